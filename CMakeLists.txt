@@ -1,0 +1,51 @@
+cmake_minimum_required(VERSION 3.20)
+project(voxjax LANGUAGES NONE)
+
+option(VOXJAX_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+
+include(CheckLanguage)
+check_language(CXX)
+if(CMAKE_CXX_COMPILER)
+  enable_language(CXX)
+endif()
+# The kernels use the vector extensions that GCC and Clang share.
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang" OR WIN32)
+  message(WARNING "Neither GCC nor Clang was found: voxjax will use its portable kernels.")
+  return()
+endif()
+
+find_package(Python REQUIRED COMPONENTS Interpreter)
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -c
+          "import importlib.util as u; print(u.find_spec('jaxlib').submodule_search_locations[0])"
+  OUTPUT_VARIABLE JAXLIB_DIRECTORY OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(Threads REQUIRED)
+
+# Each instruction set gets a library of its own. In a shared one the linker could hand the AVX2
+# copy of an inline function to a processor that cannot run it.
+function(add_kernels instruction_set)
+  set(target voxjax_${instruction_set})
+  set(source ${PROJECT_SOURCE_DIR}/jaxcore/native/src)
+  add_library(${target} MODULE ${source}/cpu.cc ${source}/rays/handler.cc
+                               ${source}/light/handlers.cc)
+  set_target_properties(${target} PROPERTIES PREFIX "" SUFFIX ".so" CXX_VISIBILITY_PRESET hidden)
+  target_compile_features(${target} PRIVATE cxx_std_20)
+  target_include_directories(${target} PRIVATE ${source})
+  target_include_directories(${target} SYSTEM PRIVATE ${JAXLIB_DIRECTORY}/include)
+  target_link_libraries(${target} PRIVATE Threads::Threads)
+  # Unfused arithmetic gives the same bits on every processor. Integers wrap because idle lanes
+  # compute on whatever they hold, and vectors alias arrays of their elements.
+  target_compile_options(${target} PRIVATE -Wall -Wextra -ffp-contract=off -fno-math-errno -fwrapv
+                                           -fno-strict-aliasing ${ARGN})
+  if(VOXJAX_SANITIZE)
+    set(sanitize -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+    target_compile_options(${target} PRIVATE ${sanitize} -O1 -g)
+    target_link_options(${target} PRIVATE ${sanitize})
+  endif()
+  install(TARGETS ${target} DESTINATION jaxcore/native)
+endfunction()
+
+add_kernels(scalar)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+  add_kernels(avx2 -mavx2 -mbmi -mbmi2 -mpopcnt)
+endif()

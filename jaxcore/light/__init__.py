@@ -1,0 +1,1 @@
+"""Red, green, blue and sky light over batches of sections."""

@@ -1,0 +1,83 @@
+"""The light kernels. Light is packed in a uint16: red 0-3, green 4-7, blue 8-11, sky 12-15."""
+
+import functools
+
+import chex
+import jax
+from jaxtyping import Array, Int32
+
+from jaxcore.backends import dispatch
+from jaxcore.light import native, portable
+from jaxcore.light.types import LightTable, SectionBatch, Skyline
+from jaxcore.sections import SECTION_SHAPE, SIDE, Sections
+
+_kernel = functools.partial(jax.jit, static_argnames="backend")
+
+
+@_kernel
+def column_heights(
+    batch: SectionBatch,
+    table: LightTable,
+    stacks: Int32[Array, "column depth"],
+    backend: str | None = None,
+) -> Int32[Array, "column 32 32"]:
+    """Returns the y of the highest cell that shades the sky, indexed `[column, x, z]`.
+
+    A cell shades the sky if it is not transparent, or if its top face is sealed. Where none does,
+    the height is -2**30.
+
+    Args:
+        batch: The sections. Their neighbours are not used.
+        table: The blocks' light properties.
+        stacks: Each column's sections as places in the batch, top first, then padded with -1.
+        backend: One of `available_backends()`. The default is the fastest on the device.
+    """
+    _check(batch)
+    chex.assert_rank(stacks, 2)
+    return dispatch(backend, portable.column_heights, native.column_heights, batch, table, stacks)
+
+
+@_kernel
+def local_light(
+    batch: SectionBatch, table: LightTable, skyline: Skyline, backend: str | None = None
+) -> Sections:
+    """Returns the Hytale server's first phase: each section lit from its own lamps and sky alone.
+
+    In a section with no block and no fluid, a column is under the sky as a whole if the section's
+    floor is above its height, and is otherwise dark.
+    """
+    _check(batch, skyline)
+    return dispatch(backend, portable.local_light, native.local_light, batch, table, skyline)
+
+
+@_kernel
+def global_light(
+    batch: SectionBatch, table: LightTable, local: Sections, backend: str | None = None
+) -> Sections:
+    """Returns the server's second phase: `local` light plus what comes in from 26 neighbours.
+
+    Light crosses one border only, and hops over edges and corners even where blocks lie between.
+    """
+    _check(batch)
+    chex.assert_equal_shape([local.slots, batch.blocks.slots])
+    return dispatch(backend, portable.global_light, native.global_light, batch, table, local)
+
+
+@_kernel
+def seamless_light(
+    batch: SectionBatch, table: LightTable, skyline: Skyline, backend: str | None = None
+) -> Sections:
+    """Returns one exact flood over the whole batch, as if there were no section borders."""
+    _check(batch, skyline)
+    return dispatch(backend, portable.seamless_light, native.seamless_light, batch, table, skyline)
+
+
+def _check(batch: SectionBatch, skyline: Skyline | None = None) -> None:
+    count = len(batch.keys)
+    chex.assert_shape(batch.keys, (count, 3))
+    chex.assert_shape(batch.neighbours, (count, 3, 3, 3))
+    chex.assert_shape(batch.blocks.slots, (count,))
+    chex.assert_shape(batch.blocks.cells, (None, *SECTION_SHAPE))
+    if skyline is not None:
+        chex.assert_shape(skyline.heights, (None, SIDE, SIDE))
+        chex.assert_shape(skyline.columns, (count,))

@@ -1,0 +1,37 @@
+"""Loads the native kernels and registers them with XLA."""
+
+import ctypes
+import functools
+import importlib.resources
+
+import jax
+
+_KERNELS = ("cast_rays", "column_heights", "light_sections")
+
+
+def target_name(kernel: str, backend: str) -> str:
+    """Returns the name under which XLA knows a kernel of the `native` or `scalar` back end."""
+    return f"voxjax_{kernel}_{'scalar' if backend == 'scalar' else instruction_set()}"
+
+
+@functools.cache
+def instruction_set() -> str | None:
+    """Loads the kernels and returns the best set that runs here, or None if none were built."""
+    scalar = _load("scalar")
+    if scalar is None:
+        return None
+    return "avx2" if scalar.voxjax_cpu_has_avx2() and _load("avx2") else "scalar"
+
+
+def _load(instructions: str) -> ctypes.CDLL | None:
+    path = importlib.resources.files("jaxcore.native") / f"voxjax_{instructions}.so"
+    if not path.is_file():
+        return None
+    library = ctypes.CDLL(str(path))
+    # A handler that XLA cannot use keeps the whole CPU back end from starting if it is registered
+    # first. Registered afterwards, it only raises.
+    jax.devices()
+    for kernel in _KERNELS:
+        handler = jax.ffi.pycapsule(getattr(library, f"voxjax_{kernel}"))
+        jax.ffi.register_ffi_target(f"voxjax_{kernel}_{instructions}", handler, platform="cpu")
+    return library

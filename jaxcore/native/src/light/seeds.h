@@ -1,0 +1,108 @@
+// Where light starts: at lamps, and under the open sky.
+#pragma once
+
+#include "light/batch.h"
+
+namespace voxjax {
+
+constexpr int32_t kNoHeight = -(1 << 30);
+constexpr int kColumnCells = kSide * kSide;
+
+// The values of jaxcore.Sky.
+enum class Sky : int32_t { kNone, kFromTopBlock, kAboveTopBlock };
+
+struct Skyline {
+  const int32_t* heights;  // [column, x, z]
+  int64_t column_count;    // at least 1
+  const int32_t* columns;  // per section
+  Sky sky;
+  bool whole_columns_if_empty;  // the Hytale server's rule for sections without a block
+};
+
+// Writes the y of the highest cell that shades the sky, for a stack of sections listed top first.
+inline void find_heights(const Batch& batch, const int32_t* stack, int64_t size, int32_t* heights) {
+  std::fill_n(heights, kColumnCells, kNoHeight);
+  std::array<Row, kSide> unshaded, under_shape{};
+  unshaded.fill(kFullRow);
+  std::array<uint16_t, kColumnCells> shape_above;
+  int64_t floor_above = 0;
+  for (const int32_t* section = stack; section < stack + size; ++section) {
+    if (*section < 0 || *section >= batch.blocks.count) continue;
+    const RowReader blocks(batch.blocks, *section);
+    const int64_t floor = batch.floor_of(*section);
+    if (std::exchange(floor_above, floor) != floor + kSide) under_shape.fill(0);
+    const bool is_air = batch.blocks.slots[*section] == ~0;
+    for (int x = 0; x < kSide; ++x) {
+      for (int y = kSide - 1; y >= 0 && unshaded[x] && (!is_air || under_shape[x]); --y) {
+        const uint16_t* row = blocks.row(x, y);
+        const Row covered = std::exchange(under_shape[x], 0);
+        for_each_bit(unshaded[x] & (covered | ~cells_equal(row, 0)), [&](int z) {
+          const Material& material = batch.table[row[z]];
+          const Material& above = batch.table[covered >> z & 1 ? shape_above[x * kSide + z] : 0];
+          if (!material.loaded) return;
+          if (material.shades || batch.table.seals(above, kBottomFace, material)) {
+            heights[x * kSide + z] = static_cast<int32_t>(floor + y);
+            unshaded[x] &= ~(Row{1} << z);
+          } else if (material.shaped) {
+            shape_above[x * kSide + z] = row[z];
+            under_shape[x] |= Row{1} << z;
+          }
+        });
+      }
+    }
+  }
+}
+
+inline void seed_lamps(const LightTable& table, int channel, SectionState& state, SlotPool& pool,
+                       Workspace& workspace) {
+  if (!level_in(workspace.contents.glow, channel)) return;
+  Levels& levels = state.light.open(channel, pool);
+  for (const Lamps& lamps : workspace.contents.lamps) {
+    const Material& material = table[lamps.id];
+    const int level = level_in(material.emission, channel);
+    workspace.flood.raise(levels, lamps.x, lamps.y, lamps.cells, level, material);
+  }
+}
+
+// Per column of a section, the lowest y in it that sees the sky; `kSide` if none does.
+inline std::array<int8_t, kColumnCells> find_sky_starts(const Skyline& skyline, int64_t section,
+                                                        int64_t floor, bool empty) {
+  const int64_t column = std::clamp<int64_t>(skyline.columns[section], 0, skyline.column_count - 1);
+  const int32_t* heights = skyline.heights + column * kColumnCells;
+  const int32_t base = static_cast<int32_t>(floor) - (skyline.sky == Sky::kAboveTopBlock);
+  const bool whole = empty && skyline.whole_columns_if_empty;
+  std::array<int8_t, kColumnCells> starts;
+  for (int cell = 0; cell < kColumnCells; ++cell) {
+    const int32_t start = heights[cell] - base;
+    starts[cell] = whole ? (heights[cell] < floor ? 0 : kSide) : std::clamp(start, 0, kSide);
+  }
+  return starts;
+}
+
+inline void seed_sky(const Batch& batch, const Skyline& skyline, int64_t section,
+                     SectionState& state, SlotPool& pool, Workspace& workspace) {
+  if (skyline.sky == Sky::kNone) return;
+  const Contents& contents = workspace.contents;
+  const auto starts = find_sky_starts(skyline, section, batch.floor_of(section), contents.empty);
+  int8_t lowest = kSide, highest = 0;
+  for (const int8_t start : starts) {
+    lowest = std::min(lowest, start);
+    highest = std::max(highest, start);
+  }
+  if (lowest == kSide) return;
+  const auto has_gap = [](const Layer& loaded) { return (~loaded).any(); };
+  if (highest == 0 && std::none_of(contents.loaded.begin(), contents.loaded.end(), has_gap)) {
+    state.light.set_uniform(kFullLevel << 4 * kSkyChannel);
+    state.bright_faces[kSkyChannel] = (1 << kFaces) - 1;
+    return;
+  }
+  Levels& levels = state.light.open(kSkyChannel, pool);
+  for (int y = lowest; y < kSide; ++y) {
+    Layer sunlit = contents.loaded[y];
+    for (int x = 0; x < kSide && y < highest; ++x) sunlit[x] &= cells_at_most(&starts[x * kSide], y);
+    assign<kFullLevel>(levels.layers[y], sunlit);
+    workspace.flood.offer(state.medium, y, sunlit, kFullLevel);
+  }
+}
+
+}  // namespace voxjax

@@ -1,0 +1,101 @@
+// Where a kernel keeps light while it works, and how that becomes its result.
+#pragma once
+
+#include <atomic>
+
+#include "light/rows.h"
+#include "light/table.h"
+
+namespace voxjax {
+
+// A section's four channels as bit planes. They take just the room of its packed cells, so they
+// live in the result buffer and are turned into cells where they lie.
+using Channels = std::array<Levels, kChannels>;
+static_assert(sizeof(Channels) == kSectionCells * sizeof(uint16_t));
+
+// Hands out the result's dense slots in order, so that memory is touched only as far as needed.
+class SlotPool {
+ public:
+  explicit SlotPool(uint16_t* cells) : slots_(reinterpret_cast<Channels*>(cells)) {}
+
+  Channels* claim() { return slots_ + next_++; }
+  int32_t place_of(const Channels* slot) const { return slot - slots_; }
+
+ private:
+  Channels* const slots_;
+  std::atomic<int32_t> next_ = 0;
+};
+
+// The light of one section. Each channel is one level throughout until it is opened.
+class SectionLight {
+ public:
+  void set_uniform(uint16_t light) { uniform_ = light; }
+  int uniform_level(int channel) const { return level_in(uniform_, channel); }
+  bool is_open(int channel) const { return open_ >> channel & 1; }
+  const Levels& levels(int channel) const { return (*slot_)[channel]; }
+
+  Levels& open(int channel, SlotPool& pool) {
+    if (!slot_) slot_ = pool.claim();
+    if (!is_open(channel)) (*slot_)[channel].fill(uniform_level(channel));
+    open_ |= 1 << channel;
+    return (*slot_)[channel];
+  }
+
+  void read_cells(const uint16_t* cells, SlotPool& pool) {
+    slot_ = pool.claim();
+    open_ = (1 << kChannels) - 1;
+    for (int x = 0; x < kSide; ++x) {
+      for (int y = 0; y < kSide; ++y) {
+        const RowDigits digits = split_digits(cells + cell_index(x, y, 0));
+        for (int bit = 0; bit < 16; ++bit) (*slot_)[bit / 4].layers[y][bit % 4][x] = digits[bit];
+      }
+    }
+  }
+
+  // Turns the planes into cells and returns the section's entry in `Sections.slots`. With `grey`,
+  // red stands for green and blue too.
+  int32_t write_cells(const SlotPool& pool, bool grey, Channels& scratch) {
+    if (!slot_) return ~int32_t{uniform_};
+    std::array<const Levels*, kChannels> sources;
+    for (int channel = 0; channel < kChannels; ++channel) {
+      const int source = grey && channel != kSkyChannel ? 0 : channel;
+      sources[channel] = &scratch[source];
+      if (source != channel) continue;
+      if (is_open(channel)) {
+        scratch[channel] = levels(channel);
+      } else {
+        scratch[channel].fill(uniform_level(channel));
+      }
+    }
+    for (int y = 0; y < kSide; ++y) write_layer(sources, y, reinterpret_cast<uint16_t*>(slot_));
+    return pool.place_of(slot_);
+  }
+
+ private:
+  static void write_layer(const std::array<const Levels*, kChannels>& sources, int y,
+                          uint16_t* cells) {
+    // Most rows are dark or in full daylight, and those need no transposing.
+    const auto digit = [&](int bit) -> const Layer& { return sources[bit / 4]->layers[y][bit % 4]; };
+    Layer varied{}, first_cell{};
+    for (int bit = 0; bit < 16; ++bit) {
+      varied |= (digit(bit) ^ digit(bit) << 1) >> 1;
+      first_cell |= (digit(bit) & Layer::filled(1)) << bit;
+    }
+    Row varied_rows = 0;
+    for (int x = 0; x < kSide; ++x) {
+      std::fill_n(cells + cell_index(x, y, 0), kSide, uint16_t(first_cell[x]));
+      varied_rows |= Row{varied[x] != 0} << x;
+    }
+    for_each_bit(varied_rows, [&](int x) {
+      RowDigits digits;
+      for (int bit = 0; bit < 16; ++bit) digits[bit] = digit(bit)[x];
+      join_digits(digits, cells + cell_index(x, y, 0));
+    });
+  }
+
+  Channels* slot_ = nullptr;
+  uint16_t uniform_ = 0;
+  uint8_t open_ = 0;
+};
+
+}  // namespace voxjax

@@ -1,0 +1,62 @@
+// Views of jaxcore.LightTable and jaxcore.LightRules: what each block does to light.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "sections.h"
+
+namespace voxjax {
+
+constexpr int kChannels = 4, kSkyChannel = 3;
+constexpr int kFullLevel = 15;
+constexpr int kImpassable = 15;  // a cost that no light can pay
+constexpr int kOpacities = 4, kTransparent = 3;
+
+// Faces are numbered -x, +x, -y, +y, -z, +z.
+constexpr int kFaces = 6, kBottomFace = 2, kTopFace = 3;
+constexpr int opposite(int face) { return face ^ 1; }
+
+constexpr int level_in(uint16_t light, int channel) { return light >> 4 * channel & 15; }
+
+// The distinct costs, up to one per opacity, that light can pay to leave cells or to enter them.
+struct Costs {
+  int count = 0;
+  std::array<int, kOpacities> values{};
+
+  // Returns the place of `cost`, adding it if it is new. Impassable cells have the place -1.
+  int place_of(int cost) {
+    if (cost >= kImpassable) return -1;
+    const int place = std::find(values.begin(), values.begin() + count, cost) - values.begin();
+    if (place == count) values[count++] = cost;
+    return place;
+  }
+};
+
+struct Material {
+  uint16_t emission = 0;
+  int8_t leave = kImpassable, enter = kImpassable;
+  int8_t leave_place = -1, enter_place = -1;  // in the table's `Costs`
+  bool loaded = false, shades = false, shaped = false;
+  std::array<uint8_t, kFaces> faces{};
+};
+
+struct LightTable {
+  std::vector<Material> materials;  // per id, and a last one for unloaded cells
+  Costs leave_costs, enter_costs;
+  const bool* sealed;  // [face, face]
+  int face_count;
+  bool grey = true;  // whether red, green and blue are alike in every emitter
+
+  const Material& operator[](uint16_t id) const {
+    return materials[std::min<size_t>(id, materials.size() - 1)];
+  }
+
+  // Whether the step out of `from` through its `face` into `to` is closed by their shapes.
+  bool seals(const Material& from, int face, const Material& to) const {
+    return (from.shaped || to.shaped) &&
+           sealed[from.faces[face] * face_count + to.faces[opposite(face)]];
+  }
+};
+
+}  // namespace voxjax

@@ -1,0 +1,151 @@
+// The arithmetic of one ray, on every lane at once. jaxcore/rays/step.py is its portable twin.
+//
+// Axes on which a ray falls are mirrored (cell c becomes ~c), so that every ray rises. The time at
+// which it crosses a plane is always divided out afresh from the origin. Exact ties therefore stay
+// exact, and a jump over empty space lands in the very cell that a plain walk would reach.
+#pragma once
+
+#include <limits>
+
+#include "rays/grid.h"
+#include "rays/lanes.h"
+
+namespace voxjax {
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+// A ray's motion along one mirrored axis. It starts at base + offset.
+struct Axis {
+  Int base;
+  Float offset;  // in (-1, 1)
+  Float speed;   // 0 or more
+
+  Int first_cell() const { return offset < 0.0f ? base - 1 : base; }
+  Float crossing(Int plane) const { return (to_float(plane - base) - offset) / speed; }
+
+  // The cell that the ray is in at `time`. Only the nearest plane can be in doubt.
+  Int cell_at(Float time) const {
+    const Int plane = base + nearest(offset + speed * time);
+    return crossing(plane) <= time ? plane : plane - 1;
+  }
+};
+
+using Axes = std::array<Axis, 3>;
+
+struct Ray {
+  Axes axes;     // in world coordinates
+  Ints falling;  // -1 on mirrored axes, otherwise 0
+  Float length;  // blocks per unit of time
+  Float rate;    // units of `range` per unit of time
+  Float range;
+  Int valid;
+};
+
+inline Int negate_where(Int falling, Int value) { return (value ^ falling) - falling; }
+
+// Scales the direction by a power of two, which loses nothing, so that its largest part is in
+// [2, 4). With `range_is_fraction` the range counts lengths of the direction instead of blocks.
+inline Ray start_ray(const Floats& origin, const Ints& origin_cell, const Floats& direction,
+                     Float range, bool range_is_fraction) {
+  constexpr int32_t kExponent = 0x7F800000;
+  constexpr float kNegligible = 0x1p-60f, kLimit = kCoordinateLimit;
+  const Int exponent = max(max(bits_of(direction[0]) & kExponent, bits_of(direction[1]) & kExponent),
+                           bits_of(direction[2]) & kExponent);
+  const Float scale = float_of(kExponent - exponent);
+  Mask valid = (exponent > 0) & (exponent < kExponent) & (range >= 0.0f);
+
+  Ray ray;
+  Float squared_length{};
+  for (int axis = 0; axis < 3; ++axis) {
+    const Float velocity = direction[axis] * scale;
+    const Mask falls = velocity < -kNegligible;
+    const Float speed = magnitude(velocity) > kNegligible ? magnitude(velocity) : Float{};
+    const Int whole = truncate(origin[axis]);
+    const Float offset = origin[axis] - to_float(whole);
+    ray.falling[axis] = falls ? splat(-1) : Int{};
+    ray.axes[axis] = {negate_where(ray.falling[axis], origin_cell[axis] + whole),
+                      falls ? -offset : offset, speed};
+    squared_length += speed * speed;
+    valid &= (magnitude(origin[axis]) <= kLimit) &
+             (magnitude(origin[axis] + to_float(origin_cell[axis])) <= kLimit);
+  }
+  ray.length = square_root(squared_length);
+  ray.rate = range_is_fraction ? scale : ray.length;
+  ray.range = range;
+  ray.valid = valid ? splat(1) : Int{};
+  return ray;
+}
+
+// A box in one ray's mirrored cells, and the times between which the ray is inside it.
+struct Passage {
+  Ints first, end;
+  Floats entries;  // per axis
+  Float entry, exit;
+
+  Mask exists() const { return entry < exit; }
+};
+
+inline Passage pass_through(const Box& box, const Axes& axes, const Ints& falling) {
+  Passage passage;
+  passage.entry = Float{};
+  passage.exit = splat(kInfinity);
+  for (int axis = 0; axis < 3; ++axis) {
+    const Int start = axes[axis].first_cell();
+    const Int first = falling[axis] ? splat(-box.high[axis]) : splat(box.low[axis]);
+    const Int end = falling[axis] ? splat(-box.low[axis]) : splat(box.high[axis]);
+    passage.first[axis] = max(first, start);
+    passage.end[axis] = end;
+    passage.entries[axis] = start < first ? axes[axis].crossing(first) : Float{};
+    passage.entry = max(passage.entry, passage.entries[axis]);
+    passage.exit = min(passage.exit, start < end ? axes[axis].crossing(end) : Float{});
+  }
+  return passage;
+}
+
+inline Ints entry_cell(const Passage& passage, const Axes& axes) {
+  Ints cell;
+  for (int axis = 0; axis < 3; ++axis) {
+    const Int reached = min(axes[axis].cell_at(passage.entry), passage.end[axis] - 1);
+    cell[axis] = passage.entries[axis] == passage.entry ? passage.first[axis]
+                                                        : max(reached, passage.first[axis]);
+  }
+  return cell;
+}
+
+// Whether the ray came into `cell` through its face on this axis, at `time`. A ray that starts on
+// a face is inside the cell above that face, so at time 0 only a falling ray crosses it.
+inline Mask enters_by(const Axis& axis, Int falling, Int cell, Float time) {
+  return (axis.crossing(cell) == time) & ((time > 0.0f) | (falling != 0));
+}
+
+// A leap names the empty box ahead of a ray: a reach byte of the grid, and the size of its unit.
+constexpr int32_t kReachIsEmpty = 0x80;
+constexpr int32_t leap_by(int unit_bits) { return unit_bits << 8; }
+constexpr int32_t kCellLeap = leap_by(0), kOctetLeap = leap_by(1);
+constexpr int32_t kBrickLeap = leap_by(2), kSectionLeap = leap_by(5);
+
+// Moves the ray into the first cell beyond its leap's box. Returns whether that is outside `box`.
+inline Mask leap_forward(const Box& box, const Axes& axes, Int leap, Ints& cell, Float& time) {
+  const Int unit_bits = leap >> 8 & 7, across = (leap & 7) + 1, upright = (leap >> 3 & 7) + 1;
+  // A brick's reach tells nothing of what lies beyond its own section.
+  const Int furthest = unit_bits < 5 ? splat(kSide - 1) : splat(INT32_MAX >> 1);
+  Ints wall, end;
+  Floats arrival;
+  for (int axis = 0; axis < 3; ++axis) {
+    end[axis] = cell[axis] < 0 ? splat(-box.low[axis]) : splat(box.high[axis]);
+    const Int units = (cell[axis] >> unit_bits) + (axis == 1 ? upright : across);
+    wall[axis] = min(min(units << unit_bits, (cell[axis] | furthest) + 1), end[axis]);
+    arrival[axis] = axes[axis].crossing(wall[axis]);
+  }
+  time = min(min(arrival[0], arrival[1]), arrival[2]);
+  Mask outside{};
+  for (int axis = 0; axis < 3; ++axis) {
+    // The clamp matters only millions of blocks from the origin, where planes share their times.
+    const Int reached = max(min(axes[axis].cell_at(time), wall[axis] - 1), cell[axis]);
+    cell[axis] = arrival[axis] == time ? wall[axis] : reached;
+    outside |= cell[axis] == end[axis];
+  }
+  return outside;
+}
+
+}  // namespace voxjax

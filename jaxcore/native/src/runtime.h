@@ -1,0 +1,116 @@
+// What the handlers need around their loops: checked buffers, XLA's threads and cheap fresh memory.
+#pragma once
+
+#include <sys/mman.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <exception>
+#include <initializer_list>
+#include <memory>
+#include <mutex>
+#include <stdexcept>
+#include <string>
+
+#include "sections.h"
+#include "xla/ffi/api/ffi.h"
+
+#define VOXJAX_EXPORT extern "C" __attribute__((visibility("default")))
+
+namespace voxjax {
+
+namespace ffi = xla::ffi;
+
+inline void require(bool holds, const char* expectation) {
+  if (!holds) throw std::invalid_argument(std::string("voxjax kernel expected ") + expectation);
+}
+
+// Runs a handler's body. An exception must not unwind into XLA, so it becomes an error value.
+template <typename Body>
+ffi::Error report_errors(Body&& body) {
+  try {
+    body();
+    return ffi::Error::Success();
+  } catch (const std::invalid_argument& error) {
+    return ffi::Error::InvalidArgument(error.what());
+  } catch (const std::exception& error) {
+    return ffi::Error::Internal(error.what());
+  }
+}
+
+// Returns how many rows of `row_size` elements the buffer holds.
+template <typename Buffer>
+int64_t count_rows(const Buffer& buffer, int64_t row_size) {
+  require(buffer.element_count() % row_size == 0, "a whole number of rows in each buffer");
+  return buffer.element_count() / row_size;
+}
+
+inline Sections view_sections(ffi::Buffer<ffi::S32> slots, ffi::Buffer<ffi::U16> cells) {
+  const int64_t capacity = count_rows(cells, kSectionCells);
+  require(capacity > 0, "room for at least one dense section");
+  return {slots.typed_data(), count_rows(slots, 1), cells.typed_data(), capacity};
+}
+
+// Faulting in a fresh buffer 4 kB at a time costs about a millisecond a megabyte, which is more
+// than the kernels spend on filling it.
+inline void prefer_huge_pages([[maybe_unused]] void* buffer, [[maybe_unused]] size_t bytes) {
+#if defined(MADV_HUGEPAGE)
+  constexpr uintptr_t kPage = 4096, kHugePage = 2 << 20;
+  if (bytes < kHugePage) return;
+  const uintptr_t start = reinterpret_cast<uintptr_t>(buffer), first = (start + kPage - 1) & -kPage;
+  madvise(reinterpret_cast<void*>(first), (start + bytes - first) & -kPage, MADV_HUGEPAGE);
+#endif
+}
+
+// Shares numbered tasks between the calling thread and XLA's pool.
+class Workers {
+ public:
+  explicit Workers(ffi::ThreadPool pool)
+      : pool_(pool), count_(std::max<int64_t>(pool.num_threads(), 1)) {}
+
+  // How many workers may join in on `tasks` tasks.
+  int count(int64_t tasks) const { return std::clamp<int64_t>(tasks, 1, count_); }
+
+  // Calls `run(task, worker)` for every task and returns when all are done. The caller waits only
+  // for tasks that a running thread has claimed, so a busy pool cannot deadlock it.
+  template <typename Run>
+  void for_each(int64_t tasks, Run&& run) {
+    const auto progress = std::make_shared<Progress>();
+    const auto work = [progress, tasks, &run](int worker) {
+      int64_t finished = 0;
+      std::exception_ptr failure;
+      for (int64_t task; (task = progress->next++) < tasks; ++finished) {
+        try {
+          run(task, worker);
+        } catch (...) {
+          failure = std::current_exception();
+        }
+      }
+      const std::lock_guard lock(progress->mutex);
+      if (failure) progress->failure = failure;
+      progress->finished += finished;
+      progress->changed.notify_one();
+    };
+    for (int worker = 1; worker < count(tasks); ++worker) {
+      pool_.Schedule([work, worker] { work(worker); });
+    }
+    work(0);
+    std::unique_lock lock(progress->mutex);
+    progress->changed.wait(lock, [&] { return progress->finished == tasks; });
+    if (progress->failure) std::rethrow_exception(progress->failure);
+  }
+
+ private:
+  struct Progress {
+    std::atomic<int64_t> next = 0;
+    std::mutex mutex;
+    std::condition_variable changed;
+    int64_t finished = 0;
+    std::exception_ptr failure;
+  };
+
+  ffi::ThreadPool pool_;
+  int64_t count_;
+};
+
+}  // namespace voxjax

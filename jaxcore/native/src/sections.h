@@ -1,0 +1,40 @@
+// A view of jaxcore.Sections: 32-cubed sections of 16-bit values, each uniform or dense.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+namespace voxjax {
+
+constexpr int kSide = 32;
+constexpr int kSectionCells = kSide * kSide * kSide;
+constexpr uint16_t kUnloaded = 0xFFFF;
+
+constexpr int cell_index(int x, int y, int z) { return (x * kSide + y) * kSide + z; }
+
+struct Sections {
+  const int32_t* slots;  // per section: its place in `cells`, or the complement of its one value
+  int64_t count;
+  const uint16_t* cells;  // [capacity, x, y, z]
+  int64_t capacity;       // at least 1
+
+  bool is_uniform(int64_t section) const { return slots[section] < 0; }
+  uint16_t uniform_value(int64_t section) const { return ~slots[section]; }
+
+  const uint16_t* dense(int64_t section) const {
+    return cells + std::min<int64_t>(slots[section], capacity - 1) * kSectionCells;
+  }
+
+  uint16_t at(int64_t section, int cell) const {
+    return is_uniform(section) ? uniform_value(section) : dense(section)[cell];
+  }
+};
+
+// Calls `visit` with the place of each set bit, lowest first.
+template <typename Visit>
+inline void for_each_bit(uint32_t bits, Visit&& visit) {
+  for (; bits; bits &= bits - 1) visit(std::countr_zero(bits));
+}
+
+}  // namespace voxjax

@@ -1,0 +1,1 @@
+"""Rays through a grid of blocks."""

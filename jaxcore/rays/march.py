@@ -1,0 +1,106 @@
+"""One march for all back ends, with its rules for `vmap` and `grad`."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from jaxcore.backends import dispatch
+from jaxcore.rays import native, portable
+from jaxcore.rays.grid import Grid
+from jaxcore.rays.types import Hits, MarchOptions, Rays
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _differentiable_march(options: MarchOptions, grid: Grid, stops: Array, rays: Rays) -> Hits:
+    return _batchable_march(options)(grid, stops, rays)
+
+
+@functools.partial(jax.jit, static_argnames="options")
+def march(grid: Grid, stops: Bool[Array, " state"], rays: Rays, options: MarchOptions) -> Hits:
+    """Casts a flat batch of at least one ray. Points are relative to the origin cells."""
+    return _differentiable_march(options, grid, stops, rays)
+
+
+def _march_on_backend(options: MarchOptions, grid: Grid, stops: Array, rays: Rays) -> Hits:
+    stops = stops.at[0].set(False)  # the march leaps over air without asking
+    beyond_default = jnp.any(stops & ~grid.stops[: len(stops)])
+    layer = jnp.where(beyond_default, len(grid.directory) - 1, 0).astype(jnp.int32)
+    kernels = (functools.partial(module.march, options=options) for module in (portable, native))
+    return dispatch(options.backend, *kernels, grid, layer, stops, rays)
+
+
+@functools.cache
+def _batchable_march(options: MarchOptions) -> Any:
+    """Returns the march, such that `vmap` over rays makes one large batch of them."""
+    batchable = jax.custom_batching.custom_vmap(functools.partial(_march_on_backend, options))
+
+    @batchable.def_vmap
+    def march_batches(size: int, mapped: Any, *operands: Any) -> tuple[Hits, Hits]:
+        everything_mapped = Hits(*[True] * len(Hits._fields))
+        if any(jax.tree.leaves(mapped[:2])):  # each batch has a world of its own
+            def march_one(index: Array) -> Hits:
+                pick = functools.partial(_pick, index)
+                return batchable(*jax.tree.map(pick, operands, tuple(mapped)))
+
+            return jax.lax.map(march_one, jnp.arange(size)), everything_mapped
+
+        grid, stops, rays = operands
+        rays = jax.tree.map(lambda field, on: field if on else field[None], rays, mapped[2])
+        count = max(field.shape[1] for field in rays)
+        hits = batchable(grid, stops, Rays(*(flatten(field, (size, count)) for field in rays)))
+        split = (field.reshape(size, len(field) // size, *field.shape[1:]) for field in hits)
+        return Hits(*split), everything_mapped
+
+    return batchable
+
+
+def _pick(index: Array, operand: Array, mapped: bool) -> Array:
+    return operand[index] if mapped else operand
+
+
+def flatten(field: Array, batch: tuple[int, ...]) -> Array:
+    """Merges a field's leading axes, which broadcast to `batch`. A single row stays single."""
+    leading, row = field.shape[: len(batch)], field.shape[len(batch) :]
+    if set(leading) - {1}:
+        field = jnp.broadcast_to(field, batch + row)
+    return field.reshape(-1, *row)
+
+
+@_differentiable_march.defjvp
+def _march_with_tangents(options: MarchOptions, primals: Any, tangents: Any) -> tuple[Hits, Hits]:
+    """The search gives the face; distance and point then follow from it in closed form."""
+    hits = _differentiable_march(options, *primals)
+    changes = Hits(*map(_no_change, hits))
+    if options.status_only:
+        return hits, changes
+    rays, moves = primals[2], tangents[2]
+    _, (distance, point) = jax.jvp(
+        functools.partial(_meet_face, jax.lax.stop_gradient(hits)),
+        (rays.origins, rays.directions),
+        (moves.origins, moves.directions),
+    )
+    return hits, changes._replace(distance=distance, point=point)
+
+
+def _no_change(field: Array) -> Any:
+    if jnp.issubdtype(field.dtype, jnp.floating):
+        return jnp.zeros_like(field)
+    return np.zeros(field.shape, jax.dtypes.float0)
+
+
+def _meet_face(
+    hits: Hits, origins: Float[Array, "#ray 3"], directions: Float[Array, "#ray 3"]
+) -> tuple[Float[Array, " ray"], Float[Array, "ray 3"]]:
+    """Returns the distance to each hit face, and the point there; 0 and the origin without one."""
+    has_face = jnp.any(hits.normal != 0, axis=-1, keepdims=True)
+    # Rays without a face get harmless operands, so that no NaN reaches a gradient.
+    directions = jnp.where(has_face, directions, 1)
+    directions /= jax.lax.stop_gradient(jnp.max(jnp.abs(directions), axis=-1, keepdims=True))
+    unit = directions / jnp.linalg.norm(directions, axis=-1, keepdims=True)
+    gap = jnp.sum(hits.normal * jnp.where(has_face, hits.point - origins, 0), -1, keepdims=True)
+    distance = gap / jnp.where(has_face, jnp.sum(hits.normal * unit, -1, keepdims=True), 1)
+    return distance[:, 0], origins + distance * unit

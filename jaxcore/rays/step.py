@@ -1,0 +1,130 @@
+"""The arithmetic of one ray. `native/src/rays/step.h` is its twin, operation for operation.
+
+Axes on which the ray falls are mirrored (cell c becomes ~c), so that every ray rises. The time at
+which it crosses a plane is always divided out afresh from the origin. Exact ties therefore stay
+exact, and a jump over empty space lands in the very cell that a plain walk would reach.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int32
+
+from jaxcore.sections import COORDINATE_LIMIT
+
+_EXPONENT = 0x7F800000
+_NEGLIGIBLE_SPEED = 2.0**-60
+
+
+class Ray(NamedTuple):
+    """A ray on mirrored axes. It starts at `base + offset`."""
+
+    base: Int32[Array, "3"]
+    offset: Float[Array, "3"]  # in (-1, 1)
+    speed: Float[Array, "3"]  # 0 or more
+    falling: Bool[Array, "3"]
+    length: Float[Array, ""]  # blocks per unit of time
+    rate: Float[Array, ""]  # units of `range` per unit of time
+    range: Float[Array, ""]
+    valid: Bool[Array, ""]
+
+    def mirror(self, cell: Int32[Array, "*batch 3"]) -> Int32[Array, "*batch 3"]:
+        """Turns a cell of the world into a mirrored one, or back."""
+        return jnp.where(self.falling, ~cell, cell)
+
+    def first_cell(self) -> Int32[Array, "3"]:
+        return jnp.where(self.offset < 0, self.base - 1, self.base)
+
+    def crossing(self, plane: Int32[Array, "3"]) -> Float[Array, "3"]:
+        """Returns when the ray crosses a plane on each axis; never, on an axis without speed."""
+        gap = (plane - self.base).astype(jnp.float32) - self.offset
+        moving = self.speed > 0
+        return jnp.where(moving, gap / jnp.where(moving, self.speed, 1), jnp.inf)
+
+    def cell_at(self, time: Float[Array, ""]) -> Int32[Array, "3"]:
+        """Returns the cell that the ray is in at `time`. Only the nearest plane can be in doubt."""
+        plane = self.base + jnp.round(self.offset + self.speed * time).astype(jnp.int32)
+        return jnp.where(self.crossing(plane) <= time, plane, plane - 1)
+
+    def enters_by(self, cell: Int32[Array, "3"], time: Float[Array, ""]) -> Bool[Array, "3"]:
+        """Returns the axes on which the ray comes into `cell` at `time`.
+
+        A ray that starts on a face is inside the cell above that face, so at time 0 only a falling
+        ray crosses it.
+        """
+        return (self.crossing(cell) == time) & ((time > 0) | self.falling)
+
+
+def start_ray(
+    origin: Float[Array, "3"],
+    origin_cell: Int32[Array, "3"],
+    direction: Float[Array, "3"],
+    max_range: Float[Array, ""],
+    range_is_fraction: bool = False,
+) -> Ray:
+    """Scales the direction by a power of two, which loses nothing, to a largest part in [2, 4)."""
+    exponent = jnp.max(jax.lax.bitcast_convert_type(direction, jnp.int32) & _EXPONENT)
+    near = jnp.maximum(jnp.abs(origin), jnp.abs(origin + origin_cell.astype(jnp.float32)))
+    in_reach = jnp.all(near <= COORDINATE_LIMIT)
+    valid = (exponent > 0) & (exponent < _EXPONENT) & (max_range >= 0) & in_reach
+
+    scale = jnp.where(valid, jax.lax.bitcast_convert_type(_EXPONENT - exponent, jnp.float32), 1)
+    velocity = jnp.where(valid, direction, 2) * scale
+    origin = jnp.where(valid, origin, 0)
+    falling = velocity < -_NEGLIGIBLE_SPEED
+    speed = jnp.where(jnp.abs(velocity) > _NEGLIGIBLE_SPEED, jnp.abs(velocity), 0)
+    # XLA would turn a division by a constant direction into an inexact multiplication.
+    speed = jax.lax.optimization_barrier(speed)
+    whole = jnp.trunc(origin)
+    base, offset = origin_cell + whole.astype(jnp.int32), origin - whole
+    length = jnp.sqrt(speed[0] * speed[0] + speed[1] * speed[1] + speed[2] * speed[2])
+    return Ray(
+        base=jnp.where(falling, -base, base),
+        offset=jnp.where(falling, -offset, offset),
+        speed=speed,
+        falling=falling,
+        length=length,
+        rate=scale if range_is_fraction else length,
+        range=max_range,
+        valid=valid,
+    )
+
+
+class Passage(NamedTuple):
+    """A box in a ray's mirrored cells, and the times between which the ray is inside it."""
+
+    cell: Int32[Array, "3"]  # where the ray comes in
+    end: Int32[Array, "3"]
+    entry: Float[Array, ""]
+    exit: Float[Array, ""]
+
+    @property
+    def exists(self) -> Bool[Array, ""]:
+        return self.entry < self.exit
+
+
+def pass_through(ray: Ray, low: Int32[Array, "3"], high: Int32[Array, "3"]) -> Passage:
+    start = ray.first_cell()
+    first = jnp.maximum(jnp.where(ray.falling, -high, low), start)
+    end = jnp.where(ray.falling, -low, high)
+    entries = jnp.where(start < first, ray.crossing(first), 0)
+    entry = jnp.max(entries)
+    reached = jnp.clip(ray.cell_at(jnp.where(entry < jnp.inf, entry, 0)), first, end - 1)
+    return Passage(
+        cell=jnp.where(entries == entry, first, reached),
+        end=end,
+        entry=entry,
+        exit=jnp.min(jnp.where(start < end, ray.crossing(end), 0)),
+    )
+
+
+def leap_to(
+    ray: Ray, cell: Int32[Array, "3"], wall: Int32[Array, "3"]
+) -> tuple[Int32[Array, "3"], Float[Array, ""]]:
+    """Returns the first cell beyond the box from `cell` up to `wall`, and when it is entered."""
+    arrival = ray.crossing(wall)
+    time = jnp.min(arrival)
+    # The clamp matters only millions of blocks from the origin, where planes share their times.
+    reached = jnp.clip(ray.cell_at(time), cell, wall - 1)
+    return jnp.where(arrival == time, wall, reached), time

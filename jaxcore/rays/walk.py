@@ -1,0 +1,95 @@
+"""The plain voxel walk, which lists every cell that a ray visits."""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, Int32
+
+from jaxcore.rays.cast import as_rays, batch_shape
+from jaxcore.rays.step import start_ray
+from jaxcore.rays.types import Rays
+
+
+class Walk(NamedTuple):
+    """The cells on each ray, in order. Rows from `count` on are zero, with distance `inf`.
+
+    Attributes:
+        count: `[...]`, how many cells are listed. Zero for a ray that is not valid.
+        truncated: `[...]`, whether there were more cells in range than room to list them.
+        cell: `[..., visit, 3]`.
+        distance: `[..., visit]`, in blocks, at which each cell is entered.
+        entry: `[..., visit, 3]`, where it is entered, from 0 to 1 within the cell.
+        exit: `[..., visit, 3]`, where it is left, even if that is out of range.
+    """
+
+    count: Any  # type: ignore[assignment]  # hides tuple.count, which means nothing here
+    truncated: Any
+    cell: Any
+    distance: Any
+    entry: Any
+    exit: Any
+
+
+def walk_cells(
+    origins: ArrayLike,
+    directions: ArrayLike,
+    max_distance: ArrayLike = math.inf,
+    *,
+    max_cells: int,
+    origin_cell: ArrayLike | None = None,
+) -> Walk:
+    """Lists the cells that each ray enters within `max_distance`, that distance included.
+
+    The first cell is the one that holds the origin, even if the ray leaves it at once. Axes that
+    are crossed at the same instant step together, so cells that a ray only touches are left out.
+
+    Args:
+        origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
+        directions: `[..., 3]`, of any length.
+        max_distance: `[...]`, in blocks.
+        max_cells: The room for each ray. `1.74 * max_distance + 4` is always enough.
+        origin_cell: `[..., 3]` integers to which the origins are relative.
+    """
+    return _walk(as_rays(origins, origin_cell, directions, max_distance), max_cells)
+
+
+@functools.partial(jax.jit, static_argnames="max_cells")
+def _walk(rays: Rays, max_cells: int) -> Walk:
+    batch = batch_shape(rays)
+    vectors = (jnp.broadcast_to(field, (*batch, 3)).reshape(-1, 3) for field in rays[:3])
+    flat = Rays(*vectors, ranges=jnp.broadcast_to(rays.ranges, batch).reshape(-1))
+    walks = jax.vmap(functools.partial(_walk_one, max_cells=max_cells))(flat)
+    return Walk(*(field.reshape(batch + field.shape[1:]) for field in walks))
+
+
+def _walk_one(given: Rays, max_cells: int) -> Walk:
+    ray = start_ray(*given)
+
+    def within(cell: Int32[Array, "3"], time: Float[Array, ""]) -> Float[Array, "3"]:
+        risen = ray.offset + ray.speed * time - (cell - ray.base).astype(jnp.float32)
+        risen = jnp.where(ray.crossing(cell) == time, 0, jnp.clip(risen, 0, 1))
+        risen = jnp.where(ray.crossing(cell + 1) == time, 1, risen)
+        return jnp.where(ray.falling, 1 - risen, risen)
+
+    def step(here: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], tuple[Array, ...]]:
+        cell, time = here
+        arrival = ray.crossing(cell + 1)
+        leaves = jnp.min(arrival)
+        visit = (ray.mirror(cell), time * ray.length, within(cell, time), within(cell, leaves))
+        return (jnp.where(arrival == leaves, cell + 1, cell), leaves), visit
+
+    first = ray.first_cell() - (ray.falling & (ray.offset == 0)).astype(jnp.int32)
+    (_, beyond), visits = jax.lax.scan(step, (first, jnp.float32(0)), length=max_cells)
+    cell, distance, entry, leaving = visits
+    listed = ray.valid & (distance <= ray.range)
+    return Walk(
+        count=jnp.sum(listed, dtype=jnp.int32),
+        truncated=ray.valid & (beyond * ray.length <= ray.range),
+        cell=jnp.where(listed[:, None], cell, 0),
+        distance=jnp.where(listed, distance, jnp.inf),
+        entry=jnp.where(listed[:, None], entry, 0),
+        exit=jnp.where(listed[:, None], leaving, 0),
+    )
