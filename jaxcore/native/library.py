@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import importlib.resources
+from typing import Any
 
 import jax
 
@@ -11,7 +12,16 @@ _KERNELS = ("cast_rays", "column_heights", "light_sections")
 
 def target_name(kernel: str, backend: str) -> str:
     """Returns the name under which XLA knows a kernel of the `native` or `scalar` back end."""
-    return f"voxjax_{kernel}_{'scalar' if backend == 'scalar' else instruction_set()}"
+    return f"voxjax_{kernel}_{_instructions_of(backend)}"
+
+
+def function(name: str, backend: str) -> Any:
+    """Returns a plain C function of the `native` or `scalar` back end."""
+    return getattr(_load(_instructions_of(backend)), f"voxjax_{name}")
+
+
+def _instructions_of(backend: str) -> str | None:
+    return "scalar" if backend == "scalar" else instruction_set()
 
 
 @functools.cache
@@ -23,11 +33,13 @@ def instruction_set() -> str | None:
     return "avx2" if scalar.voxjax_cpu_has_avx2() and _load("avx2") else "scalar"
 
 
+@functools.cache
 def _load(instructions: str) -> ctypes.CDLL | None:
     path = importlib.resources.files("jaxcore.native") / f"voxjax_{instructions}.so"
     if not path.is_file():
         return None
     library = ctypes.CDLL(str(path))
+    library.voxjax_cast_rays_in_place.restype = ctypes.c_char_p
     # A handler that XLA cannot use keeps the whole CPU back end from starting if it is registered
     # first. Registered afterwards, it only raises.
     jax.devices()

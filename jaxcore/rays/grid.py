@@ -5,8 +5,8 @@ Vocabulary:
         parts of a world cost no more than neighbouring ones.
     entry: One section of an island's box. An island's entries are consecutive, in x, y, z order.
     candidate: A cell that the march must look up, because it may stop a ray or is unloaded.
-    layer: A set of candidates. Layer 0 has the blocks that stop rays by default. The last layer
-        has every block and fluid.
+    layer: A set of candidates. Layer 0 has the blocks that stop rays by default. Layer 1 has
+        every block and fluid.
     brick: 4 x 4 x 4 cells. A *page* is the 8 x 8 x 8 bricks of a section, in x, y, z order.
     octet: 2 x 2 x 2 cells.
     octant: The signs of a ray's direction: 4 if it falls in x, plus 2 if in y, plus 1 if in z.
@@ -42,3 +42,8 @@ class Grid(NamedTuple):
     islands: Int32[Array, "island 7"]  # low cell, high cell, first entry
     bounds: Int32[Array, "2 3"]
     stops: Bool[Array, " state"]  # by default
+
+
+def layer_for(grid: Grid, stops: Bool[Array, " state"]) -> Int32[Array, ""]:
+    """Returns the layer whose candidates include all of `stops`."""
+    return (stops & ~grid.stops[: len(stops)]).any().astype("int32")

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float
 
 from jaxcore.backends import dispatch
 from jaxcore.rays import native, portable
-from jaxcore.rays.grid import Grid
+from jaxcore.rays.grid import Grid, layer_for
 from jaxcore.rays.types import Hits, MarchOptions, Rays
 
 
@@ -27,10 +27,8 @@ def march(grid: Grid, stops: Bool[Array, " state"], rays: Rays, options: MarchOp
 
 def _march_on_backend(options: MarchOptions, grid: Grid, stops: Array, rays: Rays) -> Hits:
     stops = stops.at[0].set(False)  # the march leaps over air without asking
-    beyond_default = jnp.any(stops & ~grid.stops[: len(stops)])
-    layer = jnp.where(beyond_default, len(grid.directory) - 1, 0).astype(jnp.int32)
     kernels = (functools.partial(module.march, options=options) for module in (portable, native))
-    return dispatch(options.backend, *kernels, grid, layer, stops, rays)
+    return dispatch(options.backend, *kernels, grid, layer_for(grid, stops), stops, rays)
 
 
 @functools.cache

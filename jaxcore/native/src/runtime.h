@@ -3,16 +3,16 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <exception>
-#include <initializer_list>
 #include <memory>
 #include <mutex>
 #include <stdexcept>
-#include <string>
+#include <type_traits>
 
-#include "sections.h"
+#include "span.h"
 #include "xla/ffi/api/ffi.h"
 
 #define VOXJAX_EXPORT extern "C" __attribute__((visibility("default")))
@@ -20,10 +20,6 @@
 namespace voxjax {
 
 namespace ffi = xla::ffi;
-
-inline void require(bool holds, const char* expectation) {
-  if (!holds) throw std::invalid_argument(std::string("voxjax kernel expected ") + expectation);
-}
 
 // Runs a handler's body. An exception must not unwind into XLA, so it becomes an error value.
 template <typename Body>
@@ -38,19 +34,6 @@ ffi::Error report_errors(Body&& body) {
   }
 }
 
-// Returns how many rows of `row_size` elements the buffer holds.
-template <typename Buffer>
-int64_t count_rows(const Buffer& buffer, int64_t row_size) {
-  require(buffer.element_count() % row_size == 0, "a whole number of rows in each buffer");
-  return buffer.element_count() / row_size;
-}
-
-inline Sections view_sections(ffi::Buffer<ffi::S32> slots, ffi::Buffer<ffi::U16> cells) {
-  const int64_t capacity = count_rows(cells, kSectionCells);
-  require(capacity > 0, "room for at least one dense section");
-  return {slots.typed_data(), count_rows(slots, 1), cells.typed_data(), capacity};
-}
-
 // Faulting in a fresh buffer 4 kB at a time costs about a millisecond a megabyte, which is more
 // than the kernels spend on filling it.
 inline void prefer_huge_pages([[maybe_unused]] void* buffer, [[maybe_unused]] size_t bytes) {
@@ -61,6 +44,37 @@ inline void prefer_huge_pages([[maybe_unused]] void* buffer, [[maybe_unused]] si
   madvise(reinterpret_cast<void*>(first), (start + bytes - first) & -kPage, MADV_HUGEPAGE);
 #endif
 }
+
+// Hands out a call's operands or results in order, each as the span that it is assigned to.
+template <typename List>
+class Arguments {
+ public:
+  explicit Arguments(List list) : list_(list) {}
+
+  template <typename Value>
+  operator Span<Value>() {
+    auto found = list_.template get<ffi::Buffer<type_of<Value>()>>(next_++);
+    require(found.has_value(), "buffers of the documented number and types");
+    if constexpr (std::is_same_v<List, ffi::RemainingRets>) {
+      prefer_huge_pages(found.value()->untyped_data(), found.value()->size_bytes());
+      return {found.value()->typed_data(), int64_t(found.value()->element_count())};
+    } else {
+      return {found.value().typed_data(), int64_t(found.value().element_count())};
+    }
+  }
+
+ private:
+  template <typename Value>
+  static constexpr ffi::DataType type_of() {
+    if (std::is_same_v<Value, bool>) return ffi::PRED;
+    if (std::is_same_v<Value, uint8_t>) return ffi::U8;
+    if (std::is_same_v<Value, uint16_t>) return ffi::U16;
+    return std::is_same_v<Value, float> ? ffi::F32 : ffi::S32;
+  }
+
+  List list_;
+  size_t next_ = 0;
+};
 
 // Shares numbered tasks between the calling thread and XLA's pool.
 class Workers {

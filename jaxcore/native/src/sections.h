@@ -5,6 +5,8 @@
 #include <bit>
 #include <cstdint>
 
+#include "span.h"
+
 namespace voxjax {
 
 constexpr int kSide = 32;
@@ -17,13 +19,19 @@ struct Sections {
   const int32_t* slots;  // per section: its place in `cells`, or the complement of its one value
   int64_t count;
   const uint16_t* cells;  // [capacity, x, y, z]
-  int64_t capacity;       // at least 1
+  int64_t capacity;
+
+  Sections(Span<int32_t> slots, Span<uint16_t> cells)
+      : slots(slots.data), count(slots.size), cells(cells.data), capacity(cells.rows(kSectionCells)) {
+    require(capacity > 0, "room for at least one dense section");
+  }
 
   bool is_uniform(int64_t section) const { return slots[section] < 0; }
   uint16_t uniform_value(int64_t section) const { return ~slots[section]; }
 
+  // Some valid slot, whatever `slots` holds.
   const uint16_t* dense(int64_t section) const {
-    return cells + std::min<int64_t>(slots[section], capacity - 1) * kSectionCells;
+    return cells + std::clamp<int64_t>(slots[section], 0, capacity - 1) * kSectionCells;
   }
 
   uint16_t at(int64_t section, int cell) const {

@@ -41,6 +41,14 @@ struct Island {
            first_entry;
   }
 
+  bool fills(const Box& bounds) const {
+    for (int axis = 0; axis < 3; ++axis) {
+      if (corner[axis] + box.low[axis] != bounds.low[axis]) return false;
+      if (corner[axis] + box.high[axis] != bounds.high[axis]) return false;
+    }
+    return true;
+  }
+
   bool contains(const Cell& cell) const {
     for (int axis = 0; axis < 3; ++axis) {
       if (cell[axis] < box.low[axis] || cell[axis] >= box.high[axis]) return false;
@@ -55,10 +63,10 @@ struct Grid {
   const uint8_t* bricks;
   int32_t last_page;
   const bool* stops;
-  int64_t states;
+  int32_t last_state;  // below `kUnloaded`
   Box bounds;
 
-  bool stopped_by(uint16_t id) const { return id < states && id != kUnloaded && stops[id]; }
+  bool stopped_by(uint16_t id) const { return (id <= last_state) & stops[std::min<int32_t>(id, last_state)]; }
 
   uint16_t id_at(const Island& island, const Cell& cell) const {
     if (!island.contains(cell)) return kUnloaded;

@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 
@@ -56,6 +57,32 @@ inline int append_where(Mask wanted, Int values, int32_t* list) {
   return std::popcount(bits);
 }
 
+// Lanes that stay in memory: loading them one by one is cheaper than extracting them.
+inline const volatile uint32_t* stored_lanes(const Int& vector) {
+  return reinterpret_cast<const volatile uint32_t*>(&vector);
+}
+
+// Loads and blends take half the time of the gather instruction.
+inline Int look_up(const int32_t* table, const Int& indices) {
+  const auto load = [&](int lane) { return _mm256_set1_epi32(table[stored_lanes(indices)[lane]]); };
+  const auto pair = [&](int lane) { return _mm256_blend_epi32(load(lane), load(lane + 1), 0xAA); };
+  const auto half = [&](int lane) { return _mm256_blend_epi32(pair(lane), pair(lane + 2), 0xCC); };
+  return Int(_mm256_blend_epi32(half(0), half(4), 0xF0));
+}
+
+// Picks two bytes from the 16 at each offset. `places` names them in its own two lowest bytes.
+inline Int pick_bytes(const uint8_t* bytes, const Int& offsets, Int places) {
+  const auto row = [&](int lane) {
+    return reinterpret_cast<const __m128i*>(bytes + stored_lanes(offsets)[lane]);
+  };
+  const __m256i order = __m256i(places | -0x10000);
+  const auto pick = [&](int lane) {
+    return _mm256_shuffle_epi8(_mm256_loadu2_m128i(row(lane + 4), row(lane)), order);
+  };
+  const auto pair = [&](int lane) { return _mm256_blend_epi32(pick(lane), pick(lane + 1), 0xAA); };
+  return Int(_mm256_blend_epi32(pair(0), pair(2), 0xCC));
+}
+
 // Turns eight rows of (x, y, z) into a vector per axis. Each axis lies at other places modulo 3 in
 // the three loads, so two blends collect it and one permutation sorts it.
 inline std::array<Float, 3> load_triples(const float* rows) {
@@ -103,6 +130,12 @@ inline int append_where(Mask wanted, Int value, int32_t* list) {
   return wanted;
 }
 
+inline Int look_up(const int32_t* table, Int index) { return table[index]; }
+
+inline Int pick_bytes(const uint8_t* bytes, uint32_t offset, Int places) {
+  return bytes[offset + (places & 15)] | bytes[offset + (places >> 8)] << 8;
+}
+
 inline std::array<Float, 3> load_triples(const float* rows) { return {rows[0], rows[1], rows[2]}; }
 
 inline void store_triples(float* rows, const std::array<Float, 3>& axes) {
@@ -120,8 +153,38 @@ inline Int bits_of(Float value) { return std::bit_cast<Int>(value); }
 inline Float float_of(Int bits) { return std::bit_cast<Float>(bits); }
 inline Float magnitude(Float value) { return float_of(bits_of(value) & INT32_MAX); }
 
-// One ray's value in an array of vectors.
-inline int32_t& lane(Int* vectors, int index) { return reinterpret_cast<int32_t*>(vectors)[index]; }
-inline float& lane(Float* vectors, int index) { return reinterpret_cast<float*>(vectors)[index]; }
+// Where a ray's first value lies in an array of `Vectors`, counted in values.
+template <typename Vectors>
+constexpr uint32_t lane_place(uint32_t ray) {
+  return ray / kLanes * (sizeof(Vectors) / sizeof(int32_t)) + ray % kLanes;
+}
+
+// One ray in an array of structures that hold only vectors. `ray[ray->field]` is its own value.
+template <typename Vectors>
+class Lane {
+ public:
+  Lane(Vectors* all, uint32_t ray) : Lane(at(all, lane_place<Vectors>(ray))) {}
+  static Lane at(Vectors* all, uint32_t place) { return Lane(all, reinterpret_cast<int32_t*>(all) + place); }
+
+  const Vectors* operator->() const { return layout_; }
+  int32_t& operator[](const Int& field) const { return first_[offset_of(&field)]; }
+  float& operator[](const Float& field) const { return reinterpret_cast<float*>(first_)[offset_of(&field)]; }
+
+  void copy_from(Lane other) const {
+    for (size_t value = 0; value < sizeof(Vectors) / sizeof(int32_t); value += kLanes) {
+      first_[value] = other.first_[value];
+    }
+  }
+
+ private:
+  Lane(const Vectors* layout, int32_t* first) : layout_(layout), first_(first) {}
+
+  std::ptrdiff_t offset_of(const void* field) const {
+    return static_cast<const int32_t*>(field) - reinterpret_cast<const int32_t*>(layout_);
+  }
+
+  const Vectors* layout_;
+  int32_t* first_;
+};
 
 }  // namespace voxjax

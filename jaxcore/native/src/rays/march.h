@@ -1,8 +1,8 @@
-// Marches a few hundred rays through an island together.
+// Marches a bundle of rays through an island together.
 //
-// Every live ray takes one step per round, in short loops over all of them. The loops have no
-// branch that depends on a ray, and their cache misses overlap. A ray that ends gives its place to
-// the last live one, so no lane idles.
+// Every live ray takes one step per round, in short loops over all of them. The loops have next to
+// no branches that depend on a ray, and their cache misses overlap. A ray that ends gives its place
+// to the last live one, so no lane idles.
 #pragma once
 
 #include "rays/seal.h"
@@ -10,7 +10,7 @@
 
 namespace voxjax {
 
-constexpr int kBundleRays = 512;
+constexpr int kBundleRays = 1024;
 constexpr int kBundleVectors = kBundleRays / kLanes;
 
 struct MarchOptions {
@@ -18,108 +18,117 @@ struct MarchOptions {
   bool seal_diagonals;
 };
 
-// What ended each ray of a bundle: a block, or unloaded space.
-struct Endings {
-  Float time[kBundleVectors];  // infinite while nothing has
-  Int cell[3][kBundleVectors];
-  Int id[kBundleVectors];
-  Int face[kBundleVectors];  // the axis of the face that was hit, or -1 to work it out
+// What ended a vector of rays: a block, or unloaded space.
+struct Ending {
+  Float time;  // infinite while nothing has
+  Ints steps;  // the mirrored cell, counted from the ray's base
+  Int id;
+  Int face;  // the lowest axis that may give the normal
 };
+
+// A bundle's endings, and a spare one for writes that would otherwise need a branch.
+using Endings = std::array<Ending, kBundleVectors + 1>;
 
 class March {
  public:
   March(const Grid& grid, MarchOptions options) : grid_(grid), options_(options) {}
 
   // Records in `endings` whatever this island holds that comes before the endings already there.
-  void run(const Island& island, const Ray* rays, int vectors, Endings& endings) {
+  __attribute__((flatten)) void run(const Island& island, const Ray* rays, int vectors, Endings& endings) {
     admit(island, rays, vectors, endings);
     while (live_ > 0) {
       locate(island);
       fetch();
       if (options_.seal_diagonals) flag_diagonals();
-      inspect(island, endings, choose_leaps());
+      const int listed = choose_leaps();
+      fetch_ids(listed);
+      inspect(island, endings, listed);
       advance(island);
     }
   }
 
  private:
-  // Flags that share a word with the leap.
+  // Flags that share a ray's state with its leap. From `kCandidate` up they call for inspection.
   static constexpr int32_t kOverUnloaded = 1 << 12;  // the leap starts in an unloaded cell
   static constexpr int32_t kEntered = 1 << 13;       // the ray has been in a loaded cell
   static constexpr int32_t kCandidate = 1 << 14;     // the cell may stop it
-  static constexpr int32_t kOutside = 1 << 15;       // it has left the island
-  static constexpr int32_t kSpent = 1 << 16;         // it is out of range
+  static constexpr int32_t kSpent = 1 << 15;         // the island has no ending for it
+  static constexpr int32_t kStranded = 1 << 16;      // it left the island for unloaded space
   static constexpr int kDiagonalShift = 17;          // three bits: the axes that stepped together
-  static constexpr int32_t kNeedsInspection = -kCandidate;
+  static constexpr int32_t kUnusual = -kStranded;
 
   struct Marcher {
     Axes axes;  // relative to the island's corner, so a cell's sign tells if it is mirrored
     Ints cell;
     Float time, time_limit;
-    Int ray, state;
+    Int ending;  // where the ray's ending goes, as from `lane_place`
+    Int state;
   };
-  static constexpr int kFields = sizeof(Marcher) / sizeof(Int);
+
+  // Where the grid keeps a ray's cell.
+  struct Probe {
+    Int section, cell_index;
+    Int entry;   // its place in the directory, until `fetch` puts the entry itself here
+    Int brick;   // in bytes: within the page, and after `fetch` within all bricks
+    Int places;  // within the brick: of its octet, and in the second byte of its reach
+  };
 
   int vectors() const { return (live_ + kLanes - 1) / kLanes; }
 
-  void admit(const Island& island, const Ray* rays, int count, Endings& endings) {
+  void admit(const Island island, const Ray* rays, int count, const Endings& endings) {
     // Rounding must not cut a ray short; the exact range is applied to its ending.
     constexpr float kSlack = 1.0f + 0x1p-21f;
-    live_ = 0;
+    int admitted = 0;
     for (int vector = 0; vector < count; ++vector) {
       const Ray& ray = rays[vector];
-      Marcher& marcher = marchers_[live_ / kLanes];
+      Marcher& marcher = marchers_[admitted];
       marcher.axes = ray.axes;
       for (int axis = 0; axis < 3; ++axis) {
         marcher.axes[axis].base -= negate_where(ray.falling[axis], splat(island.corner[axis]));
       }
-      const Passage passage = pass_through(island.box, marcher.axes, ray.falling);
-      marcher.time_limit = min(ray.range / ray.rate * kSlack, endings.time[vector]);
-      const Mask enters =
-          (ray.valid != 0) & passage.exists() & (passage.entry <= marcher.time_limit);
-      if (!lane_bits(enters)) continue;
-      marcher.cell = entry_cell(passage, marcher.axes);
-      marcher.time = passage.entry;
-      marcher.ray = vector * kLanes + lane_numbers();
+      marcher.time_limit = min(ray.range / ray.rate * kSlack, endings[vector].time);
+      const Mask meets = enter(island.box, marcher.axes, ray.falling, marcher.cell, marcher.time);
+      const Mask enters = meets & (ray.valid != 0) & (marcher.time <= marcher.time_limit);
+      marcher.ending = lane_place<Ending>(vector * kLanes) + lane_numbers();
       marcher.state = enters ? Int{} : splat(kSpent);
-      live_ += kLanes;
+      admitted += lane_bits(enters) != 0;
     }
+    live_ = admitted * kLanes;
   }
 
-  // Works out where the grid keeps each ray's cell.
-  void locate(const Island& island) {
+  void locate(const Island island) {
     const int32_t last_entry = grid_.blocks.count - 1;
-    for (int vector = 0; vector < vectors(); ++vector) {
+    for (int vector = 0, end = vectors(); vector < end; ++vector) {
       const Ints& mirrored = marchers_[vector].cell;
       const Ints sign = {mirrored[0] >> 31, mirrored[1] >> 31, mirrored[2] >> 31};
       const Int x = mirrored[0] ^ sign[0], y = mirrored[1] ^ sign[1], z = mirrored[2] ^ sign[2];
       const Int octant = (sign[0] & 4) | (sign[1] & 2) | (sign[2] & 1);
-      const Int brick = (x & 28) << 8 | (y & 28) << 5 | (z & 28) << 2;  // in bytes
-      entry_[vector] = confine(island.entry_of(Ints{x, y, z}), last_entry) * kOctants + octant;
-      reach_[vector] = brick + 8 + octant;
-      octet_[vector] = brick + ((x & 2) << 1 | (y & 2) | (z & 2) >> 1);
-      bit_[vector] = (x & 1) << 2 | (y & 1) << 1 | (z & 1);
+      const Int section = confine(island.entry_of(Ints{x, y, z}), last_entry);
+      const Int index = (x & 31) << 10 | (y & 31) << 5 | (z & 31);
+      const Int brick = (index & 28 << 10) >> 2 | (index & 28 << 5) | (index & 28) << 2;  // in bytes
+      probes_[vector] = {section, index, section * kOctants + octant, brick,
+                         corner_number(index >> 1) | (8 + octant) << 8};
     }
   }
 
-  // Swaps the places that `locate` found for what is kept there. Plain loads beat gathers here.
+  // The lowest bits of x, y and z in a cell index, as a number from 0 to 7.
+  static Int corner_number(Int index) {
+    const Int bits = index & 0b1'00001'00001;
+    return (bits >> 8 | bits >> 4 | bits) & 7;
+  }
+
   void fetch() {
     const int32_t* directory = grid_.directory;
-    const uint8_t* bricks = grid_.bricks;
-    const int count = vectors() * kLanes;
-    for (int ray = 0; ray < count; ++ray) lane(entry_, ray) = directory[lane(entry_, ray)];
-    for (int vector = 0; vector < vectors(); ++vector) {
-      page_[vector] = min(max(entry_[vector], Int{}), splat(grid_.last_page));
-    }
-    for (int ray = 0; ray < count; ++ray) {
-      const uint8_t* page = bricks + int64_t{lane(page_, ray)} * kPageBytes;
-      lane(reach_, ray) = page[lane(reach_, ray)];
-      lane(octet_, ray) = page[lane(octet_, ray)];
+    const Int last_page = splat(grid_.last_page);
+    for (int vector = 0, end = vectors(); vector < end; ++vector) {
+      Probe& probe = probes_[vector];
+      probe.entry = look_up(directory, probe.entry);
+      probe.brick += min(max(probe.entry, Int{}), last_page) * kPageBytes;
     }
   }
 
   void flag_diagonals() {
-    for (int vector = 0; vector < vectors(); ++vector) {
+    for (int vector = 0, end = vectors(); vector < end; ++vector) {
       Marcher& marcher = marchers_[vector];
       Int stepped{};
       for (int axis = 0; axis < 3; ++axis) {
@@ -133,95 +142,116 @@ class March {
 
   // Gives each ray its next leap, lists those that need a closer look and returns their number.
   int choose_leaps() {
+    const uint8_t* bricks = grid_.bricks;
     int listed = 0;
-    for (int vector = 0; vector < vectors(); ++vector) {
-      const Int entry = entry_[vector], reach = reach_[vector], octet = octet_[vector];
-      const Int in_octet = (octet >> bit_[vector] & 1) ? splat(kCandidate) : splat(kCellLeap);
+    for (int vector = 0, end = vectors(); vector < end; ++vector) {
+      const Probe& probe = probes_[vector];
+      const Int picked = pick_bytes(bricks, probe.brick, probe.places);
+      const Int octet = picked & 0xFF, reach = picked >> 8;
+      const Int in_octet = (octet >> corner_number(probe.cell_index) & 1) * kCandidate;
       const Int in_brick = octet ? in_octet : splat(kOctetLeap);
-      const Int in_section = (reach & kReachIsEmpty) ? reach | kBrickLeap : in_brick;
+      const Int in_section = reach >= kReachIsEmpty ? reach | kBrickLeap : in_brick;
       Int& state = marchers_[vector].state;
-      state |= entry < 0 ? (~entry & 0xFF) | kSectionLeap : in_section;
+      state |= probe.entry < 0 ? (~probe.entry & 0xFF) | kSectionLeap : in_section;
       const Int place = vector * kLanes + lane_numbers();
-      const Mask wanted = ((state & kNeedsInspection) != 0) & (place < live_);
-      listed += append_where(wanted, place, listed_ + listed);
+      listed += append_where(state >= kCandidate, place, listed_ + listed);
     }
+    while (listed > 0 && listed_[listed - 1] >= live_) --listed;  // spare lanes of the last vector
     return listed;
+  }
+
+  // Starts to load the listed rays' block ids, which are seldom in the cache.
+  void fetch_ids(int listed) {
+    const Sections blocks = grid_.blocks;
+    while (listed-- > 0) {
+      const Lane<Probe> probe(probes_, listed_[listed]);
+      const int32_t slot = blocks.slots[probe[probe->section]];
+      const uint16_t* dense = blocks.dense(probe[probe->section]) + probe[probe->cell_index];
+      uniform_ids_[listed] = ~slot;
+      ids_[listed] = slot < 0 ? &uniform_ids_[listed] : dense;
+      __builtin_prefetch(ids_[listed]);
+    }
   }
 
   // Goes through the list backwards, so that a ray which moves into a gap is never a listed one.
   void inspect(const Island& island, Endings& endings, int listed) {
+    const Grid grid = grid_;
+    int live = live_;
     while (listed-- > 0) {
-      const int place = listed_[listed];
-      if (!ends(island, endings, place)) continue;
-      --live_;
-      int32_t* gap = first_field(place);
-      const int32_t* last = first_field(live_);
-      for (int field = 0; field < kFields; ++field) gap[field * kLanes] = last[field * kLanes];
+      const Lane<Marcher> marcher(marchers_, listed_[listed]);
+      const int32_t state = marcher[marcher->state];
+      const uint16_t id = *ids_[listed];
+      const bool spent = state & kSpent;
+      if (spent | (grid.stopped_by(id) & !(state & kUnusual))) [[likely]] {
+        const int32_t ending = spent ? lane_place<Ending>(kBundleRays) : marcher[marcher->ending];
+        record(marcher, Lane<Ending>::at(endings.data(), ending), id);
+      } else if (!ends_otherwise(island, endings, listed_[listed], id)) {
+        continue;
+      }
+      marcher.copy_from(Lane<Marcher>(marchers_, --live));
+    }
+    live_ = live;
+  }
+
+  static void record(Lane<Marcher> marcher, Lane<Ending> ending, uint16_t id) {
+    ending[ending->time] = marcher[marcher->time];
+    ending[ending->id] = id;
+    for (int axis = 0; axis < 3; ++axis) {
+      ending[ending->steps[axis]] = marcher[marcher->cell[axis]] - marcher[marcher->axes[axis].base];
     }
   }
 
-  bool ends(const Island& island, Endings& endings, int place) {
-    Marcher& marcher = marchers_[place / kLanes];
-    const int index = place % kLanes;
-    int32_t& state = lane(&marcher.state, index);
-    if (state & kSpent) return true;
-
-    Cell cell, step;
-    for (int axis = 0; axis < 3; ++axis) {
-      const int32_t mirrored = lane(&marcher.cell[axis], index);
-      cell[axis] = mirrored ^ (mirrored >> 31);
-      step[axis] = (mirrored >> 31) | 1;
-    }
-    const auto end_at = [&](const Cell& where, uint16_t id, int face) {
-      const int ray = lane(&marcher.ray, index);
-      lane(endings.time, ray) = lane(&marcher.time, index);
-      lane(endings.id, ray) = id;
-      lane(endings.face, ray) = face;
-      for (int axis = 0; axis < 3; ++axis) {
-        lane(endings.cell[axis], ray) = where[axis] + island.corner[axis];
-      }
+  // Deals with sealed gaps, unloaded space and blocks that this ray passes.
+  __attribute__((noinline)) bool ends_otherwise(const Island& island, Endings& endings, int place, uint16_t id) {
+    const Lane<Marcher> marcher(marchers_, place);
+    const auto ending = Lane<Ending>::at(endings.data(), marcher[marcher->ending]);
+    const auto end_at = [&](uint16_t id, int face) {
+      record(marcher, ending, id);
+      ending[ending->face] = face;
       return true;
     };
-    const bool unloaded_ends_it = (state & kEntered) && !options_.through_unloaded;
-    if (state & kOutside) return !unloaded_ends_it || end_at(cell, kUnloaded, -1);
-
+    int32_t& state = marcher[marcher->state];
+    if (state & kStranded) return end_at(kUnloaded, 0);
     if (const int stepped = state >> kDiagonalShift) {
-      if (const auto seal = find_seal(grid_, island, cell, step, stepped)) {
-        return end_at(seal->cell, grid_.id_at(island, seal->cell), seal->face);
+      Cell cell;
+      for (int axis = 0; axis < 3; ++axis) cell[axis] = marcher[marcher->cell[axis]];
+      if (const auto seal = find_seal(grid_, island, cell, stepped)) {
+        for (int axis = 0; axis < 3; ++axis) marcher[marcher->cell[axis]] = seal->cell[axis];
+        return end_at(seal->id, seal->face);
       }
     }
     if (!(state & kCandidate)) return false;
-
-    const uint16_t id = grid_.id_at(island, cell);
-    if (grid_.stopped_by(id) || (id == kUnloaded && unloaded_ends_it)) return end_at(cell, id, -1);
+    const bool stranded = id == kUnloaded && (state & kEntered) && !options_.through_unloaded;
+    if (stranded || grid_.stopped_by(id)) return end_at(id, 0);
     if (id == kUnloaded) state |= kOverUnloaded;
-    if (grid_.blocks.is_uniform(island.entry_of(cell))) state |= kSectionLeap;
+    const Lane<Probe> probe(probes_, place);
+    if (grid_.blocks.is_uniform(probe[probe->section])) state |= kSectionLeap;
     return false;
   }
 
   void advance(const Island& island) {
     const Box box = island.box;
-    for (int vector = 0; vector < vectors(); ++vector) {
+    const bool can_strand = !options_.through_unloaded && !island.fills(grid_.bounds);
+    const Int on_leaving = splat(can_strand ? kStranded : kSpent);
+    for (int vector = 0, end = vectors(); vector < end; ++vector) {
       Marcher& marcher = marchers_[vector];
       const Int state = marcher.state;
       const Mask outside = leap_forward(box, marcher.axes, state, marcher.cell, marcher.time);
-      marcher.state = ((state & kOverUnloaded) ? state & kEntered : splat(kEntered)) |
-                      (outside ? splat(kOutside) : Int{}) |
-                      (marcher.time > marcher.time_limit ? splat(kSpent) : Int{});
+      const Mask entered = (state & (kEntered | kOverUnloaded)) != kOverUnloaded;
+      const Int next = entered ? (outside ? on_leaving : splat(kEntered))
+                               : (outside ? splat(kSpent) : Int{});
+      marcher.state = marcher.time > marcher.time_limit ? splat(kSpent) : next;
     }
-  }
-
-  int32_t* first_field(int place) {
-    return reinterpret_cast<int32_t*>(&marchers_[place / kLanes]) + place % kLanes;
   }
 
   const Grid grid_;
   const MarchOptions options_;
   int live_ = 0;
   Marcher marchers_[kBundleVectors];
-  Int entry_[kBundleVectors], page_[kBundleVectors], reach_[kBundleVectors];
-  Int octet_[kBundleVectors], bit_[kBundleVectors];
+  Probe probes_[kBundleVectors];
   int32_t listed_[kBundleRays];
+  const uint16_t* ids_[kBundleRays];
+  uint16_t uniform_ids_[kBundleRays];
 };
 
 }  // namespace voxjax

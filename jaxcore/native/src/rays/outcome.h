@@ -1,29 +1,26 @@
 // Turns what ended a ray into the fields of jaxcore.Hits.
 #pragma once
 
-#include "rays/step.h"
+#include "rays/march.h"
 
 namespace voxjax {
 
 enum Status : int32_t { kHit, kOutOfRange, kLeftWorld, kReachedUnloaded, kInvalid };
 
-struct Ending {
-  Float time;
-  Ints cell;
-  Int id, face;
-};
-
 inline Int status_of(const Ray& ray, const Ending& ending, const Box& bounds) {
-  const Passage world = pass_through(bounds, ray.axes, ray.falling);
   const Mask in_range = (ending.time < kInfinity) & (ending.time * ray.rate <= ray.range);
-  const Mask runs_out = world.exists() & (world.exit * ray.rate > ray.range);
-  Int status = runs_out ? splat(kOutOfRange) : splat(kLeftWorld);
-  status = (in_range & (ending.time < world.exit)) ? splat(kReachedUnloaded) : status;
-  status = (in_range & (ending.id != kUnloaded)) ? splat(kHit) : status;
-  return ray.valid ? status : splat(kInvalid);
+  const Mask hit = in_range & (ending.id != kUnloaded);
+  Int miss = splat(kLeftWorld);
+  if (lane_bits((!hit) & (in_range | (ray.range < kInfinity)))) {
+    const Passage world = pass_through(bounds, ray.axes, ray.falling);
+    miss = (world.exists() & (world.exit * ray.rate > ray.range)) ? splat(kOutOfRange) : miss;
+    miss = (in_range & (ending.time < world.exit)) ? splat(kReachedUnloaded) : miss;
+  }
+  return ray.valid ? (hit ? splat(kHit) : miss) : splat(kInvalid);
 }
 
 struct Surface {
+  Ints cell;
   Floats point, normal;
 };
 
@@ -35,12 +32,15 @@ inline Surface surface_of(const Ray& ray, const Ending& ending, Mask hit, const 
   Mask wants_normal = hit;
   for (int axis = 0; axis < 3; ++axis) {
     const Int falling = ray.falling[axis];
-    const Mask crossed = enters_by(ray.axes[axis], falling, ending.cell[axis] ^ falling, ending.time);
+    const Int mirrored = ray.axes[axis].base + ending.steps[axis];
+    surface.cell[axis] = hit ? mirrored ^ falling : Int{};
+
+    const Mask crossed = enters_by(ray.axes[axis], falling, mirrored, ending.time);
     const Mask faces = wants_normal & crossed & (ending.face <= axis);
     wants_normal &= !faces;
     surface.normal[axis] = faces ? (falling ? splat(1.0f) : splat(-1.0f)) : Float{};
 
-    const Int cell = ending.cell[axis] - origin_cell[axis];
+    const Int cell = surface.cell[axis] - origin_cell[axis];
     const Float low = to_float(cell), high = to_float(cell + 1);
     const Float travel = ray.axes[axis].speed * ending.time;
     const Float reached = min(max(origin[axis] + (falling ? -travel : travel), low), high);

@@ -102,14 +102,24 @@ inline Passage pass_through(const Box& box, const Axes& axes, const Ints& fallin
   return passage;
 }
 
-inline Ints entry_cell(const Passage& passage, const Axes& axes) {
-  Ints cell;
+// Finds where and when the ray first is in `box`, and returns whether it ever is.
+inline Mask enter(const Box& box, const Axes& axes, const Ints& falling, Ints& cell, Float& time) {
+  Mask outside{};
   for (int axis = 0; axis < 3; ++axis) {
-    const Int reached = min(axes[axis].cell_at(passage.entry), passage.end[axis] - 1);
-    cell[axis] = passage.entries[axis] == passage.entry ? passage.first[axis]
-                                                        : max(reached, passage.first[axis]);
+    cell[axis] = axes[axis].first_cell();
+    const Int unmirrored = cell[axis] ^ falling[axis];
+    outside |= (unmirrored < box.low[axis]) | (unmirrored >= box.high[axis]);
   }
-  return cell;
+  time = Float{};
+  if (!lane_bits(outside)) return !outside;
+
+  const Passage passage = pass_through(box, axes, falling);
+  time = passage.entry;
+  for (int axis = 0; axis < 3; ++axis) {
+    const Int reached = max(min(axes[axis].cell_at(time), passage.end[axis] - 1), passage.first[axis]);
+    cell[axis] = passage.entries[axis] == time ? passage.first[axis] : reached;
+  }
+  return passage.exists();
 }
 
 // Whether the ray came into `cell` through its face on this axis, at `time`. A ray that starts on
@@ -119,30 +129,31 @@ inline Mask enters_by(const Axis& axis, Int falling, Int cell, Float time) {
 }
 
 // A leap names the empty box ahead of a ray: a reach byte of the grid, and the size of its unit.
+// The leap 0 is a step to the next cell.
 constexpr int32_t kReachIsEmpty = 0x80;
 constexpr int32_t leap_by(int unit_bits) { return unit_bits << 8; }
-constexpr int32_t kCellLeap = leap_by(0), kOctetLeap = leap_by(1);
-constexpr int32_t kBrickLeap = leap_by(2), kSectionLeap = leap_by(5);
+constexpr int32_t kOctetLeap = leap_by(1), kBrickLeap = leap_by(2), kSectionLeap = leap_by(5);
 
 // Moves the ray into the first cell beyond its leap's box. Returns whether that is outside `box`.
 inline Mask leap_forward(const Box& box, const Axes& axes, Int leap, Ints& cell, Float& time) {
-  const Int unit_bits = leap >> 8 & 7, across = (leap & 7) + 1, upright = (leap >> 3 & 7) + 1;
+  const Int unit_bits = leap >> 8 & 7, inside_unit = (1 << unit_bits) - 1;
+  const Int across = (leap & 7) << unit_bits, upright = (leap >> 3 & 7) << unit_bits;
   // A brick's reach tells nothing of what lies beyond its own section.
   const Int furthest = unit_bits < 5 ? splat(kSide - 1) : splat(INT32_MAX >> 1);
-  Ints wall, end;
+  Ints last, end;
   Floats arrival;
   for (int axis = 0; axis < 3; ++axis) {
     end[axis] = cell[axis] < 0 ? splat(-box.low[axis]) : splat(box.high[axis]);
-    const Int units = (cell[axis] >> unit_bits) + (axis == 1 ? upright : across);
-    wall[axis] = min(min(units << unit_bits, (cell[axis] | furthest) + 1), end[axis]);
-    arrival[axis] = axes[axis].crossing(wall[axis]);
+    const Int reach = (cell[axis] | inside_unit) + (axis == 1 ? upright : across);
+    last[axis] = min(min(reach, cell[axis] | furthest), end[axis] - 1);
+    arrival[axis] = axes[axis].crossing(last[axis] + 1);
   }
   time = min(min(arrival[0], arrival[1]), arrival[2]);
   Mask outside{};
   for (int axis = 0; axis < 3; ++axis) {
     // The clamp matters only millions of blocks from the origin, where planes share their times.
-    const Int reached = max(min(axes[axis].cell_at(time), wall[axis] - 1), cell[axis]);
-    cell[axis] = arrival[axis] == time ? wall[axis] : reached;
+    const Int reached = max(min(axes[axis].cell_at(time), last[axis]), cell[axis]);
+    cell[axis] = arrival[axis] == time ? last[axis] + 1 : reached;
     outside |= cell[axis] == end[axis];
   }
   return outside;

@@ -1,0 +1,60 @@
+// Moves rays between the rows of a buffer and the lanes of vectors.
+#pragma once
+
+#include "rays/lanes.h"
+#include "span.h"
+
+namespace voxjax {
+
+// A buffer with `Width` 32-bit values for each ray, or with one row that all rays share.
+template <int Width>
+class Column {
+ public:
+  using Row = std::array<Float, Width>;
+
+  template <typename Value>
+  Column(Span<Value> buffer)
+      : values_(reinterpret_cast<float*>(buffer.data)), rows_(buffer.rows(Width)) {}
+
+  int64_t rows() const { return rows_; }
+
+  Row load(int64_t first) const {
+    if (first + kLanes <= rows_) return load_lanes(values_ + first * Width);
+    if (rows_ == 1) {
+      Row row;
+      for (int part = 0; part < Width; ++part) row[part] = float_of(splat(word(part)));
+      return row;
+    }
+    float padded[kLanes * Width] = {};
+    std::memcpy(padded, values_ + first * Width, bytes_from(first));
+    return load_lanes(padded);
+  }
+
+  void store(int64_t first, const Row& row) const {
+    if (first + kLanes <= rows_) return store_lanes(values_ + first * Width, row);
+    float padded[kLanes * Width];
+    store_lanes(padded, row);
+    std::memcpy(values_ + first * Width, padded, bytes_from(first));
+  }
+
+ private:
+  int32_t word(int part) const { return std::bit_cast<int32_t>(values_[part]); }
+  size_t bytes_from(int64_t first) const { return (rows_ - first) * Width * sizeof(float); }
+
+  static Row load_lanes(const float* values) {
+    if constexpr (Width == 3) return load_triples(values);
+    Row row;
+    std::memcpy(&row, values, sizeof(row));
+    return row;
+  }
+
+  static void store_lanes(float* values, const Row& row) {
+    if constexpr (Width == 3) return store_triples(values, row);
+    std::memcpy(values, &row, sizeof(row));
+  }
+
+  float* values_;
+  int64_t rows_;
+};
+
+}  // namespace voxjax

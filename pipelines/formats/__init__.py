@@ -1,0 +1,1 @@
+"""Readers of world files. They know nothing of the kernels."""

@@ -1,0 +1,1 @@
+"""Hytale regions and block assets."""

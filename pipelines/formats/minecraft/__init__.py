@@ -1,0 +1,1 @@
+"""Minecraft Java regions and block states."""

@@ -1,0 +1,2 @@
+BlockSources=None
+read_world=None

@@ -1,0 +1,75 @@
+"""Decides which sections need a kernel, and cuts them into batches of bounded size."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxcore import LightTable, SectionBatch, Sections, Sky
+from jaxcore.light.types import FULL_SKY
+from jaxcore.sections import SIDE, UNLOADED
+from pipelines.device import capacity, padded
+from pipelines.world.index import SectionIndex
+
+Places = NDArray[np.intp]
+
+MIXED = -1
+
+
+def settled_light(
+    index: SectionIndex, table: LightTable, heights: NDArray[np.int32], two_phases: bool
+) -> NDArray[np.int32]:
+    """Returns the light of each section that needs no flood, and `MIXED` for the others.
+
+    A section is settled if it and all around it start with one and the same light in every cell.
+    It then has nothing to give its neighbours either, so batches leave it out.
+    """
+    uniform = index.slots < 0
+    ids = np.where(uniform, ~index.slots, 0)
+    seeds = np.where(uniform, np.asarray(table.emission)[ids].astype(np.int32), MIXED)
+    if table.rules.sky != Sky.NONE:
+        floors = index.keys[:, 1] * SIDE
+        lowest = heights.min(axis=(1, 2))[index.columns] - floors
+        highest = heights.max(axis=(1, 2))[index.columns] - floors
+        above_top = int(table.rules.sky == Sky.ABOVE_TOP_BLOCK)
+        whole_columns = two_phases & (ids == 0)  # see `jaxcore.local_light`
+        sunlit = np.where(whole_columns, highest < 0, highest + above_top <= 0)
+        shaded = np.where(whole_columns, lowest >= 0, lowest + above_top >= SIDE)
+        seeds = np.select([sunlit, shaded], [seeds | FULL_SKY, seeds], MIXED)
+    alike = (seeds[index.neighbours] == seeds[:, None]) | (index.neighbours < 0)
+    return np.where(alike.all(axis=1), seeds, MIXED)
+
+
+def tiles(index: SectionIndex, active: NDArray[np.bool_], most: int) -> Iterator[tuple[Places, ...]]:
+    """Yields groups of active sections, each with the halo of active sections around it.
+
+    Light travels 14 cells at most, so one section of halo makes a tile's light exact. A tile and
+    its halo have no more than `most` sections, which must be 27 or more.
+    """
+    pending = [np.flatnonzero(active)] if active.any() else []
+    while pending:
+        tile = pending.pop()
+        if len(tile) <= most:
+            around = np.zeros(len(active) + 1, bool)  # with a last place for absent neighbours
+            around[index.neighbours[tile]] = True
+            around[tile] = False
+            halo = np.flatnonzero(around[:-1] & active)
+            if len(tile) + len(halo) <= most:
+                yield tile, halo
+                continue
+        keys = index.keys[tile]
+        along = keys[:, np.argmax(np.ptp(keys, axis=0))]
+        lower = along <= (int(along.min()) + int(along.max())) // 2
+        pending += [tile[lower], tile[~lower]]
+
+
+def make_batch(index: SectionIndex, members: Places, cells: Any) -> SectionBatch:
+    """Returns the given sections as a padded batch over the pool `cells`."""
+    size = capacity(len(members))
+    renumbered = np.full(len(index.keys) + 1, -1, np.int32)
+    renumbered[members] = np.arange(len(members))
+    neighbours = renumbered[index.neighbours[members]].reshape(-1, 3, 3, 3)
+    fields: list[Any] = [padded(index.keys[members], size), padded(neighbours, size, -1)]
+    slots: Any = padded(index.slots[members], size, ~UNLOADED)
+    return SectionBatch(fields[0], fields[1], Sections(slots, cells))

@@ -1,0 +1,133 @@
+"""Relights a whole world from its blocks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import jaxcore
+from jaxcore import LightRules, LightTable, SectionBatch, Sections, Sky, Skyline
+from jaxcore.backends import choose_backend
+from jaxcore.light.types import FULL_SKY, NO_HEIGHT
+from jaxcore.sections import SIDE, UNLOADED
+from pipelines.device import capacity, padded, upload
+from pipelines.lighting.batches import MIXED, Places, make_batch, settled_light, tiles
+from pipelines.lighting.table import pack_light_table
+from pipelines.progress import Progress
+from pipelines.world.block import Block
+from pipelines.world.boxes import Key, Section
+from pipelines.world.store import BlockStore
+
+CALCULATIONS = ("flood", "seamless", "fullbright")
+
+# Sections in one kernel call. They bound the working memory to a few hundred megabytes.
+NATIVE_BATCH, PORTABLE_BATCH = 1024, 512
+
+
+class LightField:
+    """Light by section. Sections are replaced whole and never written to."""
+
+    def __init__(self) -> None:
+        self._sections: dict[Key, Section] = {}
+
+    def section(self, key: Key) -> Section:
+        return self._sections.get(key, 0)
+
+    def update(self, keys: NDArray[np.int32], sections: Sequence[Section]) -> None:
+        self._sections.update(zip(map(tuple, keys.tolist()), sections, strict=True))
+
+
+def relight(
+    store: BlockStore,
+    blocks: Sequence[Block],
+    rules: LightRules,
+    calculation: str,
+    backend: str | None,
+    progress: Progress,
+) -> LightField:
+    if calculation not in CALCULATIONS:
+        raise ValueError(f"unknown calculation {calculation!r}; choose {', '.join(CALCULATIONS)}")
+    if calculation == "flood" and rules.name == "minecraft":
+        raise ValueError("flood is the Hytale server's calculation; Minecraft's rules need seamless")
+    chosen = choose_backend(backend)
+    if calculation == "fullbright":
+        return _full_brightness(store)
+    job = _Relight(store, pack_light_table(blocks, rules), calculation == "flood", chosen)
+    return job.run(progress)
+
+
+def _full_brightness(store: BlockStore) -> LightField:
+    def lit(slot: int) -> Section:
+        if slot < 0 or store.cells[slot].max() != UNLOADED:
+            return FULL_SKY
+        return np.where(store.cells[slot] == UNLOADED, 0, FULL_SKY).astype(np.uint16)
+
+    field = LightField()
+    field.update(store.index.keys, [lit(slot) for slot in store.index.slots.tolist()])
+    return field
+
+
+class _Relight:
+    def __init__(self, store: BlockStore, table: LightTable, two_phases: bool, backend: str) -> None:
+        self._index = store.index
+        self._cells = upload(store.cells)
+        self._table = table
+        self._two_phases = two_phases
+        self._backend = backend
+        self._batch_size = PORTABLE_BATCH if backend == "portable" else NATIVE_BATCH
+        self._floor = store.bounds.low[1] if store.bounds else 0
+
+    def run(self, progress: Progress) -> LightField:
+        keys, field = self._index.keys, LightField()
+        heights = self._fresh_heights()
+        settled = settled_light(self._index, self._table, heights, self._two_phases)
+        active = settled == MIXED
+        field.update(keys[~active], settled[~active].tolist())
+        done = len(keys) - int(active.sum())
+        for tile, halo in tiles(self._index, active, self._batch_size):
+            progress(done, len(keys))
+            light = self._light(np.concatenate([tile, halo]), heights)
+            field.update(keys[tile], _take_sections(light, len(tile), copy=len(halo) > 0))
+            done += len(tile)
+        progress(done, len(keys))
+        return field
+
+    def _fresh_heights(self) -> NDArray[np.int32]:
+        index = self._index
+        columns = len(index.column_starts)
+        if self._table.rules.sky == Sky.NONE:
+            return np.zeros((columns, SIDE, SIDE), np.int32)
+        batch = make_batch(index, np.arange(len(index.keys)), self._cells)
+        stacks = index.stacks(capacity(int(np.bincount(index.columns).max()), 4))
+        step = min(self._batch_size, capacity(columns))
+        groups: list[Any] = [padded(stacks[i : i + step], step, -1) for i in range(0, columns, step)]
+        parts = [jaxcore.column_heights(batch, self._table, part, self._backend) for part in groups]
+        heights = np.concatenate(parts)[:columns]
+        if self._two_phases:  # the server gives a column without blocks the height 0
+            heights[heights == NO_HEIGHT] = min(0, self._floor)
+        return heights
+
+    def _light(self, members: Places, heights: NDArray[np.int32]) -> Sections:
+        batch = make_batch(self._index, members, self._cells)
+        skyline = self._skyline(members, batch, heights)
+        if not self._two_phases:
+            return jaxcore.seamless_light(batch, self._table, skyline, self._backend)
+        local = jaxcore.local_light(batch, self._table, skyline, self._backend)
+        return jaxcore.global_light(batch, self._table, local, self._backend)
+
+    def _skyline(self, members: Places, batch: SectionBatch, heights: NDArray[np.int32]) -> Skyline:
+        used, places = np.unique(self._index.columns[members], return_inverse=True)
+        # As many columns as sections, so that the batch's size alone decides what is compiled.
+        size = len(batch.keys)
+        fields: list[Any] = [padded(heights[used], size), padded(places.astype(np.int32), size)]
+        return Skyline(*fields)
+
+
+def _take_sections(light: Sections, count: int, copy: bool) -> list[Section]:
+    """Returns the first sections of a result. Without `copy` they keep all of it alive."""
+    slots, cells = np.asarray(light.slots)[:count], np.asarray(light.cells)
+    if copy:
+        dense = slots >= 0
+        cells, slots = cells[slots[dense]], np.where(dense, np.cumsum(dense) - 1, slots)
+    return [~slot if slot < 0 else cells[slot] for slot in slots.tolist()]

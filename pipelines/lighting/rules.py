@@ -1,0 +1,24 @@
+"""The light rules of the two games."""
+
+from jaxcore import LightRules, Sky
+from jaxcore.light.types import IMPASSABLE
+
+HYTALE_RULES = LightRules(
+    leave=(IMPASSABLE, 2, 2, 1), enter=(0, 0, 1, 0), sky=Sky.FROM_TOP_BLOCK, name="hytale"
+)
+"""Solid cells hold light and never pass it on."""
+
+MINECRAFT_RULES = LightRules(
+    leave=(1, 1, 1, 1), enter=(IMPASSABLE, 0, 0, 0), sky=Sky.ABOVE_TOP_BLOCK, name="minecraft"
+)
+"""Solid cells take no light in, and pass on their own. The game's opacity 1 is semitransparent."""
+
+_BY_NAME = {rules.name: rules for rules in (HYTALE_RULES, MINECRAFT_RULES)}
+
+
+def as_rules(rules: str | LightRules) -> LightRules:
+    if isinstance(rules, LightRules):
+        return rules
+    if rules not in _BY_NAME:
+        raise ValueError(f"unknown rules {rules!r}; give 'hytale', 'minecraft' or a LightRules")
+    return _BY_NAME[rules]

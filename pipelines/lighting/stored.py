@@ -1,0 +1,40 @@
+"""The light that a game saved with its world."""
+
+import abc
+import enum
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pipelines.world.boxes import Key, Section, as_box, read_box
+
+
+class Validity(enum.Enum):
+    """What a game says of the light that it stored for a section."""
+
+    VALID = enum.auto()
+    NEVER_LIT = enum.auto()
+    OUTDATED = enum.auto()
+
+
+class StoredLight(abc.ABC):
+    """The light in a game's files. It is decoded when it is asked for, and is never an input.
+
+    Attributes:
+        side: The side of the game's own sections, in cells.
+    """
+
+    side: int
+
+    def light(self, low: ArrayLike, high: ArrayLike) -> NDArray[np.uint16]:
+        """Returns the stored light in a box, packed as by `World.light`; 0 where there is none."""
+        return read_box(as_box(low, high), self._section, self.side)
+
+    @abc.abstractmethod
+    def _validities(self) -> Iterator[tuple[Key, Validity]]:
+        """Yields every section that was read."""
+
+    @abc.abstractmethod
+    def _section(self, key: Key) -> Section:
+        """Returns the light of any section, read or not."""

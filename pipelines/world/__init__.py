@@ -1,0 +1,1 @@
+"""The world on the host: its blocks, sections and public face."""

@@ -1,0 +1,73 @@
+"""One row of a world's table: a block in one state."""
+
+import dataclasses
+from collections.abc import Mapping
+
+from jaxcore import Opacity
+
+Triple = tuple[int, int, int]
+ShapeBox = tuple[int, int, int, int, int, int]
+
+AIR_NAMES = frozenset({"air", "cave_air", "void_air", "empty"})
+
+
+@dataclasses.dataclass(frozen=True)
+class Block:
+    """A state that a cell can be in: a block together with its fluid, rotation and filler offset.
+
+    Attributes:
+        name: The block's name, without a `minecraft:` prefix or properties.
+        opacity: How it treats light.
+        light: The red, green and blue levels that it and its fluid emit, each 0 to 15.
+        colour: Red, green and blue from 0 to 255 for pictures, or None to go by the name.
+        fluid: The name of the fluid in the cell, if any.
+        empty: Whether the cell holds no block: it is air, or a fluid alone.
+        rotation: Hytale's `roll * 16 + pitch * 4 + yaw`, in quarter turns.
+        filler: In a Hytale block of several cells, the offset from its base cell to this one.
+        properties: Minecraft's state properties, such as `{"type": "top"}`.
+        occlusion: Boxes `(x0, y0, z0, x1, y1, z1)` in sixteenths of a cell. Light cannot pass
+            between two cells whose boxes together cover the face that they share.
+    """
+
+    name: str
+    opacity: Opacity = Opacity.SOLID
+    light: Triple = (0, 0, 0)
+    _: dataclasses.KW_ONLY
+    colour: Triple | None = None
+    fluid: str | None = None
+    empty: bool = False
+    rotation: int = 0
+    filler: Triple = (0, 0, 0)
+    properties: Mapping[str, str] = dataclasses.field(default_factory=dict, hash=False)
+    occlusion: tuple[ShapeBox, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.opacity not in tuple(Opacity):
+            raise ValueError(f"block {self.name}: opacity must be an Opacity, not {self.opacity!r}")
+        self._replace("opacity", Opacity(self.opacity))
+        self._replace("light", self._checked("light", self.light, 3, 15))
+        if self.colour is not None:
+            self._replace("colour", self._checked("colour", self.colour, 3, 255))
+        boxes = tuple(self._checked("an occlusion box", box, 6, 16) for box in self.occlusion)
+        self._replace("occlusion", boxes)
+
+    def __str__(self) -> str:
+        properties = ",".join(f"{key}={value}" for key, value in self.properties.items())
+        return f"{self.name}[{properties}]" if properties else self.name
+
+    @property
+    def is_air(self) -> bool:
+        return self.fluid is None and (self.empty or self.name.lower() in AIR_NAMES)
+
+    def _replace(self, field: str, value: object) -> None:
+        object.__setattr__(self, field, value)
+
+    def _checked(self, what: str, values: tuple[int, ...], count: int, most: int) -> tuple[int, ...]:
+        allowed = range(most + 1)
+        sized = hasattr(values, "__len__") and len(values) == count
+        if not sized or any(value not in allowed for value in values):
+            raise ValueError(
+                f"block {self.name}: {what} needs {count} whole numbers from 0 to {most}, "
+                f"not {values!r}"
+            )
+        return tuple(map(int, values))

@@ -1,0 +1,112 @@
+"""Half-open boxes of cells, and how they fall into sections."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from jaxcore.sections import COORDINATE_LIMIT, SIDE
+
+Cell = tuple[int, ...]
+Key = tuple[int, ...]
+"""A section's lowest cell, divided by its side."""
+
+Section = int | NDArray[np.uint16]
+"""A section's cells, or the one value that they all hold."""
+
+Index = tuple[slice, ...]
+
+
+class Box(NamedTuple):
+    """The cells from `low` up to, and without, `high`."""
+
+    low: Cell
+    high: Cell
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(high - low for low, high in zip(self.low, self.high, strict=True))
+
+    @property
+    def is_empty(self) -> bool:
+        return min(self.shape) <= 0
+
+    def overlap(self, other: "Box") -> "Box":
+        return Box(tuple(map(max, self.low, other.low)), tuple(map(min, self.high, other.high)))
+
+    def hull(self, other: "Box") -> "Box":
+        return Box(tuple(map(min, self.low, other.low)), tuple(map(max, self.high, other.high)))
+
+    def index_in(self, outer: "Box") -> Index:
+        """Returns where this box lies in a dense array of the box `outer`."""
+        spans = zip(self.low, self.high, outer.low, strict=True)
+        return tuple(slice(low - start, high - start) for low, high, start in spans)
+
+
+EVERYWHERE = Box((-COORDINATE_LIMIT,) * 3, (COORDINATE_LIMIT,) * 3)
+
+
+def box_at(low: Cell, shape: tuple[int, ...]) -> Box:
+    return Box(low, tuple(start + size for start, size in zip(low, shape, strict=True)))
+
+
+def section_box(key: Key, side: int = SIDE) -> Box:
+    return box_at(tuple(part * side for part in key), (side,) * 3)
+
+
+def as_cell(value: ArrayLike, name: str) -> Cell:
+    parts = np.asarray(value)
+    if parts.shape != (3,) or parts.dtype.kind not in "iuf" or np.any(parts != np.floor(parts)):
+        raise ValueError(f"{name} must be three whole numbers, not {value!r}")
+    if np.any(np.abs(parts) > COORDINATE_LIMIT):
+        raise ValueError(f"{name} {value!r} is more than {COORDINATE_LIMIT:,} blocks from 0")
+    return tuple(int(part) for part in parts)
+
+
+def as_box(low: ArrayLike, high: ArrayLike) -> Box:
+    box = Box(as_cell(low, "low"), as_cell(high, "high"))
+    if min(box.shape) < 0:
+        raise ValueError(f"high {box.high} must not lie below low {box.low}")
+    return box
+
+
+def pieces(box: Box, side: int = SIDE) -> Iterator[tuple[Key, Index, Index]]:
+    """Yields each section that the box meets, with their overlap's index in each: section, box."""
+
+    def along(low: int, high: int) -> Iterator[tuple[int, slice, slice]]:
+        for key in range(low // side, -(-high // side)):
+            start, end = max(low, key * side), min(high, (key + 1) * side)
+            yield key, slice(start - key * side, end - key * side), slice(start - low, end - low)
+
+    if not box.is_empty:
+        for x, y, z in itertools.product(*map(along, box.low, box.high)):
+            yield (x[0], y[0], z[0]), (x[1], y[1], z[1]), (x[2], y[2], z[2])
+
+
+def read_box(box: Box, section_at: Callable[[Key], Section], side: int = SIDE) -> NDArray[Any]:
+    """Returns the cells of a box as one dense uint16 array."""
+    dense = np.zeros(box.shape, np.uint16)
+    for key, in_section, in_box in pieces(box, side):
+        section = section_at(key)
+        if not isinstance(section, int):
+            dense[in_box] = section[in_section]
+        elif section:
+            dense[in_box] = section
+    return dense
+
+
+def read_cells(cells: ArrayLike, section_at: Callable[[Key], Section]) -> NDArray[np.uint16]:
+    """Returns the values of scattered cells, visiting each of their sections once."""
+    places = np.asarray(cells)
+    if places.shape[-1:] != (3,) or places.dtype.kind not in "iu":
+        raise ValueError(f"cells must be [..., 3] integers, not {places.dtype} {places.shape}")
+    keys, inner = np.divmod(places.reshape(-1, 3), SIDE)
+    order = np.lexsort(keys.T)
+    starts = np.flatnonzero(np.diff(keys[order], axis=0).any(axis=1)) + 1
+    values = np.zeros(len(keys), np.uint16)
+    for group in np.split(order, starts) if len(order) else ():
+        section = section_at(tuple(keys[group[0]].tolist()))
+        values[group] = section if isinstance(section, int) else section[*inner[group].T]
+    return values.reshape(places.shape[:-1])

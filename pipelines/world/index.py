@@ -1,0 +1,58 @@
+"""A world's sections as arrays, for work on all of them at once."""
+
+import functools
+
+import numpy as np
+from numpy.typing import NDArray
+
+_OFFSETS = np.stack(np.meshgrid(*[(-1, 0, 1)] * 3, indexing="ij"), axis=-1)
+
+
+class SectionIndex:
+    """The sections in order of x, then z, then y, so that each column is one run of them.
+
+    Attributes:
+        keys: `[section, 3]`.
+        slots: `[section]`, as in `jaxcore.Sections`.
+    """
+
+    def __init__(self, keys: NDArray[np.int32], slots: NDArray[np.int32]) -> None:
+        order = np.lexsort((keys[:, 1], keys[:, 2], keys[:, 0]))
+        self.keys, self.slots = keys[order], slots[order]
+
+    @functools.cached_property
+    def column_starts(self) -> NDArray[np.intp]:
+        """The place of each column's lowest section."""
+        sideways = self.keys[:, ::2]
+        return np.flatnonzero(np.r_[True, np.any(sideways[1:] != sideways[:-1], axis=1)])
+
+    @functools.cached_property
+    def columns(self) -> NDArray[np.int32]:
+        """The number of each section's column."""
+        depths = np.diff(self.column_starts, append=len(self.keys))
+        return np.repeat(np.arange(len(depths), dtype=np.int32), depths)
+
+    def stacks(self, depth: int) -> NDArray[np.int32]:
+        """Returns each column's sections, top first, padded with -1 to `depth`."""
+        tops = np.r_[self.column_starts[1:], len(self.keys)] - 1
+        places = tops[:, None] - np.arange(depth)
+        return np.where(places >= self.column_starts[:, None], places, -1).astype(np.int32)
+
+    @functools.cached_property
+    def neighbours(self) -> NDArray[np.int32]:
+        """`[section, 27]`: the places of the sections around each one and of itself, or -1."""
+        # Shrinking every gap to one empty slot keeps the codes small, however far apart keys lie.
+        ranks = np.stack([_close_gaps(self.keys[:, axis]) for axis in range(3)], axis=1)
+        _, height, length = (ranks.max(axis=0) + 2).tolist()
+        strides = np.array([length * height, 1, height])
+        codes = ranks @ strides
+        wanted = codes + (_OFFSETS.reshape(-1, 3) @ strides)[:, None]
+        found = np.minimum(np.searchsorted(codes, wanted), len(codes) - 1)
+        return np.where(codes[found] == wanted, found, -1).astype(np.int32).T
+
+
+def _close_gaps(values: NDArray[np.int32]) -> NDArray[np.int64]:
+    """Renumbers values from 1, keeping their order and which of them are consecutive."""
+    distinct, places = np.unique(values, return_inverse=True)
+    steps = np.minimum(np.diff(distinct, prepend=distinct[0] - 1), 2)
+    return np.cumsum(steps, dtype=np.int64)[places]

@@ -1,0 +1,281 @@
+"""The world: what every source becomes, and what every query starts from."""
+
+import collections
+import functools
+import math
+import os
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from jaxcore import Grid, Hits, LightRules
+from jaxcore.rays.types import MarchOptions
+from jaxcore.sections import UNLOADED
+from pipelines.device import padded
+from pipelines.errors import UnknownBlocksWarning
+from pipelines.formats.opening import BlockSources, read_world
+from pipelines.lighting.check import LightReport, compare_light
+from pipelines.lighting.relight import LightField, relight
+from pipelines.lighting.rules import as_rules
+from pipelines.lighting.stored import StoredLight
+from pipelines.progress import Progress, silent
+from pipelines.rays import queries
+from pipelines.rays.grid import build_grid
+from pipelines.rays.stops import Stops, stop_mask
+from pipelines.world.arrays import contents_of_array
+from pipelines.world.block import Block
+from pipelines.world.boxes import EVERYWHERE, Box, as_box, read_box, read_cells, section_box
+from pipelines.world.contents import Contents
+
+
+class World:
+    """Sparse sections of ids into one table of block states, and their light.
+
+    Make one with `from_array` or `open`. Arrays are indexed `[x, y, z]` with y up, and a box runs
+    from `low` up to, and without, `high`.
+    """
+
+    def __init__(self, contents: Contents) -> None:
+        if contents.store.bounds is None:
+            raise ValueError("a world needs at least one loaded cell")
+        self._contents = contents
+        self._store = contents.store
+        self._bounds = contents.store.bounds
+        self._blocks = tuple(contents.blocks)
+        self._light: LightField | None = None
+        if self.unknown_blocks:
+            warnings.warn(_describe_unknown(self.unknown_blocks), UnknownBlocksWarning, stacklevel=3)
+
+    @classmethod
+    def from_array(
+        cls,
+        ids: ArrayLike,
+        blocks: Sequence[Block | str],
+        origin: ArrayLike = (0, 0, 0),
+        rules: str | LightRules = "hytale",
+    ) -> "World":
+        """Makes a world from a copy of a dense array.
+
+        Args:
+            ids: `[x, y, z]` integers into `blocks`, of any size.
+            blocks: The table. Id 0 must be air. A plain name is a solid cube, or under Minecraft's
+                rules a state of that game, such as `"oak_slab[type=top]"`.
+            origin: The cell at `ids[0, 0, 0]`.
+            rules: `"hytale"`, `"minecraft"` or your own.
+        """
+        return cls(contents_of_array(ids, blocks, origin, as_rules(rules)))
+
+    @classmethod
+    def open(
+        cls,
+        path: str | os.PathLike[str],
+        blocks: BlockSources = None,
+        *,
+        box: tuple[ArrayLike, ArrayLike] | None = None,
+        rules: str | LightRules | None = None,
+        progress: Progress = silent,
+    ) -> "World":
+        """Reads a Hytale or Minecraft Java world. The files are never changed.
+
+        Args:
+            path: A world folder, a folder of regions, or one region file.
+            blocks: Block definitions: a JSON table, and for Hytale also an asset folder or
+                `Assets.zip`. In a list of these, later ones override earlier ones.
+            box: `(low, high)`, to load only these cells.
+            rules: Light rules in place of the game's.
+            progress: Is called with the number of chunks read and their total.
+
+        Raises:
+            FormatError: If a file is damaged, or of a version that is not supported.
+        """
+        contents = read_world(path, blocks, as_box(*box) if box is not None else EVERYWHERE, progress)
+        if rules is not None:
+            contents.rules = as_rules(rules)
+            if contents.rules.name == "minecraft":
+                contents.calculation = "seamless"
+        return cls(contents)
+
+    def __repr__(self) -> str:
+        low, high = self._bounds
+        return f"<World {self.format}, {low} to {high}, {len(self.blocks)} block states>"
+
+    @property
+    def format(self) -> str:
+        """Where the world came from: `"array"`, `"hytale"` or `"minecraft"`."""
+        return self._contents.format
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        """The table of states, indexed by id."""
+        return self._blocks
+
+    @property
+    def rules(self) -> LightRules:
+        return self._contents.rules
+
+    @property
+    def bounds(self) -> Box:
+        """`(low, high)` of the smallest box around all loaded cells."""
+        return self._bounds
+
+    @property
+    def stored(self) -> StoredLight | None:
+        """The light that the game saved, or None if the world is not from a game."""
+        return self._contents.stored
+
+    @functools.cached_property
+    def unknown_blocks(self) -> dict[str, int]:
+        """The names that have no definition and their numbers of cells, commonest first."""
+        if not self._contents.unknown:
+            return {}
+        counts, by_name = self.block_counts(), collections.Counter[str]()
+        for block_id, name in self._contents.unknown.items():
+            by_name[name] += int(counts[block_id])
+        return dict((+by_name).most_common())
+
+    @functools.cached_property
+    def grid(self) -> Grid:
+        """The world on the device, for the functions of `jaxcore`."""
+        return build_grid(self._store, self._bounds, self._blocks)
+
+    def block_ids(self, low: ArrayLike, high: ArrayLike) -> NDArray[np.uint16]:
+        """Returns the ids in a box. Cells that are not loaded give 0, as air does."""
+        ids = self._store.read(as_box(low, high))
+        ids[ids == UNLOADED] = 0
+        return ids
+
+    def loaded(self, low: ArrayLike, high: ArrayLike) -> NDArray[np.bool_]:
+        """Returns which cells of a box are loaded."""
+        return self._store.read(as_box(low, high)) != UNLOADED
+
+    def block_counts(self) -> NDArray[np.int64]:
+        """Returns how many loaded cells hold each id."""
+        return self._store.count_ids()[: len(self._blocks)]
+
+    def stop_mask(self, stops: Stops) -> NDArray[np.bool_]:
+        """Returns a flag per id for any form of `stops` that `raycast` takes."""
+        return stop_mask(self._blocks, stops)
+
+    def raycast(
+        self,
+        origins: ArrayLike,
+        directions: ArrayLike,
+        max_distance: ArrayLike = math.inf,
+        stops: Stops = None,
+        shapes: bool = True,
+        *,
+        through_unloaded: bool = False,
+        seal_diagonals: bool = False,
+        backend: str | None = None,
+    ) -> Hits:
+        """Finds the first block on each ray.
+
+        NumPy in gives NumPy out, and a ray that is not valid raises. Device arrays in give device
+        arrays out, and such a ray is reported in `status`.
+
+        Args:
+            origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
+            directions: `[..., 3]`, of any length.
+            max_distance: `[...]`, in blocks. A block entered at just this distance is hit.
+            stops: What stops a ray: `"blocks"` (the default), `"fluids"`, a tuple of both, a
+                function from `Block` to bool, or a flag per id. Air never does.
+            shapes: Whether blocks have their own shapes. Every block's shape is the full cube.
+            through_unloaded: Treats unloaded space as air, where it would otherwise end the ray.
+            seal_diagonals: Stops a ray that passes exactly between blocks that meet at an edge
+                or a corner.
+            backend: One of `jaxcore.available_backends()`. The default is the fastest.
+        """
+        options = MarchOptions(through_unloaded, seal_diagonals, backend=backend)
+        return queries.cast_rays(self._scene(stops, options), origins, directions, max_distance)
+
+    def cast_segments(
+        self,
+        starts: ArrayLike,
+        ends: ArrayLike,
+        stops: Stops = None,
+        *,
+        through_unloaded: bool = False,
+        seal_diagonals: bool = False,
+        backend: str | None = None,
+    ) -> Hits:
+        """Finds the first block between each start and end, both included. See `raycast`."""
+        options = MarchOptions(through_unloaded, seal_diagonals, backend=backend)
+        return queries.cast_segments(self._scene(stops, options), starts, ends)
+
+    def line_of_sight(
+        self,
+        starts: ArrayLike,
+        ends: ArrayLike,
+        stops: Stops = None,
+        *,
+        through_unloaded: bool = False,
+        seal_diagonals: bool = False,
+        backend: str | None = None,
+    ) -> Any:
+        """Returns whether each end can be seen from its start. See `raycast` for the options.
+
+        A point on a block's face can be seen, and a point sees itself unless it is inside a block.
+        Unloaded space hides what lies behind it.
+        """
+        options = MarchOptions(through_unloaded, seal_diagonals, backend=backend)
+        return queries.line_of_sight(self._scene(stops, options), starts, ends)
+
+    def relight(
+        self,
+        calculation: str | None = None,
+        *,
+        backend: str | None = None,
+        progress: Progress = silent,
+    ) -> None:
+        """Computes all light afresh from the blocks alone. It is done when this returns.
+
+        Args:
+            calculation: `"flood"` for the Hytale server's two phases, `"seamless"` for one exact
+                flood over the whole world, or `"fullbright"` for full sky light everywhere. The
+                default is `"flood"` for Hytale's regions and otherwise `"seamless"`.
+            backend: One of `jaxcore.available_backends()`. The default is the fastest.
+            progress: Is called with the number of sections lit and their total.
+        """
+        calculation = self._contents.calculation if calculation is None else calculation
+        self._light = relight(self._store, self._blocks, self.rules, calculation, backend, progress)
+
+    def light(self, low: ArrayLike, high: ArrayLike) -> NDArray[np.uint16]:
+        """Returns the light in a box: red in bits 0-3, green 4-7, blue 8-11 and sky 12-15.
+
+        Until the first `relight` this is the light that the game stored, and darkness in a world
+        made from an array. Cells that are not loaded give 0.
+        """
+        if self._light is not None:
+            return read_box(as_box(low, high), self._light.section)
+        if self.stored is None:
+            return np.zeros(as_box(low, high).shape, np.uint16)
+        return self.stored.light(low, high) * self.loaded(low, high)
+
+    def light_at(self, cells: ArrayLike) -> NDArray[np.uint16]:
+        """Returns the light of single cells, given as `[..., 3]` integers. See `light`."""
+        return read_cells(cells, lambda key: self.light(*section_box(key)))
+
+    def check_light(self, progress: Progress = silent) -> LightReport:
+        """Compares the light that the game stored with the light of the last `relight`.
+
+        A world that has not been relit is relit first.
+        """
+        if self.stored is None:
+            raise ValueError("this world has no stored light to check: it is not from a game")
+        if self._light is None:
+            self.relight()
+        return compare_light(self.stored, self.light, self.loaded, progress)
+
+    def _scene(self, stops: Stops, options: MarchOptions) -> queries.Scene:
+        if stops is None:
+            return queries.Scene(self.grid, self.grid.stops, options)
+        return queries.Scene(self.grid, padded(self.stop_mask(stops), len(self.grid.stops)), options)
+
+
+def _describe_unknown(counts: dict[str, int], most: int = 8) -> str:
+    listed = ", ".join(f"{name} ({count:,} cells)" for name, count in list(counts.items())[:most])
+    others = f" and {len(counts) - most:,} more" if len(counts) > most else ""
+    return f"blocks without a definition are taken for solid cubes: {listed}{others}"
