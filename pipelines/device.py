@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 Tree = TypeVar("Tree")
 
 _ALIGNMENT = 64  # on the CPU, XLA reads arrays that are aligned so without copying them
+_WORTH_ALIGNING = 1 << 17  # bytes
 
 
 def capacity(count: int, least: int = 8) -> int:
@@ -27,7 +28,8 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
 
 def padded(rows: NDArray[Any], count: int, fill: int = 0) -> NDArray[Any]:
     """Returns a copy of `rows` that is lengthened to `count` rows."""
-    longer = aligned_zeros((count, *rows.shape[1:]), rows.dtype)
+    zeros = aligned_zeros if rows.nbytes >= _WORTH_ALIGNING else np.zeros
+    longer = zeros((count, *rows.shape[1:]), rows.dtype)
     longer[: len(rows)] = rows
     if fill:
         longer[len(rows) :] = fill

@@ -7,15 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 import jaxcore
-from jaxcore import LightRules, LightTable, SectionBatch, Sections, Sky, Skyline
+from jaxcore import LightTable, Sections, Sky, Skyline
 from jaxcore.backends import choose_backend
 from jaxcore.light.types import FULL_SKY, NO_HEIGHT
 from jaxcore.sections import SIDE, UNLOADED
 from pipelines.device import capacity, padded, upload
 from pipelines.lighting.batches import MIXED, Places, make_batch, settled_light, tiles
-from pipelines.lighting.table import pack_light_table
 from pipelines.progress import Progress
-from pipelines.world.block import Block
 from pipelines.world.boxes import Key, Section
 from pipelines.world.store import BlockStore
 
@@ -40,20 +38,19 @@ class LightField:
 
 def relight(
     store: BlockStore,
-    blocks: Sequence[Block],
-    rules: LightRules,
+    table: LightTable,
     calculation: str,
     backend: str | None,
     progress: Progress,
 ) -> LightField:
     if calculation not in CALCULATIONS:
         raise ValueError(f"unknown calculation {calculation!r}; choose {', '.join(CALCULATIONS)}")
-    if calculation == "flood" and rules.name == "minecraft":
+    if calculation == "flood" and table.rules.name == "minecraft":
         raise ValueError("flood is the Hytale server's calculation; Minecraft's rules need seamless")
     chosen = choose_backend(backend)
     if calculation == "fullbright":
         return _full_brightness(store)
-    job = _Relight(store, pack_light_table(blocks, rules), calculation == "flood", chosen)
+    job = _Relight(store, table, calculation == "flood", chosen)
     return job.run(progress)
 
 
@@ -71,11 +68,11 @@ def _full_brightness(store: BlockStore) -> LightField:
 class _Relight:
     def __init__(self, store: BlockStore, table: LightTable, two_phases: bool, backend: str) -> None:
         self._index = store.index
-        self._cells = upload(store.cells)
         self._table = table
         self._two_phases = two_phases
         self._backend = backend
         self._batch_size = PORTABLE_BATCH if backend == "portable" else NATIVE_BATCH
+        self._cells = self._to_device(store.cells)
         self._floor = store.bounds.low[1] if store.bounds else 0
 
     def run(self, progress: Progress) -> LightField:
@@ -84,6 +81,7 @@ class _Relight:
         settled = settled_light(self._index, self._table, heights, self._two_phases)
         active = settled == MIXED
         field.update(keys[~active], settled[~active].tolist())
+        heights = self._to_device(heights)
         done = len(keys) - int(active.sum())
         for tile, halo in tiles(self._index, active, self._batch_size):
             progress(done, len(keys))
@@ -93,35 +91,34 @@ class _Relight:
         progress(done, len(keys))
         return field
 
+    def _to_device(self, array: NDArray[Any]) -> Any:
+        """Uploads what all batches share. The native kernels read it where it is."""
+        return upload(array) if self._backend == "portable" else array
+
     def _fresh_heights(self) -> NDArray[np.int32]:
+        """Returns the heights of every column, padded to one of a few sizes."""
         index = self._index
         columns = len(index.column_starts)
         if self._table.rules.sky == Sky.NONE:
-            return np.zeros((columns, SIDE, SIDE), np.int32)
+            return np.zeros((capacity(columns), SIDE, SIDE), np.int32)
         batch = make_batch(index, np.arange(len(index.keys)), self._cells)
         stacks = index.stacks(capacity(int(np.bincount(index.columns).max()), 4))
-        step = min(self._batch_size, capacity(columns))
-        groups: list[Any] = [padded(stacks[i : i + step], step, -1) for i in range(0, columns, step)]
+        stacks = padded(stacks, capacity(columns), -1)
+        groups: list[Any] = np.split(stacks, max(len(stacks) // self._batch_size, 1))
         parts = [jaxcore.column_heights(batch, self._table, part, self._backend) for part in groups]
-        heights = np.concatenate(parts)[:columns]
+        heights = np.asarray(parts[0]) if len(parts) == 1 else np.concatenate(parts)
         if self._two_phases:  # the server gives a column without blocks the height 0
-            heights[heights == NO_HEIGHT] = min(0, self._floor)
+            heights = np.where(heights == NO_HEIGHT, min(0, self._floor), heights)
         return heights
 
-    def _light(self, members: Places, heights: NDArray[np.int32]) -> Sections:
+    def _light(self, members: Places, heights: Any) -> Sections:
         batch = make_batch(self._index, members, self._cells)
-        skyline = self._skyline(members, batch, heights)
+        columns: Any = padded(self._index.columns[members], len(batch.keys))
+        skyline = Skyline(heights, columns)
         if not self._two_phases:
             return jaxcore.seamless_light(batch, self._table, skyline, self._backend)
         local = jaxcore.local_light(batch, self._table, skyline, self._backend)
         return jaxcore.global_light(batch, self._table, local, self._backend)
-
-    def _skyline(self, members: Places, batch: SectionBatch, heights: NDArray[np.int32]) -> Skyline:
-        used, places = np.unique(self._index.columns[members], return_inverse=True)
-        # As many columns as sections, so that the batch's size alone decides what is compiled.
-        size = len(batch.keys)
-        fields: list[Any] = [padded(heights[used], size), padded(places.astype(np.int32), size)]
-        return Skyline(*fields)
 
 
 def _take_sections(light: Sections, count: int, copy: bool) -> list[Section]:

@@ -1,11 +1,13 @@
 """A world's sections as arrays, for work on all of them at once."""
 
 import functools
+import math
 
 import numpy as np
 from numpy.typing import NDArray
 
-_OFFSETS = np.stack(np.meshgrid(*[(-1, 0, 1)] * 3, indexing="ij"), axis=-1)
+_OFFSETS = np.stack(np.meshgrid(*[(-1, 0, 1)] * 3, indexing="ij"), axis=-1).reshape(-1, 3)
+_SPARSEST_TABLE = 64  # places per section, up to which a table of the whole box beats a search
 
 
 class SectionIndex:
@@ -41,14 +43,20 @@ class SectionIndex:
     @functools.cached_property
     def neighbours(self) -> NDArray[np.int32]:
         """`[section, 27]`: the places of the sections around each one and of itself, or -1."""
-        # Shrinking every gap to one empty slot keeps the codes small, however far apart keys lie.
-        ranks = np.stack([_close_gaps(self.keys[:, axis]) for axis in range(3)], axis=1)
-        _, height, length = (ranks.max(axis=0) + 2).tolist()
+        ranks = self.keys - self.keys.min(axis=0) + 1
+        compact = math.prod((ranks.max(axis=0) + 2).tolist()) <= _SPARSEST_TABLE * len(ranks)
+        if not compact:  # closing the gaps keeps the codes small, however far apart keys lie
+            ranks = np.stack([_close_gaps(along) for along in self.keys.T], axis=1)
+        width, height, length = (ranks.max(axis=0) + 2).tolist()
         strides = np.array([length * height, 1, height])
         codes = ranks @ strides
-        wanted = codes + (_OFFSETS.reshape(-1, 3) @ strides)[:, None]
+        wanted = codes[:, None] + _OFFSETS @ strides
+        if compact:
+            table = np.full(width * height * length, -1, np.int32)
+            table[codes] = np.arange(len(codes))
+            return table[wanted]
         found = np.minimum(np.searchsorted(codes, wanted), len(codes) - 1)
-        return np.where(codes[found] == wanted, found, -1).astype(np.int32).T
+        return np.where(codes[found] == wanted, found, -1).astype(np.int32)
 
 
 def _close_gaps(values: NDArray[np.int32]) -> NDArray[np.int64]:

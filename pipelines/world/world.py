@@ -21,6 +21,7 @@ from pipelines.lighting.check import LightReport, compare_light
 from pipelines.lighting.relight import LightField, relight
 from pipelines.lighting.rules import as_rules
 from pipelines.lighting.stored import StoredLight
+from pipelines.lighting.table import pack_light_table
 from pipelines.progress import Progress, silent
 from pipelines.rays import queries
 from pipelines.rays.grid import build_grid
@@ -45,6 +46,7 @@ class World:
         self._store = contents.store
         self._bounds = contents.store.bounds
         self._blocks = tuple(contents.blocks)
+        self._light_table = pack_light_table(self._blocks, contents.rules)
         self._light: LightField | None = None
         if self.unknown_blocks:
             warnings.warn(_describe_unknown(self.unknown_blocks), UnknownBlocksWarning, stacklevel=3)
@@ -240,7 +242,7 @@ class World:
             progress: Is called with the number of sections lit and their total.
         """
         calculation = self._contents.calculation if calculation is None else calculation
-        self._light = relight(self._store, self._blocks, self.rules, calculation, backend, progress)
+        self._light = relight(self._store, self._light_table, calculation, backend, progress)
 
     def light(self, low: ArrayLike, high: ArrayLike) -> NDArray[np.uint16]:
         """Returns the light in a box: red in bits 0-3, green 4-7, blue 8-11 and sky 12-15.

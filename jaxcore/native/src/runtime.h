@@ -1,7 +1,5 @@
-// What the handlers need around their loops: checked buffers, XLA's threads and cheap fresh memory.
+// What the handlers need around their loops: errors as values, typed buffers and XLA's threads.
 #pragma once
-
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <atomic>
@@ -12,6 +10,7 @@
 #include <stdexcept>
 #include <type_traits>
 
+#include "memory.h"
 #include "span.h"
 #include "xla/ffi/api/ffi.h"
 
@@ -32,17 +31,6 @@ ffi::Error report_errors(Body&& body) {
   } catch (const std::exception& error) {
     return ffi::Error::Internal(error.what());
   }
-}
-
-// Faulting in a fresh buffer 4 kB at a time costs about a millisecond a megabyte, which is more
-// than the kernels spend on filling it.
-inline void prefer_huge_pages([[maybe_unused]] void* buffer, [[maybe_unused]] size_t bytes) {
-#if defined(MADV_HUGEPAGE)
-  constexpr uintptr_t kPage = 4096, kHugePage = 2 << 20;
-  if (bytes < kHugePage) return;
-  const uintptr_t start = reinterpret_cast<uintptr_t>(buffer), first = (start + kPage - 1) & -kPage;
-  madvise(reinterpret_cast<void*>(first), (start + bytes - first) & -kPage, MADV_HUGEPAGE);
-#endif
 }
 
 // Hands out a call's operands or results in order, each as the span that it is assigned to.

@@ -39,7 +39,6 @@ struct Batch {
 struct SectionState {
   Medium medium;
   SectionLight light;
-  std::array<uint8_t, kChannels> bright_faces{};  // faces with offers that neighbours have not seen
 };
 
 // One thread's working memory.

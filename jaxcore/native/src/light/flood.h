@@ -11,6 +11,12 @@
 
 namespace voxjax {
 
+// Where cells made new offers in a flood.
+struct News {
+  int faces = 0;
+  Row layers = 0;
+};
+
 class Flood {
  public:
   explicit Flood(const LightTable& table) : table_(table) {}
@@ -31,7 +37,7 @@ class Flood {
     const Costs& costs = table_.leave_costs;
     for (int place = 0; place < costs.count; ++place) {
       const int offer = level - costs.values[place];
-      if (offer <= 0 || !(medium.leave_layers[place] >> y & 1)) continue;
+      if (offer <= 0 || !medium.leave[place].has_layer(y)) continue;
       const Layer leaving = cells & medium.leave[place][y];
       const Row layer = Row{leaving.any()} << y;
       offers_[offer].cells[y] |= leaving;
@@ -41,17 +47,19 @@ class Flood {
     }
   }
 
-  // Spreads all that was offered. Returns a bit for each face where a cell made a new offer.
-  int run(const Medium& medium, Levels& levels) {
+  // Spreads all that was offered. 
+  News run(const Medium& medium, Levels& levels) {
+    if (!offering_layers_) return {};
     [&]<int... Step>(std::integer_sequence<int, Step...>) {
       (settle<kFullLevel - 1 - Step>(medium, levels), ...);
     }(std::make_integer_sequence<int, kFullLevel - 1>());
 
     const Row layers = std::exchange(offering_layers_, 0);
     const Layer seen_from_above = std::exchange(offering_, Layer{});
-    return (seen_from_above[0] != 0) | (seen_from_above[kSide - 1] != 0) << 1 |
+    const int faces = (seen_from_above[0] != 0) | (seen_from_above[kSide - 1] != 0) << 1 |
            (layers & 1) << 2 | (layers >> (kSide - 1)) << 3 |
            (seen_from_above.column(0) != 0) << 4 | (seen_from_above.column(kSide - 1) != 0) << 5;
+    return {faces, layers};
   }
 
  private:
@@ -80,7 +88,7 @@ class Flood {
     Layer admitted{};
     for (int place = 0; place < costs.count; ++place) {
       const int left = level - costs.values[place];
-      if (left <= 0 || !(medium.enter_layers[place] >> y & 1)) continue;
+      if (left <= 0 || !medium.enter[place].has_layer(y)) continue;
       const Layer entering = offered & medium.enter[place][y];
       if (left == level) {
         admitted = entering;

@@ -2,7 +2,8 @@
 
 #include <cmath>
 
-#include "light/calculations.h"
+#include "light/phases.h"
+#include "light/seamless.h"
 #include "runtime.h"
 
 namespace voxjax {
@@ -22,27 +23,32 @@ LightTable read_table(Operands& operands, CostList leave, CostList enter) {
   require(leave.size() == kOpacities && enter.size() == kOpacities, "two costs for each opacity");
 
   LightTable table;
+  for (int kind = 0; kind < kOpacities; ++kind) {
+    require(leave[kind] > 0 && enter[kind] >= 0, "costs that dim the light with every step");
+    table.leave_costs.add(kind, leave[kind]);
+    table.enter_costs.add(kind, enter[kind]);
+  }
   table.sealed = sealed.data;
   table.face_count = face_count;
   table.materials.resize(std::min<int64_t>(states, kUnloaded) + 1);
   for (size_t id = 0; id + 1 < table.materials.size(); ++id) {
     const int kind = opacity.data[id];
     if (kind >= kOpacities) continue;
-    require(leave[kind] > 0 && enter[kind] >= 0, "costs that dim the light with every step");
     Material& material = table.materials[id];
     material.loaded = true;
-    material.shades = kind != kTransparent;
+    material.opacity = kind;
     material.emission = emission.data[id] & 0xFFF;
     material.leave = std::min(leave[kind], kImpassable);
     material.enter = std::min(enter[kind], kImpassable);
-    material.leave_place = table.leave_costs.place_of(material.leave);
-    material.enter_place = table.enter_costs.place_of(material.enter);
     for (int face = 0; face < kFaces; ++face) {
       material.faces[face] =
           std::min<int>(faces.data[id * kFaces + face], table.face_count - 1);
       material.shaped |= material.faces[face] != 0;
     }
     table.grey &= material.emission == (material.emission & 15) * 0x111;
+    if (material.emission || material.shaped) continue;
+    if (kind == kSolid) insert(table.plain_solid, id);
+    if (kind == kTransparent) insert(table.plain_transparent, id);
   }
   return table;
 }
@@ -81,15 +87,15 @@ ffi::Error light_sections(ffi::ThreadPool pool, ffi::RemainingArgs inputs, ffi::
     require(slots.size == batch.blocks.count && cells.rows(kSectionCells) >= slots.size &&
                 reinterpret_cast<uintptr_t>(cells.data) % alignof(Channels) == 0,
             "aligned room for the light of each section");
-    Lighter lighter(Workers(pool), batch, slots.data, cells.data);
+    const Workers workers(pool);
     if (Calculation{calculation} == Calculation::kGlobal) {
       const Sections local = read_sections(operands);
       require(local.count == batch.blocks.count, "local light for each section");
-      lighter.light_globally(local);
+      PhaseLighter(workers, batch, slots.data, cells.data).light_globally(local);
     } else if (Calculation{calculation} == Calculation::kLocal) {
-      lighter.light_locally(read_skyline(operands, batch, sky, true));
+      PhaseLighter(workers, batch, slots.data, cells.data).light_locally(read_skyline(operands, batch, sky, true));
     } else {
-      lighter.light_seamlessly(read_skyline(operands, batch, sky, false));
+      SeamlessLighter(workers, batch, slots.data, cells.data).light_seamlessly(read_skyline(operands, batch, sky, false));
     }
   });
 }

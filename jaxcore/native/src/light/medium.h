@@ -20,6 +20,8 @@ class RowReader {
     }
   }
 
+  bool is_uniform() const { return !dense_; }
+
   const uint16_t* row(int x, int y) const {
     return dense_ ? dense_ + cell_index(x, y, 0) : uniform_.data();
   }
@@ -32,12 +34,21 @@ class RowReader {
 // Per axis, the cells whose step to the next cell along that axis is sealed.
 using Seals = std::array<PaddedPlane, 3>;
 
+// Some of a section's cells.
+struct Cells {
+  const Plane* plane = nullptr;
+  Row layers = 0;  // that have any
+
+  bool has_layer(int y) const { return layers >> y & 1; }
+  const Layer& operator[](int y) const { return (*plane)[y]; }
+};
+
+using CellsByCost = std::array<Cells, kOpacities>;  // in the order of the table's `Costs`
+
 // What it costs light to cross each cell of a section.
 struct Medium {
-  Plane* leave;  // a plane of cells for each of the table's leave costs
-  Plane* enter;  // and for each of its enter costs
-  std::array<Row, kOpacities> leave_layers{}, enter_layers{};  // where those have any cell
-  std::unique_ptr<Seals> seals;                                // only if there are shaped blocks
+  CellsByCost leave, enter;
+  std::unique_ptr<Seals> seals;  // only if there are shaped blocks
 
   static int plane_count(const LightTable& table) {
     return table.leave_costs.count + table.enter_costs.count;
@@ -53,10 +64,12 @@ struct Lamps {
 
 // What a section holds that matters only while its light is seeded.
 struct Contents {
+  std::array<Plane, kOpacities> by_opacity;
+  uint32_t opacities;  // a bit for each that occurs
   Plane loaded;
+  bool whole;  // whether all cells are loaded
   std::vector<Lamps> lamps;
   uint16_t glow;  // the bitwise OR of the lamps' emissions
-  bool empty;
 };
 
 inline void seal_around(const LightTable& table, const RowReader& blocks,
@@ -75,23 +88,17 @@ inline void seal_around(const LightTable& table, const RowReader& blocks,
   }
 }
 
-// Fills `medium`, whose planes live at `planes`, and `contents`.
-inline void survey(const LightTable& table, const RowReader& blocks, Plane* planes, Medium& medium,
-                   Contents& contents) {
-  medium = {planes, planes + table.leave_costs.count, {}, {}, nullptr};
-  std::fill_n(planes, Medium::plane_count(table), Plane{});
-  contents.loaded = Plane{};
-  contents.lamps.clear();
-  contents.glow = 0;
-  contents.empty = true;
-
-  const auto add = [&](int x, int y, uint16_t id, Row cells) {
+// Sorts cells that are not plain, a kind at a time: a row seldom holds more than a few kinds.
+inline void sort_special_cells(const LightTable& table, const RowReader& blocks, int x, int y,
+                               Row remaining, Medium& medium, Contents& contents) {
+  const uint16_t* row = blocks.row(x, y);
+  while (remaining) {
+    const uint16_t id = row[std::countr_zero(remaining)];
+    const Row cells = cells_equal(row, id);
+    remaining &= ~cells;
     const Material& material = table[id];
-    if (!material.loaded) return;
-    contents.loaded[y][x] |= cells;
-    contents.empty &= id == 0;
-    if (material.leave_place >= 0) medium.leave[material.leave_place][y][x] |= cells;
-    if (material.enter_place >= 0) medium.enter[material.enter_place][y][x] |= cells;
+    if (!material.loaded) continue;
+    contents.by_opacity[material.opacity][y][x] |= cells;
     if (material.emission) {
       contents.lamps.push_back({uint8_t(x), uint8_t(y), id, cells});
       contents.glow |= material.emission;
@@ -100,26 +107,82 @@ inline void survey(const LightTable& table, const RowReader& blocks, Plane* plan
       if (!medium.seals) medium.seals = std::make_unique<Seals>();
       for_each_bit(cells, [&](int z) { seal_around(table, blocks, {x, y, z}, *medium.seals); });
     }
-  };
-  // A row seldom holds more than a few kinds of block, so take it a kind at a time.
-  for (int x = 0; x < kSide; ++x) {
-    for (int y = 0; y < kSide; ++y) {
-      const uint16_t* row = blocks.row(x, y);
-      for (Row remaining = kFullRow; remaining;) {
-        const uint16_t id = row[std::countr_zero(remaining)];
-        const Row cells = cells_equal(row, id);
-        add(x, y, id, cells);
-        remaining &= ~cells;
-      }
-    }
   }
+}
+
+inline void sort_cells(const LightTable& table, const RowReader& blocks, Medium& medium, Contents& contents) {
+  contents.by_opacity = {};
+  const Material& first = table[*blocks.row(0, 0)];
+  if (blocks.is_uniform() && first.loaded && !first.emission && !first.shaped) {
+    contents.by_opacity[first.opacity].fill(Layer::filled(kFullRow));
+    return;
+  }
+  const IdSet plain_solid = table.plain_solid, plain_transparent = table.plain_transparent;
+  for (int x = 0; x < kSide; ++x) {
+    std::array<Row, kSide> special;
+    Row special_rows = 0;
+    for (int y = 0; y < kSide; ++y) {
+      const Row solid = cells_surely_in(blocks.row(x, y), plain_solid);
+      const Row transparent = cells_surely_in(blocks.row(x, y), plain_transparent);
+      contents.by_opacity[kSolid][y][x] = solid;
+      contents.by_opacity[kTransparent][y][x] = transparent;
+      special[y] = ~(solid | transparent);
+      special_rows |= Row{special[y] != 0} << y;
+    }
+    for_each_bit(special_rows, [&](int y) { sort_special_cells(table, blocks, x, y, special[y], medium, contents); });
+  }
+}
+
+inline void summarise(Contents& contents) {
+  contents.loaded = {};
+  contents.opacities = 0;
+  for (int opacity = 0; opacity < kOpacities; ++opacity) {
+    Layer anywhere{};
+    for (int y = 0; y < kSide; ++y) {
+      anywhere |= contents.by_opacity[opacity][y];
+      contents.loaded[y] |= contents.by_opacity[opacity][y];
+    }
+    contents.opacities |= uint32_t{anywhere.any()} << opacity;
+  }
+  Layer gaps{};
+  for (const Layer& layer : contents.loaded) gaps |= ~layer;
+  contents.whole = !gaps.any();
+}
+
+// Returns the cells of some opacities. Where those are none or all, it needs no new plane.
+template <typename NewPlane>
+Cells merge_opacities(const Contents& contents, uint32_t opacities, NewPlane&& new_plane) {
+  static const Plane none{}, all = [] {
+    Plane plane;
+    plane.fill(Layer::filled(kFullRow));
+    return plane;
+  }();
+  if (!(opacities & contents.opacities)) return {&none, 0};
+  if (!(~opacities & contents.opacities) && contents.whole) return {&all, kFullRow};
+  Plane& plane = *new_plane();
+  Row layers = 0;
   for (int y = 0; y < kSide; ++y) {
-    for (int place = 0; place < table.leave_costs.count; ++place) {
-      medium.leave_layers[place] |= Row{medium.leave[place][y].any()} << y;
-    }
-    for (int place = 0; place < table.enter_costs.count; ++place) {
-      medium.enter_layers[place] |= Row{medium.enter[place][y].any()} << y;
-    }
+    Layer cells{};
+    for_each_bit(opacities, [&](int opacity) { cells |= contents.by_opacity[opacity][y]; });
+    plane[y] = cells;
+    layers |= Row{cells.any()} << y;
+  }
+  return {&plane, layers};
+}
+
+// Fills `medium` and `contents`. It calls `new_plane` at most `Medium::plane_count` times.
+template <typename NewPlane>
+void survey(const LightTable& table, const RowReader& blocks, NewPlane&& new_plane, Medium& medium,
+            Contents& contents) {
+  contents.lamps.clear();
+  contents.glow = 0;
+  sort_cells(table, blocks, medium, contents);
+  summarise(contents);
+  for (int place = 0; place < table.leave_costs.count; ++place) {
+    medium.leave[place] = merge_opacities(contents, table.leave_costs.opacities[place], new_plane);
+  }
+  for (int place = 0; place < table.enter_costs.count; ++place) {
+    medium.enter[place] = merge_opacities(contents, table.enter_costs.opacities[place], new_plane);
   }
 }
 

@@ -121,15 +121,17 @@ class PaddedPlane {
 // A light level for each of 32 x 32 cells, as four layers of its binary digits.
 using LevelLayer = std::array<Layer, 4>;
 
+inline LevelLayer uniform_level(int level) {
+  LevelLayer digits;
+  for (int digit = 0; digit < 4; ++digit) digits[digit] = Layer::filled(-(level >> digit & 1));
+  return digits;
+}
+
 // One channel of a section's light.
 struct Levels {
   std::array<LevelLayer, kSide> layers;
 
-  void fill(int level) {
-    for (LevelLayer& layer : layers) {
-      for (int digit = 0; digit < 4; ++digit) layer[digit] = Layer::filled(-(level >> digit & 1));
-    }
-  }
+  void fill(int level) { layers.fill(uniform_level(level)); }
 
   int at(int x, int y, int z) const {
     int level = 0;

@@ -8,6 +8,13 @@ namespace voxjax {
 // The 16 bits of packed light for one row of cells, a `Row` for each.
 using RowDigits = std::array<Row, 16>;
 
+// A set of ids below 255, as a bit for each.
+using IdSet = std::array<uint8_t, 32>;
+
+inline void insert(IdSet& set, int id) {
+  if (id < 255) set[id / 8] |= 1 << id % 8;
+}
+
 #if defined(__AVX2__)
 
 inline __m256i load_vector(const void* from) {
@@ -22,6 +29,21 @@ inline Row cells_equal(const uint16_t* cells, uint16_t value) {
   const __m256i first = _mm256_cmpeq_epi16(load_vector(cells), wanted);
   const __m256i second = _mm256_cmpeq_epi16(load_vector(cells + 16), wanted);
   return _mm256_movemask_epi8(in_cell_order(_mm256_packs_epi16(first, second)));
+}
+
+// Finds the cells whose id is in the set, with byte shuffles in the place of 32 look-ups.
+inline Row cells_surely_in(const uint16_t* cells, const IdSet& set) {
+  const __m256i most = _mm256_set1_epi16(255);
+  const __m256i ids = in_cell_order(_mm256_packus_epi16(
+      _mm256_min_epu16(load_vector(cells), most), _mm256_min_epu16(load_vector(cells + 16), most)));
+  const __m256i byte = _mm256_srli_epi16(ids, 3) & _mm256_set1_epi8(15);
+  const auto from_half = [&](int first) {
+    const __m128i half = _mm_loadu_si128(reinterpret_cast<const __m128i*>(&set[first]));
+    return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(half), byte);
+  };
+  const __m256i bytes = _mm256_blendv_epi8(from_half(0), from_half(16), ids);
+  const __m256i bit = _mm256_shuffle_epi8(_mm256_set1_epi64x(0x8040201008040201), ids & _mm256_set1_epi8(7));
+  return _mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes & bit, bit));
 }
 
 inline Row cells_at_most(const int8_t* cells, int8_t limit) {
@@ -77,6 +99,11 @@ inline Row cells_where(Test&& holds) {
 
 inline Row cells_equal(const uint16_t* cells, uint16_t value) {
   return cells_where([&](int z) { return cells[z] == value; });
+}
+
+// Without byte shuffles it pays to look only for air. The caller deals with the other cells.
+inline Row cells_surely_in(const uint16_t* cells, const IdSet& set) {
+  return set[0] & 1 ? cells_equal(cells, 0) : 0;
 }
 
 inline Row cells_at_most(const int8_t* cells, int8_t limit) {

@@ -40,7 +40,7 @@ inline void find_heights(const Batch& batch, const int32_t* stack, int64_t size,
           const Material& material = batch.table[row[z]];
           const Material& above = batch.table[covered >> z & 1 ? shape_above[x * kSide + z] : 0];
           if (!material.loaded) return;
-          if (material.shades || batch.table.seals(above, kBottomFace, material)) {
+          if (material.opacity != kTransparent || batch.table.seals(above, kBottomFace, material)) {
             heights[x * kSide + z] = static_cast<int32_t>(floor + y);
             unshaded[x] &= ~(Row{1} << z);
           } else if (material.shaped) {
@@ -64,17 +64,24 @@ inline void seed_lamps(const LightTable& table, int channel, SectionState& state
   }
 }
 
+// Whether a section holds no block and no fluid.
+inline bool is_empty(const Batch& batch, int64_t section) {
+  const auto is_nothing = [&](uint16_t id) { return id == 0 || !batch.table[id].loaded; };
+  if (batch.blocks.is_uniform(section)) return is_nothing(batch.blocks.uniform_value(section));
+  const uint16_t* ids = batch.blocks.dense(section);
+  return std::all_of(ids, ids + kSectionCells, is_nothing);
+}
+
 // Per column of a section, the lowest y in it that sees the sky; `kSide` if none does.
 inline std::array<int8_t, kColumnCells> find_sky_starts(const Skyline& skyline, int64_t section,
-                                                        int64_t floor, bool empty) {
+                                                        int64_t floor, bool whole_columns) {
   const int64_t column = std::clamp<int64_t>(skyline.columns[section], 0, skyline.column_count - 1);
   const int32_t* heights = skyline.heights + column * kColumnCells;
   const int32_t base = static_cast<int32_t>(floor) - (skyline.sky == Sky::kAboveTopBlock);
-  const bool whole = empty && skyline.whole_columns_if_empty;
   std::array<int8_t, kColumnCells> starts;
   for (int cell = 0; cell < kColumnCells; ++cell) {
     const int32_t start = heights[cell] - base;
-    starts[cell] = whole ? (heights[cell] < floor ? 0 : kSide) : std::clamp(start, 0, kSide);
+    starts[cell] = whole_columns ? (heights[cell] < floor ? 0 : kSide) : std::clamp(start, 0, kSide);
   }
   return starts;
 }
@@ -83,17 +90,16 @@ inline void seed_sky(const Batch& batch, const Skyline& skyline, int64_t section
                      SectionState& state, SlotPool& pool, Workspace& workspace) {
   if (skyline.sky == Sky::kNone) return;
   const Contents& contents = workspace.contents;
-  const auto starts = find_sky_starts(skyline, section, batch.floor_of(section), contents.empty);
+  const bool whole_columns = skyline.whole_columns_if_empty && is_empty(batch, section);
+  const auto starts = find_sky_starts(skyline, section, batch.floor_of(section), whole_columns);
   int8_t lowest = kSide, highest = 0;
   for (const int8_t start : starts) {
     lowest = std::min(lowest, start);
     highest = std::max(highest, start);
   }
   if (lowest == kSide) return;
-  const auto has_gap = [](const Layer& loaded) { return (~loaded).any(); };
-  if (highest == 0 && std::none_of(contents.loaded.begin(), contents.loaded.end(), has_gap)) {
+  if (highest == 0 && contents.whole) {
     state.light.set_uniform(kFullLevel << 4 * kSkyChannel);
-    state.bright_faces[kSkyChannel] = (1 << kFaces) - 1;
     return;
   }
   Levels& levels = state.light.open(kSkyChannel, pool);

@@ -1,10 +1,9 @@
 // Where a kernel keeps light while it works, and how that becomes its result.
 #pragma once
 
-#include <atomic>
-
 #include "light/rows.h"
 #include "light/table.h"
+#include "memory.h"
 
 namespace voxjax {
 
@@ -13,18 +12,7 @@ namespace voxjax {
 using Channels = std::array<Levels, kChannels>;
 static_assert(sizeof(Channels) == kSectionCells * sizeof(uint16_t));
 
-// Hands out the result's dense slots in order, so that memory is touched only as far as needed.
-class SlotPool {
- public:
-  explicit SlotPool(uint16_t* cells) : slots_(reinterpret_cast<Channels*>(cells)) {}
-
-  Channels* claim() { return slots_ + next_++; }
-  int32_t place_of(const Channels* slot) const { return slot - slots_; }
-
- private:
-  Channels* const slots_;
-  std::atomic<int32_t> next_ = 0;
-};
+using SlotPool = Arena<Channels>;
 
 // The light of one section. Each channel is one level throughout until it is opened.
 class SectionLight {
@@ -33,6 +21,10 @@ class SectionLight {
   int uniform_level(int channel) const { return level_in(uniform_, channel); }
   bool is_open(int channel) const { return open_ >> channel & 1; }
   const Levels& levels(int channel) const { return (*slot_)[channel]; }
+
+  int at(int channel, int x, int y, int z) const {
+    return is_open(channel) ? levels(channel).at(x, y, z) : uniform_level(channel);
+  }
 
   Levels& open(int channel, SlotPool& pool) {
     if (!slot_) slot_ = pool.claim();
@@ -59,8 +51,9 @@ class SectionLight {
     std::array<const Levels*, kChannels> sources;
     for (int channel = 0; channel < kChannels; ++channel) {
       const int source = grey && channel != kSkyChannel ? 0 : channel;
-      sources[channel] = &scratch[source];
-      if (source != channel) continue;
+      const bool is_dark = !is_open(source) && uniform_level(source) == 0;
+      sources[channel] = is_dark ? &kDark : &scratch[source];
+      if (is_dark || source != channel) continue;
       if (is_open(channel)) {
         scratch[channel] = levels(channel);
       } else {
@@ -72,6 +65,8 @@ class SectionLight {
   }
 
  private:
+  static constexpr Levels kDark{};
+
   static void write_layer(const std::array<const Levels*, kChannels>& sources, int y,
                           uint16_t* cells) {
     // Most rows are dark or in full daylight, and those need no transposing.

@@ -4,14 +4,14 @@
 #include <array>
 #include <vector>
 
-#include "sections.h"
+#include "light/rows.h"
 
 namespace voxjax {
 
 constexpr int kChannels = 4, kSkyChannel = 3;
 constexpr int kFullLevel = 15;
 constexpr int kImpassable = 15;  // a cost that no light can pay
-constexpr int kOpacities = 4, kTransparent = 3;
+constexpr int kOpacities = 4, kSolid = 0, kTransparent = 3;
 
 // Faces are numbered -x, +x, -y, +y, -z, +z.
 constexpr int kFaces = 6, kBottomFace = 2, kTopFace = 3;
@@ -23,27 +23,28 @@ constexpr int level_in(uint16_t light, int channel) { return light >> 4 * channe
 struct Costs {
   int count = 0;
   std::array<int, kOpacities> values{};
+  std::array<uint32_t, kOpacities> opacities{};  // per cost, a bit for each opacity that has it
 
-  // Returns the place of `cost`, adding it if it is new. Impassable cells have the place -1.
-  int place_of(int cost) {
-    if (cost >= kImpassable) return -1;
+  void add(int opacity, int cost) {
+    if (cost >= kImpassable) return;
     const int place = std::find(values.begin(), values.begin() + count, cost) - values.begin();
     if (place == count) values[count++] = cost;
-    return place;
+    opacities[place] |= 1 << opacity;
   }
 };
 
 struct Material {
   uint16_t emission = 0;
   int8_t leave = kImpassable, enter = kImpassable;
-  int8_t leave_place = -1, enter_place = -1;  // in the table's `Costs`
-  bool loaded = false, shades = false, shaped = false;
+  uint8_t opacity = 0;
+  bool loaded = false, shaped = false;
   std::array<uint8_t, kFaces> faces{};
 };
 
 struct LightTable {
   std::vector<Material> materials;  // per id, and a last one for unloaded cells
   Costs leave_costs, enter_costs;
+  IdSet plain_solid{}, plain_transparent{};  // with no glow and no shape
   const bool* sealed;  // [face, face]
   int face_count;
   bool grey = true;  // whether red, green and blue are alike in every emitter

@@ -40,7 +40,8 @@ class March {
       locate(island);
       fetch();
       if (options_.seal_diagonals) flag_diagonals();
-      const int listed = choose_leaps();
+      choose_leaps();
+      const int listed = list_for_inspection();
       fetch_ids(listed);
       inspect(island, endings, listed);
       advance(island);
@@ -89,9 +90,10 @@ class March {
       marcher.time_limit = min(ray.range / ray.rate * kSlack, endings[vector].time);
       const Mask meets = enter(island.box, marcher.axes, ray.falling, marcher.cell, marcher.time);
       const Mask enters = meets & (ray.valid != 0) & (marcher.time <= marcher.time_limit);
+      if (!lane_bits(enters)) continue;
+      ++admitted;
       marcher.ending = lane_place<Ending>(vector * kLanes) + lane_numbers();
       marcher.state = enters ? Int{} : splat(kSpent);
-      admitted += lane_bits(enters) != 0;
     }
     live_ = admitted * kLanes;
   }
@@ -140,10 +142,8 @@ class March {
     }
   }
 
-  // Gives each ray its next leap, lists those that need a closer look and returns their number.
-  int choose_leaps() {
+  void choose_leaps() {
     const uint8_t* bricks = grid_.bricks;
-    int listed = 0;
     for (int vector = 0, end = vectors(); vector < end; ++vector) {
       const Probe& probe = probes_[vector];
       const Int picked = pick_bytes(bricks, probe.brick, probe.places);
@@ -153,8 +153,15 @@ class March {
       const Int in_section = reach >= kReachIsEmpty ? reach | kBrickLeap : in_brick;
       Int& state = marchers_[vector].state;
       state |= probe.entry < 0 ? (~probe.entry & 0xFF) | kSectionLeap : in_section;
+    }
+  }
+
+  // Returns how many rays it listed.
+  int list_for_inspection() {
+    int listed = 0;
+    for (int vector = 0, end = vectors(); vector < end; ++vector) {
       const Int place = vector * kLanes + lane_numbers();
-      listed += append_where(state >= kCandidate, place, listed_ + listed);
+      listed += append_where(marchers_[vector].state >= kCandidate, place, listed_ + listed);
     }
     while (listed > 0 && listed_[listed - 1] >= live_) --listed;  // spare lanes of the last vector
     return listed;
