@@ -1,1 +1,146 @@
+"""What each Minecraft block state does to light: facts per block, and rules over its properties.
 
+The facts in `blocks.json` are those of each block's default state. They come from the
+minecraft-data package, by way of `scripts/minecraft_table.py`.
+"""
+
+import functools
+import importlib.resources
+import json
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from jaxcore import Opacity
+from pipelines.formats.minecraft.shapes import occlusion_of
+from pipelines.world.block import AIR_NAMES, Block
+
+Properties = Mapping[str, str]
+
+_RENAMED = {
+    "chain": "iron_chain",
+    "grass": "short_grass",
+    "grass_path": "dirt_path",
+    "sign": "oak_sign",
+    "wall_sign": "oak_wall_sign",
+}
+_OPACITIES = {0: Opacity.TRANSPARENT, 1: Opacity.SEMITRANSPARENT, 15: Opacity.SOLID}
+_FLUIDS_ALONE = {"water": "water", "bubble_column": "water", "lava": "lava"}
+_ALWAYS_IN_WATER = {"kelp", "kelp_plant", "seagrass", "tall_seagrass"}
+
+# The first ending that fits a name decides.
+_EMISSION_WHEN_LIT = {
+    "furnace": 13,
+    "smoker": 13,
+    "redstone_ore": 9,
+    "redstone_torch": 7,
+    "redstone_wall_torch": 7,
+    "redstone_lamp": 15,
+    "soul_campfire": 10,
+    "campfire": 15,
+    "candle_cake": 3,
+    "exposed_copper_bulb": 12,
+    "weathered_copper_bulb": 8,
+    "oxidized_copper_bulb": 4,
+    "copper_bulb": 15,
+}
+_SIDES = ("up", "down", "north", "south", "west", "east")
+
+
+class State(NamedTuple):
+    name: str
+    properties: tuple[tuple[str, str], ...]
+
+
+class _Facts(NamedTuple):
+    opacity: int
+    emission: int
+    defaults: Properties
+
+
+def make_state(name: str, properties: Properties) -> State:
+    return State(name.removeprefix("minecraft:"), tuple(sorted(properties.items())))
+
+
+def parse_state(text: str) -> State:
+    """Reads a state as commands spell it, such as `minecraft:oak_slab[type=top]`."""
+    match = re.fullmatch(r"([^\[\]]+)(?:\[((?:\w+=\w+,?)*)\])?", text.replace(" ", ""))
+    if not match:
+        raise ValueError(f"{text!r} is not a block state like oak_slab[type=top]")
+    return make_state(match[1], dict(re.findall(r"(\w+)=(\w+)", match[2] or "")))
+
+
+def define(state: State) -> tuple[Block, str | None]:
+    """Returns a state's block. One that is not known is a solid cube, and its name comes too."""
+    name = _RENAMED.get(state.name, state.name)
+    facts = _facts().get(name)
+    if facts is None:
+        return Block(state.name, properties=dict(state.properties)), state.name
+    properties = {**facts.defaults, **dict(state.properties)}
+    try:
+        emission = _emission(name, facts, properties)
+        occlusion = occlusion_of(name, properties)
+    except (KeyError, ValueError) as error:
+        shown = Block(state.name, properties=dict(state.properties))
+        raise ValueError(f"{shown} has a property value that the game does not know") from error
+    in_water = properties.get("waterlogged") == "true" or name in _ALWAYS_IN_WATER
+    block = Block(
+        state.name,
+        _OPACITIES[_opacity(name, facts, properties)],
+        (emission, emission, emission),
+        fluid=_FLUIDS_ALONE.get(name, "water" if in_water else None),
+        empty=name in _FLUIDS_ALONE or name in AIR_NAMES,
+        properties=dict(state.properties),
+        occlusion=occlusion,
+    )
+    return block, None
+
+
+@functools.cache
+def _facts() -> dict[str, _Facts]:
+    table = importlib.resources.files("pipelines.formats.minecraft") / "blocks.json"
+    return {
+        name: _Facts(group["opacity"], group["emission"], group["defaults"])
+        for group in json.loads(table.read_bytes())["groups"]
+        for name in group["names"].split()
+    }
+
+
+def _opacity(name: str, facts: _Facts, properties: Properties) -> int:
+    if properties.get("type") == "double" or properties.get("layers") == "8":
+        return 15
+    if properties.get("extended") == "true" or name.endswith("copper_grate"):
+        return 0
+    always_dims = name.endswith("_leaves") or name in ("mangrove_roots", "sculk_shrieker")
+    if "waterlogged" in facts.defaults and facts.opacity < 15 and not always_dims:
+        return int(properties["waterlogged"] == "true")
+    return facts.opacity
+
+
+def _emission(name: str, facts: _Facts, properties: Properties) -> int:
+    if "lit" in facts.defaults:
+        return _emission_when_lit(name, facts, properties) if properties["lit"] == "true" else 0
+    match name:
+        case "glow_lichen":
+            return 7 * any(properties.get(side) == "true" for side in _SIDES)
+        case "cave_vines" | "cave_vines_plant":
+            return 14 * (properties["berries"] == "true")
+        case "light":
+            return int(properties["level"])
+        case "sea_pickle":
+            return (3 + 3 * int(properties["pickles"])) * (properties["waterlogged"] == "true")
+        case "respawn_anchor":
+            return 15 * int(properties["charges"]) // 4
+        case "vault":
+            return 6 if properties["vault_state"] == "inactive" else 12
+        case "trial_spawner":
+            dimmer = {"inactive": 0, "cooldown": 0, "waiting_for_players": 4}
+            return dimmer.get(properties["trial_spawner_state"], 8)
+    return facts.emission
+
+
+def _emission_when_lit(name: str, facts: _Facts, properties: Properties) -> int:
+    if "candles" in facts.defaults:
+        return 3 * int(properties["candles"])
+    fitting = (level for ending, level in _EMISSION_WHEN_LIT.items() if name.endswith(ending))
+    return next(fitting, facts.emission)

@@ -1,0 +1,92 @@
+"""The light and the heightmaps that the Hytale server stored."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from jaxcore.sections import SIDE
+from pipelines.errors import FormatError, reading
+from pipelines.formats.binary import to_xyz
+from pipelines.formats.hytale.chunk import StoredField
+from pipelines.lighting.stored import StoredLight, Validity
+from pipelines.world.boxes import Box, Key, Section, as_box, pieces, read_box
+
+_BRANCHES = 8
+
+
+class HytaleLight(StoredLight):
+    """Both of the server's light fields, and its heights. `light` gives the global field."""
+
+    side = SIDE
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._local: dict[Key, StoredField] = {}
+        self._global: dict[Key, StoredField] = {}
+        self._heights: dict[tuple[int, int], NDArray[np.int16]] = {}
+
+    def local_light(self, low: ArrayLike, high: ArrayLike) -> NDArray[np.uint16]:
+        """Returns the light that each section has from its own lamps and sky."""
+        return read_box(as_box(low, high), lambda key: self._decode(self._local, key))
+
+    def heights(self, low: ArrayLike, high: ArrayLike) -> NDArray[np.int16]:
+        """Returns the stored heights over a box, indexed `[x, z]`; 0 where no chunk was read."""
+        (low_x, _, low_z), (high_x, _, high_z) = as_box(low, high)
+        layer = Box((low_x, 0, low_z), (high_x, 1, high_z))
+        heights = np.zeros(layer.shape[::2], np.int16)
+        for (x, _, z), in_chunk, in_box in pieces(layer):
+            if (x, z) in self._heights:
+                heights[in_box[::2]] = self._heights[x, z][in_chunk[::2]]
+        return heights
+
+    def _add_heights(self, x: int, z: int, heights: NDArray[np.int16]) -> None:
+        self._heights[x, z] = heights
+
+    def _add_fields(self, key: Key, local_light: StoredField, global_light: StoredField) -> None:
+        self._local[key], self._global[key] = local_light, global_light
+
+    def _validities(self) -> Iterator[tuple[Key, Validity]]:
+        for key, field in self._global.items():
+            if field.tree is None and field.change_id == 0:
+                yield key, Validity.NEVER_LIT
+            else:
+                yield key, Validity.VALID if field.change_id == field.counter else Validity.OUTDATED
+
+    def _section(self, key: Key) -> Section:
+        return self._decode(self._global, key)
+
+    def _decode(self, fields: dict[Key, StoredField], key: Key) -> Section:
+        tree = fields.get(key, StoredField()).tree
+        if tree is None:
+            return 0
+        x, y, z = key
+        path = self._folder / f"{x >> 5}.{z >> 5}.region.bin"
+        with reading(f"{path}: chunk ({x}, {z}): section {y}"):
+            return to_xyz(decode_tree(tree), SIDE)
+
+
+def decode_tree(tree: bytes) -> NDArray[np.uint16]:
+    """Expands a light tree, which cuts the cells in stored order into eight runs at each level."""
+    runs: list[bytes] = []
+
+    def expand(place: int, run: int) -> int:
+        if place >= len(tree) or (run == 1 and tree[place]):
+            raise FormatError("its light tree is corrupt")
+        branches = tree[place]
+        place += 1
+        if run == 1:
+            runs.append(tree[place : place + 2 * _BRANCHES])
+            return place + 2 * _BRANCHES
+        for child in range(_BRANCHES):
+            if branches >> child & 1:
+                place = expand(place, run // _BRANCHES)
+            else:
+                runs.append(tree[place : place + 2] * run)
+                place += 2
+        return place
+
+    if expand(0, SIDE**3 // _BRANCHES) != len(tree):
+        raise FormatError("its light tree is corrupt")
+    return np.frombuffer(b"".join(runs), ">u2").astype(np.uint16)

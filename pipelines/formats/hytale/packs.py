@@ -1,0 +1,69 @@
+"""Finds the block assets in folders and zip files, and parses each when it is first needed."""
+
+import contextlib
+import functools
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from pipelines.errors import FormatError, reading
+from pipelines.formats.binary import check_inflated_size
+from pipelines.formats.trees import parse_json
+
+_ASSET_PATH = re.compile(
+    r"(?:^|/)Server/Item/(?P<kind>Items|Block/(?:Blocks|Fluids|Migrations))/(?:.*/)?"
+    r"(?P<id>[^/.][^/]*)\.json$"
+)
+
+
+class Asset:
+    """One JSON file of a pack."""
+
+    def __init__(self, place: str, read: Callable[[], bytes]) -> None:
+        self.place = place
+        self._read = read
+
+    @functools.cached_property
+    def tree(self) -> dict[str, Any]:
+        with reading(self.place):
+            return parse_json(self._read())
+
+
+def find_assets(pack: Path, open_files: contextlib.ExitStack) -> dict[tuple[str, str], Asset]:
+    """Returns a pack's assets by the folder of their kind and their id in lower case."""
+    files = _folder_files(pack) if pack.is_dir() else _zip_files(pack, open_files)
+    assets = {
+        (match["kind"], match["id"].lower()): asset
+        for name, asset in files
+        if (match := _ASSET_PATH.search(name))
+    }
+    if not assets:
+        raise FormatError(f"{pack}: it has no block assets under Server/Item")
+    return assets
+
+
+def _folder_files(folder: Path) -> Iterator[tuple[str, Asset]]:
+    for path in sorted(folder.rglob("*.json")):
+        yield path.absolute().as_posix(), Asset(str(path), path.read_bytes)
+
+
+def _zip_files(path: Path, open_files: contextlib.ExitStack) -> Iterator[tuple[str, Asset]]:
+    try:
+        archive = open_files.enter_context(zipfile.ZipFile(path))
+    except (zipfile.BadZipFile, NotImplementedError) as error:
+        raise FormatError(f"{path}: not an asset folder, a zip file or a .json table") from error
+    for member in archive.infolist():
+        name = member.filename.replace("\\", "/")
+        yield name, Asset(f"{path}: {name}", functools.partial(_read_member, archive, member))
+
+
+def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
+    check_inflated_size(member.file_size)
+    try:
+        with archive.open(member) as file:
+            return file.read(member.file_size + 1)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise FormatError(f"it cannot be unpacked: {error}") from error

@@ -1,0 +1,84 @@
+"""The shapes with which Minecraft's blocks seal light, in sixteenths of a cell."""
+
+from collections.abc import Mapping
+
+from pipelines.world.block import ShapeBox
+
+Shape = tuple[ShapeBox, ...]
+
+# Each direction's axis, and whether it points up that axis.
+_DIRECTIONS = {
+    "west": (0, False),
+    "east": (0, True),
+    "down": (1, False),
+    "up": (1, True),
+    "north": (2, False),
+    "south": (2, True),
+}
+_LEFT_OF = {"north": "west", "west": "south", "south": "east", "east": "north"}
+_RIGHT_OF = {left: facing for facing, left in _LEFT_OF.items()}
+_OPPOSITE = {"up": "down", "down": "up"} | {way: _LEFT_OF[_LEFT_OF[way]] for way in _LEFT_OF}
+
+_FLAT_HEIGHTS = {
+    "calibrated_sculk_sensor": 8,
+    "daylight_detector": 6,
+    "dirt_path": 15,
+    "enchanting_table": 12,
+    "end_portal_frame": 13,
+    "farmland": 15,
+    "sculk_sensor": 8,
+    "sculk_shrieker": 8,
+    "stonecutter": 9,
+}
+
+
+def occlusion_of(name: str, properties: Mapping[str, str]) -> Shape:
+    """Returns no boxes for most blocks: doors, fences and panes seal nothing."""
+    if name.endswith("_slab"):
+        return {"bottom": (_slice("down", 8),), "top": (_slice("up", 8),), "double": ()}[properties["type"]]
+    if name.endswith("_stairs"):
+        return _stairs(properties["half"], properties["facing"], properties["shape"])
+    if name == "end_portal_frame" and properties["eye"] == "true":
+        return _slice("down", _FLAT_HEIGHTS[name]), (4, 13, 4, 12, 16, 12)
+    if name in _FLAT_HEIGHTS:
+        return (_slice("down", _FLAT_HEIGHTS[name]),)
+    if name == "snow":
+        return (_slice("down", 2 * int(properties["layers"])),)
+    if name == "lectern":
+        return _slice("down", 2), (4, 2, 4, 12, 14, 12)
+    if name in ("piston", "sticky_piston") and properties["extended"] == "true":
+        return (_slice(_OPPOSITE[properties["facing"]], 12),)
+    if name == "piston_head":
+        return _slice(properties["facing"], 4), _rod(properties["facing"])
+    return ()
+
+
+def _slice(direction: str, thickness: int) -> ShapeBox:
+    """Returns the part of the cell that lies within `thickness` of its side in `direction`."""
+    axis, upward = _DIRECTIONS[direction]
+    box = [0, 0, 0, 16, 16, 16]
+    box[axis if upward else axis + 3] = 16 - thickness if upward else thickness
+    return _as_box(box)
+
+
+def _rod(direction: str) -> ShapeBox:
+    axis, _ = _DIRECTIONS[direction]
+    box = [6, 6, 6, 10, 10, 10]
+    box[axis], box[axis + 3] = 0, 16
+    return _as_box(box)
+
+
+def _stairs(half: str, facing: str, shape: str) -> Shape:
+    """A slab and a back. An outer corner has half the back, and an inner one a second back."""
+    slab, back = _slice({"bottom": "down", "top": "up"}[half], 8), _slice(facing, 8)
+    if shape == "straight":
+        return slab, back
+    corner, hand = shape.split("_")
+    side = _slice({"left": _LEFT_OF, "right": _RIGHT_OF}[hand][facing], 8)
+    common = _as_box([*map(max, back[:3], side[:3]), *map(min, back[3:], side[3:])])
+    return {"inner": (slab, back, side), "outer": (slab, common)}[corner]
+
+
+def _as_box(parts: list[int]) -> ShapeBox:
+    x0, y0, z0, x1, y1, z1 = parts
+    return x0, y0, z0, x1, y1, z1
