@@ -9,7 +9,7 @@ class FormatError(ValueError):
 
 
 class UnknownBlocksWarning(UserWarning):
-    """A world holds blocks that have no definition, and that were taken for solid cubes."""
+    """A world holds blocks or fluids that have no definition."""
 
 
 @contextlib.contextmanager

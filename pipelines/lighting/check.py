@@ -23,8 +23,8 @@ class LightReport:
         never_lit: Sections for which the game has stored no light.
         outdated: Sections that the game has marked to be lit again.
         differing: Sections in which they disagree, with the number of such cells.
-        differing_on_rim: The same for sections beside unloaded space, where the game may have
-            known blocks that were not read.
+        differing_on_rim: The same for sections on the rim of the lit area. Beside unloaded space
+            the game may have known more blocks, and it takes a never lit neighbour for dark.
     """
 
     side: int
@@ -58,8 +58,10 @@ def compare_light(
 
     def on_rim(key: Key) -> bool:
         x, y, z = key
-        around = itertools.product((x - 1, x, x + 1), (y,), (z - 1, z, z + 1))
-        return not all(map(is_whole, around))
+        around = list(itertools.product((x - 1, x, x + 1), (y - 1, y, y + 1), (z - 1, z, z + 1)))
+        if any(validities.get(other) is Validity.NEVER_LIT for other in around):
+            return True
+        return not all(is_whole(other) for other in around if other[1] == y)
 
     for done, (key, validity) in enumerate(validities.items(), 1):
         box = section_box(key, stored.side)

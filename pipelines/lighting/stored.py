@@ -31,6 +31,9 @@ class StoredLight(abc.ABC):
         """Returns the stored light in a box, packed as by `World.light`; 0 where there is none."""
         return read_box(as_box(low, high), self._section, self.side)
 
+    def _chunk_count(self) -> int:
+        return len({(x, z) for (x, _, z), _ in self._validities()})
+
     @abc.abstractmethod
     def _validities(self) -> Iterator[tuple[Key, Validity]]:
         """Yields every section that was read."""

@@ -97,16 +97,28 @@ def read_box(box: Box, section_at: Callable[[Key], Section], side: int = SIDE) -
     return dense
 
 
-def read_cells(cells: ArrayLike, section_at: Callable[[Key], Section]) -> NDArray[np.uint16]:
-    """Returns the values of scattered cells, visiting each of their sections once."""
-    places = np.asarray(cells)
-    if places.shape[-1:] != (3,) or places.dtype.kind not in "iu":
-        raise ValueError(f"cells must be [..., 3] integers, not {places.dtype} {places.shape}")
-    keys, inner = np.divmod(places.reshape(-1, 3), SIDE)
-    order = np.lexsort(keys.T)
-    starts = np.flatnonzero(np.diff(keys[order], axis=0).any(axis=1)) + 1
-    values = np.zeros(len(keys), np.uint16)
-    for group in np.split(order, starts) if len(order) else ():
-        section = section_at(tuple(keys[group[0]].tolist()))
-        values[group] = section if isinstance(section, int) else section[*inner[group].T]
-    return values.reshape(places.shape[:-1])
+class ScatteredCells:
+    """Cells anywhere in the world, grouped so that a read visits each of their sections once."""
+
+    def __init__(self, cells: ArrayLike) -> None:
+        places = np.asarray(cells)
+        if places.shape[-1:] != (3,) or places.dtype.kind not in "iu":
+            raise ValueError(f"cells must be [..., 3] integers, not {places.dtype} {places.shape}")
+        self._shape = places.shape[:-1]
+        axes = np.ascontiguousarray(places.reshape(-1, 3).T, np.result_type(places, np.int32))
+        x, y, z = axes & SIDE - 1
+        keys = axes // SIDE
+        self._order = np.lexsort(keys)
+        self._inner = ((x * SIDE + y) * SIDE + z)[self._order]
+        keys = keys[:, self._order]
+        starts = np.flatnonzero(np.diff(keys, prepend=keys[:, :1] - 1).any(axis=0))
+        self._keys = list(map(tuple, keys[:, starts].T.tolist()))
+        self._edges = [*starts.tolist(), len(self._order)]
+
+    def read(self, section_at: Callable[[Key], Section]) -> NDArray[np.uint16]:
+        values = np.zeros(len(self._order), np.uint16)
+        for key, (start, end) in zip(self._keys, itertools.pairwise(self._edges), strict=True):
+            section = section_at(key)
+            found = section if isinstance(section, int) else section.take(self._inner[start:end])
+            values[self._order[start:end]] = found
+        return values.reshape(self._shape)

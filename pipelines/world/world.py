@@ -28,7 +28,7 @@ from pipelines.rays.grid import build_grid
 from pipelines.rays.stops import Stops, stop_mask
 from pipelines.world.arrays import contents_of_array
 from pipelines.world.block import Block
-from pipelines.world.boxes import EVERYWHERE, Box, as_box, read_box, read_cells, section_box
+from pipelines.world.boxes import EVERYWHERE, Box, Key, ScatteredCells, Section, as_box, read_box, section_box
 from pipelines.world.contents import Contents
 
 
@@ -250,15 +250,11 @@ class World:
         Until the first `relight` this is the light that the game stored, and darkness in a world
         made from an array. Cells that are not loaded give 0.
         """
-        if self._light is not None:
-            return read_box(as_box(low, high), self._light.section)
-        if self.stored is None:
-            return np.zeros(as_box(low, high).shape, np.uint16)
-        return self.stored.light(low, high) * self.loaded(low, high)
+        return read_box(as_box(low, high), self._light_section)
 
     def light_at(self, cells: ArrayLike) -> NDArray[np.uint16]:
         """Returns the light of single cells, given as `[..., 3]` integers. See `light`."""
-        return read_cells(cells, lambda key: self.light(*section_box(key)))
+        return ScatteredCells(cells).read(self._light_section)
 
     def check_light(self, progress: Progress = silent) -> LightReport:
         """Compares the light that the game stored with the light of the last `relight`.
@@ -271,6 +267,13 @@ class World:
             self.relight()
         return compare_light(self.stored, self.light, self.loaded, progress)
 
+    def _light_section(self, key: Key) -> Section:
+        if self._light is not None:
+            return self._light.section(key)
+        if self.stored is None:
+            return 0
+        return self.stored.light(*section_box(key)) * self.loaded(*section_box(key))
+
     def _scene(self, stops: Stops, options: MarchOptions) -> queries.Scene:
         if stops is None:
             return queries.Scene(self.grid, self.grid.stops, options)
@@ -280,4 +283,4 @@ class World:
 def _describe_unknown(counts: dict[str, int], most: int = 8) -> str:
     listed = ", ".join(f"{name} ({count:,} cells)" for name, count in list(counts.items())[:most])
     others = f" and {len(counts) - most:,} more" if len(counts) > most else ""
-    return f"blocks without a definition are taken for solid cubes: {listed}{others}"
+    return f"no definition for {listed}{others}; such blocks are solid cubes, and such fluids dark"

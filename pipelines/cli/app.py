@@ -1,0 +1,58 @@
+"""The `voxjax` command: its subcommands, and how their failures reach the user."""
+
+import os
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+import jax
+import typer
+
+from pipelines.cli import demo, info, raycast, relight, render
+from pipelines.cli.terminal import complain
+from pipelines.errors import UnknownBlocksWarning
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help="Exact, fast raycasts and lighting for voxel worlds.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+for command in (demo.demo, info.info, raycast.raycast, render.render, relight.relight):
+    app.command()(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Runs the command and exits."""
+    _keep_compiled_kernels()
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", UnknownBlocksWarning)
+        warnings.showwarning = _show_warning
+        try:
+            app(arguments, prog_name="voxjax")
+        except (ValueError, OSError, MemoryError) as error:
+            complain("error", _describe(error))
+            sys.exit(BAD_INPUT)
+
+
+def _keep_compiled_kernels() -> None:
+    """Spares later runs the compiles that take over a second, which are the portable kernels'."""
+    if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
+        caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        jax.config.update("jax_compilation_cache_dir", str(caches / "voxjax"))
+
+
+def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    advice = " (--blocks names the definitions)" if category is UnknownBlocksWarning else ""
+    complain("warning", f"{message}{advice}")
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    if isinstance(error, MemoryError):
+        return f"out of memory; --box loads a part of the world. {error}"
+    return str(error)

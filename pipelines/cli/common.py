@@ -1,0 +1,69 @@
+"""The arguments and steps that several commands share."""
+
+import enum
+import time
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+from numpy.typing import NDArray
+
+from pipelines.cli.terminal import progress_bar
+from pipelines.output import replacing
+from pipelines.world.world import World
+
+
+class Calculation(enum.StrEnum):
+    flood = enum.auto()
+    seamless = enum.auto()
+    fullbright = enum.auto()
+
+
+class Backend(enum.StrEnum):
+    native = enum.auto()
+    scalar = enum.auto()
+    portable = enum.auto()
+
+
+Corners = tuple[int, int, int, int, int, int]
+
+WORLD_HELP = "A Hytale or Minecraft world folder, or one region file."
+WorldArgument = Annotated[Path, typer.Argument(metavar="WORLD", help=WORLD_HELP)]
+BlocksOption = Annotated[
+    list[Path] | None,
+    typer.Option(help="Block definitions: a JSON table, an asset folder or Assets.zip. Repeatable."),
+]
+BoxOption = Annotated[
+    Corners | None,
+    typer.Option(metavar="X0 Y0 Z0 X1 Y1 Z1", help="Load only the cells from the first corner up to the second."),
+]
+CalculationOption = Annotated[
+    Calculation | None, typer.Option(help="Default: flood for Hytale, seamless for Minecraft.")
+]
+BackendOption = Annotated[Backend | None, typer.Option(help="Default: the fastest.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def open_world(path: Path, blocks: list[Path] | None, box: Corners | None) -> World:
+    with progress_bar("Reading") as progress:
+        return World.open(path, blocks, box=(box[:3], box[3:]) if box else None, progress=progress)
+
+
+def relight_world(world: World, calculation: Calculation | None, backend: Backend | None) -> float:
+    """Returns the seconds that it took."""
+    with progress_bar("Lighting") as progress:
+        start = time.perf_counter()
+        world.relight(value_of(calculation), backend=value_of(backend), progress=progress)
+        return time.perf_counter() - start
+
+
+def value_of(choice: enum.StrEnum | None) -> str | None:
+    return None if choice is None else choice.value
+
+
+def save_picture(path: Path, pixels: NDArray[np.uint8]) -> None:
+    from PIL import Image
+
+    with replacing(path) as file:
+        Image.fromarray(pixels).save(file, "PNG", compress_level=3)

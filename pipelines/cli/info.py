@@ -1,0 +1,72 @@
+"""`voxjax info`."""
+
+import collections
+import importlib.metadata
+from pathlib import Path
+from typing import Annotated, Any
+
+import jax
+import typer
+
+from jaxcore import available_backends
+from jaxcore.backends import choose_backend
+from jaxcore.native.library import instruction_set
+from pipelines.cli.common import WORLD_HELP, BlocksOption, BoxOption, JsonOption, open_world
+from pipelines.cli.terminal import report
+from pipelines.world.world import World
+
+_COMMONEST = 8
+
+
+def info(
+    path: Annotated[Path | None, typer.Argument(metavar="[WORLD]", help=WORLD_HELP)] = None,
+    blocks: BlocksOption = None,
+    box: BoxOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Describe a world, and the back ends that are installed."""
+    result, lines = _describe(open_world(path, blocks, box)) if path else ({}, {})
+    result |= {
+        "version": importlib.metadata.version("voxjax"),
+        "device": jax.devices()[0].device_kind,
+        "backends": available_backends(),
+        "default_backend": choose_backend(None),
+        "instruction_set": instruction_set(),
+    }
+    named = (f"{name} ({instruction_set()})" if name == "native" else name for name in result["backends"])
+    lines |= {
+        "voxjax": f"{result['version']}, with JAX {jax.__version__} on {result['device']}",
+        "back ends": f"{', '.join(named)}; the default is {result['default_backend']}",
+    }
+    report(result, lines, as_json)
+
+
+def _describe(world: World) -> tuple[dict[str, Any], dict[str, object]]:
+    counts = world.block_counts().tolist()
+    by_name = collections.Counter[str]()
+    for block, count in zip(world.blocks, counts, strict=True):
+        if count and not block.empty:
+            by_name[block.name] += count
+    validities = world.stored._validities() if world.stored else ()
+    stored = collections.Counter(validity.name.lower() for _, validity in validities)
+    result = {
+        "format": world.format,
+        "bounds": world.bounds,
+        "chunks": world.stored._chunk_count() if world.stored else 0,
+        "loaded_cells": sum(counts),
+        "block_cells": by_name.total(),
+        "fluid_cells": sum(n for block, n in zip(world.blocks, counts, strict=True) if block.fluid),
+        "states": len(world.blocks),
+        "blocks": dict(by_name.most_common()),
+        "unknown_blocks": world.unknown_blocks,
+        "stored_light_sections": stored,
+    }
+    lines: dict[str, object] = {
+        "format": f"{world.format}, {result['chunks']:,} chunks",
+        "bounds": f"{world.bounds.low} to {world.bounds.high}",
+        "cells": f"{sum(counts):,} loaded, {by_name.total():,} with a block, {result['fluid_cells']:,} with a fluid",
+        "blocks": f"{len(by_name):,} names in {len(world.blocks):,} states, {len(world.unknown_blocks):,} without a definition",
+        "commonest": [f"{count:>13,}  {name}" for name, count in by_name.most_common(_COMMONEST)],
+        "stored light": "sections: " + ", ".join(f"{n:,} {kind.replace('_', ' ')}" for kind, n in stored.items()),
+    }
+    return result, lines

@@ -1,0 +1,61 @@
+"""`voxjax relight`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from pipelines.cli import common
+from pipelines.cli.terminal import progress_bar, report
+from pipelines.lighting.check import LightReport
+
+_WORST_LISTED = 10
+
+
+def relight(
+    path: common.WorldArgument,
+    check: Annotated[
+        bool, typer.Option("--check", help="Compare the stored light with fresh light.")
+    ] = False,
+    calculation: common.CalculationOption = None,
+    blocks: common.BlocksOption = None,
+    box: common.BoxOption = None,
+    backend: common.BackendOption = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Recompute a world's light, and check the stored light. Exits with 1 if that differs."""
+    if not check:
+        raise ValueError("relight needs --check; it does not write light into a world's files")
+    world = common.open_world(path, blocks, box)
+    seconds = common.relight_world(world, calculation, backend)
+    with progress_bar("Comparing") as progress:
+        found = world.check_light(progress)
+    report(_for_scripts(found) | {"relight_seconds": seconds}, _for_people(found, seconds), as_json)
+    if found.differing or found.differing_on_rim:
+        raise typer.Exit(1)
+
+
+def _for_scripts(found: LightReport) -> dict[str, Any]:
+    differing = {"differing": found.differing, "differing_on_rim": found.differing_on_rim}
+    return {
+        "section_side": found.side,
+        "counts": found.counts(),
+        "never_lit": found.never_lit,
+        "outdated": found.outdated,
+        **{
+            kind: [{"section": key, "cells": cells} for key, cells in sections.items()]
+            for kind, sections in differing.items()
+        },
+    }
+
+
+def _for_people(found: LightReport, seconds: float) -> dict[str, object]:
+    counts = found.counts()
+    worst = sorted(found.differing.items(), key=lambda item: -item[1])[:_WORST_LISTED]
+    return {
+        "relit": f"{sum(counts.values()):,} sections, {found.side} cells wide, in {seconds:.2f} s",
+        **{kind.replace("_", " "): f"{count:,}" for kind, count in counts.items()},
+        "worst": [
+            f"{cells:,} cells in section {key}, from block {tuple(part * found.side for part in key)}"
+            for key, cells in worst
+        ],
+    }

@@ -1,0 +1,56 @@
+"""Gives blocks colours for pictures: their own, or else one that suits their name."""
+
+import colorsys
+import re
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipelines.world.block import Block, Triple
+
+# The first row that has one of a name's words decides.
+_BY_WORD: dict[str, Triple] = {
+    "water": (48, 104, 190),
+    "cooled": (62, 54, 56),
+    "lava magma fire": (240, 110, 24),
+    "leaves vine vines bush cactus": (62, 122, 48),
+    "snow white quartz marble calcite chalk diorite": (232, 235, 238),
+    "black obsidian blackstone coal": (44, 42, 50),
+    "ice glass": (170, 206, 236),
+    "red poppy": (170, 56, 46),
+    "orange copper": (208, 120, 52),
+    "yellow gold dandelion hay": (222, 190, 62),
+    "green lime": (92, 150, 58),
+    "blue cyan prismarine": (66, 118, 186),
+    "purple magenta pink amethyst": (164, 98, 182),
+    "path pathway farmland": (148, 122, 74),
+    "grass moss fern seagrass kelp plant": (104, 160, 68),
+    "sand sandstone": (218, 204, 152),
+    "dirt soil mud podzol brown terracotta": (128, 92, 62),
+    "log trunk branch roots stem": (100, 76, 46),
+    "planks wood oak spruce birch acacia jungle furniture chest barrel": (166, 130, 80),
+    "netherrack nether": (112, 50, 50),
+    "deepslate basalt volcanic bedrock slate shale tuff": (76, 76, 84),
+    "stone rock cobblestone andesite gravel ore clay gray iron": (130, 130, 134),
+    "granite brick bricks": (152, 100, 82),
+}
+
+
+def block_colours(blocks: Sequence[Block]) -> NDArray[np.float32]:
+    """Returns linear red, green and blue from 0 to 1 for each block."""
+    colours = np.array([block.colour or _guess(block) for block in blocks], np.float32)
+    return (colours / 255) ** 2.2
+
+
+def _guess(block: Block) -> tuple[float, ...]:
+    if len(set(block.light)) > 1:
+        return tuple(255 * (0.25 + 0.75 * level / max(block.light)) for level in block.light)
+    name = block.fluid if block.empty and block.fluid else block.name
+    words = set(re.split(r"[^a-z]+", name.lower()))
+    for listed, colour in _BY_WORD.items():
+        if words.intersection(listed.split()):
+            return colour
+    hue = zlib.crc32(name.encode(errors="replace")) / 2**32
+    return tuple(255 * part for part in colorsys.hsv_to_rgb(hue, 0.3, 0.65))

@@ -1,0 +1,1 @@
+"""Files of rays and of hits, read and written a batch at a time."""
