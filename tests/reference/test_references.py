@@ -51,7 +51,7 @@ def test_walk_reports_points_within_each_cell():
     [(MIDDLE, (0, 0, 0)), (MIDDLE, (math.inf, 0, 0)), ((math.nan, 0, 0), (1, 0, 0))],
 )
 def test_walk_refuses_an_invalid_ray(origin, direction):
-    with pytest.raises(ValueError, match="zero|not finite"):
+    with pytest.raises(ValueError, match=r"zero|not finite"):
         next(rays.walk(origin, direction, 1))
 
 

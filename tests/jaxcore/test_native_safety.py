@@ -1,0 +1,100 @@
+"""The native kernels on arrays that make no sense. Under the sanitizers, any stray read fails."""
+
+import jax
+import numpy as np
+import pytest
+
+import jaxcore
+from jaxcore import LightTable, SectionBatch, Sections, Skyline
+from pipelines import HYTALE_RULES, MINECRAFT_RULES
+from tests.builders.worlds import random_cells, world_with_holes
+
+
+@pytest.fixture
+def native(backend):
+    if backend == "portable":
+        pytest.skip("XLA keeps the portable kernels within bounds")
+    return backend
+
+
+def garbage(random, shape, dtype):
+    """Random bits, mixed with small values so that not everything is out of range."""
+    if dtype == np.bool_:
+        return random.random(shape) < 0.3
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    bits = np.frombuffer(random.bytes(size), dtype).reshape(shape)
+    return np.where(random.random(shape) < 0.3, bits, random.integers(-3, 12, shape).astype(dtype))
+
+
+@pytest.fixture(scope="module")
+def grid():
+    return jax.tree.map(np.asarray, world_with_holes(random_cells(0, (40, 40, 40))).grid)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_rays_through_a_garbled_grid_end(grid, native, seed):
+    random = np.random.default_rng(seed)
+    garbled = jax.tree.map(
+        lambda leaf: garbage(random, leaf.shape, leaf.dtype) if random.random() < 0.6 else leaf,
+        grid,
+    )._replace(islands=grid.islands)
+    origins, directions = (garbage(random, (3001, 3), np.float32) for _ in range(2))
+    hits = jaxcore.cast_rays(
+        garbled,
+        origins,
+        directions,
+        garbage(random, (3001,), np.float32),
+        origin_cell=garbage(random, (3001, 3), np.int32),
+        seal_diagonals=bool(seed % 2),
+        backend=native,
+    )
+    assert set(np.unique(hits.status)) <= set(jaxcore.RayStatus)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"islands": np.int32([[0, 0, 0, 4000, 40, 4000, 0]])},
+        {"islands": np.int32([[0, 0, 0, 40, 40, 40, -1]])},
+        {"islands": np.int32([[-(2**31), 0, 0, 2**31 - 1, 40, 40, 0]])},
+        {"bricks": np.zeros((0, 512, 16), np.uint8)},
+        {"bricks": np.zeros((1, 512, 15), np.uint8)},
+        {"bricks": np.zeros((1, 512, 16), np.int32)},
+        {"directory": np.zeros((2, 3, 8), np.int32)},
+        {"bounds": np.zeros(3, np.int32)},
+    ],
+)
+def test_a_grid_of_the_wrong_shape_is_refused(grid, native, change):
+    with pytest.raises(Exception, match="voxjax kernel expected"):
+        hits = jaxcore.cast_rays(grid._replace(**change), np.ones(3), np.ones(3), backend=native)
+        jax.block_until_ready(hits)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_light_in_a_garbled_batch_ends(native, seed):
+    random = np.random.default_rng(seed)
+
+    def sections():
+        return Sections(
+            garbage(random, (8,), np.int32), garbage(random, (2, 32, 32, 32), np.uint16)
+        )
+
+    batch = SectionBatch(
+        garbage(random, (8, 3), np.int32), garbage(random, (8, 3, 3, 3), np.int32), sections()
+    )
+    table = LightTable(
+        garbage(random, (10,), np.uint8) % 6,
+        garbage(random, (10,), np.uint16),
+        garbage(random, (10, 6), np.uint8),
+        garbage(random, (3, 3), np.bool_),
+        (HYTALE_RULES, MINECRAFT_RULES)[seed % 2],
+    )
+    skyline = Skyline(garbage(random, (2, 32, 32), np.int32), garbage(random, (8,), np.int32))
+    heights = jaxcore.column_heights(batch, table, garbage(random, (3, 4), np.int32), native)
+    assert np.asarray(heights).shape == (3, 32, 32)
+    for light in (
+        jaxcore.local_light(batch, table, skyline, native),
+        jaxcore.seamless_light(batch, table, skyline, native),
+        jaxcore.global_light(batch, table, sections(), native),
+    ):
+        assert (np.asarray(light.slots) < 8).all()

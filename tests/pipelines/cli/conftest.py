@@ -1,0 +1,42 @@
+import json
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+from pipelines.cli.app import main
+from tests.builders.minecraft import chunk, section, write_region
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def voxjax(capsys, tmp_path, monkeypatch):
+    """Runs the command in a scratch folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as ending:
+            main(list(map(str, arguments)))
+        return Outcome(ending.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def meadow(tmp_path_factory):
+    """One chunk, never lit: grass up to y = 4, with a pond at x, z = 2 and a lamp at x, z = 8."""
+    states = np.full((16, 16, 16), "air", "U20")
+    states[:, :4] = "grass_block"
+    states[2, 3, 2], states[8, 4, 8] = "water", "glowstone"
+    folder = tmp_path_factory.mktemp("meadow")
+    write_region(folder / "region", {(0, 0): chunk(0, 0, [section(0, states)], lit=False)})
+    return folder

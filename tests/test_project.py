@@ -1,0 +1,50 @@
+"""Rules about the repository as a whole."""
+
+import ast
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+import jaxcore
+
+ROOT = Path(__file__).parents[1]
+
+
+def imported_packages(path):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            yield node.module.split(".")[0]
+
+
+def test_jaxcore_never_imports_pipelines():
+    imports = {path: set(imported_packages(path)) for path in (ROOT / "jaxcore").rglob("*.py")}
+    assert any("jax" in packages for packages in imports.values())
+    assert [path for path, packages in imports.items() if "pipelines" in packages] == []
+
+
+@pytest.mark.skipif(
+    not os.environ.get("VOXJAX_REQUIRE_NATIVE"), reason="only where they are required"
+)
+def test_the_native_kernels_loaded():
+    assert "native" in jaxcore.available_backends()
+
+
+def test_ci_runs_the_readme_test_command():
+    (command,) = re.findall(r"^python3 .*pytest$", (ROOT / "README.md").read_text(), re.MULTILINE)
+    assert command in (ROOT / ".ci" / "run").read_text()
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
+)
+def test_the_examples_in_the_docs_run_and_their_links_hold(page):
+    text, names = page.read_text(), {}
+    for example in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        if "World.open" not in example:  # those need the reader's own files
+            exec(example, names)
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", text)
+    assert [link for link in links if not (page.parent / link).exists()] == []
