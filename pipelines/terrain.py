@@ -1,5 +1,7 @@
 """Generates a landscape with hills, lakes, caves, trees and coloured lamps."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -57,7 +59,12 @@ def _lay_ground(ground: NDArray[np.int16], height: int) -> Ids:
     sea = int(_SEA_LEVEL * height)
     cover = np.select([ground <= sea + 1, ground > _SNOW_LINE * height], [SAND, SNOW], GRASS)
     layers = [y < ground - 3, y < ground, y == ground, y <= sea]
-    fills = [np.uint16(STONE), np.uint16(DIRT), cover.astype(np.uint16), np.uint16(WATER)]
+    fills: list[Any] = [
+        np.uint16(STONE),
+        np.uint16(DIRT),
+        cover.astype(np.uint16),
+        np.uint16(WATER),
+    ]
     return np.ascontiguousarray(np.select(layers, fills, np.uint16(AIR)))
 
 

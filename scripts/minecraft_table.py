@@ -1,7 +1,7 @@
 """Regenerates the facts about Minecraft's blocks from the minecraft-data package.
 
-    npm pack minecraft-data && tar xzf minecraft-data-*.tgz
-    python scripts/minecraft_table.py package 26.1
+npm pack minecraft-data && tar xzf minecraft-data-*.tgz
+python scripts/minecraft_table.py package 26.1
 """
 
 import argparse
@@ -55,13 +55,20 @@ def group_blocks(blocks: list[dict[str, Any]]) -> list[dict[str, Any]]:
         defaults = tuple(sorted(default_properties(block).items()))
         names[block["filterLight"], block["emitLight"], defaults].append(block["name"])
     return [
-        {"opacity": opacity, "emission": emission, "defaults": dict(defaults), "names": " ".join(sorted(group))}
+        {
+            "opacity": opacity,
+            "emission": emission,
+            "defaults": dict(defaults),
+            "names": " ".join(sorted(group)),
+        }
         for (opacity, emission, defaults), group in sorted(names.items())
     ]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("package", type=Path, help="the unpacked minecraft-data package")
     parser.add_argument("game", help="the version of the game")
     arguments = parser.parse_args()

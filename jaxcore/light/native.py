@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int32
 
-from jaxcore.native.library import target_name
 from jaxcore.light.types import LightTable, SectionBatch, Skyline
+from jaxcore.native.library import target_name
 from jaxcore.sections import SECTION_SHAPE, SIDE, Sections
 
 

@@ -1,4 +1,4 @@
-"""The light kernels in `jax.numpy`: bit planes, flooded from level 15 down in a fixed trip count."""
+"""The light kernels in `jax.numpy`: bit planes, flooded level by level from 15 down."""
 
 import functools
 import operator
@@ -48,7 +48,7 @@ def column_heights(
         return (jnp.maximum(heights, tops), ids[:, :, :1], floor), None
 
     columns = len(stacks)
-    open_sky = (
+    open_sky: tuple[Array, ...] = (
         jnp.full((columns, SIDE, SIDE), NO_HEIGHT, jnp.int32),
         jnp.full((columns, SIDE, 1, SIDE), UNLOADED, jnp.uint16),
         jnp.zeros((columns, 1, 1, 1), jnp.int32),
@@ -106,7 +106,9 @@ def _flood(
     batch: SectionBatch, table: LightTable, ids: Cells, seeds: Cells, across_borders: bool
 ) -> Sections:
     opacity = materials.opacity_of(table, ids)
-    leave, enter = (_cells_by_cost(costs, opacity) for costs in (table.rules.leave, table.rules.enter))
+    leave, enter = (
+        _cells_by_cost(costs, opacity) for costs in (table.rules.leave, table.rules.enter)
+    )
     sides = [
         borders.neighbour_at(batch, borders.offset_of(face)) if across_borders else None
         for face in range(6)
@@ -133,7 +135,7 @@ def _flood(
         offered=(nothing,) * max(enter, default=0),
         digits=jnp.zeros_like(seed_digits),
     )
-    front, _ = jax.lax.scan(settle, dark, np.arange(FULL_LEVEL, 0, -1, dtype=np.int32))
+    front, _ = jax.lax.scan(settle, dark, jnp.arange(FULL_LEVEL, 0, -1, dtype=jnp.int32))
     return compact(planes.from_digits(front.digits))
 
 

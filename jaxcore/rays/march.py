@@ -40,6 +40,7 @@ def _batchable_march(options: MarchOptions) -> Any:
     def march_batches(size: int, mapped: Any, *operands: Any) -> tuple[Hits, Hits]:
         everything_mapped = Hits(*[True] * len(Hits._fields))
         if any(jax.tree.leaves(mapped[:2])):  # each batch has a world of its own
+
             def march_one(index: Array) -> Hits:
                 pick = functools.partial(_pick, index)
                 return batchable(*jax.tree.map(pick, operands, tuple(mapped)))

@@ -37,7 +37,9 @@ def march(
         normal=jax.ShapeDtypeStruct((details, 3), jnp.float32),
         block=jax.ShapeDtypeStruct((details,), jnp.int32),
     )
-    call = jax.ffi.ffi_call(library.target_name("cast_rays", backend), results, vmap_method="sequential")
+    call = jax.ffi.ffi_call(
+        library.target_name("cast_rays", backend), results, vmap_method="sequential"
+    )
     fields = call(
         *_world_buffers(grid, layer, stops),
         *rays,
@@ -62,7 +64,7 @@ class HostMarch:
         self._world_spans = _spans(self._world, _WORLD_TYPES)
 
     def __call__(self, rays: Rays, into: Hits) -> None:
-        arrays = [*(np.require(field, requirements="CA") for field in rays), *into]
+        arrays = [*(np.require(field, requirements=["C", "A"]) for field in rays), *into]
         spans = self._world_spans + _spans(arrays, _RAY_TYPES + _HIT_TYPES)
         if error := self._kernel((ctypes.c_int64 * len(spans))(*spans), *self._options):
             raise ValueError(error.decode())

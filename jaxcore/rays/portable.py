@@ -88,9 +88,7 @@ def march(
     return Hits(hits.status[: rays.size], *(field[:details] for field in hits[1:]))
 
 
-def _cast_one(
-    grid: Grid, layer: Array, stops: Array, options: MarchOptions, given: Rays
-) -> Hits:
+def _cast_one(grid: Grid, layer: Array, stops: Array, options: MarchOptions, given: Rays) -> Hits:
     ray = start_ray(*given, range_is_fraction=options.range_is_fraction)
 
     def visit(ending: _Ending, row: Int32[Array, "7"]) -> tuple[_Ending, None]:
@@ -162,7 +160,7 @@ def _flatten(place: Int32[Array, "3"], bits: int) -> Int32[Array, ""]:
 def _find_seal(
     island: _Island, ray: Ray, cell: Int32[Array, "3"], time: Float[Array, ""]
 ) -> tuple[Bool[Array, ""], _Ending]:
-    """Returns whether a step through an edge or a corner squeezes between blocks, and which it hits.
+    """Returns whether a step through an edge or a corner squeezes between blocks, and the hit.
 
     It does when every way into `cell` that takes the axes one at a time meets a block. The ray
     then hits the first block on the way that takes them in ascending order.
@@ -170,7 +168,8 @@ def _find_seal(
     stepped = (ray.crossing(cell) == time) & (time > 0)
     axes = np.eye(3, dtype=np.int32)
     # Such a way passes the cell after its first axis, and then the cell before its last.
-    between = ray.mirror(jnp.concatenate([cell - stepped.astype(jnp.int32) + axes, cell - axes]))
+    before = cell - stepped.astype(jnp.int32)
+    between = jax.vmap(ray.mirror)(jnp.concatenate([before[None] + axes, cell[None] - axes]))
     blocks = jax.vmap(island.id_at)(between)
     stops = jax.vmap(island.stopped_by)(blocks)
     ways = (stepped & ~stops[:3])[:, None] & (stepped & ~stops[3:])[None, :] & (axes == 0)

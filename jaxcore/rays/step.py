@@ -29,7 +29,7 @@ class Ray(NamedTuple):
     range: Float[Array, ""]
     valid: Bool[Array, ""]
 
-    def mirror(self, cell: Int32[Array, "*batch 3"]) -> Int32[Array, "*batch 3"]:
+    def mirror(self, cell: Int32[Array, "3"]) -> Int32[Array, "3"]:
         """Turns a cell of the world into a mirrored one, or back."""
         return jnp.where(self.falling, ~cell, cell)
 

@@ -25,7 +25,7 @@ class Walk(NamedTuple):
         exit: `[..., visit, 3]`, where it is left, even if that is out of range.
     """
 
-    count: Any  # type: ignore[assignment]  # hides tuple.count, which means nothing here
+    count: Any
     truncated: Any
     cell: Any
     distance: Any
@@ -60,7 +60,7 @@ def walk_cells(
 def _walk(rays: Rays, max_cells: int) -> Walk:
     batch = batch_shape(rays)
     vectors = (jnp.broadcast_to(field, (*batch, 3)).reshape(-1, 3) for field in rays[:3])
-    flat = Rays(*vectors, ranges=jnp.broadcast_to(rays.ranges, batch).reshape(-1))
+    flat = Rays._make([*vectors, jnp.broadcast_to(rays.ranges, batch).reshape(-1)])
     walks = jax.vmap(functools.partial(_walk_one, max_cells=max_cells))(flat)
     return Walk(*(field.reshape(batch + field.shape[1:]) for field in walks))
 

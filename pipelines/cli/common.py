@@ -32,11 +32,16 @@ WORLD_HELP = "A Hytale or Minecraft world folder, or one region file."
 WorldArgument = Annotated[Path, typer.Argument(metavar="WORLD", help=WORLD_HELP)]
 BlocksOption = Annotated[
     list[Path] | None,
-    typer.Option(help="Block definitions: a JSON table, an asset folder or Assets.zip. Repeatable."),
+    typer.Option(
+        help="Block definitions: a JSON table, an asset folder or Assets.zip. Repeatable."
+    ),
 ]
 BoxOption = Annotated[
     Corners | None,
-    typer.Option(metavar="X0 Y0 Z0 X1 Y1 Z1", help="Load only the cells from the first corner up to the second."),
+    typer.Option(
+        metavar="X0 Y0 Z0 X1 Y1 Z1",
+        help="Load only the cells from the first corner up to the second.",
+    ),
 ]
 CalculationOption = Annotated[
     Calculation | None, typer.Option(help="Default: flood for Hytale, seamless for Minecraft.")

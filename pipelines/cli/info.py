@@ -25,7 +25,8 @@ def info(
     as_json: JsonOption = False,
 ) -> None:
     """Describe a world, and the back ends that are installed."""
-    result, lines = _describe(open_world(path, blocks, box)) if path else ({}, {})
+    result = _describe(open_world(path, blocks, box)) if path else {}
+    lines = _for_people(result) if path else {}
     result |= {
         "version": importlib.metadata.version("voxjax"),
         "device": jax.devices()[0].device_kind,
@@ -33,7 +34,9 @@ def info(
         "default_backend": choose_backend(None),
         "instruction_set": instruction_set(),
     }
-    named = (f"{name} ({instruction_set()})" if name == "native" else name for name in result["backends"])
+    named = (
+        f"{name} ({instruction_set()})" if name == "native" else name for name in result["backends"]
+    )
     lines |= {
         "voxjax": f"{result['version']}, with JAX {jax.__version__} on {result['device']}",
         "back ends": f"{', '.join(named)}; the default is {result['default_backend']}",
@@ -41,7 +44,7 @@ def info(
     report(result, lines, as_json)
 
 
-def _describe(world: World) -> tuple[dict[str, Any], dict[str, object]]:
+def _describe(world: World) -> dict[str, Any]:
     counts = world.block_counts().tolist()
     by_name = collections.Counter[str]()
     for block, count in zip(world.blocks, counts, strict=True):
@@ -49,7 +52,7 @@ def _describe(world: World) -> tuple[dict[str, Any], dict[str, object]]:
             by_name[block.name] += count
     validities = world.stored._validities() if world.stored else ()
     stored = collections.Counter(validity.name.lower() for _, validity in validities)
-    result = {
+    return {
         "format": world.format,
         "bounds": world.bounds,
         "chunks": world.stored._chunk_count() if world.stored else 0,
@@ -61,12 +64,18 @@ def _describe(world: World) -> tuple[dict[str, Any], dict[str, object]]:
         "unknown_blocks": world.unknown_blocks,
         "stored_light_sections": stored,
     }
-    lines: dict[str, object] = {
-        "format": f"{world.format}, {result['chunks']:,} chunks",
-        "bounds": f"{world.bounds.low} to {world.bounds.high}",
-        "cells": f"{sum(counts):,} loaded, {by_name.total():,} with a block, {result['fluid_cells']:,} with a fluid",
-        "blocks": f"{len(by_name):,} names in {len(world.blocks):,} states, {len(world.unknown_blocks):,} without a definition",
-        "commonest": [f"{count:>13,}  {name}" for name, count in by_name.most_common(_COMMONEST)],
-        "stored light": "sections: " + ", ".join(f"{n:,} {kind.replace('_', ' ')}" for kind, n in stored.items()),
+
+
+def _for_people(world: dict[str, Any]) -> dict[str, object]:
+    commonest = list(world["blocks"].items())[:_COMMONEST]
+    stored = world["stored_light_sections"].items()
+    return {
+        "format": f"{world['format']}, {world['chunks']:,} chunks",
+        "bounds": " to ".join(map(str, world["bounds"])),
+        "cells": f"{world['loaded_cells']:,} loaded, {world['block_cells']:,} with a block, "
+        f"{world['fluid_cells']:,} with a fluid",
+        "blocks": f"{len(world['blocks']):,} names in {world['states']:,} states",
+        "undefined": f"{len(world['unknown_blocks']):,} names of blocks and fluids",
+        "commonest": [f"{count:>13,}  {name}" for name, count in commonest],
+        "stored light": ", ".join(f"{n:,} sections {kind.replace('_', ' ')}" for kind, n in stored),
     }
-    return result, lines

@@ -27,7 +27,10 @@ def raycast(
     path: common.WorldArgument,
     rays: Annotated[
         Path,
-        typer.Argument(metavar="RAYS", help="A CSV file with ox,oy,oz,dx,dy,dz and maybe max_distance, or .npy or .npz."),
+        typer.Argument(
+            metavar="RAYS",
+            help="A CSV file with ox,oy,oz,dx,dy,dz and maybe max_distance, or .npy or .npz.",
+        ),
     ],
     out: Annotated[Path, typer.Option(metavar="HITS", help="A .csv, .npy or .npz file to write.")],
     max_distance: Annotated[float, typer.Option(min=0, help="No ray goes further.")] = math.inf,
@@ -36,7 +39,8 @@ def raycast(
         bool, typer.Option("--through-unloaded", help="Treat unloaded space as air.")
     ] = False,
     seal_diagonals: Annotated[
-        bool, typer.Option("--seal-diagonals", help="Stop rays between blocks that meet at an edge.")
+        bool,
+        typer.Option("--seal-diagonals", help="Stop rays between blocks that meet at an edge."),
     ] = False,
     blocks: common.BlocksOption = None,
     box: common.BoxOption = None,
@@ -68,7 +72,11 @@ def raycast(
     with progress_bar("Casting") as progress:
         write_hits(out, cast_batches(rays, batches, cast, progress), world.blocks)
 
-    outcomes = {status.name.lower(): int(counts[status]) for status in RayStatus if status != RayStatus.INVALID}
+    outcomes = {
+        status.name.lower(): int(counts[status])
+        for status in RayStatus
+        if status != RayStatus.INVALID
+    }
     result = {"rays": int(counts.sum()), **outcomes}
     lines = {name.replace("_", " "): f"{count:,}" for name, count in result.items()}
     report(result | {"out": str(out)}, lines | {"written to": out}, as_json)

@@ -7,6 +7,7 @@ import typer
 from pipelines.cli import common
 from pipelines.cli.terminal import progress_bar, report
 from pipelines.lighting.check import LightReport
+from pipelines.world.boxes import section_box
 
 _WORST_LISTED = 10
 
@@ -55,7 +56,7 @@ def _for_people(found: LightReport, seconds: float) -> dict[str, object]:
         "relit": f"{sum(counts.values()):,} sections, {found.side} cells wide, in {seconds:.2f} s",
         **{kind.replace("_", " "): f"{count:,}" for kind, count in counts.items()},
         "worst": [
-            f"{cells:,} cells in section {key}, from block {tuple(part * found.side for part in key)}"
+            f"{cells:,} cells in section {key}, from block {section_box(key, found.side).low}"
             for key, cells in worst
         ],
     }

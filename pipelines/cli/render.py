@@ -20,7 +20,9 @@ def render(
     out: Annotated[Path, typer.Option(metavar="PNG", help="The picture to write.")],
     width: Annotated[int, typer.Option(min=1, max=16384)] = 1280,
     height: Annotated[int, typer.Option(min=1, max=16384)] = 800,
-    eye: Annotated[Point | None, typer.Option(metavar="X Y Z", help="Default: above a corner.")] = None,
+    eye: Annotated[
+        Point | None, typer.Option(metavar="X Y Z", help="Default: above a corner.")
+    ] = None,
     target: Annotated[
         Point | None, typer.Option(metavar="X Y Z", help="Default: the busiest part of the world.")
     ] = None,
@@ -43,7 +45,9 @@ def render(
         if target and not eye:  # the default view, moved over to the target
             eye = tuple(np.add(target, np.subtract(default.eye, default.target)))
         camera = Camera(eye or default.eye, target or default.target, field_of_view)
-        pixels = pictures.render(world, camera, (width, height), daylight, common.value_of(backend), progress)
+        pixels = pictures.render(
+            world, camera, (width, height), daylight, common.value_of(backend), progress
+        )
     common.save_picture(out, pixels)
 
     view = {name: np.round(getattr(camera, name), 2).tolist() for name in ("eye", "target")}

@@ -36,6 +36,8 @@ def report(result: Mapping[str, Any], lines: Mapping[str, object], as_json: bool
 def progress_bar(description: str) -> Iterator[Progress]:
     """Shows a bar while the block runs, if there is a terminal to show it on."""
     console = rich.console.Console(stderr=True)
-    with rich.progress.Progress(console=console, transient=True, disable=not console.is_terminal) as bars:
+    with rich.progress.Progress(
+        console=console, transient=True, disable=not console.is_terminal
+    ) as bars:
         task = bars.add_task(description, total=None)
         yield lambda done, total: bars.update(task, completed=done, total=total)

@@ -18,7 +18,9 @@ def read_block_table(path: Path) -> BlockTable:
     with reading(path):
         tree = parse_json(path.read_bytes())
         kinds = (field(tree, "blocks", dict), field(tree, "fluids", dict, {}))
-        return BlockTable(*({name: _row(name, row) for name, row in rows.items()} for rows in kinds))
+        return BlockTable(
+            *({name: _row(name, row) for name, row in rows.items()} for rows in kinds)
+        )
 
 
 def parse_opacity(name: str) -> Opacity:

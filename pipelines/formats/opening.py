@@ -16,7 +16,16 @@ BlockSources = Location | Sequence[Location] | None
 
 # Each reader, and where its regions may lie within the folder that it is given, likeliest first.
 _READERS = (
-    (hytale, (".", "chunks", "default/chunks", "worlds/default/chunks", "universe/worlds/default/chunks")),
+    (
+        hytale,
+        (
+            ".",
+            "chunks",
+            "default/chunks",
+            "worlds/default/chunks",
+            "universe/worlds/default/chunks",
+        ),
+    ),
     (minecraft, (".", "region", "dimensions/minecraft/overworld/region")),
 )
 

@@ -56,7 +56,10 @@ class Region(abc.ABC):
 
     def _meets(self, box: Box, x: int, z: int, chunks: int) -> bool:
         side = self.chunk_side
-        low, high = (x * side, box.low[1], z * side), ((x + chunks) * side, box.high[1], (z + chunks) * side)
+        low, high = (
+            (x * side, box.low[1], z * side),
+            ((x + chunks) * side, box.high[1], (z + chunks) * side),
+        )
         area = Box(low, high)
         if area.overlap(EVERYWHERE).is_empty and not box.is_empty:
             raise FormatError(f"{self.path}: it lies more than a billion blocks from 0")
@@ -84,6 +87,8 @@ def read_exactly(file: BinaryIO, offset: int, count: int) -> bytes:
     if offset < 0 or count < 0:
         raise FormatError(f"the file is corrupt: it refers to {count:,} bytes at byte {offset:,}")
     if offset + count > size:
-        raise FormatError(f"the file is cut short: it has {size:,} bytes of {offset + count:,} or more")
+        raise FormatError(
+            f"the file is cut short: it has {size:,} bytes of {offset + count:,} or more"
+        )
     file.seek(offset)
     return file.read(count)

@@ -41,7 +41,9 @@ def settled_light(
     return np.where(alike.all(axis=1), seeds, MIXED)
 
 
-def tiles(index: SectionIndex, active: NDArray[np.bool_], most: int) -> Iterator[tuple[Places, ...]]:
+def tiles(
+    index: SectionIndex, active: NDArray[np.bool_], most: int
+) -> Iterator[tuple[Places, ...]]:
     """Yields groups of active sections, each with the halo of active sections around it.
 
     Light travels 14 cells at most, so one section of halo makes a tile's light exact. A tile and

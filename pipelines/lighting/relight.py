@@ -46,7 +46,9 @@ def relight(
     if calculation not in CALCULATIONS:
         raise ValueError(f"unknown calculation {calculation!r}; choose {', '.join(CALCULATIONS)}")
     if calculation == "flood" and table.rules.name == "minecraft":
-        raise ValueError("flood is the Hytale server's calculation; Minecraft's rules need seamless")
+        raise ValueError(
+            "flood is the Hytale server's calculation; Minecraft's rules need seamless"
+        )
     chosen = choose_backend(backend)
     if calculation == "fullbright":
         return _full_brightness(store)
@@ -66,7 +68,9 @@ def _full_brightness(store: BlockStore) -> LightField:
 
 
 class _Relight:
-    def __init__(self, store: BlockStore, table: LightTable, two_phases: bool, backend: str) -> None:
+    def __init__(
+        self, store: BlockStore, table: LightTable, two_phases: bool, backend: str
+    ) -> None:
         self._index = store.index
         self._table = table
         self._two_phases = two_phases

@@ -12,6 +12,7 @@ from pipelines.world.world import World
 
 _VIEW = np.array([0.62, -0.52, 0.59])  # of the default camera: from a corner, looking down
 _FRAMED_COLUMNS = 5  # on each side of the middle; in a wider view, single blocks vanish
+_FILLED_SHARE = 0.92  # of the picture
 _MOST_CANDIDATES = 512
 
 
@@ -28,7 +29,9 @@ class Camera:
         if not np.isfinite(forward).all() or not forward.any():
             raise ValueError("the camera's eye and target must be two different, finite points")
         if not 0 < self.field_of_view < 180:
-            raise ValueError(f"the field of view must lie between 0 and 180, not {self.field_of_view}")
+            raise ValueError(
+                f"the field of view must lie between 0 and 180, not {self.field_of_view}"
+            )
 
     def directions(self, width: int, height: int, rows: slice = slice(None)) -> NDArray[np.float32]:
         """Returns `[row, column, 3]` unit directions, top row first."""
@@ -52,7 +55,7 @@ def overview(world: World, aspect: float, field_of_view: float = Camera.field_of
     seen = points @ basis.T
     middle = (seen.min(axis=0) + seen.max(axis=0)) / 2
     across, up, depth = (seen - middle).T
-    slope = math.tan(math.radians(field_of_view) / 2)
+    slope = _FILLED_SHARE * math.tan(math.radians(field_of_view) / 2)
     distance = np.max(np.maximum(abs(across) / aspect, abs(up)) / slope - depth) + 3
     target = middle @ basis
     return Camera(target - distance * basis[2], target, field_of_view)
@@ -64,7 +67,9 @@ def _busiest_box(world: World) -> Box:
     mixed = index.keys[index.slots >= 0] if (index.slots >= 0).any() else index.keys
     columns, counts = np.unique(mixed[:, ::2], axis=0, return_counts=True)
     candidates = columns[:: len(columns) // _MOST_CANDIDATES + 1]
-    closeness = (np.maximum(2 * _FRAMED_COLUMNS - abs(columns - one).max(axis=1), 0) for one in candidates)
+    closeness = (
+        np.maximum(2 * _FRAMED_COLUMNS - abs(columns - one).max(axis=1), 0) for one in candidates
+    )
     best = candidates[np.argmax([weights @ counts**2 for weights in closeness])].tolist()
     low_x, low_z = ((part - _FRAMED_COLUMNS) * SIDE for part in best)
     high_x, high_z = ((part + _FRAMED_COLUMNS + 1) * SIDE for part in best)

@@ -41,7 +41,7 @@ _BY_WORD: dict[str, Triple] = {
 def block_colours(blocks: Sequence[Block]) -> NDArray[np.float32]:
     """Returns linear red, green and blue from 0 to 1 for each block."""
     colours = np.array([block.colour or _guess(block) for block in blocks], np.float32)
-    return (colours / 255) ** 2.2
+    return np.power(colours / 255, 2.2, dtype=np.float32)
 
 
 def _guess(block: Block) -> tuple[float, ...]:

@@ -72,7 +72,7 @@ class _Painter:
         self._glow = np.array([max(block.light) / 15 for block in world.blocks], np.float32) ** 2
         self._visible = world.stop_mask(_is_visible)
         self._clear = world.stop_mask(lambda block: block.empty and not any(block.light))
-        # How much light a cell lends to the faces beside it: none if it is solid, which darkens nooks.
+        # Solid cells lend no light to the faces beside them, which darkens nooks.
         self._openness = np.ones(UNLOADED + 1, np.float32)
         self._openness[: len(world.blocks)] = [b.opacity != Opacity.SOLID for b in world.blocks]
         levels = np.arange(1 << 16)[:, None] >> (0, 4, 8, 12) & 15
@@ -92,7 +92,9 @@ class _Painter:
             colours[wet] += showing * (beds - colours[wet])
         return colours
 
-    def _cast(self, origins: NDArray[np.float64], directions: Colours, stops: NDArray[np.bool_]) -> Hits:
+    def _cast(
+        self, origins: NDArray[np.float64], directions: Colours, stops: NDArray[np.bool_]
+    ) -> Hits:
         return self._world.raycast(
             origins, directions, stops=stops, through_unloaded=True, backend=self._backend
         )
@@ -120,13 +122,18 @@ class _Painter:
         # Of the face's two axes, the first is x and the second z, unless y takes the place of one.
         first = np.where(hits.normal[:, :1] != 0, (0, 1, 0), (1, 0, 0)).astype(np.int32)
         second = np.where(hits.normal[:, 2:] != 0, (0, 1, 0), (0, 0, 1)).astype(np.int32)
-        shares = [np.einsum("ij,ij->i", abs(off_centre), axis, dtype=np.float32, casting="unsafe") for axis in (first, second)]
+        shares = [
+            np.einsum("ij,ij->i", abs(off_centre), axis, dtype=np.float32, casting="unsafe")
+            for axis in (first, second)
+        ]
 
         total = np.zeros((len(front), 4), np.float32)
         for steps in itertools.product((0, 1), repeat=2):
             cells = ScatteredCells(front + towards * (steps[0] * first + steps[1] * second))
             ids = cells.read(self._world._store.section)
-            light = np.where(ids == UNLOADED, _CUT_FACE_LIGHT, cells.read(self._world._light_section))
+            light = np.where(
+                ids == UNLOADED, _CUT_FACE_LIGHT, cells.read(self._world._light_section)
+            )
             weight = self._openness[ids]
             for step, share in zip(steps, shares, strict=True):
                 weight *= share if step else 1 - share
@@ -135,7 +142,9 @@ class _Painter:
 
 
 def _speckle(cells: NDArray[np.int32]) -> Colours:
-    """Returns a slightly different brightness for each cell, so that flat ground shows its blocks."""
+    """Returns a slightly different brightness for each cell, so that blocks stand apart."""
     x, y, z = cells.view(np.uint32).T
-    mixed = (x * np.uint32(73856093) ^ y * np.uint32(19349663) ^ z * np.uint32(83492791)) * np.uint32(2654435761)
+    mixed = (
+        x * np.uint32(73856093) ^ y * np.uint32(19349663) ^ z * np.uint32(83492791)
+    ) * np.uint32(2654435761)
     return (0.88 + (mixed >> 24).astype(np.float32) * (0.24 / 255))[:, None]

@@ -58,7 +58,9 @@ def thread_count() -> int:
 
 def _native_step(count: int, threads: int) -> int:
     """Gives each thread several chunks, so that they finish at about the same time."""
-    return next((step for step in _NATIVE_CHUNKS if 8 * threads * step >= count), _NATIVE_CHUNKS[-1])
+    return next(
+        (step for step in _NATIVE_CHUNKS if 8 * threads * step >= count), _NATIVE_CHUNKS[-1]
+    )
 
 
 def _portable_step(count: int) -> int:
@@ -82,7 +84,7 @@ def _empty_hits(rays: HostRays, status_only: bool) -> Hits:
     return Hits(
         status=np.empty(rays.size, np.int32),
         distance=np.empty(details, np.float32),
-        point=np.empty((details, 3), rays.precision),
+        point=np.empty((details, 3), np.float32 if status_only else rays.precision),
         cell=np.empty((details, 3), np.int32),
         normal=np.empty((details, 3), np.float32),
         block=np.empty(details, np.int32),

@@ -73,7 +73,9 @@ def _assign_pages(
     dense = np.flatnonzero(slots >= 0)
     for start in range(0, len(dense), _SECTIONS_AT_ONCE):
         sections = dense[start : start + _SECTIONS_AT_ONCE]
-        bits = np.stack([layer_bits.take(store.cells[slot], mode="wrap") for slot in slots[sections]])
+        bits = np.stack(
+            [layer_bits.take(store.cells[slot], mode="wrap") for slot in slots[sections]]
+        )
         lower, upper = pack_octets(bits & 1), pack_octets(bits >> 1)
         pages[sections] = _add_pages(lower, bricks)[:, None]
         differs = np.any(lower != upper, axis=(1, 2, 3))

@@ -53,7 +53,8 @@ class HostRays(NamedTuple):
             offsets, cells = _split(origins)
             if self.are_segments:
                 # Measured from the rounded start, an end on a face is reached at exactly 1.
-                targets = targets - (cells + offsets.astype(np.float64))
+                rounded = cells + offsets.astype(np.float64)
+                targets = np.where(targets == origins, 0, targets - rounded)
             fields: list[Any] = [offsets, cells, targets.astype(np.float32, copy=False)]
             return Rays(*fields, ranges[:, 0].astype(np.float32, copy=False))  # type: ignore
 
@@ -61,19 +62,19 @@ class HostRays(NamedTuple):
         index = tuple(map(int, np.unravel_index(flat_index, self.batch)))
         rows = (_rows(field, self.batch, flat_index, flat_index + 1)[0] for field in self[:3])
         origin, target, (reach,) = (tuple(row.tolist()) for row in rows)
-        kind = "end" if self.are_segments else "direction"
+        kind = "an end" if self.are_segments else "a direction"
         if not np.isfinite(origin).all():
             problem = f"has an origin that is not finite: {origin}"
         elif np.abs(origin).max() > COORDINATE_LIMIT - 64:  # the kernels compare in float32
             problem = f"starts more than {COORDINATE_LIMIT:,} blocks from 0: {origin}"
         elif not np.isfinite(target).all():
-            problem = f"has a {kind} that is not finite: {target}".replace("a end", "an end")
+            problem = f"has {kind} that is not finite: {target}"
         elif not reach >= 0:
             problem = f"has a max_distance that is not 0 or more: {reach}"
         elif target == (origin if self.are_segments else (0, 0, 0)):
             problem = "ends where it starts" if self.are_segments else "has a zero direction"
         else:
-            problem = f"has a length that float32 cannot hold: its {kind} is {target}"
+            problem = f"has a length that float32 cannot hold, with {kind} of {target}"
         return InvalidRayError(index, problem)
 
 

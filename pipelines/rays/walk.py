@@ -40,6 +40,7 @@ def walk_cells(origins: ArrayLike, directions: ArrayLike, max_distance: ArrayLik
         if not parts[-1].count.all():
             raise rays.explain(start + int(parts[-1].count.argmin()))
 
-    count, truncated, *visits = map(np.concatenate, zip(*parts, strict=True))
-    used = [field[:, : np.max(count, initial=0)] for field in visits]
-    return Walk(*(field.reshape(rays.batch + field.shape[1:]) for field in (count, truncated, *used)))
+    fields = [np.concatenate(field) for field in zip(*parts, strict=True)]
+    most_visits = np.max(fields[0], initial=0)
+    used = (field[:, :most_visits] if field.ndim > 1 else field for field in fields)
+    return Walk(*(field.reshape(rays.batch + field.shape[1:]) for field in used))

@@ -60,7 +60,9 @@ def _as_air(block: Block) -> Block:
 def _checked_ids(ids: ArrayLike, states: int) -> NDArray[Any]:
     cells = np.asarray(ids)
     if cells.ndim != 3 or cells.size == 0:
-        raise ValueError(f"ids must be an [x, y, z] array with cells in it, not shape {cells.shape}")
+        raise ValueError(
+            f"ids must be an [x, y, z] array with cells in it, not shape {cells.shape}"
+        )
     if cells.dtype.kind not in "biu":
         raise TypeError(f"ids must be integers, not {cells.dtype}")
     if cells.dtype.kind == "b":

@@ -62,7 +62,9 @@ class Block:
     def _replace(self, field: str, value: object) -> None:
         object.__setattr__(self, field, value)
 
-    def _checked(self, what: str, values: tuple[int, ...], count: int, most: int) -> tuple[int, ...]:
+    def _checked(
+        self, what: str, values: tuple[int, ...], count: int, most: int
+    ) -> tuple[int, ...]:
         allowed = range(most + 1)
         sized = hasattr(values, "__len__") and len(values) == count
         if not sized or any(value not in allowed for value in values):

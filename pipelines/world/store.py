@@ -94,6 +94,8 @@ class BlockStore:
             self._vacant.append(slot)
             slot = ~first
         self._slots[key] = slot
+        if slot == ~UNLOADED:
+            del self._slots[key]
 
     def _claim_slot(self) -> int:
         if self._vacant:

@@ -28,7 +28,16 @@ from pipelines.rays.grid import build_grid
 from pipelines.rays.stops import Stops, stop_mask
 from pipelines.world.arrays import contents_of_array
 from pipelines.world.block import Block
-from pipelines.world.boxes import EVERYWHERE, Box, Key, ScatteredCells, Section, as_box, read_box, section_box
+from pipelines.world.boxes import (
+    EVERYWHERE,
+    Box,
+    Key,
+    ScatteredCells,
+    Section,
+    as_box,
+    read_box,
+    section_box,
+)
 from pipelines.world.contents import Contents
 
 
@@ -49,7 +58,9 @@ class World:
         self._light_table = pack_light_table(self._blocks, contents.rules)
         self._light: LightField | None = None
         if self.unknown_blocks:
-            warnings.warn(_describe_unknown(self.unknown_blocks), UnknownBlocksWarning, stacklevel=3)
+            warnings.warn(
+                _describe_unknown(self.unknown_blocks), UnknownBlocksWarning, stacklevel=3
+            )
 
     @classmethod
     def from_array(
@@ -93,7 +104,9 @@ class World:
         Raises:
             FormatError: If a file is damaged, or of a version that is not supported.
         """
-        contents = read_world(path, blocks, as_box(*box) if box is not None else EVERYWHERE, progress)
+        contents = read_world(
+            path, blocks, as_box(*box) if box is not None else EVERYWHERE, progress
+        )
         if rules is not None:
             contents.rules = as_rules(rules)
             if contents.rules.name == "minecraft":
@@ -277,7 +290,9 @@ class World:
     def _scene(self, stops: Stops, options: MarchOptions) -> queries.Scene:
         if stops is None:
             return queries.Scene(self.grid, self.grid.stops, options)
-        return queries.Scene(self.grid, padded(self.stop_mask(stops), len(self.grid.stops)), options)
+        return queries.Scene(
+            self.grid, padded(self.stop_mask(stops), len(self.grid.stops)), options
+        )
 
 
 def _describe_unknown(counts: dict[str, int], most: int = 8) -> str:

@@ -50,7 +50,8 @@ class Arena {
   void fault_ahead([[maybe_unused]] uintptr_t start, [[maybe_unused]] uintptr_t end) const {
 #if defined(MADV_POPULATE_WRITE)
     const uintptr_t ahead = (end + kHugePage / 2) & -kHugePage;
-    if (ahead > start + kHugePage / 2 && ahead + kPage <= reinterpret_cast<uintptr_t>(items_ + capacity_)) {
+    if (ahead > start + kHugePage / 2 &&
+        ahead + kPage <= reinterpret_cast<uintptr_t>(items_ + capacity_)) {
       madvise(reinterpret_cast<void*>(ahead), kPage, MADV_POPULATE_WRITE);
     }
 #endif

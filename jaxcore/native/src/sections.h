@@ -22,7 +22,10 @@ struct Sections {
   int64_t capacity;
 
   Sections(Span<int32_t> slots, Span<uint16_t> cells)
-      : slots(slots.data), count(slots.size), cells(cells.data), capacity(cells.rows(kSectionCells)) {
+      : slots(slots.data),
+        count(slots.size),
+        cells(cells.data),
+        capacity(cells.rows(kSectionCells)) {
     require(capacity > 0, "room for at least one dense section");
   }
 

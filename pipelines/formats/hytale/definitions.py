@@ -67,14 +67,17 @@ class Definitions:
                 known = self._fluids if kind == "Block/Fluids" else self._blocks
                 known[asset_id] = (asset, kind == "Items")
 
-    def _resolve(self, known: dict[str, Any], name: str, heirs: tuple[str, ...]) -> _Definition | None:
+    def _resolve(
+        self, known: dict[str, Any], name: str, heirs: tuple[str, ...]
+    ) -> _Definition | None:
         if name.lower() in map(str.lower, heirs) or len(heirs) > _LONGEST_LINEAGE:
             raise FormatError(f"its parents never end: {' -> '.join((*heirs, name))}")
         entry, heirs = known.get(name.lower()), (*heirs, name)
         if isinstance(entry, Block):
             return _Definition(entry)
         if entry is not None:
-            return self._resolve_asset(known, *entry, heirs)
+            asset, is_item = entry
+            return self._resolve_asset(known, asset, is_item, heirs)
         if name.startswith("*") and _STATE_MARK in name:
             return self._resolve_state(known, name, heirs)
         return None
@@ -127,5 +130,7 @@ def _parse_colour(text: str) -> Triple:
     if not re.fullmatch(r"#([0-9a-fA-F]{3}){1,2}", text.strip()):
         raise FormatError(f"the colour {text!r} is neither #rgb nor #rrggbb")
     digits = text.strip()[1:]
-    red, green, blue = bytes.fromhex(digits if len(digits) == 6 else re.sub(r"(.)", r"\1\1", digits))
+    red, green, blue = bytes.fromhex(
+        digits if len(digits) == 6 else re.sub(r"(.)", r"\1\1", digits)
+    )
     return red, green, blue

@@ -80,7 +80,7 @@ def _combine(palettes: Sequence[Palette]) -> tuple[list[list[int]], NDArray[Any]
     """Returns the combinations of entries that occur, and each cell's place among them."""
     sizes = [1 if palette.cells is None else int(palette.cells.max()) + 1 for palette in palettes]
     possible = math.prod(sizes)
-    codes = np.zeros(1, np.uint16 if possible < _MOST_TO_COUNT else np.uint64)
+    codes: NDArray[Any] = np.zeros(1, np.uint16 if possible < _MOST_TO_COUNT else np.uint64)
     for palette, size in zip(palettes, sizes, strict=True):
         if palette.cells is not None:
             codes = codes * size + palette.cells

@@ -115,6 +115,7 @@ def _unpack_indices(words: NDArray[Any], palette_size: int, padded: bool) -> NDA
     expected = -(-_CELLS // per_word) if padded else _CELLS * bits // 64
     if bits > 16 or words.itemsize != 8 or len(words) != expected:
         raise FormatError(f"it has {len(words)} words of indices, not {expected} of {bits} bits")
+    cells: NDArray[Any]
     if padded:
         shifts = np.arange(per_word, dtype=np.uint64) * np.uint64(bits)
         shifted = (words.astype(np.uint64)[:, None] >> shifts).astype(np.uint16)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,7 +43,8 @@ class MinecraftLight(StoredLight):
             return 0
         block = _levels(column.chunk.block_light[y]) if y in column.chunk.block_light else 0
         sky = self._sky_light(column.chunk, y) if self._has_sky else 0
-        return block * _GREY | sky << SKY_SHIFT
+        light: Any = block * _GREY | sky << SKY_SHIFT
+        return light
 
     def _sky_light(self, chunk: Chunk, y: int) -> Section:
         """The game leaves out arrays that it can infer, and what they hold depends on the place."""

@@ -13,7 +13,7 @@ from pipelines.errors import FormatError
 
 _END, _STRING, _LIST, _COMPOUND = 0, 8, 9, 10
 _NUMBERS = {kind: struct.Struct(f">{layout}") for kind, layout in enumerate("bhiqfd", 1)}
-_ARRAYS = {7: np.dtype("u1"), 11: np.dtype(">i4"), 12: np.dtype(">u8")}
+_ARRAYS: dict[int, np.dtype[Any]] = {7: np.dtype("u1"), 11: np.dtype(">i4"), 12: np.dtype(">u8")}
 _LENGTH = struct.Struct(">I")
 
 _MOST_LIST_ITEMS = 1 << 20  # in all lists together

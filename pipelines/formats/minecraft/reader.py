@@ -43,11 +43,11 @@ def read(paths: Sequence[Path], sources: Sequence[Path], box: Box, progress: Pro
         ids = _ids_of(chunk, table)
         store.write((chunk.x * SIDE, chunk.span.start * SIDE, chunk.z * SIDE), ids, box)
         boxes = {y: section_box((chunk.x, y, chunk.z), SIDE) for y in chunk.span}
-        has_blocks = ids.reshape(SIDE, len(chunk.span), -1).any(axis=(0, 2))
+        filled = np.flatnonzero(ids.reshape(SIDE, len(chunk.span), -1).any(axis=(0, 2)))
         stored._add_chunk(
             chunk,
             read=[y for y in chunk.span if not boxes[y].overlap(box).is_empty],
-            filled={y for y, filled in zip(chunk.span, has_blocks, strict=True) if filled},
+            filled={chunk.span[place] for place in filled.tolist()},
         )
 
     read_chunks([MinecraftRegion(path) for path in paths], box, add_chunk, progress)
@@ -79,13 +79,17 @@ def _read_overrides(sources: Sequence[Path]) -> dict[str, list[tuple[State, Bloc
     return overrides
 
 
-def _define(overrides: dict[str, list[tuple[State, Block]]], state: State) -> tuple[Block, str | None]:
+def _define(
+    overrides: dict[str, list[tuple[State, Block]]], state: State
+) -> tuple[Block, str | None]:
     try:
         block, unknown = states.define(state)
     except ValueError as error:
         raise FormatError(str(error)) from error
     for pattern, row in overrides.get(state.name, []):
         if set(pattern.properties) <= set(state.properties):
-            block = dataclasses.replace(block, opacity=row.opacity, light=row.light, colour=row.colour)
+            block = dataclasses.replace(
+                block, opacity=row.opacity, light=row.light, colour=row.colour
+            )
             unknown = None
     return block, unknown

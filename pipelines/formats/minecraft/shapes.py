@@ -35,7 +35,9 @@ _FLAT_HEIGHTS = {
 def occlusion_of(name: str, properties: Mapping[str, str]) -> Shape:
     """Returns no boxes for most blocks: doors, fences and panes seal nothing."""
     if name.endswith("_slab"):
-        return {"bottom": (_slice("down", 8),), "top": (_slice("up", 8),), "double": ()}[properties["type"]]
+        return {"bottom": (_slice("down", 8),), "top": (_slice("up", 8),), "double": ()}[
+            properties["type"]
+        ]
     if name.endswith("_stairs"):
         return _stairs(properties["half"], properties["facing"], properties["shape"])
     if name == "end_portal_frame" and properties["eye"] == "true":

@@ -111,10 +111,16 @@ def _opacity(name: str, facts: _Facts, properties: Properties) -> int:
         return 15
     if properties.get("extended") == "true" or name.endswith("copper_grate"):
         return 0
+    if name in ("sculk_vein", "resin_clump") and not _has_any_side(properties):
+        return 1  # the game gives this odd default state the shape of a full block
     always_dims = name.endswith("_leaves") or name in ("mangrove_roots", "sculk_shrieker")
     if "waterlogged" in facts.defaults and facts.opacity < 15 and not always_dims:
         return int(properties["waterlogged"] == "true")
     return facts.opacity
+
+
+def _has_any_side(properties: Properties) -> bool:
+    return any(properties.get(side) == "true" for side in _SIDES)
 
 
 def _emission(name: str, facts: _Facts, properties: Properties) -> int:
@@ -122,7 +128,7 @@ def _emission(name: str, facts: _Facts, properties: Properties) -> int:
         return _emission_when_lit(name, facts, properties) if properties["lit"] == "true" else 0
     match name:
         case "glow_lichen":
-            return 7 * any(properties.get(side) == "true" for side in _SIDES)
+            return 7 * _has_any_side(properties)
         case "cave_vines" | "cave_vines_plant":
             return 14 * (properties["berries"] == "true")
         case "light":

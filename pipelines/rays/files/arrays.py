@@ -56,6 +56,13 @@ def _columns_of(arrays: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
     ranges = arrays.get(RANGE_COLUMN, unlimited)
     if set(COLUMNS) <= set(arrays):
         return [*(arrays[name] for name in COLUMNS), ranges]
-    if all(name in arrays and arrays[name].shape[-1:] == (3,) for name in ("origins", "directions")):
-        return [*(arrays[name][..., axis] for name in ("origins", "directions") for axis in range(3)), ranges]
-    raise FormatError(f"it needs [N, 3] arrays origins and directions, or columns {','.join(COLUMNS)}")
+    if all(
+        name in arrays and arrays[name].shape[-1:] == (3,) for name in ("origins", "directions")
+    ):
+        return [
+            *(arrays[name][..., axis] for name in ("origins", "directions") for axis in range(3)),
+            ranges,
+        ]
+    raise FormatError(
+        f"it needs [N, 3] arrays origins and directions, or columns {','.join(COLUMNS)}"
+    )

@@ -18,7 +18,9 @@ def open_rays(path: Path) -> Iterator[RayBatch]:
 
     def batches() -> Iterator[RayBatch]:
         with reading(path):
-            yield from (read_arrays if path.suffix.lower() in (".npy", ".npz") else read_table)(path)
+            yield from (read_arrays if path.suffix.lower() in (".npy", ".npz") else read_table)(
+                path
+            )
 
     rest = batches()
     return itertools.chain(list(itertools.islice(rest, 1)), rest)

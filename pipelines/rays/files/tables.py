@@ -33,7 +33,7 @@ def read_table(path: Path) -> Iterator[RayBatch]:
             while batch := list(itertools.islice(rows, _BATCH)):
                 numbers, values = zip(*batch, strict=True)
                 table = np.array(values)
-                share = file.buffer.tell() / size
+                share = os.lseek(file.fileno(), 0, os.SEEK_CUR) / size
                 yield RayBatch(table[:, :3], table[:, 3:6], table[:, 6], numbers, share)
         except csv.Error as error:
             raise FormatError(f"not a CSV file: {error}") from error
@@ -57,7 +57,9 @@ def _find_header(file: TextIO) -> _Header:
 
 
 def _numbered_rays(file: TextIO, header: _Header) -> Iterator[tuple[int, list[float]]]:
-    places = {name: header.names.index(name) for name in (*COLUMNS, RANGE_COLUMN) if name in header.names}
+    places = {
+        name: header.names.index(name) for name in (*COLUMNS, RANGE_COLUMN) if name in header.names
+    }
     numbers = _NumberReader(header.delimiter)
     reader = csv.reader(file, delimiter=header.delimiter, skipinitialspace=True)
     for row in reader:
@@ -65,7 +67,9 @@ def _numbered_rays(file: TextIO, header: _Header) -> Iterator[tuple[int, list[fl
             continue
         number = header.line + reader.line_num
         if "".join(row[len(header.names) :]).strip():
-            raise FormatError(f"row {number}: it has {len(row)} cells under {len(header.names)} columns")
+            raise FormatError(
+                f"row {number}: it has {len(row)} cells under {len(header.names)} columns"
+            )
         ray = [math.inf] * (len(COLUMNS) + 1)
         for column, (name, place) in enumerate(places.items()):
             text = row[place].strip() if place < len(row) else ""

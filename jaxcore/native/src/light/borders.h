@@ -55,13 +55,15 @@ struct Border {
     news[channel] |= fresh.faces;
     for_each_bit(fresh.layers, [&](int y) {
       for (int digit = 0; digit < 4; ++digit) {
-        copy_to_faces(light.layers[y][digit], y, [&](int face) -> Layer& { return levels[channel][face][digit]; });
+        copy_to_faces(light.layers[y][digit], y,
+                      [&](int face) -> Layer& { return levels[channel][face][digit]; });
       }
     });
   }
 
  private:
-  static void copy_payable(const CellsByCost& by_cost, int costs, std::array<Layer, kFaces>& faces) {
+  static void copy_payable(const CellsByCost& by_cost, int costs,
+                           std::array<Layer, kFaces>& faces) {
     for (int y = 0; y < kSide; ++y) {
       Layer cells{};
       for (int place = 0; place < costs; ++place) cells |= by_cost[place][y];

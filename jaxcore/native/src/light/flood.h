@@ -47,18 +47,20 @@ class Flood {
     }
   }
 
-  // Spreads all that was offered. 
+  // Spreads all that was offered.
   News run(const Medium& medium, Levels& levels) {
     if (!offering_layers_) return {};
     [&]<int... Step>(std::integer_sequence<int, Step...>) {
       (settle<kFullLevel - 1 - Step>(medium, levels), ...);
-    }(std::make_integer_sequence<int, kFullLevel - 1>());
+    }
+    (std::make_integer_sequence<int, kFullLevel - 1>());
 
     const Row layers = std::exchange(offering_layers_, 0);
     const Layer seen_from_above = std::exchange(offering_, Layer{});
     const int faces = (seen_from_above[0] != 0) | (seen_from_above[kSide - 1] != 0) << 1 |
-           (layers & 1) << 2 | (layers >> (kSide - 1)) << 3 |
-           (seen_from_above.column(0) != 0) << 4 | (seen_from_above.column(kSide - 1) != 0) << 5;
+                      (layers & 1) << 2 | (layers >> (kSide - 1)) << 3 |
+                      (seen_from_above.column(0) != 0) << 4 |
+                      (seen_from_above.column(kSide - 1) != 0) << 5;
     return {faces, layers};
   }
 

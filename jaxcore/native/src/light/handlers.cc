@@ -41,8 +41,7 @@ LightTable read_table(Operands& operands, CostList leave, CostList enter) {
     material.leave = std::min(leave[kind], kImpassable);
     material.enter = std::min(enter[kind], kImpassable);
     for (int face = 0; face < kFaces; ++face) {
-      material.faces[face] =
-          std::min<int>(faces.data[id * kFaces + face], table.face_count - 1);
+      material.faces[face] = std::min<int>(faces.data[id * kFaces + face], table.face_count - 1);
       material.shaped |= material.faces[face] != 0;
     }
     table.grey &= material.emission == (material.emission & 15) * 0x111;
@@ -76,8 +75,9 @@ Skyline read_skyline(Operands& operands, const Batch& batch, int32_t sky, bool i
 
 enum class Calculation : int32_t { kLocal, kGlobal, kSeamless };
 
-ffi::Error light_sections(ffi::ThreadPool pool, ffi::RemainingArgs inputs, ffi::RemainingRets outputs,
-                          CostList leave, CostList enter, int32_t sky, int32_t calculation) {
+ffi::Error light_sections(ffi::ThreadPool pool, ffi::RemainingArgs inputs,
+                          ffi::RemainingRets outputs, CostList leave, CostList enter, int32_t sky,
+                          int32_t calculation) {
   return report_errors([&] {
     Operands operands(inputs);
     Arguments results(outputs);
@@ -93,15 +93,17 @@ ffi::Error light_sections(ffi::ThreadPool pool, ffi::RemainingArgs inputs, ffi::
       require(local.count == batch.blocks.count, "local light for each section");
       PhaseLighter(workers, batch, slots.data, cells.data).light_globally(local);
     } else if (Calculation{calculation} == Calculation::kLocal) {
-      PhaseLighter(workers, batch, slots.data, cells.data).light_locally(read_skyline(operands, batch, sky, true));
+      PhaseLighter(workers, batch, slots.data, cells.data)
+          .light_locally(read_skyline(operands, batch, sky, true));
     } else {
-      SeamlessLighter(workers, batch, slots.data, cells.data).light_seamlessly(read_skyline(operands, batch, sky, false));
+      SeamlessLighter(workers, batch, slots.data, cells.data)
+          .light_seamlessly(read_skyline(operands, batch, sky, false));
     }
   });
 }
 
-ffi::Error column_heights(ffi::ThreadPool pool, ffi::RemainingArgs inputs, ffi::RemainingRets outputs,
-                          CostList leave, CostList enter) {
+ffi::Error column_heights(ffi::ThreadPool pool, ffi::RemainingArgs inputs,
+                          ffi::RemainingRets outputs, CostList leave, CostList enter) {
   return report_errors([&] {
     Operands operands(inputs);
     Arguments results(outputs);
@@ -109,7 +111,8 @@ ffi::Error column_heights(ffi::ThreadPool pool, ffi::RemainingArgs inputs, ffi::
     const Span<int32_t> stacks = operands, heights = results;
     const int64_t columns = heights.rows(kColumnCells), depth = stacks.rows(columns);
     Workers(pool).for_each(columns, [&](int64_t column, int) {
-      find_heights(batch, stacks.data + column * depth, depth, heights.data + column * kColumnCells);
+      find_heights(batch, stacks.data + column * depth, depth,
+                   heights.data + column * kColumnCells);
     });
   });
 }

@@ -31,7 +31,8 @@ class Lighter {
 
   // For a section whose medium is not needed after the present task.
   void survey_blocks(int64_t section, Workspace& workspace) {
-    survey_blocks(section, [next = workspace.planes.data()]() mutable { return next++; }, workspace);
+    survey_blocks(
+        section, [next = workspace.planes.data()]() mutable { return next++; }, workspace);
   }
 
   template <typename NewPlane>

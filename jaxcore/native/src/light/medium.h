@@ -110,7 +110,8 @@ inline void sort_special_cells(const LightTable& table, const RowReader& blocks,
   }
 }
 
-inline void sort_cells(const LightTable& table, const RowReader& blocks, Medium& medium, Contents& contents) {
+inline void sort_cells(const LightTable& table, const RowReader& blocks, Medium& medium,
+                       Contents& contents) {
   contents.by_opacity = {};
   const Material& first = table[*blocks.row(0, 0)];
   if (blocks.is_uniform() && first.loaded && !first.emission && !first.shaped) {
@@ -129,7 +130,9 @@ inline void sort_cells(const LightTable& table, const RowReader& blocks, Medium&
       special[y] = ~(solid | transparent);
       special_rows |= Row{special[y] != 0} << y;
     }
-    for_each_bit(special_rows, [&](int y) { sort_special_cells(table, blocks, x, y, special[y], medium, contents); });
+    for_each_bit(special_rows, [&](int y) {
+      sort_special_cells(table, blocks, x, y, special[y], medium, contents);
+    });
   }
 }
 

@@ -80,7 +80,7 @@ struct Layer {
 #if defined(__AVX2__)
     return !_mm256_testz_si256(__m256i(merged), __m256i(merged));
 #else
-    const auto halves = std::bit_cast<std::array<uint64_t, 2>>(merged);
+    const auto halves = std::bit_cast<std::array<uint64_t, 2> >(merged);
     return halves[0] | halves[1];
 #endif
   }

@@ -42,7 +42,8 @@ inline Row cells_surely_in(const uint16_t* cells, const IdSet& set) {
     return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(half), byte);
   };
   const __m256i bytes = _mm256_blendv_epi8(from_half(0), from_half(16), ids);
-  const __m256i bit = _mm256_shuffle_epi8(_mm256_set1_epi64x(0x8040201008040201), ids & _mm256_set1_epi8(7));
+  const __m256i bit =
+      _mm256_shuffle_epi8(_mm256_set1_epi64x(0x8040201008040201), ids & _mm256_set1_epi8(7));
   return _mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes & bit, bit));
 }
 
@@ -54,8 +55,8 @@ inline RowDigits split_digits(const uint16_t* cells) {
   const __m256i first = load_vector(cells), second = load_vector(cells + 16);
   const __m256i byte = _mm256_set1_epi16(0xFF);
   const __m256i low = in_cell_order(_mm256_packus_epi16(first & byte, second & byte));
-  const __m256i high = in_cell_order(
-      _mm256_packus_epi16(_mm256_srli_epi16(first, 8), _mm256_srli_epi16(second, 8)));
+  const __m256i high =
+      in_cell_order(_mm256_packus_epi16(_mm256_srli_epi16(first, 8), _mm256_srli_epi16(second, 8)));
   RowDigits digits;
   for (int digit = 0; digit < 8; ++digit) {
     digits[digit] = _mm256_movemask_epi8(_mm256_slli_epi16(low, 7 - digit));

@@ -31,7 +31,8 @@ class SeamlessLighter : public Lighter {
 
  private:
   void light_from_within(const Skyline& skyline, int64_t section, Workspace& workspace) {
-    survey_blocks(section, [&] { return planes_.claim(); }, workspace);
+    survey_blocks(
+        section, [&] { return planes_.claim(); }, workspace);
     Border& border = *(borders_[section] = border_arena_.claim());
     border.start(batch_.table, states_[section].medium);
     for (int channel = 0; channel < kChannels; ++channel) {
@@ -56,7 +57,8 @@ class SeamlessLighter : public Lighter {
 
   void spread_and_publish(int64_t section, int channel, Workspace& workspace) {
     const News news = spread(section, channel, workspace);
-    if (news.faces) borders_[section]->publish(channel, states_[section].light.levels(channel), news);
+    if (news.faces)
+      borders_[section]->publish(channel, states_[section].light.levels(channel), news);
   }
 
   int colour_of(int64_t section) const {
@@ -72,7 +74,8 @@ class SeamlessLighter : public Lighter {
 
   bool shines_on(int64_t section, int face, int channel) const {
     const int64_t neighbour = side_of(section, face);
-    return neighbour >= 0 && borders_[neighbour] && (borders_[neighbour]->news[channel] >> opposite(face) & 1);
+    return neighbour >= 0 && borders_[neighbour] &&
+           (borders_[neighbour]->news[channel] >> opposite(face) & 1);
   }
 
   // Lists the sections of a colour that have work, and forgets the offers that they last made.

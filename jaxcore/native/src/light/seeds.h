@@ -81,7 +81,8 @@ inline std::array<int8_t, kColumnCells> find_sky_starts(const Skyline& skyline, 
   std::array<int8_t, kColumnCells> starts;
   for (int cell = 0; cell < kColumnCells; ++cell) {
     const int32_t start = heights[cell] - base;
-    starts[cell] = whole_columns ? (heights[cell] < floor ? 0 : kSide) : std::clamp(start, 0, kSide);
+    starts[cell] =
+        whole_columns ? (heights[cell] < floor ? 0 : kSide) : std::clamp(start, 0, kSide);
   }
   return starts;
 }
@@ -105,7 +106,8 @@ inline void seed_sky(const Batch& batch, const Skyline& skyline, int64_t section
   Levels& levels = state.light.open(kSkyChannel, pool);
   for (int y = lowest; y < kSide; ++y) {
     Layer sunlit = contents.loaded[y];
-    for (int x = 0; x < kSide && y < highest; ++x) sunlit[x] &= cells_at_most(&starts[x * kSide], y);
+    for (int x = 0; x < kSide && y < highest; ++x)
+      sunlit[x] &= cells_at_most(&starts[x * kSide], y);
     assign<kFullLevel>(levels.layers[y], sunlit);
     workspace.flood.offer(state.medium, y, sunlit, kFullLevel);
   }

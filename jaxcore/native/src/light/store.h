@@ -70,7 +70,9 @@ class SectionLight {
   static void write_layer(const std::array<const Levels*, kChannels>& sources, int y,
                           uint16_t* cells) {
     // Most rows are dark or in full daylight, and those need no transposing.
-    const auto digit = [&](int bit) -> const Layer& { return sources[bit / 4]->layers[y][bit % 4]; };
+    const auto digit = [&](int bit) -> const Layer& {
+      return sources[bit / 4]->layers[y][bit % 4];
+    };
     Layer varied{}, first_cell{};
     for (int bit = 0; bit < 16; ++bit) {
       varied |= (digit(bit) ^ digit(bit) << 1) >> 1;

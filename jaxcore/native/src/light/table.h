@@ -45,7 +45,7 @@ struct LightTable {
   std::vector<Material> materials;  // per id, and a last one for unloaded cells
   Costs leave_costs, enter_costs;
   IdSet plain_solid{}, plain_transparent{};  // with no glow and no shape
-  const bool* sealed;  // [face, face]
+  const bool* sealed;                        // [face, face]
   int face_count;
   bool grey = true;  // whether red, green and blue are alike in every emitter
 

@@ -42,9 +42,9 @@ class Caster {
   }
 
   __attribute__((flatten)) void start(int vector, int64_t first) {
-    rays_[vector] = start_ray(job_.origins.load(first), job_.origin_cell(first),
-                              job_.directions.load(first), job_.ranges.load(first)[0],
-                              job_.range_is_fraction);
+    rays_[vector] =
+        start_ray(job_.origins.load(first), job_.origin_cell(first), job_.directions.load(first),
+                  job_.ranges.load(first)[0], job_.range_is_fraction);
     endings_[vector] = Ending{splat(kInfinity), Ints{}, Int{}, Int{}};
   }
 

@@ -66,7 +66,9 @@ struct Grid {
   int32_t last_state;  // below `kUnloaded`
   Box bounds;
 
-  bool stopped_by(uint16_t id) const { return (id <= last_state) & stops[std::min<int32_t>(id, last_state)]; }
+  bool stopped_by(uint16_t id) const {
+    return (id <= last_state) & stops[std::min<int32_t>(id, last_state)];
+  }
 
   uint16_t id_at(const Island& island, const Cell& cell) const {
     if (!island.contains(cell)) return kUnloaded;

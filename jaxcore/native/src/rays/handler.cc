@@ -66,11 +66,12 @@ std::vector<Island> read_islands(Span<int32_t> buffer, int64_t entries) {
 
 void check_columns(const Job& job) {
   const int64_t rays = job.statuses.rows(), details = job.distances.rows();
-  for (int64_t rows : {job.origins.rows(), job.origin_cells.rows(), job.directions.rows(),
-                       job.ranges.rows()}) {
+  for (int64_t rows :
+       {job.origins.rows(), job.origin_cells.rows(), job.directions.rows(), job.ranges.rows()}) {
     require(rows == rays || rows == 1, "inputs with one row, or one for each ray");
   }
-  for (int64_t rows : {job.blocks.rows(), job.points.rows(), job.cells.rows(), job.normals.rows()}) {
+  for (int64_t rows :
+       {job.blocks.rows(), job.points.rows(), job.cells.rows(), job.normals.rows()}) {
     require(rows == details && (rows == rays || rows == 0), "results with a row for each ray");
   }
 }

@@ -164,11 +164,15 @@ template <typename Vectors>
 class Lane {
  public:
   Lane(Vectors* all, uint32_t ray) : Lane(at(all, lane_place<Vectors>(ray))) {}
-  static Lane at(Vectors* all, uint32_t place) { return Lane(all, reinterpret_cast<int32_t*>(all) + place); }
+  static Lane at(Vectors* all, uint32_t place) {
+    return Lane(all, reinterpret_cast<int32_t*>(all) + place);
+  }
 
   const Vectors* operator->() const { return layout_; }
   int32_t& operator[](const Int& field) const { return first_[offset_of(&field)]; }
-  float& operator[](const Float& field) const { return reinterpret_cast<float*>(first_)[offset_of(&field)]; }
+  float& operator[](const Float& field) const {
+    return reinterpret_cast<float*>(first_)[offset_of(&field)];
+  }
 
   void copy_from(Lane other) const {
     for (size_t value = 0; value < sizeof(Vectors) / sizeof(int32_t); value += kLanes) {

@@ -34,7 +34,8 @@ class March {
   March(const Grid& grid, MarchOptions options) : grid_(grid), options_(options) {}
 
   // Records in `endings` whatever this island holds that comes before the endings already there.
-  __attribute__((flatten)) void run(const Island& island, const Ray* rays, int vectors, Endings& endings) {
+  __attribute__((flatten)) void run(const Island& island, const Ray* rays, int vectors,
+                                    Endings& endings) {
     admit(island, rays, vectors, endings);
     while (live_ > 0) {
       locate(island);
@@ -107,7 +108,8 @@ class March {
       const Int octant = (sign[0] & 4) | (sign[1] & 2) | (sign[2] & 1);
       const Int section = confine(island.entry_of(Ints{x, y, z}), last_entry);
       const Int index = (x & 31) << 10 | (y & 31) << 5 | (z & 31);
-      const Int brick = (index & 28 << 10) >> 2 | (index & 28 << 5) | (index & 28) << 2;  // in bytes
+      const Int brick =
+          (index & 28 << 10) >> 2 | (index & 28 << 5) | (index & 28) << 2;  // in bytes
       probes_[vector] = {section, index, section * kOctants + octant, brick,
                          corner_number(index >> 1) | (8 + octant) << 8};
     }
@@ -204,12 +206,14 @@ class March {
     ending[ending->time] = marcher[marcher->time];
     ending[ending->id] = id;
     for (int axis = 0; axis < 3; ++axis) {
-      ending[ending->steps[axis]] = marcher[marcher->cell[axis]] - marcher[marcher->axes[axis].base];
+      ending[ending->steps[axis]] =
+          marcher[marcher->cell[axis]] - marcher[marcher->axes[axis].base];
     }
   }
 
   // Deals with sealed gaps, unloaded space and blocks that this ray passes.
-  __attribute__((noinline)) bool ends_otherwise(const Island& island, Endings& endings, int place, uint16_t id) {
+  __attribute__((noinline)) bool ends_otherwise(const Island& island, Endings& endings, int place,
+                                                uint16_t id) {
     const Lane<Marcher> marcher(marchers_, place);
     const auto ending = Lane<Ending>::at(endings.data(), marcher[marcher->ending]);
     const auto end_at = [&](uint16_t id, int face) {
@@ -245,8 +249,8 @@ class March {
       const Int state = marcher.state;
       const Mask outside = leap_forward(box, marcher.axes, state, marcher.cell, marcher.time);
       const Mask entered = (state & (kEntered | kOverUnloaded)) != kOverUnloaded;
-      const Int next = entered ? (outside ? on_leaving : splat(kEntered))
-                               : (outside ? splat(kSpent) : Int{});
+      const Int next =
+          entered ? (outside ? on_leaving : splat(kEntered)) : (outside ? splat(kSpent) : Int{});
       marcher.state = marcher.time > marcher.time_limit ? splat(kSpent) : next;
     }
   }

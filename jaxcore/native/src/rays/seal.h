@@ -15,7 +15,9 @@ struct Seal {
 
 // The gap is sealed when every way into the mirrored `cell` that takes the `stepped` axes one at a
 // time meets a block. The ray then hits the first block on the way that takes them in order.
-__attribute__((noinline)) inline std::optional<Seal> find_seal(const Grid& grid, const Island& island, Cell cell, int stepped) {
+__attribute__((noinline)) inline std::optional<Seal> find_seal(const Grid& grid,
+                                                               const Island& island, Cell cell,
+                                                               int stepped) {
   const auto after = [&](int taken, int face) {
     Cell between = cell, unmirrored;
     for_each_bit(stepped & ~taken, [&](int axis) { --between[axis]; });

@@ -49,8 +49,9 @@ inline Ray start_ray(const Floats& origin, const Ints& origin_cell, const Floats
                      Float range, bool range_is_fraction) {
   constexpr int32_t kExponent = 0x7F800000;
   constexpr float kNegligible = 0x1p-60f, kLimit = kCoordinateLimit;
-  const Int exponent = max(max(bits_of(direction[0]) & kExponent, bits_of(direction[1]) & kExponent),
-                           bits_of(direction[2]) & kExponent);
+  const Int exponent =
+      max(max(bits_of(direction[0]) & kExponent, bits_of(direction[1]) & kExponent),
+          bits_of(direction[2]) & kExponent);
   const Float scale = float_of(kExponent - exponent);
   Mask valid = (exponent > 0) & (exponent < kExponent) & (range >= 0.0f);
 
@@ -116,7 +117,8 @@ inline Mask enter(const Box& box, const Axes& axes, const Ints& falling, Ints& c
   const Passage passage = pass_through(box, axes, falling);
   time = passage.entry;
   for (int axis = 0; axis < 3; ++axis) {
-    const Int reached = max(min(axes[axis].cell_at(time), passage.end[axis] - 1), passage.first[axis]);
+    const Int reached =
+        max(min(axes[axis].cell_at(time), passage.end[axis] - 1), passage.first[axis]);
     cell[axis] = passage.entries[axis] == time ? passage.first[axis] : reached;
   }
   return passage.exists();

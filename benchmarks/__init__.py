@@ -1,0 +1,1 @@
+"""Measures voxjax beside its peers. See docs/performance.md."""

@@ -1,0 +1,89 @@
+"""World.raycast beside Open3D's Embree, both on all threads. Exits with 1 below the goal."""
+
+import sys
+from typing import Any
+
+import numpy as np
+import open3d
+from numpy.typing import NDArray
+
+from benchmarks.scenes import chosen_scenes
+from benchmarks.timing import best_seconds, meets_goal
+from pipelines import World
+from pipelines.pictures.camera import Camera
+
+GOAL, WORST_ALLOWED = 4.0, 1.5
+PICTURE_SIDE = 1024
+RAYS = PICTURE_SIDE**2
+
+Rays = tuple[NDArray[Any], NDArray[Any]]
+
+
+def mesh_of(solid: NDArray[np.bool_]) -> Any:
+    """Returns an Open3D scene with two triangles for each face between a block and empty space."""
+    square = np.array([(0, 0, 0), (0, 1, 0), (0, 1, 1), (0, 0, 1)])
+    corners = []
+    for axis in range(3):
+        faces = np.argwhere(np.diff(solid, axis=axis, prepend=False, append=False))
+        corners.append(faces[:, None] + np.roll(square, axis, axis=1))
+    vertices = np.concatenate(corners).reshape(-1, 3).astype(np.float32)
+    triangles = np.arange(len(vertices), dtype=np.uint32).reshape(-1, 4)[:, [0, 1, 2, 0, 2, 3]]
+    scene = open3d.t.geometry.RaycastingScene()
+    scene.add_triangles(*map(open3d.core.Tensor, (vertices, triangles.reshape(-1, 3).copy())))
+    return scene
+
+
+def scattered_rays(solid: NDArray[np.bool_]) -> Rays:
+    """In all directions from the cells in which one could stand, above ground and below."""
+    random = np.random.default_rng(0)
+    standing = np.argwhere(np.roll(solid, 1, axis=1) & ~solid)
+    origins = standing[random.integers(len(standing), size=RAYS)] + random.uniform(
+        0.1, 0.9, (RAYS, 3)
+    )
+    directions = random.standard_normal((RAYS, 3))
+    return origins, directions / np.linalg.norm(directions, axis=1, keepdims=True)
+
+
+def camera_rays(solid: NDArray[np.bool_]) -> Rays:
+    """A wide view over the world from just above its highest block."""
+    width, _, length = solid.shape
+    layers = solid.sum(axis=(0, 2))
+    top, ground = np.flatnonzero(layers)[-1], np.flatnonzero(layers >= layers.max() / 2)[-1]
+    camera = Camera((0.11 * width, top + 8.4, 0.12 * length), (width / 2, ground, length / 2), 60)
+    directions = camera.directions(PICTURE_SIDE, PICTURE_SIDE).reshape(-1, 3)
+    return np.tile(camera.eye, (RAYS, 1)), directions
+
+
+def compare(name: str, world: World, mesh: Any, rays: Rays) -> float:
+    origins, directions = (np.ascontiguousarray(field, np.float32) for field in rays)
+    tensor = open3d.core.Tensor(np.hstack([origins, directions]))
+    ours, theirs = world.raycast(origins, directions), mesh.cast_rays(tensor)["t_hit"].numpy()
+    # Triangles and cells can disagree about a ray that grazes an edge.
+    agreeing = np.isclose(ours.distance, theirs, rtol=1e-4, atol=1e-2).mean()
+    if agreeing < 0.9995:
+        sys.exit(f"{name}: only {agreeing:.3%} of the distances agree with Open3D")
+    seconds = best_seconds(
+        {
+            "voxjax": lambda: lambda: world.raycast(origins, directions),
+            "Open3D": lambda: lambda: mesh.cast_rays(tensor),
+        }
+    )
+    ratio = seconds["Open3D"] / seconds["voxjax"]
+    rates = "   ".join(f"{who} {RAYS / time / 1e6:5.1f} Mray/s" for who, time in seconds.items())
+    print(f"{name:22} {rates}   {ratio:5.2f}x", flush=True)
+    return ratio
+
+
+def main() -> int:
+    ratios = []
+    for scene in chosen_scenes(__doc__):
+        world = scene.world()
+        solid = world.stop_mask("blocks")[scene.ids]
+        mesh = mesh_of(solid)
+        for kind, make_rays in (("scattered", scattered_rays), ("camera", camera_rays)):
+            ratios.append(compare(f"{scene.name}, {kind}", world, mesh, make_rays(solid)))
+    return int(not meets_goal("rays", ratios, GOAL, WORST_ALLOWED))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
