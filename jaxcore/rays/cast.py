@@ -2,12 +2,13 @@
 
 import functools
 import math
+from typing import Any
 
 import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool
+from jaxtyping import Array, ArrayLike, Bool, Int32
 
 from jaxcore.rays.grid import Grid
 from jaxcore.rays.march import flatten, march
@@ -104,12 +105,9 @@ def as_rays(
     origins: ArrayLike, origin_cell: ArrayLike | None, directions: ArrayLike, ranges: ArrayLike
 ) -> Rays:
     """Gives each argument the kernels' number type. The leading axes stay as they are."""
-    origin_cells = jnp.zeros(3, jnp.int32) if origin_cell is None else jnp.asarray(origin_cell)
-    if not jnp.issubdtype(origin_cells.dtype, jnp.integer):
-        raise TypeError(f"origin_cell must hold integers, not {origin_cells.dtype}")
     rays = Rays(
         jnp.asarray(origins, jnp.float32),
-        origin_cells.astype(jnp.int32),
+        _as_cells((0, 0, 0) if origin_cell is None else origin_cell),
         jnp.asarray(directions, jnp.float32),
         jnp.asarray(ranges, jnp.float32),
     )
@@ -117,6 +115,16 @@ def as_rays(
         if vectors.shape[-1:] != (3,):
             raise ValueError(f"{name} must have the shape [..., 3], not {vectors.shape}")
     return rays
+
+
+def _as_cells(given: Any) -> Int32[Array, "*batch 3"]:
+    """Narrows integers such that those beyond the limit stay beyond it, and do not wrap."""
+    is_traced = any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(given))
+    cells = jnp.asarray(given) if is_traced else np.asarray(given)
+    if not jnp.issubdtype(cells.dtype, jnp.integer):
+        raise TypeError(f"origin_cell must hold integers, not {cells.dtype}")
+    kind = np.iinfo(cells.dtype)
+    return jnp.asarray(cells.clip(max(kind.min, -(2**31)), min(kind.max, 2**31 - 1)), jnp.int32)
 
 
 def batch_shape(rays: Rays) -> tuple[int, ...]:
@@ -151,11 +159,7 @@ def _stops_or_default(grid: Grid, stops: ArrayLike | None) -> Bool[Array, " stat
 def _cast(grid: Grid, stops: Array, rays: Rays, options: MarchOptions) -> Hits:
     batch = batch_shape(rays)
     count = math.prod(batch)
-    if count == 0:  # the march needs a ray, if only to give the result its types
-        flat = flatten_rays(as_rays(np.zeros(3), None, np.zeros(3), 0))
-    else:
-        flat = flatten_rays(rays)
-    hits = march(grid, stops, flat, options)
+    hits = march(grid, stops, flatten_rays(rays), options)
     if options.status_only:
         return hits._replace(status=hits.status[:count].reshape(batch))
     return Hits(*(field[:count].reshape(batch + field.shape[1:]) for field in hits))

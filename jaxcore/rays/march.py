@@ -51,7 +51,10 @@ def _batchable_march(options: MarchOptions) -> Any:
         rays = jax.tree.map(lambda field, on: field if on else field[None], rays, mapped[2])
         count = max(field.shape[1] for field in rays)
         hits = batchable(grid, stops, Rays(*(flatten(field, (size, count)) for field in rays)))
-        split = (field.reshape(size, len(field) // size, *field.shape[1:]) for field in hits)
+        split = (
+            field[: size * count].reshape(size, count * (len(field) > 0), *field.shape[1:])
+            for field in hits
+        )
         return Hits(*split), everything_mapped
 
     return batchable
@@ -64,6 +67,8 @@ def _pick(index: Array, operand: Array, mapped: bool) -> Array:
 def flatten(field: Array, batch: tuple[int, ...]) -> Array:
     """Merges a field's leading axes, which broadcast to `batch`. A single row stays single."""
     leading, row = field.shape[: len(batch)], field.shape[len(batch) :]
+    if 0 in batch:  # the march needs a ray, if only to give the result its types
+        return jnp.zeros((1, *row), field.dtype)
     if set(leading) - {1}:
         field = jnp.broadcast_to(field, batch + row)
     return field.reshape(-1, *row)

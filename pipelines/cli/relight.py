@@ -1,5 +1,6 @@
 """`voxjax relight`."""
 
+import collections
 from typing import Annotated, Any
 
 import typer
@@ -7,9 +8,9 @@ import typer
 from pipelines.cli import common
 from pipelines.cli.terminal import progress_bar, report
 from pipelines.lighting.check import LightReport
-from pipelines.world.boxes import section_box
+from pipelines.world.boxes import Key, section_box
 
-_WORST_LISTED = 10
+_WORST_LISTED = 5
 
 
 def relight(
@@ -23,7 +24,7 @@ def relight(
     backend: common.BackendOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Recompute a world's light, and check the stored light. Exits with 1 if that differs."""
+    """Relight a world and check the stored light. Exits with 1 if any differs off the rim."""
     if not check:
         raise ValueError("relight needs --check; it does not write light into a world's files")
     world = common.open_world(path, blocks, box)
@@ -31,7 +32,7 @@ def relight(
     with progress_bar("Comparing") as progress:
         found = world.check_light(progress)
     report(_for_scripts(found) | {"relight_seconds": seconds}, _for_people(found, seconds), as_json)
-    if found.differing or found.differing_on_rim:
+    if found.differing:
         raise typer.Exit(1)
 
 
@@ -51,12 +52,16 @@ def _for_scripts(found: LightReport) -> dict[str, Any]:
 
 def _for_people(found: LightReport, seconds: float) -> dict[str, object]:
     counts = found.counts()
-    worst = sorted(found.differing.items(), key=lambda item: -item[1])[:_WORST_LISTED]
     return {
         "relit": f"{sum(counts.values()):,} sections, {found.side} cells wide, in {seconds:.2f} s",
         **{kind.replace("_", " "): f"{count:,}" for kind, count in counts.items()},
-        "worst": [
-            f"{cells:,} cells in section {key}, from block {section_box(key, found.side).low}"
-            for key, cells in worst
-        ],
+        "worst": _worst(found.differing, found.side),
+        "worst on rim": _worst(found.differing_on_rim, found.side),
     }
+
+
+def _worst(sections: dict[Key, int], side: int) -> list[str]:
+    return [
+        f"{cells:,} cells in section {key}, from block {section_box(key, side).low}"
+        for key, cells in collections.Counter(sections).most_common(_WORST_LISTED)
+    ]

@@ -18,6 +18,12 @@ class Slot(NamedTuple):
     x: int
     z: int
     offset: int
+    is_placed: bool = True  # if not, the position is only that within the region
+
+    def holds(self, x: int, z: int) -> bool:
+        if not self.is_placed:
+            x, z = x % CHUNKS_ACROSS, z % CHUNKS_ACROSS
+        return (x, z) == (self.x, self.z)
 
 
 class Region(abc.ABC):

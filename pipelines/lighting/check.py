@@ -61,7 +61,9 @@ def compare_light(
         around = list(itertools.product((x - 1, x, x + 1), (y - 1, y, y + 1), (z - 1, z, z + 1)))
         if any(validities.get(other) is Validity.NEVER_LIT for other in around):
             return True
-        return not all(is_whole(other) for other in around if other[1] == y)
+        span = stored._span(x, z)
+        # A box that cuts off the top lets the sky in all the way down.
+        return not all(is_whole(other) for other in [*around, (x, span[-1], z)] if other[1] in span)
 
     for done, (key, validity) in enumerate(validities.items(), 1):
         box = section_box(key, stored.side)

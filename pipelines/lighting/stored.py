@@ -39,5 +39,9 @@ class StoredLight(abc.ABC):
         """Yields every section that was read."""
 
     @abc.abstractmethod
+    def _span(self, x: int, z: int) -> range:
+        """Returns the y of the sections that a chunk has in the game, read or not."""
+
+    @abc.abstractmethod
     def _section(self, key: Key) -> Section:
         """Returns the light of any section, read or not."""

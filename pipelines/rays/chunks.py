@@ -19,6 +19,7 @@ Kernel = Callable[[Rays, Hits], None]
 
 # The portable kernel is compiled for each of these sizes. The native one takes any size as it is.
 _PADDED_SIZES = (256, 4096, 65536, 1 << 20)
+_EXACT_DISTANCE = 2**23  # blocks
 _NATIVE_CHUNKS = range(2048, 65536 + 1, 2048)
 
 
@@ -40,10 +41,10 @@ def cast_in_chunks(
         end = min(start + step, rays.size)
         into = Hits(*(field[start:end] for field in hits))
         _cast_chunk(kernel, rays.chunk(start, end), into)
-        if strict and into.status.max() == RayStatus.INVALID:
-            raise rays.explain(start + int(into.status.argmax()))
 
     _run_all(cast_chunk, range(0, rays.size, step), threads)
+    if strict and hits.status.max(initial=0) == RayStatus.INVALID:
+        raise rays.explain(int(hits.status.argmax()))
     if options.status_only:
         return hits._replace(status=hits.status.reshape(rays.batch))
     return Hits(*(field.reshape(rays.batch + field.shape[1:]) for field in hits))
@@ -73,9 +74,12 @@ def _run_all(task: Callable[[int], None], starts: range, threads: int) -> None:
         for start in starts:
             task(start)
         return
+    # Threads that fault in the same huge page would each clear one, so they work far apart.
+    share = -(-len(starts) // threads)
+    spread = [start for first in range(share) for start in starts[first::share]]
     with ThreadPoolExecutor(threads) as pool:
-        # The first error or an interrupt ends this iteration, which cancels the chunks that wait.
-        for _ in pool.map(task, starts):
+        # An interrupt ends this iteration, which cancels the chunks that wait.
+        for _ in pool.map(task, spread):
             pass
 
 
@@ -100,6 +104,15 @@ def _cast_chunk(kernel: Kernel, chunk: Rays, into: Hits) -> None:
         offsets = np.empty(into.point.shape, np.float32)
         kernel(chunk, into._replace(point=offsets))
         np.add(offsets, chunk.origin_cells, out=into.point)
+        _mend_far_points(into)
+
+
+def _mend_far_points(hits: Hits) -> None:
+    """Puts points back on their faces where the way from the origin was too long for float32."""
+    far = np.flatnonzero((hits.distance > _EXACT_DISTANCE) & (hits.distance < np.inf))
+    cells, normals = hits.cell[far], hits.normal[far]
+    within = hits.point[far].clip(cells, cells + 1)
+    hits.point[far] = np.where(normals != 0, cells + (normals > 0), within)
 
 
 def _lengthen_points(lines: Rays) -> Rays:

@@ -50,7 +50,7 @@ class HostRays(NamedTuple):
         origins, targets, ranges = (_rows(field, self.batch, start, end) for field in self[:3])
         # What does not fit becomes a ray that the kernel calls invalid, and is then explained.
         with np.errstate(invalid="ignore", over="ignore"):
-            offsets, cells = _split(origins)
+            offsets, cells = split_origins(origins)
             if self.are_segments:
                 # Measured from the rounded start, an end on a face is reached at exactly 1.
                 rounded = cells + offsets.astype(np.float64)
@@ -100,7 +100,7 @@ def host_rays(
 
 def _as_numbers(values: ArrayLike, name: str) -> NDArray[Any]:
     array = np.asarray(values)
-    if array.dtype.kind not in "fiu":
+    if not np.can_cast(array.dtype, np.longdouble) or array.dtype == bool:
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
     return array
 
@@ -115,10 +115,17 @@ def _rows(field: NDArray[Any], batch: tuple[int, ...], start: int, end: int) -> 
     return np.broadcast_to(field, (*batch, width))[np.unravel_index(np.arange(start, end), batch)]
 
 
-def _split(origins: NDArray[Any]) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
-    """Returns float32 offsets and the cells that they are from, as precise far out as near 0."""
+def split_origins(origins: Any) -> tuple[Any, Any]:
+    """Returns float32 offsets and the cells that they are from, as precise far out as near 0.
+
+    It takes NumPy and JAX arrays alike.
+    """
     if origins.dtype == np.float32:
         return origins, np.zeros((1, 3), np.int32)
-    cells = np.clip(origins, -2.0 * COORDINATE_LIMIT, 2.0 * COORDINATE_LIMIT).astype(np.int32)
-    # Rounding must not carry an origin over into the next cell.
-    return np.clip((origins - cells).astype(np.float32), -_BELOW_ONE, _BELOW_ONE), cells
+    if origins.dtype.itemsize < 4:
+        origins = origins.astype(np.float32)
+    # What does not fit becomes a ray that the kernel calls invalid.
+    with np.errstate(invalid="ignore", over="ignore"):
+        cells = origins.clip(-2.0 * COORDINATE_LIMIT, 2.0 * COORDINATE_LIMIT).astype(np.int32)
+        # Rounding must not carry an origin over into the next cell.
+        return (origins - cells).astype(np.float32).clip(-_BELOW_ONE, _BELOW_ONE), cells

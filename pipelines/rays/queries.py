@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -13,7 +14,7 @@ from jaxcore.rays.cast import JUST_SHORT, is_clear
 from jaxcore.rays.types import MarchOptions
 from pipelines.device import upload
 from pipelines.rays.chunks import cast_in_chunks
-from pipelines.rays.inputs import host_rays
+from pipelines.rays.inputs import host_rays, split_origins
 
 
 class Scene(NamedTuple):
@@ -56,15 +57,40 @@ def _route(
     if jax.default_backend() == "cpu" and not any(isinstance(a, jax.core.Tracer) for a in arrays):
         # Here both kinds share one memory, and the host's chunks spare a compile for each size.
         return upload(jax.tree.map(_narrow, on_host(*arguments, strict=False)))
+    return _on_device(scene, kernel, *arguments)
+
+
+def _on_device(scene: Scene, kernel: Callable[..., Any], origins: Any, *others: Any) -> Any:
+    """Calls a kernel of `jaxcore`, with origins split so that float32 costs them no precision."""
+    origins, cells = _as_array(origins), None
+    if origins.dtype != np.float32:
+        origins, cells = split_origins(origins)
+        if kernel is not jaxcore.cast_rays:
+            others = (_moved(_as_array(others[0]), -cells),)
     through_unloaded, seal_diagonals, *_, backend = scene.options
-    return kernel(
+    found = kernel(
         scene.grid,
-        *arguments,
+        origins,
+        *others,
         stops=scene.stops,
+        origin_cell=cells,
         through_unloaded=through_unloaded,
         seal_diagonals=seal_diagonals,
         backend=backend,
     )
+    if cells is None or not isinstance(found, Hits):
+        return found
+    return found._replace(point=_moved(found.point, cells))
+
+
+def _as_array(values: Any) -> Any:
+    return values if isinstance(values, jax.Array) else np.asarray(values)
+
+
+def _moved(points: Any, cells: Any) -> Any:
+    if isinstance(points, jax.Array) or isinstance(cells, jax.Array):
+        points, cells = jnp.broadcast_arrays(points, cells)
+    return points + cells
 
 
 def _narrow(field: NDArray[Any]) -> NDArray[Any]:

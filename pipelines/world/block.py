@@ -57,7 +57,8 @@ class Block:
 
     @property
     def is_air(self) -> bool:
-        return self.fluid is None and (self.empty or self.name.lower() in AIR_NAMES)
+        named_so = self.name.lower().removeprefix("minecraft:") in AIR_NAMES
+        return self.fluid is None and not any(self.light) and (self.empty or named_so)
 
     def _replace(self, field: str, value: object) -> None:
         object.__setattr__(self, field, value)

@@ -105,7 +105,9 @@ class ScatteredCells:
         if places.shape[-1:] != (3,) or places.dtype.kind not in "iu":
             raise ValueError(f"cells must be [..., 3] integers, not {places.dtype} {places.shape}")
         self._shape = places.shape[:-1]
-        axes = np.ascontiguousarray(places.reshape(-1, 3).T, np.result_type(places, np.int32))
+        axes: NDArray[Any] = np.ascontiguousarray(
+            places.reshape(-1, 3).T, np.int32 if places.dtype == np.int32 else np.int64
+        )
         x, y, z = axes & SIDE - 1
         keys = axes // SIDE
         self._order = np.lexsort(keys)

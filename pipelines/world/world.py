@@ -104,6 +104,8 @@ class World:
         Raises:
             FormatError: If a file is damaged, or of a version that is not supported.
         """
+        if box is not None and len(box) != 2:
+            raise ValueError(f"box must be two corners, (low, high), not {box!r}")
         contents = read_world(
             path, blocks, as_box(*box) if box is not None else EVERYWHERE, progress
         )

@@ -21,25 +21,24 @@ inline void prefer_huge_pages([[maybe_unused]] void* buffer, [[maybe_unused]] si
 #endif
 }
 
-// Returns items that are not initialised, and so not yet touched.
-template <typename Item>
-std::unique_ptr<Item[]> allocate(int64_t count) {
-  std::unique_ptr<Item[]> items(new Item[count]);
-  prefer_huge_pages(items.get(), count * sizeof(Item));
-  return items;
-}
-
-// Hands out a buffer's items in order to any thread, so that memory is touched only as needed.
+// Hands out a buffer's items one by one to any thread, so that memory is touched only as needed.
 template <typename Item>
 class Arena {
  public:
-  Arena(Item* items, int64_t capacity) : items_(items), capacity_(capacity) {}
+  Arena(Item* items, int64_t capacity) : items_(items), capacity_(capacity) {
+    prefer_huge_pages(items, capacity * sizeof(Item));
+    // The part before the first huge page is the dearest, so it goes last.
+    next_ = (-reinterpret_cast<uintptr_t>(items) % kHugePage + sizeof(Item) - 1) / sizeof(Item);
+  }
 
-  // The caller sees to it that all claims together stay within the capacity.
+  // With a buffer of its own, which is not initialised.
+  explicit Arena(int64_t capacity) : Arena(new Item[capacity], capacity) { owned_.reset(items_); }
+
+  // The caller sees to it that there are no more claims than items.
   Item* claim() {
-    Item* const first = items_ + next_++;
-    fault_ahead(reinterpret_cast<uintptr_t>(first), reinterpret_cast<uintptr_t>(first + 1));
-    return first;
+    Item* const item = items_ + next_++ % capacity_;
+    fault_ahead(reinterpret_cast<uintptr_t>(item), reinterpret_cast<uintptr_t>(item + 1));
+    return item;
   }
 
   int64_t place_of(const Item* item) const { return item - items_; }
@@ -59,7 +58,8 @@ class Arena {
 
   Item* const items_;
   const int64_t capacity_;
-  std::atomic<int64_t> next_ = 0;
+  std::atomic<int64_t> next_;
+  std::unique_ptr<Item[]> owned_;
 };
 
 }  // namespace voxjax

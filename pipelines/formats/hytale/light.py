@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from jaxcore.sections import SIDE
 from pipelines.errors import FormatError, reading
 from pipelines.formats.binary import to_xyz
-from pipelines.formats.hytale.chunk import StoredField
+from pipelines.formats.hytale.chunk import SECTIONS, StoredField
 from pipelines.lighting.stored import StoredLight, Validity
 from pipelines.world.boxes import Box, Key, Section, as_box, pieces, read_box
 
@@ -53,6 +53,9 @@ class HytaleLight(StoredLight):
                 yield key, Validity.NEVER_LIT
             else:
                 yield key, Validity.VALID if field.change_id == field.counter else Validity.OUTDATED
+
+    def _span(self, x: int, z: int) -> range:
+        return range(SECTIONS)
 
     def _section(self, key: Key) -> Section:
         return self._decode(self._global, key)

@@ -36,6 +36,9 @@ class MinecraftLight(StoredLight):
         for (x, z), column in self._columns.items():
             yield from (((x, y, z), column.chunk.validity) for y in column.read)
 
+    def _span(self, x: int, z: int) -> range:
+        return self._columns[x, z].chunk.span
+
     def _section(self, key: Key) -> Section:
         x, y, z = key
         column = self._columns.get((x, z))

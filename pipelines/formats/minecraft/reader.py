@@ -36,10 +36,12 @@ def read(paths: Sequence[Path], sources: Sequence[Path], box: Box, progress: Pro
     air, _ = states.define(states.parse_state("air"))
     table = StateTable(air, functools.partial(_define, _read_overrides(sources)))
 
-    def add_chunk(_: Slot, data: bytes) -> None:
+    def add_chunk(slot: Slot, data: bytes) -> None:
         chunk = decode_chunk(data)
         if chunk is None:
             return
+        if not slot.holds(chunk.x, chunk.z):
+            raise FormatError(f"its slot holds the chunk ({chunk.x}, {chunk.z}) instead")
         ids = _ids_of(chunk, table)
         store.write((chunk.x * SIDE, chunk.span.start * SIDE, chunk.z * SIDE), ids, box)
         boxes = {y: section_box((chunk.x, y, chunk.z), SIDE) for y in chunk.span}

@@ -29,8 +29,10 @@ class MinecraftRegion(Region):
         super().__init__(path, *(map(int, position.groups()) if position else (0, 0)))
 
     def slots(self, box: Box) -> list[Slot]:
+        if self._is_placed:
+            return super().slots(box)
         # A renamed file still opens, since each chunk tells its own position.
-        return super().slots(box if self._is_placed else EVERYWHERE)
+        return [slot._replace(is_placed=False) for slot in super().slots(EVERYWHERE)]
 
     def _read_offsets(self, file: BinaryIO) -> dict[int, int]:
         if not file.read(1):  # the game leaves such files about

@@ -44,6 +44,7 @@ _EMISSION_WHEN_LIT = {
     "oxidized_copper_bulb": 4,
     "copper_bulb": 15,
 }
+_FLAGS = ("true", "false")
 _SIDES = ("up", "down", "north", "south", "west", "east")
 
 
@@ -78,6 +79,7 @@ def define(state: State) -> tuple[Block, str | None]:
         return Block(state.name, properties=dict(state.properties)), state.name
     properties = {**facts.defaults, **dict(state.properties)}
     try:
+        _check_flags(facts, properties)
         emission = _emission(name, facts, properties)
         occlusion = occlusion_of(name, properties)
     except (KeyError, ValueError) as error:
@@ -104,6 +106,12 @@ def _facts() -> dict[str, _Facts]:
         for group in json.loads(table.read_bytes())["groups"]
         for name in group["names"].split()
     }
+
+
+def _check_flags(facts: _Facts, properties: Properties) -> None:
+    for key, default in facts.defaults.items():
+        if default in _FLAGS and properties[key] not in _FLAGS:
+            raise ValueError(key)
 
 
 def _opacity(name: str, facts: _Facts, properties: Properties) -> int:

@@ -15,7 +15,15 @@ from pipelines.errors import FormatError
 from pipelines.rays.files.batch import COLUMNS, RANGE_COLUMN, RayBatch
 
 _BATCH = 1 << 20
-_DAMAGE = (ValueError, EOFError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
+_DAMAGE = (
+    ValueError,
+    EOFError,
+    RuntimeError,
+    SyntaxError,
+    tokenize.TokenError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 def read_arrays(path: Path) -> Iterator[RayBatch]:

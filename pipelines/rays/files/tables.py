@@ -27,13 +27,13 @@ class _Header(NamedTuple):
 
 def read_table(path: Path) -> Iterator[RayBatch]:
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        size = max(os.fstat(file.fileno()).st_size, 1)
+        size = os.fstat(file.fileno()).st_size  # 0 for a pipe
         try:
             rows = _numbered_rays(file, _find_header(file))
             while batch := list(itertools.islice(rows, _BATCH)):
                 numbers, values = zip(*batch, strict=True)
                 table = np.array(values)
-                share = os.lseek(file.fileno(), 0, os.SEEK_CUR) / size
+                share = os.lseek(file.fileno(), 0, os.SEEK_CUR) / size if size else 0
                 yield RayBatch(table[:, :3], table[:, 3:6], table[:, 6], numbers, share)
         except csv.Error as error:
             raise FormatError(f"not a CSV file: {error}") from error
@@ -56,16 +56,25 @@ def _find_header(file: TextIO) -> _Header:
     raise FormatError(f"found no header with the columns {','.join(COLUMNS)} in UTF-8 text")
 
 
+def _numbered_rows(file: TextIO, header: _Header) -> Iterator[tuple[int, list[str]]]:
+    # Without `strict`, a quote that is never closed would swallow all later rows.
+    reader = csv.reader(file, delimiter=header.delimiter, skipinitialspace=True, strict=True)
+    number = header.line
+    try:
+        for number, row in enumerate(reader, header.line + 1):
+            yield number, row
+    except csv.Error as error:
+        raise FormatError(f"row {number + 1}: its quotes do not pair up: {error}") from error
+
+
 def _numbered_rays(file: TextIO, header: _Header) -> Iterator[tuple[int, list[float]]]:
     places = {
         name: header.names.index(name) for name in (*COLUMNS, RANGE_COLUMN) if name in header.names
     }
     numbers = _NumberReader(header.delimiter)
-    reader = csv.reader(file, delimiter=header.delimiter, skipinitialspace=True)
-    for row in reader:
+    for number, row in _numbered_rows(file, header):
         if not "".join(row).strip():
             continue
-        number = header.line + reader.line_num
         if "".join(row[len(header.names) :]).strip():
             raise FormatError(
                 f"row {number}: it has {len(row)} cells under {len(header.names)} columns"

@@ -127,6 +127,13 @@ def test_constant_directions_keep_exact_ties(cast):
 
 def test_no_rays(world, cast):
     assert cast(world.grid, jnp.zeros((2, 0, 3)), jnp.ones(3)).point.shape == (2, 0, 3)
+    mapped = jax.vmap(lambda origin: cast(world.grid, origin, jnp.ones((4, 3))))
+    assert mapped(jnp.zeros((0, 3))).point.shape == (0, 4, 3)
+
+
+def test_an_origin_cell_beyond_int32_does_not_wrap(world, cast):
+    hits = cast(world.grid, np.ones(3), np.ones(3), origin_cell=np.array([2**32, 0, 0]))
+    assert hits.status == RayStatus.INVALID
 
 
 def test_the_default_back_end_lowers_for_a_gpu_without_the_cpu_kernel(world, rays):

@@ -113,8 +113,10 @@ def test_hits_as_arrays_and_the_options(cast, out, count):
         (CLEAN.replace("dz", "dw"), "the header lacks dz"),
         (CLEAN.replace("max_distance", "OX"), "row 1: the column ox is there twice"),
         ("", "found no header"),
+        (CLEAN.replace(",20", ',"20'), "row 3: its quotes do not pair up"),
+        (CLEAN.replace(",20", ',"20\n\n"') + "1,1,1,0,0,0\n", "row 5: the ray has a zero"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_bad_row_is_named_and_old_hits_are_kept(cast, tmp_path, text, message):
     Path("rays.csv").write_text(text)

@@ -108,6 +108,15 @@ def test_other_dimensions_have_no_sky(tmp_path, dimension):
     assert len(world.check_light().matching) == 16
 
 
+def test_a_cut_floor_or_top_is_rim(tmp_path):
+    chunks = {(x, z): chunk(x, z, [section(2, block=1)]) for x in range(3) for z in range(3)}
+    region = write_region(tmp_path, chunks)
+    assert list(World.open(region).check_light().differing) == [(1, 2, 1)]
+    for bottom, top in ((32, 320), (-64, 200)):
+        report = World.open(region, box=((0, bottom, 0), (48, top, 48))).check_light()
+        assert (report.differing, len(report.differing_on_rim)) == ({}, 9)
+
+
 def test_a_table_defines_and_overrides_blocks(tmp_path):
     states = np.resize(["mod:lamp[on=true]", "mod:lamp[on=false]", "glass", "air"], CUBE)
     region = write_region(tmp_path, {(0, 0): chunk(0, 0, [section(0, states)])})
@@ -141,8 +150,9 @@ def with_words(words):
         (with_words([7] * 256), 2, "section 2: a cell holds id 7, outside its palette of 2"),
         (with_words([0] * 100), 2, "section 2: it has 100 words of indices"),
         (chunk(2**30, 2), 2, "more than a billion blocks"),
+        (chunk(0, 0), 2, r"its slot holds the chunk \(0, 0\) instead"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_damage_is_named(tmp_path, data, compression, message):
     with pytest.raises(FormatError, match=rf"r\.0\.0\.mca: chunk \(1, 2\): .*{message}"):

@@ -186,6 +186,19 @@ def test_a_fresh_world_can_be_queried_under_jit():
     assert world.raycast((5, 5, 5), DOWN).distance == 3
 
 
+def test_far_origins_stay_exact_beside_traced_arguments():
+    world, origin = floor_at((30_000_000, 0, 0)), np.array([30_000_007.5, 6, 2.5])
+    hits = jax.jit(lambda direction: world.raycast(origin, direction))(jnp.float32(DOWN))
+    assert (hits.cell.tolist(), hits.point[1]) == ([30_000_007, 1, 2], 2)
+    sees = jax.jit(lambda ends: floor_at().line_of_sight((3.5, 5.5, 3.5), ends))
+    assert sees(jnp.array([[1.0, 2, 1], [1, 1.9, 1]])).tolist() == [True, False]
+
+
+def test_a_point_is_on_its_face_however_far_the_origin():
+    hits = floor_at((30_000_003, 0, 0)).raycast((0.5, 1.5, 2.5), (1, 0, 0))
+    assert hits.point.tolist() == [30_000_003, 1.5, 2.5]
+
+
 def test_new_batch_sizes_do_not_compile(floor, backend):
     floor.raycast(np.full((1000, 3), 5.0), DOWN, backend=backend)
     compiled = march._cache_size()

@@ -45,6 +45,14 @@ def test_every_kind_of_air_is_id_0():
     assert world.block_ids(*world.bounds).ravel().tolist() == [0, 0, 2]
 
 
+def test_empty_space_may_glow():
+    glow = Block("glow", Opacity.TRANSPARENT, (15, 0, 0), empty=True)
+    world = World.from_array([[[1, 0]]], ["minecraft:air", glow])
+    world.relight()
+    assert (world.light_at(np.uint64([[0, 0, 1]])) & 15).tolist() == [14]
+    assert not world.raycast((0.5, 5, 0.5), (0, -1, 0)).hit
+
+
 def test_a_mask_makes_a_world():
     world = World.from_array(np.eye(2, dtype=bool)[None], ["air", "stone"])
     assert world.block_ids(*world.bounds).tolist() == [[[1, 0], [0, 1]]]
@@ -85,6 +93,7 @@ def test_light_at_scattered_cells_equals_the_dense_read():
         (([[[0]]], BLOCKS, (0, 0, 0), "terraria"), "unknown rules"),
         (([[[0]]], ["air", "oak_slab[type"], (0, 0, 0), "minecraft"), "not a block state"),
         (([[[0]]], ["air", "oak_slab[type=up]"], (0, 0, 0), "minecraft"), "property value"),
+        (([[[0]]], ["air", "furnace[lit=True]"], (0, 0, 0), "minecraft"), "property value"),
     ],
 )
 def test_bad_arrays_are_explained(arguments, message):

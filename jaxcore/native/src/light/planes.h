@@ -85,6 +85,10 @@ struct Layer {
 #endif
   }
 
+  Row occupied_rows() const {
+    return of([&](int i) { return Vector(vectors[i] != 0); }).column(0);
+  }
+
   // Bit `z` of every row, as bit x of the result.
   Row column(int z) const {
     Row bits = 0;

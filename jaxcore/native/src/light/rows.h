@@ -65,6 +65,8 @@ inline RowDigits split_digits(const uint16_t* cells) {
   return digits;
 }
 
+// Digits below `Lowest` are taken for clear.
+template <int Lowest>
 inline void join_digits(const RowDigits& digits, uint16_t* cells) {
   // Cells are spread in the order 0-7, 16-23, 8-15, 24-31, which the interleaving below undoes.
   constexpr int64_t kEachByte = 0x0101010101010101;
@@ -73,13 +75,15 @@ inline void join_digits(const RowDigits& digits, uint16_t* cells) {
   const auto join_byte = [&](int lowest) {
     __m256i bytes = _mm256_setzero_si256();
     for (int digit = lowest + 7; digit >= lowest; --digit) {
+      bytes = _mm256_add_epi8(bytes, bytes);
+      if (digit < Lowest) continue;
       const __m256i spread = _mm256_shuffle_epi8(_mm256_set1_epi32(digits[digit]), source);
       const __m256i minus_bit = _mm256_cmpeq_epi8(spread & own_bit, own_bit);
-      bytes = _mm256_sub_epi8(_mm256_add_epi8(bytes, bytes), minus_bit);
+      bytes = _mm256_sub_epi8(bytes, minus_bit);
     }
     return bytes;
   };
-  const __m256i low = join_byte(0), high = join_byte(8);
+  const __m256i low = Lowest < 8 ? join_byte(0) : _mm256_setzero_si256(), high = join_byte(8);
   _mm256_storeu_si256(reinterpret_cast<__m256i*>(cells), _mm256_unpacklo_epi8(low, high));
   _mm256_storeu_si256(reinterpret_cast<__m256i*>(cells + 16), _mm256_unpackhi_epi8(low, high));
 }
@@ -119,10 +123,11 @@ inline RowDigits split_digits(const uint16_t* cells) {
   return digits;
 }
 
+template <int Lowest>
 inline void join_digits(const RowDigits& digits, uint16_t* cells) {
   for (int first = 0; first < kSide; first += 16) {
     std::array<uint16_t, 16> joined{};
-    for (int digit = 0; digit < 16; ++digit) {
+    for (int digit = Lowest; digit < 16; ++digit) {
       const uint16_t half = digits[digit] >> first;
       for (int z = 0; z < 16; ++z) joined[z] |= kBitOf[digit] & -uint16_t((half & kBitOf[z]) != 0);
     }

@@ -95,11 +95,8 @@ class SeamlessLighter : public Lighter {
     return due;
   }
 
-  const int64_t plane_count_ = batch_.blocks.count * Medium::plane_count(batch_.table);
-  const std::unique_ptr<Plane[]> plane_memory_ = allocate<Plane>(plane_count_);
-  const std::unique_ptr<Border[]> border_memory_ = allocate<Border>(batch_.blocks.count);
-  Arena<Plane> planes_{plane_memory_.get(), plane_count_};
-  Arena<Border> border_arena_{border_memory_.get(), batch_.blocks.count};
+  Arena<Plane> planes_{batch_.blocks.count * Medium::plane_count(batch_.table)};
+  Arena<Border> border_arena_{batch_.blocks.count};
   std::vector<Border*> borders_ = std::vector<Border*>(batch_.blocks.count);  // once visited
 };
 

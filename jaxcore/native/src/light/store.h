@@ -60,34 +60,43 @@ class SectionLight {
         scratch[channel].fill(uniform_level(channel));
       }
     }
-    for (int y = 0; y < kSide; ++y) write_layer(sources, y, reinterpret_cast<uint16_t*>(slot_));
+    uint16_t* const cells = reinterpret_cast<uint16_t*>(slot_);
+    const bool sky_only = std::count(sources.begin(), sources.end() - 1, &kDark) == kSkyChannel;
+    sky_only ? write_rows<4 * kSkyChannel>(sources, cells) : write_rows<0>(sources, cells);
     return pool.place_of(slot_);
   }
 
  private:
   static constexpr Levels kDark{};
 
-  static void write_layer(const std::array<const Levels*, kChannels>& sources, int y,
-                          uint16_t* cells) {
+  // Bits below `Lowest` are known to be clear.
+  template <int Lowest>
+  static void write_rows(const std::array<const Levels*, kChannels>& sources, uint16_t* cells) {
+    const auto digit = [&](int y, int bit) -> const Layer& { return sources[bit / 4]->layers[y][bit % 4]; };
     // Most rows are dark or in full daylight, and those need no transposing.
-    const auto digit = [&](int bit) -> const Layer& {
-      return sources[bit / 4]->layers[y][bit % 4];
-    };
-    Layer varied{}, first_cell{};
-    for (int bit = 0; bit < 16; ++bit) {
-      varied |= (digit(bit) ^ digit(bit) << 1) >> 1;
-      first_cell |= (digit(bit) & Layer::filled(1)) << bit;
+    Plane first_cells;
+    std::array<Row, kSide> varied_rows;
+    for (int y = 0; y < kSide; ++y) {
+      Layer varied{}, first{};
+      for (int bit = Lowest; bit < 16; ++bit) {
+        varied |= (digit(y, bit) ^ digit(y, bit) << 1) >> 1;
+        first |= (digit(y, bit) & Layer::filled(1)) << bit;
+      }
+      first_cells[y] = first;
+      varied_rows[y] = varied.occupied_rows();
     }
-    Row varied_rows = 0;
     for (int x = 0; x < kSide; ++x) {
-      std::fill_n(cells + cell_index(x, y, 0), kSide, uint16_t(first_cell[x]));
-      varied_rows |= Row{varied[x] != 0} << x;
+      for (int y = 0; y < kSide; ++y) {
+        std::fill_n(cells + cell_index(x, y, 0), kSide, uint16_t(first_cells[y][x]));
+      }
     }
-    for_each_bit(varied_rows, [&](int x) {
-      RowDigits digits;
-      for (int bit = 0; bit < 16; ++bit) digits[bit] = digit(bit)[x];
-      join_digits(digits, cells + cell_index(x, y, 0));
-    });
+    for (int y = 0; y < kSide; ++y) {
+      for_each_bit(varied_rows[y], [&](int x) {
+        RowDigits digits;
+        for (int bit = Lowest; bit < 16; ++bit) digits[bit] = digit(y, bit)[x];
+        join_digits<Lowest>(digits, cells + cell_index(x, y, 0));
+      });
+    }
   }
 
   Channels* slot_ = nullptr;
