@@ -1,7 +1,7 @@
 """Casts any number of NumPy rays a chunk at a time, so that working memory stays small."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -20,7 +20,7 @@ Kernel = Callable[[Rays, Hits], None]
 # The portable kernel is compiled for each of these sizes. The native one takes any size as it is.
 _PADDED_SIZES = (256, 4096, 65536, 1 << 20)
 _EXACT_DISTANCE = 2**23  # blocks
-_NATIVE_CHUNKS = range(2048, 65536 + 1, 2048)
+_SMALLEST_CHUNK, _LARGEST_CHUNK = 1 << 14, 1 << 18
 
 
 def cast_in_chunks(
@@ -31,18 +31,18 @@ def cast_in_chunks(
     options = options._replace(range_is_fraction=rays.are_segments, backend=backend)
     kernel: Kernel
     if backend == "portable":
-        kernel, threads, step = _portable_kernel(grid, stops, options), 1, _portable_step(rays.size)
+        kernel, threads = _portable_kernel(grid, stops, options), 1
+        chunks = _even_chunks(rays.size)
     else:
         kernel, threads = HostMarch(grid, stops, options, backend), thread_count()
-        step = _native_step(rays.size, threads)
+        chunks = _tapering_chunks(rays.size, threads)
     hits = _empty_hits(rays, options.status_only)
 
-    def cast_chunk(start: int) -> None:
-        end = min(start + step, rays.size)
-        into = Hits(*(field[start:end] for field in hits))
-        _cast_chunk(kernel, rays.chunk(start, end), into)
+    def cast_chunk(chunk: slice) -> None:
+        into = Hits(*(field[chunk] for field in hits))
+        _cast_chunk(kernel, rays.chunk(chunk.start, chunk.stop), into)
 
-    _run_all(cast_chunk, range(0, rays.size, step), threads)
+    _run_all(cast_chunk, list(chunks), threads)
     if strict and hits.status.max(initial=0) == RayStatus.INVALID:
         raise rays.explain(int(hits.status.argmax()))
     if options.status_only:
@@ -57,29 +57,29 @@ def thread_count() -> int:
     return os.cpu_count() or 1
 
 
-def _native_step(count: int, threads: int) -> int:
-    """Gives each thread several chunks, so that they finish at about the same time."""
-    return next(
-        (step for step in _NATIVE_CHUNKS if 8 * threads * step >= count), _NATIVE_CHUNKS[-1]
-    )
+def _tapering_chunks(count: int, threads: int) -> Iterator[slice]:
+    """Large chunks keep the interpreter's share small, and small last ones leave no thread idle."""
+    start = 0
+    while start < count:
+        size = min(max((count - start) // (threads + 1), _SMALLEST_CHUNK), _LARGEST_CHUNK)
+        yield slice(start, min(start + size, count))
+        start += size
 
 
-def _portable_step(count: int) -> int:
+def _even_chunks(count: int) -> Iterator[slice]:
     """Takes the size with which padding at most doubles the work, or makes but a few calls."""
-    return next((size for size in reversed(_PADDED_SIZES) if size <= 2 * count), _PADDED_SIZES[0])
+    size = next((size for size in reversed(_PADDED_SIZES) if size <= 2 * count), _PADDED_SIZES[0])
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
-def _run_all(task: Callable[[int], None], starts: range, threads: int) -> None:
-    if threads == 1 or len(starts) <= 2:
-        for start in starts:
-            task(start)
+def _run_all(task: Callable[[slice], None], chunks: list[slice], threads: int) -> None:
+    if threads == 1 or len(chunks) <= 1:
+        for chunk in chunks:
+            task(chunk)
         return
-    # Threads that fault in the same huge page would each clear one, so they work far apart.
-    share = -(-len(starts) // threads)
-    spread = [start for first in range(share) for start in starts[first::share]]
     with ThreadPoolExecutor(threads) as pool:
         # An interrupt ends this iteration, which cancels the chunks that wait.
-        for _ in pool.map(task, spread):
+        for _ in pool.map(task, chunks):
             pass
 
 

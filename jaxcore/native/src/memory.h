@@ -8,6 +8,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
+#include <utility>
 
 namespace voxjax {
 
@@ -21,6 +23,39 @@ inline void prefer_huge_pages([[maybe_unused]] void* buffer, [[maybe_unused]] si
 #endif
 }
 
+// Working memory that is not initialised. One buffer of moderate size is kept for the next call.
+template <typename Item>
+class Scratch {
+ public:
+  explicit Scratch(int64_t count) {
+    {
+      const std::lock_guard lock(mutex_);
+      if (spare_.count >= count) buffer_ = std::exchange(spare_, {});
+    }
+    if (!buffer_.items) buffer_ = {std::unique_ptr<Item[]>(new Item[count]), count};
+  }
+
+  ~Scratch() {
+    const std::lock_guard lock(mutex_);
+    if (buffer_.count > spare_.count && buffer_.count * sizeof(Item) <= kMostKept) {
+      std::swap(buffer_, spare_);
+    }
+  }
+
+  Item* items() const { return buffer_.items.get(); }
+
+ private:
+  struct Buffer {
+    std::unique_ptr<Item[]> items;
+    int64_t count;
+  };
+
+  static constexpr size_t kMostKept = 32 << 20;
+  static inline std::mutex mutex_;
+  static inline Buffer spare_{};
+  Buffer buffer_{};
+};
+
 // Hands out a buffer's items one by one to any thread, so that memory is touched only as needed.
 template <typename Item>
 class Arena {
@@ -30,9 +65,6 @@ class Arena {
     // The part before the first huge page is the dearest, so it goes last.
     next_ = (-reinterpret_cast<uintptr_t>(items) % kHugePage + sizeof(Item) - 1) / sizeof(Item);
   }
-
-  // With a buffer of its own, which is not initialised.
-  explicit Arena(int64_t capacity) : Arena(new Item[capacity], capacity) { owned_.reset(items_); }
 
   // The caller sees to it that there are no more claims than items.
   Item* claim() {
@@ -59,7 +91,6 @@ class Arena {
   Item* const items_;
   const int64_t capacity_;
   std::atomic<int64_t> next_;
-  std::unique_ptr<Item[]> owned_;
 };
 
 }  // namespace voxjax

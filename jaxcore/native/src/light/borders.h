@@ -35,13 +35,20 @@ inline void copy_to_faces(const Layer& layer, int y, FaceAt&& face_at) {
 
 // What the neighbours of a section need to know of it.
 struct Border {
-  std::array<Layer, kFaces> can_leave, can_enter;
+  uint32_t opacities;  // a bit for each that occurs; `cells` is valid only for those
+  std::array<std::array<Layer, kFaces>, kOpacities> cells;
+  bool has_shapes;
   std::array<std::array<LevelLayer, kFaces>, kChannels> levels;  // never above the true ones
   std::array<uint8_t, kChannels> news;  // the faces with offers that neighbours have not seen
 
-  void start(const LightTable& table, const Medium& medium) {
-    copy_payable(medium.leave, table.leave_costs.count, can_leave);
-    copy_payable(medium.enter, table.enter_costs.count, can_enter);
+  void start(const Contents& contents, const Medium& medium) {
+    opacities = contents.opacities;
+    for_each_bit(opacities, [&](int opacity) {
+      for (int y = 0; y < kSide; ++y) {
+        copy_to_faces(contents.by_opacity[opacity][y], y, [&](int face) -> Layer& { return cells[opacity][face]; });
+      }
+    });
+    has_shapes = medium.seals != nullptr;
     levels = {};
     news = {};
   }
@@ -60,37 +67,64 @@ struct Border {
       }
     });
   }
-
- private:
-  static void copy_payable(const CellsByCost& by_cost, int costs,
-                           std::array<Layer, kFaces>& faces) {
-    for (int y = 0; y < kSide; ++y) {
-      Layer cells{};
-      for (int place = 0; place < costs; ++place) cells |= by_cost[place][y];
-      copy_to_faces(cells, y, [&](int face) -> Layer& { return faces[face]; });
-    }
-  }
 };
+
+inline void drop_sealed(const Batch& batch, int64_t section, int face, Layer& cells) {
+  const int64_t neighbour = batch.neighbour(section, offset_of(face));
+  for_each_bit(cells.occupied_rows(), [&](int row) {
+    for_each_bit(cells[row], [&](int bit) {
+      const Material& ours = batch.material(section, cell_on_face(face, row, bit));
+      const Material& theirs = batch.material(neighbour, cell_on_face(opposite(face), row, bit));
+      if (batch.table.seals(ours, face, theirs)) cells[row] &= ~(Row{1} << bit);
+    });
+  });
+}
+
+// Calls `visit(x, y, cells)` for each row of the section that has some of these cells of a face.
+template <typename Visit>
+inline void for_each_row(int face, const Layer& cells, Visit&& visit) {
+  const int depth = face % 2 ? kSide - 1 : 0;
+  for_each_bit(cells.occupied_rows(), [&](int row) {
+    if (face / 2 == 0) return visit(depth, row, cells[row]);
+    if (face / 2 == 1) return visit(row, depth, cells[row]);
+    for_each_bit(cells[row], [&](int x) { visit(x, row, Row{1} << depth); });
+  });
+}
+
+// Calls `visit(level, cells)` for each level that occurs among some cells of a face.
+template <typename Visit>
+inline void for_each_level(const LevelLayer& digits, Layer remaining, Visit&& visit) {
+  while (const Row rows = remaining.occupied_rows()) {
+    const int row = std::countr_zero(rows);
+    const int level = level_on_face(digits, row, std::countr_zero(remaining[row]));
+    const Layer cells = cells_at(digits, level) & remaining;
+    visit(level, cells);
+    remaining = remaining ^ cells;
+  }
+}
 
 // Raises the cells on one face of `section` to what its neighbour's light offers them.
 inline void pull_across(const Batch& batch, int64_t section, int face, int channel,
                         const Border& theirs, const Border& ours, SectionLight& light,
                         SlotPool& pool, Flood& flood) {
   const LevelLayer& bright = theirs.levels[channel][opposite(face)];
-  const Layer outshone = cells_outshone(ours.levels[channel][face], bright) &
-                         theirs.can_leave[opposite(face)] & ours.can_enter[face];
+  Layer outshone = cells_outshone(ours.levels[channel][face], bright);
   if (!outshone.any()) return;
-  const int64_t neighbour = batch.neighbour(section, offset_of(face));
-  for (int row = 0; row < kSide; ++row) {
-    for_each_bit(outshone[row], [&](int bit) {
-      const auto [x, y, z] = cell_on_face(face, row, bit);
-      const Material& from = batch.material(neighbour, cell_on_face(opposite(face), row, bit));
-      const Material& to = batch.material(section, {x, y, z});
-      const int level = level_on_face(bright, row, bit) - from.leave - to.enter;
-      if (level <= light.at(channel, x, y, z) || batch.table.seals(to, face, from)) return;
-      flood.raise(light.open(channel, pool), x, y, Row{1} << z, level, to);
+  if (theirs.has_shapes || ours.has_shapes) drop_sealed(batch, section, face, outshone);
+  for_each_bit(theirs.opacities, [&](int from) {
+    for_each_bit(ours.opacities, [&](int to) {
+      const int cost = batch.table.leave[from] + batch.table.enter[to];
+      if (cost >= kImpassable) return;
+      const Layer pairs = outshone & theirs.cells[from][opposite(face)] & ours.cells[to][face];
+      for_each_level(bright, pairs, [&](int level, const Layer& cells) {
+        if (level <= cost) return;
+        Levels& levels = light.open(channel, pool);
+        for_each_row(face, cells, [&](int x, int y, Row row) {
+          flood.raise(levels, x, y, row, level - cost, batch.table.leave[to]);
+        });
+      });
     });
-  }
+  });
 }
 
 }  // namespace voxjax

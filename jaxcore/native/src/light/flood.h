@@ -21,11 +21,11 @@ class Flood {
  public:
   explicit Flood(const LightTable& table) : table_(table) {}
 
-  // Sets cells of one row to a level above their present one.
-  void raise(Levels& levels, int x, int y, Row cells, int level, const Material& material) {
-    levels.set(x, y, cells, level);
-    const int offer = level - material.leave;
-    if (offer <= 0) return;
+  // Raises those of a row's cells that are below `level`. They cost `leave` to leave.
+  void raise(Levels& levels, int x, int y, Row candidates, int level, int leave) {
+    const Row cells = levels.raise(x, y, candidates, level);
+    const int offer = level - leave;
+    if (offer <= 0 || !cells) return;
     offers_[offer].cells[y][x] |= cells;
     offers_[offer].layers |= Row{1} << y;
     offering_[x] |= cells;

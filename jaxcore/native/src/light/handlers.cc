@@ -25,6 +25,8 @@ LightTable read_table(Operands& operands, CostList leave, CostList enter) {
   LightTable table;
   for (int kind = 0; kind < kOpacities; ++kind) {
     require(leave[kind] > 0 && enter[kind] >= 0, "costs that dim the light with every step");
+    table.leave[kind] = std::min(leave[kind], kImpassable);
+    table.enter[kind] = std::min(enter[kind], kImpassable);
     table.leave_costs.add(kind, leave[kind]);
     table.enter_costs.add(kind, enter[kind]);
   }
@@ -38,8 +40,8 @@ LightTable read_table(Operands& operands, CostList leave, CostList enter) {
     material.loaded = true;
     material.opacity = kind;
     material.emission = emission.data[id] & 0xFFF;
-    material.leave = std::min(leave[kind], kImpassable);
-    material.enter = std::min(enter[kind], kImpassable);
+    material.leave = table.leave[kind];
+    material.enter = table.enter[kind];
     for (int face = 0; face < kFaces; ++face) {
       material.faces[face] = std::min<int>(faces.data[id * kFaces + face], table.face_count - 1);
       material.shaped |= material.faces[face] != 0;

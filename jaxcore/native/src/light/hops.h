@@ -8,7 +8,7 @@ namespace voxjax {
 // A cell of a neighbour whose light may raise the one cell of this section that it touches.
 struct Hop {
   std::array<int, 3> cell;
-  const Material* material;
+  int leave;  // the cost of leaving that cell
   uint16_t light;
   int cost;
 };
@@ -38,7 +38,7 @@ inline void list_hops(const Batch& batch, const Sections& local, int64_t section
         const Material& to = batch.material(section, {x, y, z});
         const int cost = from.leave + to.enter + diagonal;
         if (cost >= kImpassable || (diagonal == 0 && batch.table.seals(to, face, from))) continue;
-        hops.push_back({{x, y, z}, &to, light, cost});
+        hops.push_back({{x, y, z}, to.leave, light, cost});
       }
     }
   }

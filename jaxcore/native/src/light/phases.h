@@ -74,7 +74,7 @@ class PhaseLighter : public Lighter {
       const auto [x, y, z] = hop.cell;
       const int level = level_in(hop.light, channel) - hop.cost;
       if (level <= light.at(channel, x, y, z)) continue;
-      flood.raise(light.open(channel, pool_), x, y, Row{1} << z, level, *hop.material);
+      flood.raise(light.open(channel, pool_), x, y, Row{1} << z, level, hop.leave);
     }
   }
 };

@@ -143,11 +143,19 @@ struct Levels {
     return level;
   }
 
-  void set(int x, int y, Row cells, int level) {
+  // Returns the cells that were below `level`.
+  Row raise(int x, int y, Row cells, int level) {
+    Row at_least = kFullRow;
+    for (int digit = 0; digit < 4; ++digit) {
+      const Row row = layers[y][digit][x], needed = -(level >> digit & 1);
+      at_least = (row & at_least) | (~needed & (row | at_least));
+    }
+    cells &= ~at_least;
     for (int digit = 0; digit < 4; ++digit) {
       Row& row = layers[y][digit][x];
       row = (row & ~cells) | (cells & -(level >> digit & 1));
     }
+    return cells;
   }
 };
 

@@ -34,7 +34,7 @@ class SeamlessLighter : public Lighter {
     survey_blocks(
         section, [&] { return planes_.claim(); }, workspace);
     Border& border = *(borders_[section] = border_arena_.claim());
-    border.start(batch_.table, states_[section].medium);
+    border.start(workspace.contents, states_[section].medium);
     for (int channel = 0; channel < kChannels; ++channel) {
       if (is_copy_of_red(channel)) continue;
       seed(skyline, section, channel, workspace);
@@ -95,8 +95,11 @@ class SeamlessLighter : public Lighter {
     return due;
   }
 
-  Arena<Plane> planes_{batch_.blocks.count * Medium::plane_count(batch_.table)};
-  Arena<Border> border_arena_{batch_.blocks.count};
+  const int64_t most_planes_ = batch_.blocks.count * Medium::plane_count(batch_.table);
+  const Scratch<Plane> plane_memory_{most_planes_};
+  const Scratch<Border> border_memory_{batch_.blocks.count};
+  Arena<Plane> planes_{plane_memory_.items(), most_planes_};
+  Arena<Border> border_arena_{border_memory_.items(), batch_.blocks.count};
   std::vector<Border*> borders_ = std::vector<Border*>(batch_.blocks.count);  // once visited
 };
 

@@ -60,7 +60,7 @@ inline void seed_lamps(const LightTable& table, int channel, SectionState& state
   for (const Lamps& lamps : workspace.contents.lamps) {
     const Material& material = table[lamps.id];
     const int level = level_in(material.emission, channel);
-    workspace.flood.raise(levels, lamps.x, lamps.y, lamps.cells, level, material);
+    workspace.flood.raise(levels, lamps.x, lamps.y, lamps.cells, level, material.leave);
   }
 }
 

@@ -25,6 +25,7 @@ using Mask = Int;
 
 inline Int lane_numbers() { return Int{0, 1, 2, 3, 4, 5, 6, 7}; }
 inline uint32_t lane_bits(Mask mask) { return _mm256_movemask_ps(__m256(mask)); }
+inline Int minus_one_where(Mask mask, Int value) { return value + mask; }
 inline Float to_float(Int value) { return _mm256_cvtepi32_ps(__m256i(value)); }
 inline Int truncate(Float value) { return Int(_mm256_cvttps_epi32(value)); }
 inline Int nearest(Float value) { return Int(_mm256_cvtps_epi32(value)); }
@@ -115,6 +116,7 @@ using Mask = bool;
 
 inline Int lane_numbers() { return 0; }
 inline uint32_t lane_bits(Mask mask) { return mask; }
+inline Int minus_one_where(Mask mask, Int value) { return value - mask; }
 inline Float to_float(Int value) { return static_cast<Float>(value); }
 inline Int truncate(Float value) { return std::abs(value) < 0x1p31f ? Int(value) : INT32_MIN; }
 inline Int nearest(Float value) { return truncate(value + std::copysign(0.5f, value)); }

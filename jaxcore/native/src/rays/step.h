@@ -20,13 +20,13 @@ struct Axis {
   Float offset;  // in (-1, 1)
   Float speed;   // 0 or more
 
-  Int first_cell() const { return offset < 0.0f ? base - 1 : base; }
+  Int first_cell() const { return minus_one_where(offset < 0.0f, base); }
   Float crossing(Int plane) const { return (to_float(plane - base) - offset) / speed; }
 
   // The cell that the ray is in at `time`. Only the nearest plane can be in doubt.
   Int cell_at(Float time) const {
     const Int plane = base + nearest(offset + speed * time);
-    return crossing(plane) <= time ? plane : plane - 1;
+    return minus_one_where(!(crossing(plane) <= time), plane);
   }
 };
 
