@@ -1,4 +1,4 @@
-"""The arithmetic of one ray. `native/src/rays/step.h` is its twin, operation for operation.
+"""The arithmetic of one ray. `native/src/rays/step.h` is its twin.
 
 Axes on which the ray falls are mirrored (cell c becomes ~c), so that every ray rises. The time at
 which it crosses a plane is always divided out afresh from the origin. Exact ties therefore stay

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jaxcore import available_backends
+from jaxcore import Hits, available_backends
 from pipelines import RayStatus, walk_cells
 from pipelines.rays import islands
 from tests.builders.worlds import BLOCKS, UNLOADED, random_cells, world_of_parts, world_with_holes
@@ -114,6 +114,20 @@ def test_islands_give_the_answer_of_one_box(backend, through_unloaded, monkeypat
     assert len(world.grid.islands) == 4
     mask = world.stop_mask("blocks")
     assert_matches_reference(hits, cells, (0, 0, 0), mask, rays, through_unloaded=through_unloaded)
+
+
+def test_a_far_ray_does_not_change_its_neighbours(backend):
+    """One ray from far away puts its whole bundle on the native march's careful path."""
+    cells, low, world = scene(0)
+    origins, directions, reach = tied_rays(13, low, SHAPE)
+    origins[::100], directions[::100], reach[::100] = (-3e6, 20.5, 30.5), (1, 0, 0), math.inf
+    hits = world.raycast(origins, directions, reach, backend=backend)
+    near = np.arange(len(origins)) % 100 > 0
+    rays = origins[near], directions[near], reach[near]
+    found = Hits(*(field[near] for field in hits))
+    assert_matches_reference(found, cells, low, world.stop_mask("blocks"), rays)
+    first_block = np.argmax(world.stop_mask("blocks")[cells[:, 20, 30]])
+    assert hits.cell[0].tolist() == [first_block, 20, 30]
 
 
 def test_back_ends_agree_on_many_rays():

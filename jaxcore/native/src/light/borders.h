@@ -44,8 +44,10 @@ struct Border {
   void start(const Contents& contents, const Medium& medium) {
     opacities = contents.opacities;
     for_each_bit(opacities, [&](int opacity) {
+      if (contents.is_one_opacity()) return cells[opacity].fill(Layer::filled(kFullRow));
       for (int y = 0; y < kSide; ++y) {
-        copy_to_faces(contents.by_opacity[opacity][y], y, [&](int face) -> Layer& { return cells[opacity][face]; });
+        copy_to_faces(contents.by_opacity[opacity][y], y,
+                      [&](int face) -> Layer& { return cells[opacity][face]; });
       }
     });
     has_shapes = medium.seals != nullptr;

@@ -64,12 +64,14 @@ struct Lamps {
 
 // What a section holds that matters only while its light is seeded.
 struct Contents {
-  std::array<Plane, kOpacities> by_opacity;
-  uint32_t opacities;  // a bit for each that occurs
-  Plane loaded;
-  bool whole;  // whether all cells are loaded
+  uint32_t opacities;                        // a bit for each that occurs
+  bool whole;                                // whether all cells are loaded
+  std::array<Plane, kOpacities> by_opacity;  // not filled in if `is_one_opacity`
+  Plane loaded;                              // not filled in if `whole`
   std::vector<Lamps> lamps;
   uint16_t glow;  // the bitwise OR of the lamps' emissions
+
+  bool is_one_opacity() const { return whole && std::has_single_bit(opacities); }
 };
 
 inline void seal_around(const LightTable& table, const RowReader& blocks,
@@ -113,11 +115,6 @@ inline void sort_special_cells(const LightTable& table, const RowReader& blocks,
 inline void sort_cells(const LightTable& table, const RowReader& blocks, Medium& medium,
                        Contents& contents) {
   contents.by_opacity = {};
-  const Material& first = table[*blocks.row(0, 0)];
-  if (blocks.is_uniform() && first.loaded && !first.emission && !first.shaped) {
-    contents.by_opacity[first.opacity].fill(Layer::filled(kFullRow));
-    return;
-  }
   const IdSet plain_solid = table.plain_solid, plain_transparent = table.plain_transparent;
   for (int x = 0; x < kSide; ++x) {
     std::array<Row, kSide> special;
@@ -179,8 +176,14 @@ void survey(const LightTable& table, const RowReader& blocks, NewPlane&& new_pla
             Contents& contents) {
   contents.lamps.clear();
   contents.glow = 0;
-  sort_cells(table, blocks, medium, contents);
-  summarise(contents);
+  const Material& first = table[*blocks.row(0, 0)];
+  if (blocks.is_uniform() && first.loaded && !first.emission && !first.shaped) {
+    contents.opacities = 1 << first.opacity;
+    contents.whole = true;
+  } else {
+    sort_cells(table, blocks, medium, contents);
+    summarise(contents);
+  }
   for (int place = 0; place < table.leave_costs.count; ++place) {
     medium.leave[place] = merge_opacities(contents, table.leave_costs.opacities[place], new_plane);
   }

@@ -105,7 +105,7 @@ inline void seed_sky(const Batch& batch, const Skyline& skyline, int64_t section
   }
   Levels& levels = state.light.open(kSkyChannel, pool);
   for (int y = lowest; y < kSide; ++y) {
-    Layer sunlit = contents.loaded[y];
+    Layer sunlit = contents.whole ? Layer::filled(kFullRow) : contents.loaded[y];
     for (int x = 0; x < kSide && y < highest; ++x)
       sunlit[x] &= cells_at_most(&starts[x * kSide], y);
     assign<kFullLevel>(levels.layers[y], sunlit);

@@ -72,7 +72,9 @@ class SectionLight {
   // Bits below `Lowest` are known to be clear.
   template <int Lowest>
   static void write_rows(const std::array<const Levels*, kChannels>& sources, uint16_t* cells) {
-    const auto digit = [&](int y, int bit) -> const Layer& { return sources[bit / 4]->layers[y][bit % 4]; };
+    const auto digit = [&](int y, int bit) -> const Layer& {
+      return sources[bit / 4]->layers[y][bit % 4];
+    };
     // Most rows are dark or in full daylight, and those need no transposing.
     Plane first_cells;
     std::array<Row, kSide> varied_rows;

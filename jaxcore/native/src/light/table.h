@@ -42,7 +42,7 @@ struct Material {
 };
 
 struct LightTable {
-  std::vector<Material> materials;  // per id, and a last one for unloaded cells
+  std::vector<Material> materials;           // per id, and a last one for unloaded cells
   std::array<int, kOpacities> leave, enter;  // at most `kImpassable`
   Costs leave_costs, enter_costs;
   IdSet plain_solid{}, plain_transparent{};  // with no glow and no shape

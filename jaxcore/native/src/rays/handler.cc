@@ -116,7 +116,7 @@ ffi::Error cast_rays(ffi::ThreadPool pool, ffi::RemainingArgs operands, ffi::Rem
 }  // namespace
 
 // Casts on the calling thread, straight from and into the caller's arrays. That spares a host query
-// XLA's copies, which add half to its time. Returns an error message, or null.
+// XLA's copies, which add much to its time. Returns an error message, or null.
 VOXJAX_EXPORT const char* voxjax_cast_rays_in_place(const void* buffers, bool through_unloaded,
                                                     bool seal_diagonals, bool range_is_fraction) {
   thread_local std::string message;

@@ -35,6 +35,14 @@ inline Float max(Float a, Float b) { return _mm256_max_ps(a, b); }
 inline Int min(Int a, Int b) { return Int(_mm256_min_epi32(__m256i(a), __m256i(b))); }
 inline Int max(Int a, Int b) { return Int(_mm256_max_epi32(__m256i(a), __m256i(b))); }
 
+// Sums the three lowest bytes of `bytes`, each times its weight. Y must be below 128.
+template <int X, int Y, int Z>
+inline Int weigh_bytes(Int bytes) {
+  const __m256i pairs =
+      _mm256_maddubs_epi16(__m256i(bytes), _mm256_set1_epi32(1 << 16 | Y << 8 | Z));
+  return Int(_mm256_madd_epi16(pairs, _mm256_set1_epi32(X << 16 | 1)));
+}
+
 // Confines an index to [0, last]; a negative one counts as too large.
 inline Int confine(Int index, int32_t last) {
   return Int(_mm256_min_epu32(__m256i(index), _mm256_set1_epi32(last)));
@@ -130,6 +138,11 @@ inline Int confine(Int index, int32_t last) { return std::min<uint32_t>(index, l
 inline int append_where(Mask wanted, Int value, int32_t* list) {
   *list = value;
   return wanted;
+}
+
+template <int X, int Y, int Z>
+inline Int weigh_bytes(Int bytes) {
+  return (bytes >> 16) * X + (bytes >> 8 & 0xFF) * Y + (bytes & 0xFF) * Z;
 }
 
 inline Int look_up(const int32_t* table, Int index) { return table[index]; }

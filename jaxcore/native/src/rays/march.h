@@ -45,7 +45,11 @@ class March {
       const int listed = list_for_inspection();
       fetch_ids(listed);
       inspect(island, endings, listed);
-      advance(island);
+      if (all_near_ && !can_strand_) {
+        advance_nearby();
+      } else {
+        advance_within(island.box);
+      }
     }
   }
 
@@ -73,6 +77,7 @@ class March {
     Int entry;   // its place in the directory, until `fetch` puts the entry itself here
     Int brick;   // in bytes: within the page, and after `fetch` within all bricks
     Int places;  // within the brick: of its octet, and in the second byte of its reach
+    Int bit;     // within the octet
   };
 
   int vectors() const { return (live_ + kLanes - 1) / kLanes; }
@@ -81,6 +86,8 @@ class March {
     // Rounding must not cut a ray short; the exact range is applied to its ending.
     constexpr float kSlack = 1.0f + 0x1p-21f;
     int admitted = 0;
+    can_strand_ = !options_.through_unloaded && !island.fills(grid_.bounds);
+    all_near_ = true;
     for (int vector = 0; vector < count; ++vector) {
       const Ray& ray = rays[vector];
       Marcher& marcher = marchers_[admitted];
@@ -88,9 +95,14 @@ class March {
       for (int axis = 0; axis < 3; ++axis) {
         marcher.axes[axis].base -= negate_where(ray.falling[axis], splat(island.corner[axis]));
       }
+      const Passage passage = enter(island.box, marcher.axes, ray.falling, marcher.cell);
+      const Float still_inside = float_of(bits_of(passage.exit) - 1);  // the float before the exit
+      marcher.time = passage.entry;
       marcher.time_limit = min(ray.range / ray.rate * kSlack, endings[vector].time);
-      const Mask meets = enter(island.box, marcher.axes, ray.falling, marcher.cell, marcher.time);
-      const Mask enters = meets & (ray.valid != 0) & (marcher.time <= marcher.time_limit);
+      if (!can_strand_) marcher.time_limit = min(marcher.time_limit, still_inside);
+      const Mask enters =
+          passage.exists() & (ray.valid != 0) & (marcher.time <= marcher.time_limit);
+      all_near_ &= !lane_bits(enters & (marcher.time_limit > kNearTime));
       if (!lane_bits(enters)) continue;
       ++admitted;
       marcher.ending = lane_place<Ending>(vector * kLanes) + lane_numbers();
@@ -105,20 +117,16 @@ class March {
       const Ints& mirrored = marchers_[vector].cell;
       const Ints sign = {mirrored[0] >> 31, mirrored[1] >> 31, mirrored[2] >> 31};
       const Int x = mirrored[0] ^ sign[0], y = mirrored[1] ^ sign[1], z = mirrored[2] ^ sign[2];
-      const Int octant = (sign[0] & 4) | (sign[1] & 2) | (sign[2] & 1);
+      const Int octant = -(4 * sign[0] + 2 * sign[1] + sign[2]);
       const Int section = confine(island.entry_of(Ints{x, y, z}), last_entry);
-      const Int index = (x & 31) << 10 | (y & 31) << 5 | (z & 31);
-      const Int brick =
-          (index & 28 << 10) >> 2 | (index & 28 << 5) | (index & 28) << 2;  // in bytes
-      probes_[vector] = {section, index, section * kOctants + octant, brick,
-                         corner_number(index >> 1) | (8 + octant) << 8};
+      const Int inner = (x & 31) << 16 | (y & 31) << 8 | (z & 31);
+      probes_[vector] = {.section = section,
+                         .cell_index = weigh_bytes<1024, 32, 1>(inner),
+                         .entry = section * kOctants + octant,
+                         .brick = weigh_bytes<256, 32, 4>(inner & 0x1C1C1C),
+                         .places = weigh_bytes<4, 2, 1>(inner >> 1 & 0x010101) | (8 + octant) << 8,
+                         .bit = weigh_bytes<4, 2, 1>(inner & 0x010101)};
     }
-  }
-
-  // The lowest bits of x, y and z in a cell index, as a number from 0 to 7.
-  static Int corner_number(Int index) {
-    const Int bits = index & 0b1'00001'00001;
-    return (bits >> 8 | bits >> 4 | bits) & 7;
   }
 
   void fetch() {
@@ -150,7 +158,7 @@ class March {
       const Probe& probe = probes_[vector];
       const Int picked = pick_bytes(bricks, probe.brick, probe.places);
       const Int octet = picked & 0xFF, reach = picked >> 8;
-      const Int in_octet = (octet >> corner_number(probe.cell_index) & 1) * kCandidate;
+      const Int in_octet = (octet >> probe.bit & 1) * kCandidate;
       const Int in_brick = octet ? in_octet : splat(kOctetLeap);
       const Int in_section = reach >= kReachIsEmpty ? reach | kBrickLeap : in_brick;
       Int& state = marchers_[vector].state;
@@ -190,9 +198,12 @@ class March {
       const Lane<Marcher> marcher(marchers_, listed_[listed]);
       const int32_t state = marcher[marcher->state];
       const uint16_t id = *ids_[listed];
-      const bool spent = state & kSpent;
-      if (spent | (grid.stopped_by(id) & !(state & kUnusual))) [[likely]] {
-        const int32_t ending = spent ? lane_place<Ending>(kBundleRays) : marcher[marcher->ending];
+      // In arithmetic, because a branch between a hit and a miss could not be predicted.
+      const uint32_t spent = -((state & kSpent) != 0);
+      const uint32_t stopped = -(grid.stopped_by(id) & !(state & kUnusual));
+      if (spent | stopped) [[likely]] {
+        const uint32_t ending =
+            (spent & lane_place<Ending>(kBundleRays)) | (~spent & marcher[marcher->ending]);
         record(marcher, Lane<Ending>::at(endings.data(), ending), id);
       } else if (!ends_otherwise(island, endings, listed_[listed], id)) {
         continue;
@@ -202,9 +213,10 @@ class March {
     live_ = live;
   }
 
-  static void record(Lane<Marcher> marcher, Lane<Ending> ending, uint16_t id) {
+  static void record(Lane<Marcher> marcher, Lane<Ending> ending, uint16_t id, int face = 0) {
     ending[ending->time] = marcher[marcher->time];
     ending[ending->id] = id;
+    ending[ending->face] = face;
     for (int axis = 0; axis < 3; ++axis) {
       ending[ending->steps[axis]] =
           marcher[marcher->cell[axis]] - marcher[marcher->axes[axis].base];
@@ -217,8 +229,7 @@ class March {
     const Lane<Marcher> marcher(marchers_, place);
     const auto ending = Lane<Ending>::at(endings.data(), marcher[marcher->ending]);
     const auto end_at = [&](uint16_t id, int face) {
-      record(marcher, ending, id);
-      ending[ending->face] = face;
+      record(marcher, ending, id, face);
       return true;
     };
     int32_t& state = marcher[marcher->state];
@@ -240,17 +251,28 @@ class March {
     return false;
   }
 
-  void advance(const Island& island) {
-    const Box box = island.box;
-    const bool can_strand = !options_.through_unloaded && !island.fills(grid_.bounds);
-    const Int on_leaving = splat(can_strand ? kStranded : kSpent);
+  static Mask has_entered(Int state) {
+    return (state & (kEntered | kOverUnloaded)) != kOverUnloaded;
+  }
+
+  // The usual case, in which the time limit alone keeps rays inside the island.
+  void advance_nearby() {
     for (int vector = 0, end = vectors(); vector < end; ++vector) {
       Marcher& marcher = marchers_[vector];
-      const Int state = marcher.state;
-      const Mask outside = leap_forward(box, marcher.axes, state, marcher.cell, marcher.time);
-      const Mask entered = (state & (kEntered | kOverUnloaded)) != kOverUnloaded;
-      const Int next =
-          entered ? (outside ? on_leaving : splat(kEntered)) : (outside ? splat(kSpent) : Int{});
+      leap_nearby(marcher.axes, marcher.state, marcher.cell, marcher.time);
+      marcher.state = (has_entered(marcher.state) ? splat(kEntered) : Int{}) |
+                      (marcher.time > marcher.time_limit ? splat(kSpent) : Int{});
+    }
+  }
+
+  void advance_within(const Box box) {
+    const Int on_leaving = splat(can_strand_ ? kStranded : kSpent);
+    for (int vector = 0, end = vectors(); vector < end; ++vector) {
+      Marcher& marcher = marchers_[vector];
+      const Mask outside =
+          leap_within(box, marcher.axes, marcher.state, marcher.cell, marcher.time);
+      const Int next = has_entered(marcher.state) ? (outside ? on_leaving : splat(kEntered))
+                                                  : (outside ? splat(kSpent) : Int{});
       marcher.state = marcher.time > marcher.time_limit ? splat(kSpent) : next;
     }
   }
@@ -258,6 +280,7 @@ class March {
   const Grid grid_;
   const MarchOptions options_;
   int live_ = 0;
+  bool can_strand_, all_near_;  // of the island and the rays at hand
   Marcher marchers_[kBundleVectors];
   Probe probes_[kBundleVectors];
   int32_t listed_[kBundleRays];

@@ -26,7 +26,7 @@ struct Axis {
   // The cell that the ray is in at `time`. Only the nearest plane can be in doubt.
   Int cell_at(Float time) const {
     const Int plane = base + nearest(offset + speed * time);
-    return minus_one_where(!(crossing(plane) <= time), plane);
+    return minus_one_where(crossing(plane) > time, plane);
   }
 };
 
@@ -96,32 +96,27 @@ inline Passage pass_through(const Box& box, const Axes& axes, const Ints& fallin
     const Int end = falling[axis] ? splat(-box.low[axis]) : splat(box.high[axis]);
     passage.first[axis] = max(first, start);
     passage.end[axis] = end;
-    passage.entries[axis] = start < first ? axes[axis].crossing(first) : Float{};
+    passage.entries[axis] = Float{};
+    if (lane_bits(start < first)) {
+      passage.entries[axis] = start < first ? axes[axis].crossing(first) : Float{};
+    }
     passage.entry = max(passage.entry, passage.entries[axis]);
     passage.exit = min(passage.exit, start < end ? axes[axis].crossing(end) : Float{});
   }
   return passage;
 }
 
-// Finds where and when the ray first is in `box`, and returns whether it ever is.
-inline Mask enter(const Box& box, const Axes& axes, const Ints& falling, Ints& cell, Float& time) {
-  Mask outside{};
-  for (int axis = 0; axis < 3; ++axis) {
-    cell[axis] = axes[axis].first_cell();
-    const Int unmirrored = cell[axis] ^ falling[axis];
-    outside |= (unmirrored < box.low[axis]) | (unmirrored >= box.high[axis]);
-  }
-  time = Float{};
-  if (!lane_bits(outside)) return !outside;
-
+// Finds the cell in which the ray first is in `box`, if the passage exists.
+inline Passage enter(const Box& box, const Axes& axes, const Ints& falling, Ints& cell) {
   const Passage passage = pass_through(box, axes, falling);
-  time = passage.entry;
+  cell = passage.first;
+  if (!lane_bits(passage.entry > 0.0f)) return passage;
   for (int axis = 0; axis < 3; ++axis) {
     const Int reached =
-        max(min(axes[axis].cell_at(time), passage.end[axis] - 1), passage.first[axis]);
-    cell[axis] = passage.entries[axis] == time ? passage.first[axis] : reached;
+        max(min(axes[axis].cell_at(passage.entry), passage.end[axis] - 1), cell[axis]);
+    cell[axis] = passage.entries[axis] == passage.entry ? cell[axis] : reached;
   }
-  return passage.exists();
+  return passage;
 }
 
 // Whether the ray came into `cell` through its face on this axis, at `time`. A ray that starts on
@@ -136,24 +131,44 @@ constexpr int32_t kReachIsEmpty = 0x80;
 constexpr int32_t leap_by(int unit_bits) { return unit_bits << 8; }
 constexpr int32_t kOctetLeap = leap_by(1), kBrickLeap = leap_by(2), kSectionLeap = leap_by(5);
 
-// Moves the ray into the first cell beyond its leap's box. Returns whether that is outside `box`.
-inline Mask leap_forward(const Box& box, const Axes& axes, Int leap, Ints& cell, Float& time) {
+// The last cell of a leap's box.
+inline Ints last_of_leap(Int leap, const Ints& cell) {
   const Int unit_bits = leap >> 8 & 7, inside_unit = (1 << unit_bits) - 1;
   const Int across = (leap & 7) << unit_bits, upright = (leap >> 3 & 7) << unit_bits;
   // A brick's reach tells nothing of what lies beyond its own section.
   const Int furthest = unit_bits < 5 ? splat(kSide - 1) : splat(INT32_MAX >> 1);
-  Ints last, end;
+  Ints last;
+  for (int axis = 0; axis < 3; ++axis) {
+    last[axis] =
+        min((cell[axis] | inside_unit) + (axis == 1 ? upright : across), cell[axis] | furthest);
+  }
+  return last;
+}
+
+// Until this time a ray is within 2^20 blocks of its origin, where `cell_at` is exact.
+constexpr float kNearTime = 0x1p18f;
+
+// Moves a ray that stays near its origin into the first cell beyond its leap's box.
+inline void leap_nearby(const Axes& axes, Int leap, Ints& cell, Float& time) {
+  const Ints last = last_of_leap(leap, cell);
+  time = min(min(axes[0].crossing(last[0] + 1), axes[1].crossing(last[1] + 1)),
+             axes[2].crossing(last[2] + 1));
+  for (int axis = 0; axis < 3; ++axis) cell[axis] = axes[axis].cell_at(time);
+}
+
+// The same for any ray, though far from its origin planes share their times. It also stops at the
+// side of `box`, and returns whether the ray is then outside.
+inline Mask leap_within(const Box& box, const Axes& axes, Int leap, Ints& cell, Float& time) {
+  Ints last = last_of_leap(leap, cell), end;
   Floats arrival;
   for (int axis = 0; axis < 3; ++axis) {
     end[axis] = cell[axis] < 0 ? splat(-box.low[axis]) : splat(box.high[axis]);
-    const Int reach = (cell[axis] | inside_unit) + (axis == 1 ? upright : across);
-    last[axis] = min(min(reach, cell[axis] | furthest), end[axis] - 1);
+    last[axis] = min(last[axis], end[axis] - 1);
     arrival[axis] = axes[axis].crossing(last[axis] + 1);
   }
   time = min(min(arrival[0], arrival[1]), arrival[2]);
   Mask outside{};
   for (int axis = 0; axis < 3; ++axis) {
-    // The clamp matters only millions of blocks from the origin, where planes share their times.
     const Int reached = max(min(axes[axis].cell_at(time), last[axis]), cell[axis]);
     cell[axis] = arrival[axis] == time ? last[axis] + 1 : reached;
     outside |= cell[axis] == end[axis];
