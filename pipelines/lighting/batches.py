@@ -66,9 +66,19 @@ def tiles(
         pending += [tile[lower], tile[~lower]]
 
 
+def batch_capacity(count: int) -> int:
+    """Returns the size that a batch is padded to: from 32 on, a little under a power of two.
+
+    The light of 512 sections is 32 MiB, which is just too large for glibc to recycle, and fresh
+    memory makes a relight a sixth slower.
+    """
+    size = capacity(count)
+    return size - size // 32 if count <= size - size // 32 else batch_capacity(size + 1)
+
+
 def make_batch(index: SectionIndex, members: Places, cells: Any) -> SectionBatch:
     """Returns the given sections as a padded batch over the pool `cells`."""
-    size = capacity(len(members))
+    size = batch_capacity(len(members))
     renumbered = np.full(len(index.keys) + 1, -1, np.int32)
     renumbered[members] = np.arange(len(members))
     neighbours = renumbered[index.neighbours[members]].reshape(-1, 3, 3, 3)

@@ -20,7 +20,8 @@ from pipelines.world.store import BlockStore
 CALCULATIONS = ("flood", "seamless", "fullbright")
 
 # Sections in one kernel call. They bound the working memory to a few hundred megabytes.
-NATIVE_BATCH, PORTABLE_BATCH = 1024, 512
+NATIVE_BATCH, PORTABLE_BATCH = 992, 496
+_COLUMNS_AT_ONCE = 512
 
 
 class LightField:
@@ -108,7 +109,7 @@ class _Relight:
         batch = make_batch(index, np.arange(len(index.keys)), self._cells)
         stacks = index.stacks(capacity(int(np.bincount(index.columns).max()), 4))
         stacks = padded(stacks, capacity(columns), -1)
-        groups: list[Any] = np.split(stacks, max(len(stacks) // self._batch_size, 1))
+        groups: list[Any] = np.split(stacks, max(len(stacks) // _COLUMNS_AT_ONCE, 1))
         parts = [jaxcore.column_heights(batch, self._table, part, self._backend) for part in groups]
         heights = np.asarray(parts[0]) if len(parts) == 1 else np.concatenate(parts)
         if self._two_phases:  # the server gives a column without blocks the height 0

@@ -1,5 +1,6 @@
 """The authoritative copy of a world's block ids."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ class BlockStore:
     @property
     def index(self) -> SectionIndex:
         if self._index is None:
-            keys = np.array(list(self._slots), np.int32).reshape(-1, 3)
+            keys = np.fromiter(itertools.chain.from_iterable(self._slots), np.int32).reshape(-1, 3)
             self._index = SectionIndex(keys, np.fromiter(self._slots.values(), np.int32))
         return self._index
 
