@@ -33,7 +33,8 @@ WorldArgument = Annotated[Path, typer.Argument(metavar="WORLD", help=WORLD_HELP)
 BlocksOption = Annotated[
     list[Path] | None,
     typer.Option(
-        help="Block definitions: a JSON table, an asset folder or Assets.zip. Repeatable."
+        metavar="PATH",
+        help="Block definitions: a JSON table, an asset folder or Assets.zip. Repeatable.",
     ),
 ]
 BoxOption = Annotated[
@@ -44,9 +45,13 @@ BoxOption = Annotated[
     ),
 ]
 CalculationOption = Annotated[
-    Calculation | None, typer.Option(help="Default: flood for Hytale, seamless for Minecraft.")
+    Calculation | None,
+    typer.Option(metavar="NAME", help="flood (the default for Hytale), seamless or fullbright."),
 ]
-BackendOption = Annotated[Backend | None, typer.Option(help="Default: the fastest.")]
+BackendOption = Annotated[
+    Backend | None,
+    typer.Option(metavar="NAME", help="native, scalar or portable. Default: the fastest."),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 

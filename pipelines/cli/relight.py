@@ -62,6 +62,6 @@ def _for_people(found: LightReport, seconds: float) -> dict[str, object]:
 
 def _worst(sections: dict[Key, int], side: int) -> list[str]:
     return [
-        f"{cells:,} cells in section {key}, from block {section_box(key, side).low}"
+        f"{cells:,} of {side**3:,} cells in section {key}, from block {section_box(key, side).low}"
         for key, cells in collections.Counter(sections).most_common(_WORST_LISTED)
     ]

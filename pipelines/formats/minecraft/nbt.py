@@ -1,7 +1,7 @@
 """Parses NBT into dicts, lists, numbers, strings and arrays.
 
 The NBT libraries will not do for files that may be damaged: given a wrong length or deep nesting,
-rapidnbt crashes the process and nbtlib loops for minutes.
+rapidnbt crashes the process and nbtlib hangs.
 """
 
 import struct

@@ -61,7 +61,7 @@ def test_check_tells_never_lit_from_differing(voxjax, meadow, tmp_path):
     checked = voxjax("relight", stale, "--check", "--json")
     assert checked.status == 1
     assert checked.json["differing"] == [{"section": [1, 2, 1], "cells": 4096}]
-    assert "4,096 cells in section (1, 2, 1)" in voxjax("relight", stale, "--check").out
+    assert "4,096 of 4,096 cells in section (1, 2, 1)" in voxjax("relight", stale, "--check").out
 
 
 def test_unknown_blocks_are_one_warning_and_names_stay_text(voxjax, tmp_path):

@@ -105,7 +105,7 @@ class March {
       all_near_ &= !lane_bits(enters & (marcher.time_limit > kNearTime));
       if (!lane_bits(enters)) continue;
       ++admitted;
-      marcher.ending = lane_place<Ending>(vector * kLanes) + lane_numbers();
+      marcher.ending = int32_t(lane_place<Ending>(vector * kLanes)) + lane_numbers();
       marcher.state = enters ? Int{} : splat(kSpent);
     }
     live_ = admitted * kLanes;

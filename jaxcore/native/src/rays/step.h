@@ -67,8 +67,8 @@ inline Ray start_ray(const Floats& origin, const Ints& origin_cell, const Floats
     ray.axes[axis] = {negate_where(ray.falling[axis], origin_cell[axis] + whole),
                       falls ? -offset : offset, speed};
     squared_length += speed * speed;
-    valid &= (magnitude(origin[axis]) <= kLimit) &
-             (magnitude(origin[axis] + to_float(origin_cell[axis])) <= kLimit);
+    valid &= magnitude(origin[axis]) <= kLimit;
+    valid &= magnitude(origin[axis] + to_float(origin_cell[axis])) <= kLimit;
   }
   ray.length = square_root(squared_length);
   ray.rate = range_is_fraction ? scale : ray.length;
