@@ -122,10 +122,7 @@ class _Painter:
         # Of the face's two axes, the first is x and the second z, unless y takes the place of one.
         first = np.where(hits.normal[:, :1] != 0, (0, 1, 0), (1, 0, 0)).astype(np.int32)
         second = np.where(hits.normal[:, 2:] != 0, (0, 1, 0), (0, 0, 1)).astype(np.int32)
-        shares = [
-            np.einsum("ij,ij->i", abs(off_centre), axis, dtype=np.float32, casting="unsafe")
-            for axis in (first, second)
-        ]
+        shares = [np.einsum("ij,ij->i", abs(off_centre), axis) for axis in (first, second)]
 
         total = np.zeros((len(front), 4), np.float32)
         for steps in itertools.product((0, 1), repeat=2):

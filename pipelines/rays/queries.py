@@ -51,7 +51,7 @@ def line_of_sight(scene: Scene, starts: ArrayLike, ends: ArrayLike) -> Any:
 def _route(
     scene: Scene, kernel: Callable[..., Any], on_host: Callable[..., Any], *arguments: Any
 ) -> Any:
-    arrays = [leaf for leaf in arguments if isinstance(leaf, jax.Array)]
+    arrays = _device_arrays_in(arguments)
     if not arrays:
         return on_host(*arguments, strict=True)
     if jax.default_backend() == "cpu" and not any(isinstance(a, jax.core.Tracer) for a in arrays):
@@ -83,8 +83,13 @@ def _on_device(scene: Scene, kernel: Callable[..., Any], origins: Any, *others: 
     return found._replace(point=_moved(found.point, cells))
 
 
+def _device_arrays_in(values: Any) -> list[jax.Array]:
+    """Looks into tuples and lists too, since `(x, 5.0, z)` may hold traced values."""
+    return [leaf for leaf in jax.tree.leaves(values) if isinstance(leaf, jax.Array)]
+
+
 def _as_array(values: Any) -> Any:
-    return values if isinstance(values, jax.Array) else np.asarray(values)
+    return jnp.asarray(values) if _device_arrays_in(values) else np.asarray(values)
 
 
 def _moved(points: Any, cells: Any) -> Any:

@@ -185,6 +185,7 @@ def test_a_fresh_world_can_be_queried_under_jit():
     world = floor_at()
     assert jax.jit(lambda origin: world.raycast(origin, DOWN).distance)(jnp.full(3, 5.0)) == 3
     assert world.raycast((5, 5, 5), DOWN).distance == 3
+    assert jax.grad(lambda y: world.raycast((1.5, y, 1.5), DOWN).distance)(5.0) == 1
 
 
 def test_far_origins_stay_exact_beside_traced_arguments():
