@@ -22,7 +22,7 @@ NO_HEIGHT = -(2**30)
 NOT_A_BLOCK = 4
 """The opacity of unloaded cells and of the rows that pad a table."""
 
-BOTTOM_FACE, TOP_FACE = 2, 3
+BOTTOM_FACE = 2
 
 
 class Opacity(enum.IntEnum):

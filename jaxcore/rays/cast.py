@@ -117,10 +117,19 @@ def as_rays(
     return rays
 
 
+def device_arrays_in(values: Any) -> list[jax.Array]:
+    """Looks into tuples and lists too, since `(x, 5.0, z)` may hold traced values."""
+    return [leaf for leaf in jax.tree.leaves(values) if isinstance(leaf, jax.Array)]
+
+
+def as_array(values: Any) -> Any:
+    """Keeps host values in NumPy, where 64-bit numbers are not narrowed."""
+    return jnp.asarray(values) if device_arrays_in(values) else np.asarray(values)
+
+
 def _as_cells(given: Any) -> Int32[Array, "*batch 3"]:
     """Narrows integers such that those beyond the limit stay beyond it, and do not wrap."""
-    is_traced = any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(given))
-    cells = jnp.asarray(given) if is_traced else np.asarray(given)
+    cells = as_array(given)
     if not jnp.issubdtype(cells.dtype, jnp.integer):
         raise TypeError(f"origin_cell must hold integers, not {cells.dtype}")
     kind = np.iinfo(cells.dtype)

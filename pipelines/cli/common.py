@@ -64,12 +64,8 @@ def relight_world(world: World, calculation: Calculation | None, backend: Backen
     """Returns the seconds that it took."""
     with progress_bar("Lighting") as progress:
         start = time.perf_counter()
-        world.relight(value_of(calculation), backend=value_of(backend), progress=progress)
+        world.relight(calculation, backend=backend, progress=progress)
         return time.perf_counter() - start
-
-
-def value_of(choice: enum.StrEnum | None) -> str | None:
-    return None if choice is None else choice.value
 
 
 def save_picture(path: Path, pixels: NDArray[np.uint8]) -> None:

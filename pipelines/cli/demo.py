@@ -10,7 +10,7 @@ import typer
 
 from jaxcore.backends import choose_backend
 from pipelines import terrain
-from pipelines.cli.common import BackendOption, JsonOption, save_picture, value_of
+from pipelines.cli.common import BackendOption, JsonOption, save_picture
 from pipelines.cli.terminal import progress_bar, report
 from pipelines.output import check_destination
 from pipelines.pictures.camera import Camera
@@ -31,7 +31,7 @@ def demo(
 ) -> None:
     """Generate a world, light it, cast a million rays and draw a picture."""
     check_destination(out, (".png",))
-    chosen = choose_backend(value_of(backend))
+    chosen = choose_backend(backend)
     ids = terrain.generate(_WORLD_SIZE, seed)
     world = World.from_array(ids, terrain.BLOCKS)
     eye, directions = np.array(_CAMERA.eye, np.float32), _CAMERA.directions(*_PICTURE_SIZE)

@@ -64,7 +64,7 @@ def raycast(
             mask,
             through_unloaded=through_unloaded,
             seal_diagonals=seal_diagonals,
-            backend=common.value_of(backend),
+            backend=backend,
         )
         counts[:] += np.bincount(hits.status, minlength=len(counts))
         return hits

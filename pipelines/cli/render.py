@@ -11,6 +11,7 @@ from pipelines.cli.terminal import progress_bar, report
 from pipelines.output import check_destination
 from pipelines.pictures import render as pictures
 from pipelines.pictures.camera import Camera, overview
+from pipelines.world.world import World
 
 Point = tuple[float, float, float]
 
@@ -41,16 +42,23 @@ def render(
     world = common.open_world(path, blocks, box)
     common.relight_world(world, calculation, backend)
     with progress_bar("Drawing") as progress:
-        default = overview(world, width / height, field_of_view)
-        if target and not eye:  # the default view, moved over to the target
-            eye = tuple(np.add(target, np.subtract(default.eye, default.target)))
-        camera = Camera(eye or default.eye, target or default.target, field_of_view)
-        pixels = pictures.render(
-            world, camera, (width, height), daylight, common.value_of(backend), progress
-        )
+        camera = _place_camera(world, eye, target, width / height, field_of_view)
+        pixels = pictures.render(world, camera, (width, height), daylight, backend, progress)
     common.save_picture(out, pixels)
 
     view = {name: np.round(getattr(camera, name), 2).tolist() for name in ("eye", "target")}
     lines = {name: " ".join(map(str, point)) for name, point in view.items()}
     result = {"out": str(out), "width": width, "height": height, **view}
     report(result, {"picture": f"{out}, {width} x {height}", **lines}, as_json)
+
+
+def _place_camera(
+    world: World, eye: Point | None, target: Point | None, aspect: float, field_of_view: float
+) -> Camera:
+    if eye and target:
+        return Camera(eye, target, field_of_view)
+    default = overview(world, aspect, field_of_view)
+    if target:  # the default view, moved over to the target
+        offset = np.subtract(default.eye, default.target)
+        return Camera(np.add(target, offset), target, field_of_view)
+    return Camera(eye or default.eye, default.target, field_of_view)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 import jaxcore
 from jaxcore import Grid, Hits
-from jaxcore.rays.cast import JUST_SHORT, is_clear
+from jaxcore.rays.cast import JUST_SHORT, as_array, device_arrays_in, is_clear
 from jaxcore.rays.types import MarchOptions
 from pipelines.device import upload
 from pipelines.rays.chunks import cast_in_chunks
@@ -51,7 +51,7 @@ def line_of_sight(scene: Scene, starts: ArrayLike, ends: ArrayLike) -> Any:
 def _route(
     scene: Scene, kernel: Callable[..., Any], on_host: Callable[..., Any], *arguments: Any
 ) -> Any:
-    arrays = _device_arrays_in(arguments)
+    arrays = device_arrays_in(arguments)
     if not arrays:
         return on_host(*arguments, strict=True)
     if jax.default_backend() == "cpu" and not any(isinstance(a, jax.core.Tracer) for a in arrays):
@@ -62,11 +62,11 @@ def _route(
 
 def _on_device(scene: Scene, kernel: Callable[..., Any], origins: Any, *others: Any) -> Any:
     """Calls a kernel of `jaxcore`, with origins split so that float32 costs them no precision."""
-    origins, cells = _as_array(origins), None
+    origins, cells = as_array(origins), None
     if origins.dtype != np.float32:
         origins, cells = split_origins(origins)
         if kernel is not jaxcore.cast_rays:
-            others = (_moved(_as_array(others[0]), -cells),)
+            others = (_moved(as_array(others[0]), -cells),)
     through_unloaded, seal_diagonals, *_, backend = scene.options
     found = kernel(
         scene.grid,
@@ -81,15 +81,6 @@ def _on_device(scene: Scene, kernel: Callable[..., Any], origins: Any, *others: 
     if cells is None or not isinstance(found, Hits):
         return found
     return found._replace(point=_moved(found.point, cells))
-
-
-def _device_arrays_in(values: Any) -> list[jax.Array]:
-    """Looks into tuples and lists too, since `(x, 5.0, z)` may hold traced values."""
-    return [leaf for leaf in jax.tree.leaves(values) if isinstance(leaf, jax.Array)]
-
-
-def _as_array(values: Any) -> Any:
-    return jnp.asarray(values) if _device_arrays_in(values) else np.asarray(values)
 
 
 def _moved(points: Any, cells: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from jaxcore.sections import COORDINATE_LIMIT
 from pipelines.errors import FormatError, reading
 from pipelines.formats.binary import unpack_bit_fields
 from pipelines.formats.minecraft.nbt import parse_nbt
@@ -16,7 +17,7 @@ SIDE = 16
 
 _CELLS = SIDE**3
 _FINISHED = {"full", "fullchunk", "postprocessed"}
-_FARTHEST_CHUNK = 10**9 // SIDE - 1
+_FARTHEST_CHUNK = COORDINATE_LIMIT // SIDE - 1
 
 # Values of `DataVersion` from which on something holds.
 _HAS_PALETTES, _HAS_MODERN_LIGHT, _PADS_WORDS, _HAS_NO_LEVEL = 1519, 1901, 2529, 2844
