@@ -21,29 +21,38 @@ execute_process(
   OUTPUT_VARIABLE JAXLIB_DIRECTORY OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(Threads REQUIRED)
 
-# Each instruction set gets a library of its own. In a shared one the linker could hand the AVX2
-# copy of an inline function to a processor that cannot run it.
-function(add_kernels instruction_set)
-  set(target voxjax_${instruction_set})
-  set(source ${PROJECT_SOURCE_DIR}/jaxcore/native/src)
-  add_library(${target} MODULE ${source}/cpu.cc ${source}/rays/handler.cc
-                               ${source}/light/handlers.cc)
+function(add_loadable target destination)
+  add_library(${target} MODULE ${ARGN})
   set_target_properties(${target} PROPERTIES PREFIX "" SUFFIX ".so" CXX_VISIBILITY_PRESET hidden)
   target_compile_features(${target} PRIVATE cxx_std_20)
-  target_include_directories(${target} PRIVATE ${source})
-  target_include_directories(${target} SYSTEM PRIVATE ${JAXLIB_DIRECTORY}/include)
-  target_link_libraries(${target} PRIVATE Threads::Threads)
-  # Unfused arithmetic gives the same bits on every processor. Integers wrap because idle lanes
-  # compute on whatever they hold, and vectors alias arrays of their elements.
-  target_compile_options(${target} PRIVATE -Wall -Wextra -ffp-contract=off -fno-math-errno -fwrapv
-                                           -fno-strict-aliasing ${ARGN})
+  target_compile_options(${target} PRIVATE -Wall -Wextra)
   if(VOXJAX_SANITIZE)
     set(sanitize -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
     target_compile_options(${target} PRIVATE ${sanitize} -O1 -g1)
     target_link_options(${target} PRIVATE ${sanitize})
   endif()
-  install(TARGETS ${target} DESTINATION jaxcore/native)
+  install(TARGETS ${target} DESTINATION ${destination})
 endfunction()
+
+# Each instruction set gets a library of its own. In a shared one the linker could hand the AVX2
+# copy of an inline function to a processor that cannot run it.
+function(add_kernels instruction_set)
+  set(target voxjax_${instruction_set})
+  set(source ${PROJECT_SOURCE_DIR}/jaxcore/native/src)
+  add_loadable(${target} jaxcore/native ${source}/cpu.cc ${source}/rays/handler.cc
+               ${source}/light/handlers.cc)
+  target_include_directories(${target} PRIVATE ${source})
+  target_include_directories(${target} SYSTEM PRIVATE ${JAXLIB_DIRECTORY}/include)
+  target_link_libraries(${target} PRIVATE Threads::Threads)
+  # Unfused arithmetic gives the same bits on every processor. Integers wrap because idle lanes
+  # compute on whatever they hold, and vectors alias arrays of their elements.
+  target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno -fwrapv
+                                           -fno-strict-aliasing ${ARGN})
+endfunction()
+
+set(codecs ${PROJECT_SOURCE_DIR}/pipelines/formats/native/src)
+add_loadable(voxjax_codecs pipelines/formats/native ${codecs}/cells.cc ${codecs}/light_tree.cc
+             ${codecs}/nbt.cc)
 
 add_kernels(scalar)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")

@@ -10,10 +10,10 @@ Contestant = Callable[[], Callable[[], object]]
 """Does its untimed set-up, and returns the work to time."""
 
 
-def best_seconds(contestants: Mapping[str, Contestant]) -> dict[str, float]:
+def best_seconds(contestants: Mapping[str, Contestant], rounds: int = ROUNDS) -> dict[str, float]:
     """Returns each one's best time. A first round, which compiles, does not count."""
     times: dict[str, list[float]] = {name: [] for name in contestants}
-    for _ in range(ROUNDS + 1):
+    for _ in range(rounds + 1):
         for name, prepare in contestants.items():
             work = prepare()
             start = time.perf_counter()

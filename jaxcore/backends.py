@@ -27,11 +27,16 @@ def choose_backend(backend: str | None) -> str:
     """Checks a requested back end, or picks the fastest one for JAX's default device."""
     if backend is None:
         return _fastest_on_cpu() if jax.default_backend() == "cpu" else "portable"
-    if backend not in _BACKENDS:
-        raise ValueError(f"unknown backend {backend!r}; choose one of {', '.join(_BACKENDS)}")
+    check_backend_name(backend)
     if backend not in available_backends():
         raise ValueError(f"the {backend} backend was not built; reinstall with a C++ compiler")
     return backend
+
+
+def check_backend_name(backend: str | None) -> None:
+    """Unlike `choose_backend`, this does not start JAX, which would take a GPU's memory."""
+    if backend is not None and backend not in _BACKENDS:
+        raise ValueError(f"unknown backend {backend!r}; choose one of {', '.join(_BACKENDS)}")
 
 
 def dispatch(

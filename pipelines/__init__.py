@@ -1,7 +1,8 @@
 """The host side of voxjax: worlds, their files, and the calls that feed the kernels."""
 
 from jaxcore import LightRules, Opacity, RayStatus, Sky
-from pipelines.errors import FormatError, UnknownBlocksWarning
+from pipelines.errors import DamageWarning, FormatError, UnknownBlocksWarning
+from pipelines.jobs.relight.job import relight_world
 from pipelines.lighting.rules import HYTALE_RULES, MINECRAFT_RULES
 from pipelines.rays.walk import walk_cells
 from pipelines.world.block import Block
@@ -11,6 +12,7 @@ __all__ = [
     "HYTALE_RULES",
     "MINECRAFT_RULES",
     "Block",
+    "DamageWarning",
     "FormatError",
     "LightRules",
     "Opacity",
@@ -18,5 +20,6 @@ __all__ = [
     "Sky",
     "UnknownBlocksWarning",
     "World",
+    "relight_world",
     "walk_cells",
 ]

@@ -8,14 +8,27 @@ class FormatError(ValueError):
     """A file cannot be read. The message names the file, the place in it and the cause."""
 
 
+class DefinitionError(FormatError):
+    """The fault is in the definitions or the number of blocks, not in the chunk that shows it."""
+
+
+class DamageWarning(UserWarning):
+    """A part of a world could not be read, and was carried over as it was."""
+
+
 class UnknownBlocksWarning(UserWarning):
     """A world holds blocks or fluids that have no definition."""
 
 
+def placed(place: object, error: FormatError) -> FormatError:
+    """Returns the error with `place` in front of its message, so that places nest."""
+    return type(error)(f"{place}: {error}")
+
+
 @contextlib.contextmanager
 def reading(place: object) -> Iterator[None]:
-    """Puts `place` in front of the message of any `FormatError`, so that places nest."""
+    """Gives any `FormatError` its place. Hot loops catch the error and call `placed`."""
     try:
         yield
     except FormatError as error:
-        raise FormatError(f"{place}: {error}") from error.__cause__
+        raise placed(place, error) from error.__cause__

@@ -2,28 +2,98 @@
 
 import contextlib
 import os
+import secrets
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
+
+from pipelines.locks import take_own_lock
+
+DRAFT_SUFFIX = ".voxjax-part"
 
 
 def check_destination(path: Path, suffixes: tuple[str, ...]) -> None:
     """Refuses, before any long work, a path that could not be written afterwards."""
     if path.suffix.lower() not in suffixes:
         raise ValueError(f"{path}: the name must end in {' or '.join(suffixes)}")
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"{path}: the folder {path.parent} does not exist")
+    check_parent(path)
     if path.is_dir():
         raise IsADirectoryError(f"{path}: it is a folder")
+
+
+def check_parent(path: Path) -> None:
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"{path}: the folder {path.parent} does not exist")
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Yields a new file, which takes the place of `path` only if the block succeeds."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    draft = draft_of(path)
     try:
-        with draft.open("wb") as file:
+        with creating(draft, path) as file:
             yield file
-        draft.replace(path)
+        publish(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def draft_of(path: Path) -> Path:
+    """Returns a hidden name beside `path` that no other writer has."""
+    return path.with_name(f".{secrets.token_hex(8)}{DRAFT_SUFFIX}")
+
+
+@contextlib.contextmanager
+def creating(draft: Path, meant: Path) -> Iterator[BinaryIO]:
+    """Yields a new file, which is on the disk when the block ends."""
+    with naming(meant), draft.open("xb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextlib.contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Gives errors of writing, such as a full disk, the name that they lack."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and (not error.filename or str(error.filename).endswith(DRAFT_SUFFIX)):
+            error.filename = str(path)
+        raise
+
+
+def publish(draft: Path, path: Path) -> None:
+    """Puts a draft in its place, in one step that outlasts a power cut."""
+    draft.replace(path)
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    if os.name == "posix":  # elsewhere a folder cannot be opened
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextlib.contextmanager
+def workspace(path: Path) -> Iterator[Path]:
+    """Yields a hidden folder beside `path`, and removes it afterwards.
+
+    Its name is always the same, so the caller finds in it what a killed run left.
+    """
+    folder = path.with_name(f".{path.name}{DRAFT_SUFFIX}")
+    folder.mkdir(exist_ok=True)
+    with (folder / "lock").open("ab") as lock:
+        if not take_own_lock(lock):
+            raise BlockingIOError(f"{path}: another run of voxjax is writing it")
+        try:
+            yield folder
+        finally:
+            for entry in folder.iterdir():
+                shutil.rmtree(entry, ignore_errors=True)
+            lock.close()
+            shutil.rmtree(folder, ignore_errors=True)

@@ -9,9 +9,9 @@ from typing import Any
 import jax
 import typer
 
-from pipelines.cli import demo, info, raycast, relight, render
+from pipelines.cli import convert, demo, info, raycast, relight, render
 from pipelines.cli.terminal import complain
-from pipelines.errors import UnknownBlocksWarning
+from pipelines.errors import DamageWarning, UnknownBlocksWarning
 
 BAD_INPUT = 2
 
@@ -21,7 +21,14 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (demo.demo, info.info, raycast.raycast, render.render, relight.relight):
+for command in (
+    demo.demo,
+    info.info,
+    raycast.raycast,
+    render.render,
+    relight.relight,
+    convert.convert,
+):
     app.command()(command)
 
 
@@ -29,7 +36,8 @@ def main(arguments: list[str] | None = None) -> None:
     """Runs the command and exits."""
     _keep_compiled_kernels()
     with warnings.catch_warnings():
-        warnings.simplefilter("default", UnknownBlocksWarning)
+        for category in (DamageWarning, UnknownBlocksWarning):
+            warnings.simplefilter("default", category)
         warnings.showwarning = _show_warning
         try:
             app(arguments, prog_name="voxjax")
@@ -54,5 +62,7 @@ def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     if isinstance(error, MemoryError):
-        return f"out of memory; --box loads a part of the world. {error}"
+        return (
+            f"out of memory; --box loads a part of the world, and --tile-size less at once. {error}"
+        )
     return str(error)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from pipelines.cli.terminal import progress_bar
 from pipelines.output import replacing
+from pipelines.world.boxes import EVERYWHERE, Box, as_box
 from pipelines.world.world import World
 
 
@@ -28,7 +29,7 @@ class Backend(enum.StrEnum):
 
 Corners = tuple[int, int, int, int, int, int]
 
-WORLD_HELP = "A Hytale or Minecraft world folder, or one region file."
+WORLD_HELP = "A Hytale or Minecraft world folder, one region file, or a store."
 WorldArgument = Annotated[Path, typer.Argument(metavar="WORLD", help=WORLD_HELP)]
 BlocksOption = Annotated[
     list[Path] | None,
@@ -52,15 +53,25 @@ BackendOption = Annotated[
     Backend | None,
     typer.Option(metavar="NAME", help="native, scalar or portable. Default: the fastest."),
 ]
+WorkersOption = Annotated[int, typer.Option(min=1, metavar="N", help="Local worker processes.")]
+SchedulerOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of a Dask scheduler.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+
+def box_of(corners: Corners | None) -> Box:
+    return as_box(corners[:3], corners[3:]) if corners else EVERYWHERE
 
 
 def open_world(path: Path, blocks: list[Path] | None, box: Corners | None) -> World:
     with progress_bar("Reading") as progress:
-        return World.open(path, blocks, box=(box[:3], box[3:]) if box else None, progress=progress)
+        return World.open(path, blocks, box=box_of(box), progress=progress)
 
 
-def relight_world(world: World, calculation: Calculation | None, backend: Backend | None) -> float:
+def relight_in_memory(
+    world: World, calculation: Calculation | None, backend: Backend | None
+) -> float:
     """Returns the seconds that it took."""
     with progress_bar("Lighting") as progress:
         start = time.perf_counter()

@@ -5,16 +5,14 @@ import math
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
 
-from jaxcore import Hits, RayStatus
+from jaxcore import RayStatus
+from jaxcore.rays.types import MarchOptions
 from pipelines.cli import common
 from pipelines.cli.terminal import progress_bar, report
-from pipelines.output import check_destination
-from pipelines.rays.files.batch import RayBatch
-from pipelines.rays.files.casting import cast_batches, open_rays
-from pipelines.rays.files.hits import SUFFIXES, write_hits
+from pipelines.jobs.raycast.job import cast_file
+from pipelines.jobs.raycast.region import Query
 
 
 class Stop(enum.StrEnum):
@@ -44,39 +42,32 @@ def raycast(
     ] = False,
     blocks: common.BlocksOption = None,
     box: common.BoxOption = None,
+    workers: common.WorkersOption = 1,
+    scheduler: common.SchedulerOption = None,
     backend: common.BackendOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
     """Cast a file of rays, and write a row for what each one hits."""
-    check_destination(out, SUFFIXES)
-    if out.exists() and out.samefile(rays):
-        raise ValueError(f"{out}: the hits would overwrite the rays; choose another --out")
-    batches = open_rays(rays)
-    world = common.open_world(path, blocks, box)
-    mask = world.stop_mask(("blocks", "fluids") if stops is Stop.both else stops.value)
-    counts = np.zeros(len(RayStatus), np.int64)
-
-    def cast(batch: RayBatch) -> Hits:
-        hits = world.raycast(
-            batch.origins,
-            batch.directions,
-            np.minimum(batch.ranges, max_distance),
-            mask,
-            through_unloaded=through_unloaded,
-            seal_diagonals=seal_diagonals,
-            backend=backend,
-        )
-        counts[:] += np.bincount(hits.status, minlength=len(counts))
-        return hits
-
+    options = MarchOptions(
+        through_unloaded, seal_diagonals, backend=backend.value if backend else None
+    )
+    kinds = ("blocks", "fluids") if stops is Stop.both else stops.value
     with progress_bar("Casting") as progress:
-        write_hits(out, cast_batches(rays, batches, cast, progress), world.blocks)
-
+        summary = cast_file(
+            path,
+            rays,
+            out,
+            blocks=blocks,
+            query=Query(common.box_of(box), kinds, options),
+            max_distance=max_distance,
+            workers=workers,
+            scheduler=scheduler,
+            progress=progress,
+        )
+    counts = summary.counts
     outcomes = {
-        status.name.lower(): int(counts[status])
-        for status in RayStatus
-        if status != RayStatus.INVALID
+        status.name.lower(): counts[status] for status in counts if status != RayStatus.INVALID
     }
-    result = {"rays": int(counts.sum()), **outcomes}
+    result = {"rays": sum(counts.values()), **outcomes, "regions_loaded": summary.regions}
     lines = {name.replace("_", " "): f"{count:,}" for name, count in result.items()}
-    report(result | {"out": str(out)}, lines | {"written to": out}, as_json)
+    report(result | {"out": str(out), "names": summary.names}, lines | {"written to": out}, as_json)

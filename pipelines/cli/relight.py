@@ -1,67 +1,103 @@
 """`voxjax relight`."""
 
-import collections
-from typing import Annotated, Any
+import dataclasses
+import time
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
 from pipelines.cli import common
-from pipelines.cli.terminal import progress_bar, report
-from pipelines.lighting.check import LightReport
-from pipelines.world.boxes import Key, section_box
+from pipelines.cli.check import check_light
+from pipelines.cli.terminal import complain, progress_bar, report
+from pipelines.jobs.relight.job import TILE_SIZE, relight_world
+from pipelines.jobs.relight.region import RelightReport
 
-_WORST_LISTED = 5
+DIFFERENCES, DAMAGE = 1, 3
 
 
 def relight(
     path: common.WorldArgument,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DEST", help="A new folder for the relit world.")
+    ] = None,
+    in_place: Annotated[
+        bool, typer.Option("--in-place", help="Replace the world's own files. Keep a backup.")
+    ] = False,
     check: Annotated[
-        bool, typer.Option("--check", help="Compare the stored light with fresh light.")
+        bool, typer.Option("--check", help="Write nothing; compare stored light with fresh light.")
     ] = False,
     calculation: common.CalculationOption = None,
     blocks: common.BlocksOption = None,
+    allow_unknown: Annotated[
+        bool, typer.Option("--allow-unknown", help="Take undefined blocks for solid and dark.")
+    ] = False,
+    workers: common.WorkersOption = 1,
+    scheduler: common.SchedulerOption = None,
+    tile_size: Annotated[
+        int, typer.Option(metavar="CELLS", help="The width that a worker lights at once.")
+    ] = TILE_SIZE,
+    restart: Annotated[
+        bool, typer.Option("--restart", help="Discard an interrupted job instead of resuming it.")
+    ] = False,
     box: common.BoxOption = None,
     backend: common.BackendOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Relight a world and check the stored light. Exits with 1 if any differs off the rim."""
-    if not check:
-        raise ValueError("relight needs --check; it does not write light into a world's files")
-    world = common.open_world(path, blocks, box)
-    seconds = common.relight_world(world, calculation, backend)
-    with progress_bar("Comparing") as progress:
-        found = world.check_light(progress)
-    report(_for_scripts(found) | {"relight_seconds": seconds}, _for_people(found, seconds), as_json)
-    if found.differing:
-        raise typer.Exit(1)
+    """Relight a world and write it back, or check its light. The same command resumes a job.
+
+    Exits with 1 if --check finds differences off the rim, and 3 if damaged chunks were not lit.
+    """
+    if [out is not None, in_place, check].count(True) != 1:
+        raise ValueError("relight needs one of --out, --in-place and --check")
+    if check:
+        if workers > 1 or scheduler or restart or tile_size != TILE_SIZE:
+            raise ValueError(
+                "--check holds the world in memory, so it has no workers, tiles or jobs"
+            )
+        agrees = check_light(common.open_world(path, blocks, box), calculation, backend, as_json)
+        raise typer.Exit(0 if agrees else DIFFERENCES)
+    if box:
+        raise ValueError("--box goes with --check; light that is written is the whole world's")
+
+    start = time.perf_counter()
+    try:
+        with progress_bar("Relighting") as progress:
+            done = relight_world(
+                path,
+                out,
+                in_place=in_place,
+                blocks=blocks,
+                calculation=calculation,
+                allow_unknown=allow_unknown,
+                workers=workers,
+                scheduler=scheduler,
+                tile_size=tile_size,
+                restart=restart,
+                backend=backend.value if backend else None,
+                progress=progress,
+            )
+    except KeyboardInterrupt:
+        complain(
+            "interrupted", "the same command resumes the job, without --restart if it had that"
+        )
+        raise
+    seconds = time.perf_counter() - start
+    result = dataclasses.asdict(done) | {"out": str(out or path), "seconds": seconds}
+    report(result, _for_people(done, seconds) | {"written to": out or path}, as_json)
+    raise typer.Exit(DAMAGE if done.damaged else 0)
 
 
-def _for_scripts(found: LightReport) -> dict[str, Any]:
-    differing = {"differing": found.differing, "differing_on_rim": found.differing_on_rim}
-    return {
-        "section_side": found.side,
-        "counts": found.counts(),
-        "never_lit": found.never_lit,
-        "outdated": found.outdated,
-        **{
-            kind: [{"section": key, "cells": cells} for key, cells in sections.items()]
-            for kind, sections in differing.items()
-        },
+def _for_people(done: RelightReport, seconds: float) -> dict[str, object]:
+    resumed = f", {done.resumed:,} of them by an earlier run" if done.resumed else ""
+    rarer = {
+        "rim": (done.rim, "of those lit, marked for the game to finish"),
+        "unfinished": (done.unfinished, "left as they were"),
+        "too old": (done.too_old, "from Minecraft 1.13, left for the game to light"),
+        "damaged": (len(done.damaged), "carried over as they were"),
     }
-
-
-def _for_people(found: LightReport, seconds: float) -> dict[str, object]:
-    counts = found.counts()
     return {
-        "relit": f"{sum(counts.values()):,} sections, {found.side} cells wide, in {seconds:.2f} s",
-        **{kind.replace("_", " "): f"{count:,}" for kind, count in counts.items()},
-        "worst": _worst(found.differing, found.side),
-        "worst on rim": _worst(found.differing_on_rim, found.side),
+        "regions": f"{done.regions:,} in {seconds:.1f} s{resumed}",
+        "chunks lit": f"{done.lit:,}, of which {done.changed:,} changed",
+        **{label: f"{count:,} {remark}" for label, (count, remark) in rarer.items() if count},
     }
-
-
-def _worst(sections: dict[Key, int], side: int) -> list[str]:
-    return [
-        f"{cells:,} of {side**3:,} cells in section {key}, from block {section_box(key, side).low}"
-        for key, cells in collections.Counter(sections).most_common(_WORST_LISTED)
-    ]

@@ -40,7 +40,7 @@ def render(
     """Relight a world and draw it."""
     check_destination(out, (".png",))
     world = common.open_world(path, blocks, box)
-    common.relight_world(world, calculation, backend)
+    common.relight_in_memory(world, calculation, backend)
     with progress_bar("Drawing") as progress:
         camera = _place_camera(world, eye, target, width / height, field_of_view)
         pixels = pictures.render(world, camera, (width, height), daylight, backend, progress)

@@ -22,14 +22,14 @@ class Cursor:
 
     def __init__(self, data: bytes) -> None:
         self._data = data
-        self._place = 0
+        self.place = 0
 
     def take(self, count: int) -> bytes:
-        start = self._place
-        self._place += count
-        if count < 0 or self._place > len(self._data):
+        start = self.place
+        self.place += count
+        if count < 0 or self.place > len(self._data):
             raise FormatError(f"the data is cut short: {count:,} bytes are due at byte {start:,}")
-        return self._data[start : self._place]
+        return self._data[start : self.place]
 
     def number(self, layout: str) -> Any:
         """Takes one number of a `struct` layout."""
@@ -38,8 +38,8 @@ class Cursor:
     def array(self, dtype: DTypeLike, count: int) -> NDArray[Any]:
         return np.frombuffer(self.take(count * np.dtype(dtype).itemsize), dtype)
 
-    def text(self) -> str:
-        return self.take(self.number(">H")).decode(errors="replace")
+    def rest(self) -> bytes:
+        return self.take(len(self._data) - self.place)
 
 
 def split_nibbles(packed: NDArray[np.uint8], high_first: bool) -> NDArray[np.uint8]:

@@ -1,12 +1,17 @@
-"""Finds out what kind of world a path holds, and reads it."""
+"""Finds out what kind of world a path holds."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from pipelines.errors import FormatError
-from pipelines.formats.hytale import reader as hytale
-from pipelines.formats.minecraft import reader as minecraft
+from pipelines.formats.games import GameSource
+from pipelines.formats.hytale.reader import HytaleSource
+from pipelines.formats.minecraft.reader import MinecraftSource
+from pipelines.formats.source import Source
+from pipelines.formats.zarr.layout import is_store
+from pipelines.formats.zarr.reader import ZarrSource
 from pipelines.progress import Progress
 from pipelines.world.boxes import EVERYWHERE, Box
 from pipelines.world.contents import Contents
@@ -14,49 +19,90 @@ from pipelines.world.contents import Contents
 Location = str | os.PathLike[str]
 BlockSources = Location | Sequence[Location] | None
 
-# Each reader, and where its regions may lie within the folder that it is given, likeliest first.
-_READERS = (
-    (
-        hytale,
-        (
-            ".",
-            "chunks",
-            "default/chunks",
-            "worlds/default/chunks",
-            "universe/worlds/default/chunks",
-        ),
+
+class _Game(NamedTuple):
+    """A game, and where its regions may lie within the folder that is given."""
+
+    source: type[GameSource]
+    main_folders: tuple[str, ...]  # likeliest first
+    other_folders: tuple[str, ...]  # patterns
+
+
+_HYTALE_WORLDS = ("{}/chunks", "worlds/{}/chunks", "universe/worlds/{}/chunks")
+_GAMES = (
+    _Game(
+        HytaleSource,
+        (".", "chunks", *(folder.format("default") for folder in _HYTALE_WORLDS)),
+        tuple(folder.format("*") for folder in _HYTALE_WORLDS),
     ),
-    (minecraft, (".", "region", "dimensions/minecraft/overworld/region")),
+    _Game(
+        MinecraftSource,
+        (".", "region", "dimensions/minecraft/overworld/region"),
+        ("DIM*/region", "dimensions/*/*/**/region"),
+    ),
 )
 
 
 def read_world(path: Location, blocks: BlockSources, box: Box, progress: Progress) -> Contents:
-    path = _existing(path)
+    loader = open_source(path, blocks).loader(with_light=True)
+    loader.load(box, progress)
+    if loader.contents.store.bounds is None:
+        raise nothing_loaded(path, box)
+    return loader.contents
+
+
+def nothing_loaded(path: Location, box: Box) -> FormatError:
+    within = "" if box == EVERYWHERE else f" between {box.low} and {box.high}"
+    return FormatError(f"{path}: there are no finished chunks{within}")
+
+
+def open_source(location: Location, blocks: BlockSources) -> Source:
+    """Returns a world's main dimension."""
+    path, definitions = existing(location), definition_paths(blocks)
+    if is_store(path):
+        if definitions:
+            raise ValueError(
+                f"{path}: a store holds its own block definitions, and takes no others"
+            )
+        return ZarrSource(path)
+    for game in _GAMES:
+        for folder in game.main_folders:
+            if regions := _regions_in(path / folder, game):
+                return game.source(regions, definitions)
+    suffixes = [game.source.region_type.suffix for game in _GAMES]
+    raise FormatError(
+        f"{path}: not a world; expected Hytale regions (*{suffixes[0]}), Minecraft regions "
+        f"(*{suffixes[1]}), a world folder with them, or a store that voxjax saved"
+    )
+
+
+def open_dimensions(location: Location, blocks: BlockSources) -> list[Source]:
+    """Returns every dimension of a Minecraft world, and every world of a Hytale universe."""
+    path, definitions = existing(location), definition_paths(blocks)
+    for game in _GAMES:
+        folders = {path / folder for folder in game.main_folders}
+        folders.update(folder for pattern in game.other_folders for folder in path.glob(pattern))
+        found = [regions for folder in sorted(folders) if (regions := _regions_in(folder, game))]
+        if found:
+            return [game.source(regions, definitions).without_copies() for regions in found]
+    return [open_source(path, blocks)]
+
+
+def definition_paths(blocks: BlockSources) -> list[Path]:
     listed = [blocks] if isinstance(blocks, str | os.PathLike) else blocks or []
-    sources = [_existing(source) for source in listed]
-    for reader, folders in _READERS:
-        if regions := _find_regions(path, reader.SUFFIX, folders):
-            contents = reader.read(regions, sources, box, progress)
-            if contents.store.bounds is None:
-                within = "" if box == EVERYWHERE else f" between {box.low} and {box.high}"
-                raise FormatError(f"{path}: there are no finished chunks{within}")
-            return contents
-    expected = f"Hytale regions (*{hytale.SUFFIX}) or Minecraft regions (*{minecraft.SUFFIX})"
-    raise FormatError(f"{path}: not a world; expected {expected}, or a world folder with them")
+    return [existing(source) for source in listed]
 
 
-def _existing(location: Location) -> Path:
+def existing(location: Location) -> Path:
     path = Path(location).expanduser()
     if not path.exists():
         raise FileNotFoundError(f"{path}: no such file or folder")
     return path
 
 
-def _find_regions(path: Path, suffix: str, folders: tuple[str, ...]) -> list[Path]:
+def _regions_in(path: Path, game: _Game) -> list[Path]:
+    suffix = game.source.region_type.suffix
     if not path.is_dir():
         return [path] if path.name.endswith(suffix) else []
-    for folder in folders:
-        # Archives made on a Mac hold a hidden twin of every file.
-        if regions := sorted((path / folder).glob(f"[!.]*{suffix}")):
-            return regions
-    return []
+    # Archives made on a Mac hold a hidden twin of every file.
+    return sorted(path.glob(f"[!.]*{suffix}"))

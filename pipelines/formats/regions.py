@@ -1,13 +1,13 @@
 """What the two games' region files have in common: 32 x 32 slots for chunks."""
 
 import abc
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from pipelines.errors import FormatError, reading
-from pipelines.progress import Progress
-from pipelines.world.boxes import EVERYWHERE, Box
+from pipelines.world.boxes import EVERYWHERE, Box, Place, column_box
 
 CHUNKS_ACROSS = 32
 
@@ -18,74 +18,84 @@ class Slot(NamedTuple):
     x: int
     z: int
     offset: int
-    is_placed: bool = True  # if not, the position is only that within the region
 
-    def holds(self, x: int, z: int) -> bool:
-        if not self.is_placed:
-            x, z = x % CHUNKS_ACROSS, z % CHUNKS_ACROSS
-        return (x, z) == (self.x, self.z)
+    @property
+    def place(self) -> Place:
+        return self.x, self.z
+
+    @property
+    def number(self) -> int:
+        return self.z % CHUNKS_ACROSS * CHUNKS_ACROSS + self.x % CHUNKS_ACROSS
 
 
 class Region(abc.ABC):
-    """A region file.
+    """A region file. Its index and its chunks are read from one open file, as it may be replaced.
 
     Attributes:
+        suffix: Of the file's name.
         chunk_side: The width of a chunk in cells.
+        is_named: Whether the file has the name under which the game looks for it.
     """
 
+    suffix: str
     chunk_side: int
+    is_named = True
 
-    def __init__(self, path: Path, x: int, z: int) -> None:
-        self.path = path
-        self._first_chunk = (x * CHUNKS_ACROSS, z * CHUNKS_ACROSS)
+    def __init__(self, path: Path, place: Place) -> None:
+        self.path, self.place = path, place
+        self.box = column_box(place, CHUNKS_ACROSS * self.chunk_side)
+        if not self.box.meets(EVERYWHERE):
+            raise FormatError(f"{path}: it lies more than a billion blocks from 0")
 
-    def slots(self, box: Box) -> list[Slot]:
-        """Lists the stored chunks that meet the box. The file is not opened if none can."""
-        if not self._meets(box, *self._first_chunk, CHUNKS_ACROSS):
-            return []
-        with self.path.open("rb") as file, reading(self.path):
+    def slots(self, file: BinaryIO, box: Box = EVERYWHERE) -> list[Slot]:
+        """Lists the stored chunks that meet the box."""
+        with reading(self.path):
             offsets = self._read_offsets(file)
-        first_x, first_z = self._first_chunk
-        slots = [
-            Slot(first_x + number % CHUNKS_ACROSS, first_z + number // CHUNKS_ACROSS, offset)
+        first_x, first_z = (part * CHUNKS_ACROSS for part in self.place)
+        xs, _, zs = (
+            range(low // self.chunk_side, -(-high // self.chunk_side))
+            for low, high in zip(*box, strict=True)
+        )
+        return [
+            Slot(x, z, offset)
             for number, offset in offsets.items()
+            if (x := first_x + number % CHUNKS_ACROSS) in xs
+            and (z := first_z + number // CHUNKS_ACROSS) in zs
         ]
-        return [slot for slot in slots if self._meets(box, slot.x, slot.z, 1)]
 
     @abc.abstractmethod
     def inflate(self, file: BinaryIO, slot: Slot) -> bytes:
         """Returns a chunk's bytes."""
 
     @abc.abstractmethod
+    def deflate(self, file: BinaryIO, slot: Slot, data: bytes) -> bytes:
+        """Compresses new bytes for a chunk, in the way that its old ones are."""
+
+    @abc.abstractmethod
+    def rebuild(
+        self, file: BinaryIO, changed: Mapping[Place, bytes], damaged: Collection[Place]
+    ) -> dict[Path, bytes]:
+        """Returns the files that hold the region with some chunks changed, to be written in order.
+
+        Args:
+            file: The region as it is.
+            changed: What `deflate` gave.
+            damaged: Chunks whose stated length is not to be trusted.
+        """
+
+    @abc.abstractmethod
     def _read_offsets(self, file: BinaryIO) -> dict[int, int]:
         """Returns where each stored chunk starts, by the number of its slot."""
 
-    def _meets(self, box: Box, x: int, z: int, chunks: int) -> bool:
-        side = self.chunk_side
-        low, high = (
-            (x * side, box.low[1], z * side),
-            ((x + chunks) * side, box.high[1], (z + chunks) * side),
-        )
-        area = Box(low, high)
-        if area.overlap(EVERYWHERE).is_empty and not box.is_empty:
-            raise FormatError(f"{self.path}: it lies more than a billion blocks from 0")
-        return not area.overlap(box).is_empty
-
-
-def read_chunks(
-    regions: Sequence[Region], box: Box, add: Callable[[Slot, bytes], None], progress: Progress
-) -> None:
-    """Hands every chunk that meets the box to `add`. Errors are given their file and chunk."""
-    slots = [region.slots(box) for region in regions]
-    done, total = 0, sum(map(len, slots))
-    for region, own_slots in zip(regions, slots, strict=True):
-        with region.path.open("rb") as file:
-            # Chunks that share our sections come together, so few sections are half filled at once.
-            for slot in sorted(own_slots, key=lambda slot: (slot.x >> 1, slot.z >> 1)):
-                with reading(f"{region.path}: chunk ({slot.x}, {slot.z})"):
-                    add(slot, region.inflate(file, slot))
-                done += 1
-                progress(done, total)
+    def _extents(self, file: BinaryIO) -> Iterator[tuple[Slot, bytes]]:
+        """Yields the chunks in the file's order, each with all the bytes up to the next one."""
+        slots = sorted(self.slots(file), key=lambda slot: slot.offset)
+        size = file.seek(0, 2)
+        starts = sorted({slot.offset for slot in slots if 0 <= slot.offset < size})
+        ends = dict(itertools.pairwise([*starts, size]))
+        for slot in slots:
+            end = ends.get(slot.offset)
+            yield slot, read_exactly(file, slot.offset, end - slot.offset) if end else b""
 
 
 def read_exactly(file: BinaryIO, offset: int, count: int) -> bytes:
@@ -98,3 +108,8 @@ def read_exactly(file: BinaryIO, offset: int, count: int) -> bytes:
         )
     file.seek(offset)
     return file.read(count)
+
+
+def padded_to(size: int, blob: bytes) -> bytes:
+    """Lengthens a blob to one or more whole units of this size."""
+    return blob + bytes(-len(blob) % size if blob else size)

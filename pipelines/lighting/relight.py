@@ -1,20 +1,20 @@
 """Relights a whole world from its blocks."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 import jaxcore
-from jaxcore import LightTable, Sections, Sky, Skyline
+from jaxcore import LightRules, LightTable, Sections, Sky, Skyline
 from jaxcore.backends import choose_backend
 from jaxcore.light.types import FULL_SKY, NO_HEIGHT
 from jaxcore.sections import SIDE, UNLOADED
 from pipelines.device import capacity, padded, upload
 from pipelines.lighting.batches import MIXED, Places, make_batch, settled_light, tiles
-from pipelines.progress import Progress
-from pipelines.world.boxes import Key, Section
+from pipelines.progress import Progress, silent
+from pipelines.world.boxes import Key, Place, Section
 from pipelines.world.store import BlockStore
 
 CALCULATIONS = ("flood", "seamless", "fullbright")
@@ -37,24 +37,49 @@ class LightField:
         self._sections.update(zip(map(tuple, keys.tolist()), sections, strict=True))
 
 
+class ServerLight(NamedTuple):
+    """All that the Hytale server keeps of its light."""
+
+    heights: dict[Place, NDArray[np.int32]]  # by chunk, `[x, z]`
+    local: LightField
+    whole: LightField
+
+
 def relight(
     store: BlockStore,
     table: LightTable,
     calculation: str,
     backend: str | None,
-    progress: Progress,
+    progress: Progress = silent,
+    floor: int | None = None,
 ) -> LightField:
-    if calculation not in CALCULATIONS:
-        raise ValueError(f"unknown calculation {calculation!r}; choose {', '.join(CALCULATIONS)}")
-    if calculation == "flood" and table.rules.name == "minecraft":
-        raise ValueError(
-            "flood is the Hytale server's calculation; Minecraft's rules need seamless"
-        )
+    """Where `store` is a part of a world, `floor` is the lowest y of the whole."""
+    check_calculation(calculation, table.rules)
     chosen = choose_backend(backend)
     if calculation == "fullbright":
         return _full_brightness(store)
-    job = _Relight(store, table, calculation == "flood", chosen)
-    return job.run(progress)
+    return _Relight(store, table, calculation == "flood", chosen, floor).run(progress)
+
+
+def relight_for_server(
+    store: BlockStore, table: LightTable, calculation: str, backend: str | None
+) -> ServerLight:
+    """The server builds on its neighbours' local light, so it needs that under any calculation."""
+    job, local = _Relight(store, table, True, choose_backend(backend), None), LightField()
+    whole = job.run(silent, local)
+    if calculation != "flood":
+        whole = relight(store, table, calculation, backend)
+    chunks = store.index.keys[store.index.column_starts, ::2].tolist()
+    return ServerLight(dict(zip(map(tuple, chunks), job.heights, strict=False)), local, whole)
+
+
+def check_calculation(calculation: str, rules: LightRules) -> None:
+    if calculation not in CALCULATIONS:
+        raise ValueError(f"unknown calculation {calculation!r}; choose {', '.join(CALCULATIONS)}")
+    if calculation == "flood" and rules.name == "minecraft":
+        raise ValueError(
+            "flood is the Hytale server's calculation; Minecraft's rules need seamless"
+        )
 
 
 def _full_brightness(store: BlockStore) -> LightField:
@@ -70,7 +95,12 @@ def _full_brightness(store: BlockStore) -> LightField:
 
 class _Relight:
     def __init__(
-        self, store: BlockStore, table: LightTable, two_phases: bool, backend: str
+        self,
+        store: BlockStore,
+        table: LightTable,
+        two_phases: bool,
+        backend: str,
+        floor: int | None,
     ) -> None:
         self._index = store.index
         self._table = table
@@ -78,20 +108,24 @@ class _Relight:
         self._backend = backend
         self._batch_size = PORTABLE_BATCH if backend == "portable" else NATIVE_BATCH
         self._cells = self._to_device(store.cells)
-        self._floor = store.bounds.low[1] if store.bounds else 0
+        self._floor = floor if floor is not None else store.bounds.low[1] if store.bounds else 0
+        self.heights = self._fresh_heights()
 
-    def run(self, progress: Progress) -> LightField:
+    def run(self, progress: Progress, local: LightField | None = None) -> LightField:
+        """Returns the light, and puts that of the first of two phases into `local`."""
         keys, field = self._index.keys, LightField()
-        heights = self._fresh_heights()
-        settled = settled_light(self._index, self._table, heights, self._two_phases)
+        fields = [field] if local is None else [field, local]
+        settled = settled_light(self._index, self._table, self.heights, self._two_phases)
         active = settled == MIXED
-        field.update(keys[~active], settled[~active].tolist())
-        heights = self._to_device(heights)
+        for kept in fields:
+            kept.update(keys[~active], settled[~active].tolist())
+        heights = self._to_device(self.heights)
         done = len(keys) - int(active.sum())
         for tile, halo in tiles(self._index, active, self._batch_size):
             progress(done, len(keys))
-            light = self._light(np.concatenate([tile, halo]), heights)
-            field.update(keys[tile], _take_sections(light, len(tile), copy=len(halo) > 0))
+            phases = self._light(np.concatenate([tile, halo]), heights)
+            for kept, light in zip(fields, reversed(phases), strict=False):
+                kept.update(keys[tile], _take_sections(light, len(tile), copy=len(halo) > 0))
             done += len(tile)
         progress(done, len(keys))
         return field
@@ -116,14 +150,15 @@ class _Relight:
             heights = np.where(heights == NO_HEIGHT, min(0, self._floor), heights)
         return heights
 
-    def _light(self, members: Places, heights: Any) -> Sections:
+    def _light(self, members: Places, heights: Any) -> list[Sections]:
+        """Returns the light after each phase."""
         batch = make_batch(self._index, members, self._cells)
         columns: Any = padded(self._index.columns[members], len(batch.keys))
         skyline = Skyline(heights, columns)
         if not self._two_phases:
-            return jaxcore.seamless_light(batch, self._table, skyline, self._backend)
+            return [jaxcore.seamless_light(batch, self._table, skyline, self._backend)]
         local = jaxcore.local_light(batch, self._table, skyline, self._backend)
-        return jaxcore.global_light(batch, self._table, local, self._backend)
+        return [local, jaxcore.global_light(batch, self._table, local, self._backend)]
 
 
 def _take_sections(light: Sections, count: int, copy: bool) -> list[Section]:

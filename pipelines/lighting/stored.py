@@ -1,4 +1,4 @@
-"""The light that a game saved with its world."""
+"""The light that was saved with a world."""
 
 import abc
 import enum
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pipelines.world.boxes import Key, Section, as_box, read_box
+from pipelines.world.boxes import Box, Key, Section, as_box, read_box
 
 
 class Validity(enum.Enum):
@@ -19,7 +19,7 @@ class Validity(enum.Enum):
 
 
 class StoredLight(abc.ABC):
-    """The light in a game's files. It is decoded when it is asked for, and is never an input.
+    """The light in a world's files. It is decoded when it is asked for, and is never an input.
 
     Attributes:
         side: The side of the game's own sections, in cells.
@@ -29,7 +29,10 @@ class StoredLight(abc.ABC):
 
     def light(self, low: ArrayLike, high: ArrayLike) -> NDArray[np.uint16]:
         """Returns the stored light in a box, packed as by `World.light`; 0 where there is none."""
-        return read_box(as_box(low, high), self._section, self.side)
+        return self._read(as_box(low, high))
+
+    def _read(self, box: Box) -> NDArray[np.uint16]:
+        return read_box(box, self._section, self.side)
 
     def _chunk_count(self) -> int:
         return len({(x, z) for (x, _, z), _ in self._validities()})

@@ -1,6 +1,5 @@
 """Casts any number of NumPy rays a chunk at a time, so that working memory stays small."""
 
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -14,6 +13,7 @@ from jaxcore.rays.native import HostMarch
 from jaxcore.rays.types import MarchOptions, Rays
 from pipelines.device import padded
 from pipelines.rays.inputs import HostRays
+from pipelines.threads import thread_count
 
 Kernel = Callable[[Rays, Hits], None]
 
@@ -48,13 +48,6 @@ def cast_in_chunks(
     if options.status_only:
         return hits._replace(status=hits.status.reshape(rays.batch))
     return Hits(*(field.reshape(rays.batch + field.shape[1:]) for field in hits))
-
-
-def thread_count() -> int:
-    """Returns how many processors this process may use."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def _tapering_chunks(count: int, threads: int) -> Iterator[slice]:

@@ -13,6 +13,9 @@ Cell = tuple[int, ...]
 Key = tuple[int, ...]
 """A section's lowest cell, divided by its side."""
 
+Place = tuple[int, int]
+"""The x and z of a chunk, a tile or a region, divided by its side."""
+
 Section = int | NDArray[np.uint16]
 """A section's cells, or the one value that they all hold."""
 
@@ -39,6 +42,14 @@ class Box(NamedTuple):
     def hull(self, other: "Box") -> "Box":
         return Box(tuple(map(min, self.low, other.low)), tuple(map(max, self.high, other.high)))
 
+    def widened(self, cells: int) -> "Box":
+        """Returns the box with this many more cells on both ends of x and z."""
+        (x0, y0, z0), (x1, y1, z1) = self
+        return Box((x0 - cells, y0, z0 - cells), (x1 + cells, y1, z1 + cells))
+
+    def meets(self, other: "Box") -> bool:
+        return not self.overlap(other).is_empty
+
     def index_in(self, outer: "Box") -> Index:
         """Returns where this box lies in a dense array of the box `outer`."""
         spans = zip(self.low, self.high, outer.low, strict=True)
@@ -54,6 +65,12 @@ def box_at(low: Cell, shape: tuple[int, ...]) -> Box:
 
 def section_box(key: Key, side: int = SIDE) -> Box:
     return box_at(tuple(part * side for part in key), (side,) * 3)
+
+
+def column_box(place: Place, side: int) -> Box:
+    """Returns a chunk, a tile or a region, with all that is above and below it."""
+    x, z = place
+    return box_at((x * side, -COORDINATE_LIMIT, z * side), (side, 2 * COORDINATE_LIMIT, side))
 
 
 def as_cell(value: ArrayLike, name: str) -> Cell:

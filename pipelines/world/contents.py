@@ -1,14 +1,20 @@
 """What every source of worlds hands over, and how readers build their table of states."""
 
+import collections
 import dataclasses
-from collections.abc import Callable, Hashable
+import warnings
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from jaxcore import LightRules
 from jaxcore.sections import UNLOADED
-from pipelines.errors import FormatError
+from pipelines.errors import DefinitionError, UnknownBlocksWarning
 from pipelines.lighting.stored import StoredLight
 from pipelines.world.block import Block
+from pipelines.world.boxes import EVERYWHERE, Box
 from pipelines.world.store import BlockStore
 
 State = TypeVar("State", bound=Hashable)
@@ -27,6 +33,28 @@ class Contents:
     calculation: str = "seamless"
     stored: StoredLight | None = None
     unknown: dict[int, str] = dataclasses.field(default_factory=dict)  # id to the undefined name
+
+    def count_unknown(self, within: Box = EVERYWHERE) -> collections.Counter[str]:
+        """Returns the number of cells of each name that has no definition."""
+        by_name = collections.Counter[str]()
+        if self.unknown:
+            counts = self.store.count_ids(within)
+            for block_id, name in self.unknown.items():
+                by_name[name] += int(counts[block_id])
+        return +by_name
+
+
+def describe_unknown(counts: Mapping[str, int], most: int = 8) -> str:
+    commonest = collections.Counter(counts).most_common(most)
+    listed = ", ".join(f"{name} ({count:,} cells)" for name, count in commonest)
+    others = f" and {len(counts) - most:,} more" if len(counts) > most else ""
+    return f"no definition for {listed}{others}"
+
+
+def warn_of_unknown(counts: Mapping[str, int], stacklevel: int) -> None:
+    if counts:
+        message = f"{describe_unknown(counts)}; such blocks are solid cubes, and such fluids dark"
+        warnings.warn(message, UnknownBlocksWarning, stacklevel=stacklevel + 1)
 
 
 class StateTable(Generic[State]):
@@ -51,9 +79,32 @@ class StateTable(Generic[State]):
     def _add(self, block: Block, unknown_name: str | None) -> int:
         if block.is_air:
             return 0
-        if len(self.blocks) == MOST_STATES:
-            raise FormatError(f"more than {MOST_STATES:,} block states; open a smaller box")
+        _check_room(self.blocks)
         if unknown_name is not None:
             self.unknown[len(self.blocks)] = unknown_name
         self.blocks.append(block)
         return len(self.blocks) - 1
+
+
+class MergedTable:
+    """Joins the tables of a world's parts into the one that reading them in turn would give."""
+
+    def __init__(self) -> None:
+        self.blocks: list[Block] = []
+        self._ids: dict[tuple[Block, int], int] = {}
+
+    def add(self, blocks: Sequence[Block]) -> NDArray[np.uint16]:
+        """Returns the merged id of each block. Equal rows within one table stay apart."""
+        ids, earlier = [], collections.Counter[Block]()
+        for block in blocks:
+            ids.append(self._ids.setdefault((block, earlier[block]), len(self.blocks)))
+            earlier[block] += 1
+            if ids[-1] == len(self.blocks):
+                _check_room(self.blocks)
+                self.blocks.append(block)
+        return np.array(ids, np.uint16)
+
+
+def _check_room(blocks: Sequence[Block]) -> None:
+    if len(blocks) == MOST_STATES:
+        raise DefinitionError(f"more than {MOST_STATES:,} block states; open a smaller box")

@@ -1,14 +1,25 @@
 """The authoritative copy of a world's block ids."""
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxcore.sections import SECTION_SHAPE, UNLOADED
+from jaxcore.sections import SECTION_SHAPE, SIDE, UNLOADED
 from pipelines.device import aligned_zeros, capacity
-from pipelines.world.boxes import Box, Cell, Key, Section, box_at, pieces, read_box, section_box
+from pipelines.world.boxes import (
+    EVERYWHERE,
+    Box,
+    Cell,
+    Key,
+    Section,
+    box_at,
+    pieces,
+    read_box,
+    section_box,
+)
 from pipelines.world.index import SectionIndex
 
 
@@ -64,18 +75,37 @@ class BlockStore:
             self._write_piece(key, in_section, ids[in_box])
         self._grow_bounds(box)
 
-    def write_section(self, key: Key, section: Section, within: Box) -> None:
-        """Loads the part of a section that is in `within`."""
-        box = section_box(key)
-        if isinstance(section, int) and key not in self._slots and box.overlap(within) == box:
-            self._slots[key] = ~section
-            self._grow_bounds(box)
-        else:
-            self.write(box.low, np.broadcast_to(section, SECTION_SHAPE), within)
+    def write_sparse(self, low: Cell, ids: NDArray[np.uint16]) -> None:
+        """Loads an array in which some cells are `UNLOADED`, and so do not count for the bounds."""
+        layers = (ids.min(axis=others) for others in ((1, 2), (0, 2), (0, 1)))
+        used = [np.flatnonzero(lowest != UNLOADED) for lowest in layers]
+        if len(used[0]):
+            spans = [
+                (int(at[0]) + start, int(at[-1]) + start + 1)
+                for at, start in zip(used, low, strict=True)
+            ]
+            self.write(low, ids, Box(*zip(*spans, strict=True)))
 
-    def count_ids(self) -> NDArray[np.int64]:
-        """Returns how many cells hold each 16-bit id."""
-        slots = self.index.slots
+    def write_column(self, lowest: Key, sections: Sequence[Section], within: Box) -> None:
+        """Loads the part that is in `within` of some sections that stand on one another."""
+        x, bottom, z = lowest
+        box = box_at(section_box(lowest).low, (SIDE, SIDE * len(sections), SIDE))
+        is_whole = box.overlap(within) == box
+        for y, section in enumerate(sections, bottom):
+            key = (x, y, z)
+            if not is_whole:
+                self.write(section_box(key).low, np.broadcast_to(section, SECTION_SHAPE), within)
+            elif isinstance(section, int) and key not in self._slots:
+                self._slots[key] = ~section
+            else:
+                self._write_piece(key, (), np.broadcast_to(section, SECTION_SHAPE))
+        if is_whole:
+            self._grow_bounds(box)
+
+    def count_ids(self, within: Box = EVERYWHERE) -> NDArray[np.int64]:
+        """Returns how many cells hold each 16-bit id, in the sections that start `within`."""
+        lows = self.index.keys * SIDE
+        slots = self.index.slots[np.all((lows >= within.low) & (lows < within.high), axis=1)]
         counts = np.bincount(~slots[slots < 0], minlength=UNLOADED + 1) * self._pool[0].size
         for slot in slots[slots >= 0]:
             in_section = np.bincount(self._pool[slot].ravel())

@@ -1,11 +1,10 @@
 """The world: what every source becomes, and what every query starts from."""
 
-import collections
 import functools
 import math
 import os
-import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,8 @@ from jaxcore import Grid, Hits, LightRules
 from jaxcore.rays.types import MarchOptions
 from jaxcore.sections import UNLOADED
 from pipelines.device import padded
-from pipelines.errors import UnknownBlocksWarning
 from pipelines.formats.opening import BlockSources, read_world
+from pipelines.formats.zarr.writer import writing_store
 from pipelines.lighting.check import LightReport, compare_light
 from pipelines.lighting.relight import LightField, relight
 from pipelines.lighting.rules import as_rules
@@ -38,7 +37,7 @@ from pipelines.world.boxes import (
     read_box,
     section_box,
 )
-from pipelines.world.contents import Contents
+from pipelines.world.contents import Contents, warn_of_unknown
 
 
 class World:
@@ -57,10 +56,7 @@ class World:
         self._blocks = tuple(contents.blocks)
         self._light_table = pack_light_table(self._blocks, contents.rules)
         self._light: LightField | None = None
-        if self.unknown_blocks:
-            warnings.warn(
-                _describe_unknown(self.unknown_blocks), UnknownBlocksWarning, stacklevel=3
-            )
+        warn_of_unknown(self.unknown_blocks, stacklevel=3)
 
     @classmethod
     def from_array(
@@ -91,15 +87,15 @@ class World:
         rules: str | LightRules | None = None,
         progress: Progress = silent,
     ) -> "World":
-        """Reads a Hytale or Minecraft Java world. The files are never changed.
+        """Reads a Hytale or Minecraft Java world, or a store. The files are never changed.
 
         Args:
-            path: A world folder, a folder of regions, or one region file.
+            path: A world folder, a folder of regions, one region file, or what `save` wrote.
             blocks: Block definitions: a JSON table, and for Hytale also an asset folder or
                 `Assets.zip`. In a list of these, later ones override earlier ones.
             box: `(low, high)`, to load only these cells.
             rules: Light rules in place of the game's.
-            progress: Is called with the number of chunks read and their total.
+            progress: Is called with the number of chunks or shards read and their total.
 
         Raises:
             FormatError: If a file is damaged, or of a version that is not supported.
@@ -115,13 +111,26 @@ class World:
                 contents.calculation = "seamless"
         return cls(contents)
 
+    def save(self, path: str | os.PathLike[str], *, progress: Progress = silent) -> None:
+        """Writes the blocks, their table, the rules and the light as a zarr v3 folder.
+
+        A store that is there already is replaced once the new one is whole. Anything else at
+        `path` is an error.
+
+        Args:
+            path: The folder, for `World.open` or any zarr client.
+            progress: Is called with the number of shards written and their total.
+        """
+        with writing_store(Path(path).expanduser()) as writer:
+            writer.add(self._contents, self._light, progress=progress)
+
     def __repr__(self) -> str:
         low, high = self._bounds
         return f"<World {self.format}, {low} to {high}, {len(self.blocks)} block states>"
 
     @property
     def format(self) -> str:
-        """Where the world came from: `"array"`, `"hytale"` or `"minecraft"`."""
+        """Where the world came from: `"array"`, `"hytale"`, `"minecraft"` or `"voxjax"`."""
         return self._contents.format
 
     @property
@@ -140,18 +149,13 @@ class World:
 
     @property
     def stored(self) -> StoredLight | None:
-        """The light that the game saved, or None if the world is not from a game."""
+        """The light in the files that the world was opened from, or None for an array."""
         return self._contents.stored
 
     @functools.cached_property
     def unknown_blocks(self) -> dict[str, int]:
         """The names that have no definition and their numbers of cells, commonest first."""
-        if not self._contents.unknown:
-            return {}
-        counts, by_name = self.block_counts(), collections.Counter[str]()
-        for block_id, name in self._contents.unknown.items():
-            by_name[name] += int(counts[block_id])
-        return dict((+by_name).most_common())
+        return dict(self._contents.count_unknown().most_common())
 
     @functools.cached_property
     def grid(self) -> Grid:
@@ -262,8 +266,8 @@ class World:
     def light(self, low: ArrayLike, high: ArrayLike) -> NDArray[np.uint16]:
         """Returns the light in a box: red in bits 0-3, green 4-7, blue 8-11 and sky 12-15.
 
-        Until the first `relight` this is the light that the game stored, and darkness in a world
-        made from an array. Cells that are not loaded give 0.
+        Until the first `relight` this is the light in the files, and darkness in a world made from
+        an array. Cells that are not loaded give 0.
         """
         return read_box(as_box(low, high), self._light_section)
 
@@ -277,7 +281,7 @@ class World:
         A world that has not been relit is relit first.
         """
         if self.stored is None:
-            raise ValueError("this world has no stored light to check: it is not from a game")
+            raise ValueError("this world has no stored light to check: it is not from a file")
         if self._light is None:
             self.relight()
         return compare_light(self.stored, self.light, self.loaded, progress)
@@ -295,9 +299,3 @@ class World:
         return queries.Scene(
             self.grid, padded(self.stop_mask(stops), len(self.grid.stops)), options
         )
-
-
-def _describe_unknown(counts: dict[str, int], most: int = 8) -> str:
-    listed = ", ".join(f"{name} ({count:,} cells)" for name, count in list(counts.items())[:most])
-    others = f" and {len(counts) - most:,} more" if len(counts) > most else ""
-    return f"no definition for {listed}{others}; such blocks are solid cubes, and such fluids dark"

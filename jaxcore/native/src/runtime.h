@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
+#include <cstdlib>
 #include <exception>
 #include <memory>
 #include <mutex>
@@ -64,11 +65,18 @@ class Arguments {
   size_t next_ = 0;
 };
 
+// The most threads that one call may use. `pipelines/threads.py` reads the same variable.
+inline int64_t thread_limit() {
+  const char* setting = std::getenv("VOXJAX_THREADS");
+  const int64_t limit = setting ? std::atoll(setting) : 0;
+  return limit > 0 ? limit : INT64_MAX;
+}
+
 // Shares numbered tasks between the calling thread and XLA's pool.
 class Workers {
  public:
   explicit Workers(ffi::ThreadPool pool)
-      : pool_(pool), count_(std::max<int64_t>(pool.num_threads(), 1)) {}
+      : pool_(pool), count_(std::clamp<int64_t>(pool.num_threads(), 1, thread_limit())) {}
 
   // How many workers may join in on `tasks` tasks.
   int count(int64_t tasks) const { return std::clamp<int64_t>(tasks, 1, count_); }

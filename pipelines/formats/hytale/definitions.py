@@ -29,7 +29,7 @@ class _Definition:
 class Definitions:
     """Blocks and fluids by name, without regard to case. Later sources override earlier ones."""
 
-    def __init__(self, sources: Sequence[Path], open_files: contextlib.ExitStack) -> None:
+    def __init__(self, sources: Sequence[Path]) -> None:
         self._blocks: dict[str, Block | tuple[Asset, bool]] = {}  # with whether it is an item
         self._fluids: dict[str, Block | tuple[Asset, bool]] = {}
         self._migrations: dict[str, Asset] = {}
@@ -39,7 +39,7 @@ class Definitions:
                 self._blocks |= {name.lower(): block for name, block in table.blocks.items()}
                 self._fluids |= {name.lower(): block for name, block in table.fluids.items()}
             else:
-                self._add_pack(find_assets(source, open_files))
+                self._add_pack(find_assets(source))
 
     def block(self, name: str) -> Block | None:
         found = self._resolve(self._blocks, name, ())

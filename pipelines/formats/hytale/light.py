@@ -7,13 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jaxcore.sections import SIDE
-from pipelines.errors import FormatError, reading
-from pipelines.formats.binary import to_xyz
+from pipelines.errors import reading
 from pipelines.formats.hytale.chunk import SECTIONS, StoredField
+from pipelines.formats.hytale.tree import decode_tree
 from pipelines.lighting.stored import StoredLight, Validity
 from pipelines.world.boxes import Box, Key, Section, as_box, pieces, read_box
-
-_BRANCHES = 8
 
 
 class HytaleLight(StoredLight):
@@ -67,29 +65,4 @@ class HytaleLight(StoredLight):
         x, y, z = key
         path = self._folder / f"{x >> 5}.{z >> 5}.region.bin"
         with reading(f"{path}: chunk ({x}, {z}): section {y}"):
-            return to_xyz(decode_tree(tree), SIDE)
-
-
-def decode_tree(tree: bytes) -> NDArray[np.uint16]:
-    """Expands a light tree, which cuts the cells in stored order into eight runs at each level."""
-    runs: list[bytes] = []
-
-    def expand(place: int, run: int) -> int:
-        if place >= len(tree) or (run == 1 and tree[place]):
-            raise FormatError("its light tree is corrupt")
-        branches = tree[place]
-        place += 1
-        if run == 1:
-            runs.append(tree[place : place + 2 * _BRANCHES])
-            return place + 2 * _BRANCHES
-        for child in range(_BRANCHES):
-            if branches >> child & 1:
-                place = expand(place, run // _BRANCHES)
-            else:
-                runs.append(tree[place : place + 2] * run)
-                place += 2
-        return place
-
-    if expand(0, SIDE**3 // _BRANCHES) != len(tree):
-        raise FormatError("its light tree is corrupt")
-    return np.frombuffer(b"".join(runs), ">u2").astype(np.uint16)
+            return decode_tree(tree)

@@ -1,6 +1,5 @@
 """Finds the block assets in folders and zip files, and parses each when it is first needed."""
 
-import contextlib
 import functools
 import re
 import zipfile
@@ -32,9 +31,9 @@ class Asset:
             return parse_json(self._read())
 
 
-def find_assets(pack: Path, open_files: contextlib.ExitStack) -> dict[tuple[str, str], Asset]:
+def find_assets(pack: Path) -> dict[tuple[str, str], Asset]:
     """Returns a pack's assets by the folder of their kind and their id in lower case."""
-    files = _folder_files(pack) if pack.is_dir() else _zip_files(pack, open_files)
+    files = _folder_files(pack) if pack.is_dir() else _zip_files(pack)
     assets = {
         (match["kind"], match["id"].lower()): asset
         for name, asset in files
@@ -50,9 +49,9 @@ def _folder_files(folder: Path) -> Iterator[tuple[str, Asset]]:
         yield path.absolute().as_posix(), Asset(str(path), path.read_bytes)
 
 
-def _zip_files(path: Path, open_files: contextlib.ExitStack) -> Iterator[tuple[str, Asset]]:
+def _zip_files(path: Path) -> Iterator[tuple[str, Asset]]:
     try:
-        archive = open_files.enter_context(zipfile.ZipFile(path))
+        archive = zipfile.ZipFile(path)  # it closes with the last of its assets
     except (zipfile.BadZipFile, NotImplementedError) as error:
         raise FormatError(f"{path}: not an asset folder, a zip file or a .json table") from error
     for member in archive.infolist():

@@ -1,36 +1,27 @@
 """Reads Hytale regions into a world's contents."""
 
-import contextlib
 import dataclasses
 import functools
-import math
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
 
 from jaxcore import Opacity
 from jaxcore.sections import SIDE
-from pipelines.errors import FormatError, reading
-from pipelines.formats.binary import to_xyz
-from pipelines.formats.hytale.chunk import EMPTY, ChunkSection, Palette, decode_chunk
+from pipelines.errors import DefinitionError, FormatError, placed
+from pipelines.formats.cells import combine_layers, look_up_cells
+from pipelines.formats.games import GameLoader, GameSource
+from pipelines.formats.hytale.chunk import EMPTY, Chunk, ChunkSection, Palette, decode_chunk
 from pipelines.formats.hytale.definitions import Definitions
 from pipelines.formats.hytale.light import HytaleLight
-from pipelines.formats.hytale.region import SUFFIX, HytaleRegion
-from pipelines.formats.regions import Slot, read_chunks
+from pipelines.formats.hytale.region import HytaleRegion
+from pipelines.formats.regions import Slot
 from pipelines.lighting.rules import HYTALE_RULES
-from pipelines.progress import Progress
 from pipelines.world.block import Block, Triple
-from pipelines.world.boxes import Box, Section, section_box
+from pipelines.world.boxes import Box, Section
 from pipelines.world.contents import Contents, StateTable
 from pipelines.world.store import BlockStore
 
-__all__ = ["SUFFIX", "read"]
-
 _AIR = Block(EMPTY, Opacity.TRANSPARENT, empty=True)
-_MOST_TO_COUNT = 1 << 16  # up to this many possible states, counting finds them faster than sorting
 
 
 class _State(NamedTuple):
@@ -40,62 +31,79 @@ class _State(NamedTuple):
     filler: int
 
 
-def read(paths: Sequence[Path], sources: Sequence[Path], box: Box, progress: Progress) -> Contents:
-    store, stored = BlockStore(), HytaleLight(paths[0].parent)
-    with contextlib.ExitStack() as open_files:
-        definitions = Definitions(sources, open_files)
-        table = StateTable(_AIR, functools.partial(_define, definitions))
+class HytaleSource(GameSource):
+    region_type = HytaleRegion
 
-        def add_chunk(slot: Slot, data: bytes) -> None:
-            chunk = decode_chunk(data)
-            stored._add_heights(slot.x, slot.z, chunk.heights)
-            for y, section in enumerate(chunk.sections):
-                key = (slot.x, y, slot.z)
-                if not section_box(key).overlap(box).is_empty:
-                    with reading(f"section {y}"):
-                        store.write_section(key, _ids_of(section, table, definitions), box)
-                    stored._add_fields(key, section.local_light, section.global_light)
+    def decode(self, slot: Slot, data: bytes) -> Chunk:
+        return decode_chunk(slot.x, slot.z, data)
 
-        read_chunks([HytaleRegion(path) for path in paths], box, add_chunk, progress)
-    return Contents(store, table.blocks, HYTALE_RULES, "hytale", "flood", stored, table.unknown)
+    def loader(self, with_light: bool) -> GameLoader:
+        return _HytaleLoader(self, with_light)
+
+    @functools.cached_property
+    def assets(self) -> Definitions:
+        return Definitions(self.definitions)
+
+    @functools.cached_property
+    def define(self) -> Callable[[_State], tuple[Block, str | None]]:
+        return functools.cache(functools.partial(_define, self.assets))
 
 
-def _ids_of(section: ChunkSection, table: StateTable[_State], definitions: Definitions) -> Section:
-    """Merges a section's four palettes into ids of whole states."""
-    palettes = (section.blocks, section.fluids, section.rotation, section.filler)
-    combinations, cells = _combine(palettes)
-    ids = []
-    for combination in combinations:
-        name, fluid, rotation, filler = map(_entry, palettes, combination)
-        if name == EMPTY:
-            rotation = filler = 0
-        name = definitions.migrate(name, section.migration_version)
-        ids.append(table.id_of(_State(name, fluid, rotation, filler)))
-    if cells is None:
-        return ids[0]
-    return to_xyz(np.array(ids, np.uint16).take(cells), SIDE)
+class _HytaleLoader(GameLoader):
+    def __init__(self, source: HytaleSource, with_light: bool) -> None:
+        super().__init__(source)
+        self._assets = source.assets
+        self._table = table = StateTable(_AIR, source.define)
+        self._ids: dict[tuple[Any, ...], int] = {}  # by migration version and state as stored
+        self._stored = HytaleLight(source.folder) if with_light else None
+        self.contents = Contents(
+            BlockStore(), table.blocks, HYTALE_RULES, "hytale", "flood", self._stored, table.unknown
+        )
 
+    def _add(self, chunk: Chunk, box: Box) -> None:
+        bottom, top = (max(box.low[1] // SIDE, 0), max(-(-box.high[1] // SIDE), 0))
+        sections = list(enumerate(chunk.sections))[bottom:top]
+        ids = []
+        for y, section in sections:
+            try:
+                ids.append(self._ids_of(section))
+            except FormatError as error:
+                raise placed(f"section {y}", error) from None
+        if ids:
+            self.contents.store.write_column((chunk.x, bottom, chunk.z), ids, box)
+        if self._stored is not None:
+            self._stored._add_heights(chunk.x, chunk.z, chunk.heightmap.heights)
+            for y, (block, _) in sections:
+                key = (chunk.x, y, chunk.z)
+                self._stored._add_fields(key, block.local_light, block.global_light)
 
-def _combine(palettes: Sequence[Palette]) -> tuple[list[list[int]], NDArray[Any] | None]:
-    """Returns the combinations of entries that occur, and each cell's place among them."""
-    sizes = [1 if palette.cells is None else int(palette.cells.max()) + 1 for palette in palettes]
-    possible = math.prod(sizes)
-    codes: NDArray[Any] = np.zeros(1, np.uint16 if possible < _MOST_TO_COUNT else np.uint64)
-    for palette, size in zip(palettes, sizes, strict=True):
-        if palette.cells is not None:
-            codes = codes * size + palette.cells
+    def _ids_of(self, section: ChunkSection) -> Section:
+        """Merges a section's four palettes into ids of whole states."""
+        block = section.block
+        palettes = (block.blocks, section.fluids, block.rotation, block.filler)
+        layers = [palette.layer for palette in palettes]
+        if not any(layer.bits for layer in layers):
+            return 0
+        combinations, places = combine_layers(layers)
+        ids = {
+            combination: self._id_of((block.migration_version, *map(_entry, palettes, combination)))
+            for combination in sorted(combinations)
+        }
+        if len(ids) == 1:
+            return ids[combinations[0]]
+        return look_up_cells(places, [ids[combination] for combination in combinations], SIDE)
 
-    cells = None
-    if codes.min() == codes.max():
-        used = codes[:1]
-    elif possible < _MOST_TO_COUNT:
-        occurs = np.bincount(codes) > 0
-        used, cells = np.flatnonzero(occurs), (np.cumsum(occurs) - 1).take(codes)
-    else:
-        used, cells = np.unique(codes, return_inverse=True)
-    strides = [math.prod(sizes[place + 1 :]) for place in range(len(sizes))]
-    parts = list(zip(strides, sizes, strict=True))
-    return [[code // stride % size for stride, size in parts] for code in used.tolist()], cells
+    def _id_of(self, stored: tuple[Any, ...]) -> int:
+        if stored not in self._ids:
+            version, name, fluid, rotation, filler = stored
+            if name == EMPTY:
+                rotation = filler = 0
+            try:
+                state = _State(self._assets.migrate(name, version), fluid, rotation, filler)
+                self._ids[stored] = self._table.id_of(state)
+            except FormatError as error:
+                raise DefinitionError(str(error)) from error
+        return self._ids[stored]
 
 
 def _entry(palette: Palette, entry_id: int) -> Any:

@@ -2,29 +2,33 @@
 
 import re
 import struct
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
 from pipelines.errors import FormatError
 from pipelines.formats.binary import check_inflated_size
-from pipelines.formats.regions import CHUNKS_ACROSS, Region, Slot, read_exactly
-
-SUFFIX = ".region.bin"
+from pipelines.formats.regions import CHUNKS_ACROSS, Region, Slot, padded_to, read_exactly
+from pipelines.world.boxes import Place
 
 _MAGIC = b"HytaleIndexedStorage"
 _HEADER = struct.Struct(">20siii")
 _INDEX = struct.Struct(f">{CHUNKS_ACROSS**2}i")
-_LENGTHS = struct.Struct(">ii")
+_LENGTHS = struct.Struct(">ii")  # inflated and stored
+_LEVEL = 3  # zstd's default
 
 
 class HytaleRegion(Region):
+    suffix = ".region.bin"
     chunk_side = 32
 
     def __init__(self, path: Path) -> None:
-        position = re.fullmatch(r"(-?\d+)\.(-?\d+)", path.name.removesuffix(SUFFIX))
+        position = re.fullmatch(r"(-?\d+)\.(-?\d+)", path.name.removesuffix(self.suffix))
         if not position:
-            raise FormatError(f"{path}: only its name places a region, so it must be X.Z{SUFFIX}")
-        super().__init__(path, int(position[1]), int(position[2]))
+            raise FormatError(
+                f"{path}: only its name places a region, so it must be X.Z{self.suffix}"
+            )
+        super().__init__(path, (int(position[1]), int(position[2])))
 
     def _read_offsets(self, file: BinaryIO) -> dict[int, int]:
         magic, version, slots, segment_size = _HEADER.unpack(read_exactly(file, 0, _HEADER.size))
@@ -56,3 +60,28 @@ class HytaleRegion(Region):
         if len(data) != size:
             raise FormatError(f"it does not inflate to the {size:,} bytes that it declares")
         return data
+
+    def deflate(self, file: BinaryIO, slot: Slot, data: bytes) -> bytes:
+        import zstandard
+
+        frame = zstandard.compress(data, _LEVEL)
+        return _LENGTHS.pack(len(data), len(frame)) + frame
+
+    def rebuild(
+        self, file: BinaryIO, changed: Mapping[Place, bytes], damaged: Collection[Place]
+    ) -> dict[Path, bytes]:
+        header = read_exactly(file, 0, _HEADER.size)
+        *_, segment_size = _HEADER.unpack(header)
+        index, blobs, segment = [0] * CHUNKS_ACROSS**2, [], 1
+        for slot, extent in self._extents(file):
+            if slot.place in changed:
+                blob = changed[slot.place]
+            elif slot.place in damaged:
+                blob = extent
+            else:
+                _, stored_size = _LENGTHS.unpack(read_exactly(file, slot.offset, _LENGTHS.size))
+                blob = read_exactly(file, slot.offset, _LENGTHS.size + stored_size)
+            index[slot.number] = segment
+            blobs.append(padded_to(segment_size, blob))
+            segment += len(blobs[-1]) // segment_size
+        return {self.path: b"".join([header, _INDEX.pack(*index), *blobs])}

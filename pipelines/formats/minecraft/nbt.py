@@ -1,86 +1,127 @@
-"""Parses NBT into dicts, lists, numbers, strings and arrays.
-
-The NBT libraries will not do for files that may be damaged: given a wrong length or deep nesting,
-rapidnbt crashes the process and nbtlib hangs.
-"""
+"""NBT as a tree of tags that know their place in its bytes, so that a change touches no other."""
 
 import struct
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pipelines.errors import FormatError
+from pipelines.formats.minecraft import outline
+from pipelines.formats.minecraft.outline import COMPOUND, END, LIST, STRING
 
-_END, _STRING, _LIST, _COMPOUND = 0, 8, 9, 10
-_NUMBERS = {kind: struct.Struct(f">{layout}") for kind, layout in enumerate("bhiqfd", 1)}
-_ARRAYS: dict[int, np.dtype[Any]] = {7: np.dtype("u1"), 11: np.dtype(">i4"), 12: np.dtype(">u8")}
-_LENGTH = struct.Struct(">I")
-
-_MOST_LIST_ITEMS = 1 << 20  # in all lists together
-
-
-def parse_nbt(data: bytes) -> dict[str, Any]:
-    """Returns the root compound. Arrays of bytes and of longs are unsigned."""
-    if data[:1] != bytes([_COMPOUND]):
-        raise FormatError("its NBT does not start with a compound")
-    parser = _Parser(data)
-    try:
-        parser.string()
-        return parser.compound()
-    except (IndexError, struct.error) as error:
-        raise FormatError("its NBT is cut short") from error
-    except RecursionError as error:
-        raise FormatError("its NBT is nested too deeply") from error
+_NUMBERS = {kind: struct.Struct(f">{layout}") for kind, layout in enumerate("bhiqfd", outline.BYTE)}
+_ARRAYS: dict[int, np.dtype[Any]] = {
+    outline.BYTE_ARRAY: np.dtype("u1"),
+    outline.INT_ARRAY: np.dtype(">i4"),
+    outline.LONG_ARRAY: np.dtype(">u8"),
+}
+_TYPES: dict[int, type] = {
+    **dict.fromkeys((outline.BYTE, outline.SHORT, outline.INT, outline.LONG), int),
+    **dict.fromkeys((outline.FLOAT, outline.DOUBLE), float),
+    **dict.fromkeys(_ARRAYS, np.ndarray),
+    STRING: str,
+    LIST: list,
+    COMPOUND: dict,
+}
+_LIST_HEAD = struct.Struct(">BI")
+_REQUIRED = object()
 
 
-class _Parser:
-    def __init__(self, data: bytes) -> None:
-        self._data = data
-        self._place = 1
-        self._list_items = 0
+class Edit(NamedTuple):
+    """Bytes to put in place of those from `start` up to `end`."""
 
-    def compound(self) -> dict[str, Any]:
-        tags = {}
-        while (kind := self._data[self._place]) != _END:
-            self._place += 1
-            name = self.string()
-            tags[name] = self._value(kind)
-        self._place += 1
-        return tags
+    start: int
+    end: int
+    data: bytes
 
-    def string(self) -> str:
-        data, start = self._data, self._place + 2
-        self._place = start + (data[start - 2] << 8 | data[start - 1])
-        return data[start : self._place].decode(errors="replace")
 
-    def _value(self, kind: int) -> Any:
-        if kind == _STRING:
-            return self.string()
-        if kind == _COMPOUND:
-            return self.compound()
-        if kind in _NUMBERS:
-            return self._number(_NUMBERS[kind])
-        if kind == _LIST:
-            return self._list()
-        if kind in _ARRAYS:
-            return self._array(_ARRAYS[kind])
-        raise FormatError(f"its NBT has a tag of the unknown type {kind}")
+class Tag:
+    """A tag whose type and name start at `head`, and whose value lies from `start` up to `end`.
 
-    def _number(self, layout: struct.Struct) -> Any:
-        self._place += layout.size
-        return layout.unpack_from(self._data, self._place - layout.size)[0]
+    Attributes:
+        children: Of a compound, by name, or of a list. Only the wanted ones are there.
+    """
 
-    def _list(self) -> list[Any]:
-        kind, count = self._number(_NUMBERS[1]), self._number(_LENGTH)
-        self._list_items += count
-        if self._list_items > _MOST_LIST_ITEMS:
-            raise FormatError(f"its NBT lists more than {_MOST_LIST_ITEMS:,} items")
-        return [self._value(kind) for _ in range(count)]
+    __slots__ = ("children", "data", "end", "head", "kind", "start")
 
-    def _array(self, dtype: np.dtype[Any]) -> Any:
-        count = self._number(_LENGTH)
-        start = self._place
-        self._place += count * dtype.itemsize
-        if self._place > len(self._data):
-            raise IndexError(self._place)
-        return np.frombuffer(self._data, dtype, count, start)
+    def __init__(self, data: bytes, kind: int, head: int, start: int, end: int) -> None:
+        self.data, self.kind, self.head, self.start, self.end = data, kind, head, start, end
+        self.children: Any = {} if kind == COMPOUND else [] if kind == LIST else None
+
+    def find(self, name: str, kind: type) -> "Tag | None":
+        """Returns a compound's child, if it has one. Its value must be a `kind`."""
+        if self.kind != COMPOUND:
+            found = _TYPES[self.kind].__name__
+            raise FormatError(f"expected a mapping with the key {name}, not {found}")
+        child: Tag | None = self.children.get(name)
+        if child is not None and _TYPES[child.kind] is not kind:
+            found = _TYPES[child.kind].__name__
+            raise FormatError(f"{name} must be of type {kind.__name__}, not {found}")
+        return child
+
+    def field(self, name: str, kind: type, default: Any = _REQUIRED) -> Any:
+        """Returns the value of a compound's child."""
+        child = self.find(name, kind)
+        if child is None and default is _REQUIRED:
+            raise FormatError(f"{name} is missing")
+        return default if child is None else child.value()
+
+    def value(self) -> Any:
+        """Returns dicts, lists, numbers, strings and arrays. Bytes and longs are unsigned."""
+        if self.kind in _NUMBERS:
+            return _NUMBERS[self.kind].unpack_from(self.data, self.start)[0]
+        if self.kind in _ARRAYS:
+            return np.frombuffer(self.data[self.start + 4 : self.end], _ARRAYS[self.kind])
+        if self.kind == STRING:
+            return self.data[self.start + 2 : self.end].decode(errors="replace")
+        if self.kind == LIST:
+            return [child.value() for child in self.children]
+        return {name: child.value() for name, child in self.children.items()}
+
+    def with_child(self, name: str, encoded: bytes) -> Edit:
+        """Replaces a compound's child by a whole named tag, adds it, or removes it by b""."""
+        child = self.children.get(name)
+        if child is None:
+            return Edit(self.end - 1, self.end - 1, encoded)
+        return Edit(child.head, child.end, encoded)
+
+    def with_length(self, count: int) -> Edit:
+        """Makes a list one of this many compounds."""
+        return Edit(self.start, self.start + _LIST_HEAD.size, _LIST_HEAD.pack(COMPOUND, count))
+
+
+def read_tags(data: bytes, names: tuple[str, ...] | None = None) -> Tag:
+    """Returns the root. Of each compound it keeps the children with these names, or all."""
+    rows = outline.find_tags(data, names)
+    tags = [Tag(data, *rows[0][2:])]
+    for parent, name, kind, head, start, end in rows[1:]:
+        tag = Tag(data, kind, head, start, end)
+        tags.append(tag)
+        if head == start:
+            tags[parent].children.append(tag)
+        else:
+            key = names[name] if names else data[head + 3 : start].decode(errors="replace")
+            tags[parent].children[key] = tag
+    return tags[0]
+
+
+def apply_edits(data: bytes, edits: Iterable[Edit]) -> bytes:
+    """Insertions at one place keep their order."""
+    parts, place = [], 0
+    for start, end, replacement in sorted(edits, key=lambda edit: edit[:2]):
+        parts += [data[place:start], replacement]
+        place = end
+    return b"".join([*parts, data[place:]])
+
+
+def named(kind: int, name: str, value: bytes) -> bytes:
+    return struct.pack(">BH", kind, len(name)) + name.encode() + value
+
+
+def compound(children: Iterable[bytes]) -> bytes:
+    return b"".join([*children, bytes([END])])
+
+
+def list_of_compounds(items: list[bytes]) -> bytes:
+    return _LIST_HEAD.pack(COMPOUND, len(items)) + b"".join(items)

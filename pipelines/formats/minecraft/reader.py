@@ -2,66 +2,102 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore import Sky
-from pipelines.errors import FormatError
-from pipelines.formats.binary import to_xyz
+from pipelines.errors import FormatError, placed
 from pipelines.formats.block_table import read_block_table
+from pipelines.formats.cells import look_up_cells
+from pipelines.formats.games import GameLoader, GameSource
 from pipelines.formats.minecraft import states
 from pipelines.formats.minecraft.chunk import SIDE, Chunk, decode_chunk
 from pipelines.formats.minecraft.light import MinecraftLight
-from pipelines.formats.minecraft.region import SUFFIX, MinecraftRegion
+from pipelines.formats.minecraft.region import MinecraftRegion
 from pipelines.formats.minecraft.states import State
-from pipelines.formats.regions import Slot, read_chunks
+from pipelines.formats.regions import Slot
 from pipelines.lighting.rules import MINECRAFT_RULES
-from pipelines.progress import Progress
 from pipelines.world.block import Block
-from pipelines.world.boxes import Box, section_box
+from pipelines.world.boxes import Box, Place, section_box
 from pipelines.world.contents import Contents, StateTable
 from pipelines.world.store import BlockStore
 
-__all__ = ["SUFFIX", "read"]
-
 _DIMENSIONS_WITHOUT_SKY = {"DIM-1", "DIM1", "the_nether", "the_end"}
+_TALLEST_USUAL_HEIGHT = (-64, 320)
 
 
-def read(paths: Sequence[Path], sources: Sequence[Path], box: Box, progress: Progress) -> Contents:
-    has_sky = paths[0].resolve().parent.parent.name not in _DIMENSIONS_WITHOUT_SKY
-    store, stored = BlockStore(), MinecraftLight(has_sky)
-    air, _ = states.define(states.parse_state("air"))
-    table = StateTable(air, functools.partial(_define, _read_overrides(sources)))
+class MinecraftSource(GameSource):
+    region_type = MinecraftRegion
 
-    def add_chunk(slot: Slot, data: bytes) -> None:
+    def __init__(self, paths: Sequence[Path], definitions: Sequence[Path]) -> None:
+        super().__init__(paths, definitions)
+        # A dimension may be a link to a folder of another name, or be reached by a link.
+        dimensions = (self.folder.absolute().parent, paths[0].resolve().parent.parent)
+        self.has_sky = not any(folder.name in _DIMENSIONS_WITHOUT_SKY for folder in dimensions)
+
+    def decode(self, slot: Slot, data: bytes) -> Chunk | None:
         chunk = decode_chunk(data)
-        if chunk is None:
-            return
-        if not slot.holds(chunk.x, chunk.z):
+        if chunk and (chunk.x, chunk.z) != slot.place:
             raise FormatError(f"its slot holds the chunk ({chunk.x}, {chunk.z}) instead")
-        ids = _ids_of(chunk, table)
-        store.write((chunk.x * SIDE, chunk.span.start * SIDE, chunk.z * SIDE), ids, box)
-        boxes = {y: section_box((chunk.x, y, chunk.z), SIDE) for y in chunk.span}
-        filled = np.flatnonzero(ids.reshape(SIDE, len(chunk.span), -1).any(axis=(0, 2)))
-        stored._add_chunk(
-            chunk,
-            read=[y for y in chunk.span if not boxes[y].overlap(box).is_empty],
-            filled={chunk.span[place] for place in filled.tolist()},
+        return chunk
+
+    def loader(self, with_light: bool) -> GameLoader:
+        return _MinecraftLoader(self, MinecraftLight(self.has_sky) if with_light else None)
+
+    def read_region(self, region: Place, within: Box) -> Contents:
+        """The light that the game left out depends on the chunks around, so they are read too."""
+        contents, box = super().read_region(region, within), self.region_box(region)
+        around = _MinecraftLoader(self, contents.stored)
+        around.load_around(box, box.widened(SIDE).overlap(within))
+        return contents
+
+    def possible_heights(self, bounds: Box) -> tuple[int, int]:
+        """The game makes a chunk from before 1.18 taller only when a player comes near it."""
+        bottom, top = _TALLEST_USUAL_HEIGHT
+        return min(bottom, bounds.low[1]), max(top, bounds.high[1])
+
+    @functools.cached_property
+    def define(self) -> Callable[[State], tuple[Block, str | None]]:
+        return functools.cache(functools.partial(_define, _read_overrides(self.definitions)))
+
+
+class _MinecraftLoader(GameLoader):
+    def __init__(self, source: MinecraftSource, stored: Any) -> None:
+        super().__init__(source)
+        air, _ = states.define(states.parse_state("air"))
+        self._table = table = StateTable(air, source.define)
+        self._stored = stored
+        rules = dataclasses.replace(
+            MINECRAFT_RULES, sky=MINECRAFT_RULES.sky if source.has_sky else Sky.NONE
+        )
+        self.contents = Contents(
+            BlockStore(), table.blocks, rules, "minecraft", "seamless", self._stored, table.unknown
         )
 
-    read_chunks([MinecraftRegion(path) for path in paths], box, add_chunk, progress)
-    rules = MINECRAFT_RULES if has_sky else dataclasses.replace(MINECRAFT_RULES, sky=Sky.NONE)
-    return Contents(store, table.blocks, rules, "minecraft", "seamless", stored, table.unknown)
+    def _add(self, chunk: Chunk, box: Box) -> None:
+        ids = _ids_of(chunk, self._table)
+        if self._stored is not None:
+            filled = np.flatnonzero(ids.reshape(SIDE, len(chunk.span), -1).any(axis=(0, 2)))
+            self._stored._add_chunk(
+                chunk,
+                read=[y for y in chunk.span if section_box((chunk.x, y, chunk.z), SIDE).meets(box)],
+                filled={chunk.span[place] for place in filled.tolist()},
+            )
+        self.contents.store.write(chunk.box.low, ids, box)
 
 
 def _ids_of(chunk: Chunk, table: StateTable[State]) -> NDArray[np.uint16]:
     ids = np.zeros((SIDE, len(chunk.span), SIDE, SIDE), np.uint16)
-    for y, (palette, cells) in chunk.blocks.items():
-        palette_ids = np.array([table.id_of(state) for state in palette], np.uint16)
-        section = palette_ids[0] if cells is None else to_xyz(palette_ids.take(cells), SIDE)
+    for y, (palette, places) in chunk.blocks.items():
+        palette_ids = [table.id_of(state) for state in palette]
+        try:
+            section = palette_ids[0] if places is None else look_up_cells(places, palette_ids, SIDE)
+        except FormatError as error:
+            raise placed(f"section {y}", error) from None
         ids[:, y - chunk.span.start] = section
     return ids.reshape(SIDE, -1, SIDE)
 

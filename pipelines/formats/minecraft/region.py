@@ -1,96 +1,109 @@
 """Minecraft's region container: an index of sectors, and a compressed blob for each chunk."""
 
+import contextlib
 import re
 import struct
-import zlib
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
 from pipelines.errors import FormatError
-from pipelines.formats.binary import INFLATED_LIMIT, Cursor, check_inflated_size
-from pipelines.formats.regions import CHUNKS_ACROSS, Region, Slot, read_exactly
-from pipelines.world.boxes import EVERYWHERE, Box
-
-SUFFIX = ".mca"
+from pipelines.formats.binary import check_inflated_size
+from pipelines.formats.minecraft.chunk import SIDE, decode_chunk
+from pipelines.formats.minecraft.compression import compress, decompress
+from pipelines.formats.regions import CHUNKS_ACROSS, Region, Slot, padded_to, read_exactly
+from pipelines.world.boxes import Place
 
 _SECTOR = 4096
+_HEADER_SIZE = 2 * _SECTOR  # the index, then the timestamps
+_MOST_SECTORS = 255
 _INDEX = struct.Struct(f">{CHUNKS_ACROSS**2}I")
-_PREFIX = struct.Struct(">iB")
-_GZIP, _ZLIB, _NONE, _LZ4 = 1, 2, 3, 4
+_PREFIX = struct.Struct(">iB")  # the length from the next byte on, and the compression
 _EXTERNAL = 128
 
 
 class MinecraftRegion(Region):
-    chunk_side = 16
+    suffix = ".mca"
+    chunk_side = SIDE
 
     def __init__(self, path: Path) -> None:
         position = re.fullmatch(r"r\.(-?\d+)\.(-?\d+)", path.stem)
-        self._is_placed = position is not None
-        super().__init__(path, *(map(int, position.groups()) if position else (0, 0)))
-
-    def slots(self, box: Box) -> list[Slot]:
-        if self._is_placed:
-            return super().slots(box)
-        # A renamed file still opens, since each chunk tells its own position.
-        return [slot._replace(is_placed=False) for slot in super().slots(EVERYWHERE)]
-
-    def _read_offsets(self, file: BinaryIO) -> dict[int, int]:
-        if not file.read(1):  # the game leaves such files about
-            return {}
-        entries = _INDEX.unpack(read_exactly(file, 0, 2 * _SECTOR)[: _INDEX.size])
-        return {number: (entry >> 8) * _SECTOR for number, entry in enumerate(entries) if entry}
+        self.is_named = position is not None
+        super().__init__(path, (int(position[1]), int(position[2])) if position else (0, 0))
+        if not position:
+            super().__init__(path, self._place_by_chunks())
 
     def inflate(self, file: BinaryIO, slot: Slot) -> bytes:
-        if slot.offset < 2 * _SECTOR:
-            raise FormatError("the index is corrupt: it places the chunk inside the header")
-        length, compression = _PREFIX.unpack(read_exactly(file, slot.offset, _PREFIX.size))
+        length, compression = _read_prefix(file, slot)
         if compression & _EXTERNAL:
             stored = self._read_external(slot)
         else:
             stored = read_exactly(file, slot.offset + _PREFIX.size, length - 1)
-        data = _decompress(stored, compression & ~_EXTERNAL)
+        data = decompress(stored, compression & ~_EXTERNAL)
         check_inflated_size(len(data))
         return data
 
+    def deflate(self, file: BinaryIO, slot: Slot, data: bytes) -> bytes:
+        return compress(data, _read_prefix(file, slot)[1] & ~_EXTERNAL)
+
+    def rebuild(
+        self, file: BinaryIO, changed: Mapping[Place, bytes], damaged: Collection[Place]
+    ) -> dict[Path, bytes]:
+        files: dict[Path, bytes] = {}
+        index, blobs, sector = [0] * CHUNKS_ACROSS**2, [], _HEADER_SIZE // _SECTOR
+        for slot, extent in self._extents(file):
+            if slot.place in changed:
+                blob = self._new_blob(file, slot, changed[slot.place], files)
+            elif slot.place in damaged:
+                blob = extent if slot.offset >= _HEADER_SIZE else b""
+            else:
+                length, compression = _read_prefix(file, slot)
+                size = _PREFIX.size + (0 if compression & _EXTERNAL else length - 1)
+                blob = read_exactly(file, slot.offset, size)
+            blobs.append(padded_to(_SECTOR, blob))
+            sectors = len(blobs[-1]) // _SECTOR
+            index[slot.number] = sector << 8 | min(sectors, _MOST_SECTORS)
+            sector += sectors
+        timestamps = read_exactly(file, _SECTOR, _SECTOR)
+        return files | {self.path: b"".join([_INDEX.pack(*index), timestamps, *blobs])}
+
+    def _new_blob(
+        self, file: BinaryIO, slot: Slot, stored: bytes, external: dict[Path, bytes]
+    ) -> bytes:
+        """A chunk that has a file of its own keeps it, so the old region fits the new file too."""
+        _, compression = _read_prefix(file, slot)
+        if compression & _EXTERNAL or _PREFIX.size + len(stored) > _MOST_SECTORS * _SECTOR:
+            external[self._external_path(slot)] = stored
+            return _PREFIX.pack(1, compression | _EXTERNAL)
+        return _PREFIX.pack(1 + len(stored), compression) + stored
+
+    def _read_offsets(self, file: BinaryIO) -> dict[int, int]:
+        if not file.seek(0, 2):  # the game leaves such files about
+            return {}
+        entries = _INDEX.unpack_from(read_exactly(file, 0, _HEADER_SIZE))
+        return {number: (entry >> 8) * _SECTOR for number, entry in enumerate(entries) if entry}
+
+    def _place_by_chunks(self) -> Place:
+        """A renamed file still opens, since each chunk tells its own position."""
+        with self.path.open("rb") as file, contextlib.suppress(FormatError):
+            for slot in self.slots(file):
+                with contextlib.suppress(FormatError):
+                    if chunk := decode_chunk(self.inflate(file, slot)):
+                        return chunk.x // CHUNKS_ACROSS, chunk.z // CHUNKS_ACROSS
+        return self.place
+
+    def _external_path(self, slot: Slot) -> Path:
+        return self.path.with_name(f"c.{slot.x}.{slot.z}.mcc")
+
     def _read_external(self, slot: Slot) -> bytes:
-        path = self.path.with_name(f"c.{slot.x}.{slot.z}.mcc")
+        path = self._external_path(slot)
         if not path.is_file():
             raise FormatError(f"it is kept in {path.name}, which is missing")
         check_inflated_size(path.stat().st_size)
         return path.read_bytes()
 
 
-def _decompress(stored: bytes, compression: int) -> bytes:
-    if compression == _NONE:
-        return stored
-    if compression == _LZ4:
-        return _decompress_lz4(Cursor(stored))
-    if compression not in (_GZIP, _ZLIB):
-        raise FormatError(f"compression type {compression} is not supported")
-    inflater = zlib.decompressobj(zlib.MAX_WBITS + 16 * (compression == _GZIP))
-    try:
-        data = inflater.decompress(stored, INFLATED_LIMIT + 1)
-    except zlib.error as error:
-        raise FormatError(f"its compressed data is corrupt: {error}") from error
-    if not inflater.eof and len(data) <= INFLATED_LIMIT:
-        raise FormatError("its compressed data is cut short")
-    return data
-
-
-def _decompress_lz4(stored: Cursor) -> bytes:
-    """Reads the Java library's run of blocks, which is not the LZ4 frame format."""
-    import lz4.block
-
-    data = bytearray()
-    while True:
-        magic, method, stored_size, size = struct.unpack("<8sBiI4x", stored.take(21))
-        if magic != b"LZ4Block" or method >> 4 not in (1, 2):
-            raise FormatError("its LZ4 data is corrupt")
-        if size == 0:
-            return bytes(data)
-        check_inflated_size(len(data) + size)
-        block = stored.take(stored_size)
-        try:
-            data += block if method >> 4 == 1 else lz4.block.decompress(block, size)
-        except lz4.block.LZ4BlockError as error:
-            raise FormatError(f"its LZ4 data is corrupt: {error}") from error
+def _read_prefix(file: BinaryIO, slot: Slot) -> tuple[int, int]:
+    if slot.offset < _HEADER_SIZE:
+        raise FormatError("the index is corrupt: it places the chunk inside the header")
+    return _PREFIX.unpack(read_exactly(file, slot.offset, _PREFIX.size))

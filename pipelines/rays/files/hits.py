@@ -2,10 +2,10 @@
 
 import csv
 import io
-import tempfile
-from collections.abc import Iterable, Sequence
+import zipfile
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from pipelines.world.block import Block
 SUFFIXES = (".csv", ".npy", ".npz")
 
 _CSV_HEADER = "hit,status,distance,px,py,pz,cx,cy,cz,nx,ny,nz,block,name"
-_RECORD = np.dtype(
+RECORD = np.dtype(
     [
         ("hit", np.bool_),
         ("status", np.int32),
@@ -29,23 +29,41 @@ _RECORD = np.dtype(
     ]
 )
 
+Batches = Callable[[], Iterable[NDArray[Any]]]
+"""Yields the records of all rays in order, each time that it is called."""
 
-def write_hits(path: Path, batches: Iterable[Hits], blocks: Sequence[Block]) -> None:
+
+def as_records(hits: Hits) -> NDArray[Any]:
+    records = np.empty(len(hits.status), RECORD)
+    for name in RECORD.names or ():
+        records[name] = getattr(hits, name)
+    return records
+
+
+def write_hits(path: Path, batches: Batches, count: int, blocks: Sequence[Block]) -> None:
     """Writes the file whole, or leaves what was there."""
     with replacing(path) as file:
         if path.suffix.lower() == ".csv":
-            _write_table(file, batches, blocks)
+            _write_table(file, batches(), blocks)
+        elif path.suffix.lower() == ".npy":
+            _write_array(file, batches(), RECORD, count)
         else:
-            _write_arrays(file, batches, path)
+            _write_archive(file, batches, count, blocks)
 
 
-def _write_table(file: BinaryIO, batches: Iterable[Hits], blocks: Sequence[Block]) -> None:
-    names = np.array(["", *(_as_text(_name_of(block)) for block in blocks[1:])], object)
+def block_names(blocks: Sequence[Block]) -> list[str]:
+    """Returns the name for each id in a file of hits. A miss has none."""
+    return ["", *(b.fluid if b.empty and b.fluid else str(b) for b in blocks[1:])]
+
+
+def _write_table(file: BinaryIO, batches: Iterable[NDArray[Any]], blocks: Sequence[Block]) -> None:
+    names = np.array(list(map(_as_text, block_names(blocks))), object)
     statuses = np.array([status.name.lower() for status in RayStatus], object)
     text = io.TextIOWrapper(file, encoding="utf-8", newline="", write_through=True)
     try:
         text.write(_CSV_HEADER + "\n")
-        for hits in batches:
+        for records in batches:
+            hits = Hits(*(records[name] for name in Hits._fields))
             columns = [hits.hit.astype(np.int8), statuses[hits.status], hits.distance.astype(str)]
             columns += [*_rounded(hits.point).T, *hits.cell.T, *hits.normal.astype(np.int8).T]
             columns += [hits.block, names[hits.block]]
@@ -60,27 +78,25 @@ def _rounded(points: NDArray[Any]) -> NDArray[np.float64]:
     return points.astype(np.float64).round(7) + 0.0  # adding turns -0.0 into 0.0
 
 
-def _name_of(block: Block) -> str:
-    return block.fluid if block.empty and block.fluid else str(block)
-
-
 def _as_text(name: str) -> str:
     """Keeps a spreadsheet from taking a name for a formula."""
     return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
 
 
-def _write_arrays(file: BinaryIO, batches: Iterable[Hits], path: Path) -> None:
-    # The header needs the number of rays, so the records wait on disk until that is known.
-    with tempfile.TemporaryFile(dir=path.parent) as spool:
-        for hits in batches:
-            records = np.empty(len(hits.status), _RECORD)
-            for name in _RECORD.names or ():
-                records[name] = getattr(hits, name)
-            spool.write(records.data)
-        spool.flush()
-        everything = np.memmap(spool, _RECORD, "r") if spool.tell() else np.empty(0, _RECORD)
-        if path.suffix.lower() == ".npy":
-            np.save(file, everything)
-        else:
-            fields: dict[str, Any] = {name: everything[name] for name in _RECORD.names or ()}
-            np.savez(file, **fields)
+def _write_array(
+    file: IO[bytes], parts: Iterable[NDArray[Any]], row: np.dtype[Any], count: int
+) -> None:
+    description = np.lib.format.dtype_to_descr(row.base)
+    header = {"descr": description, "fortran_order": False, "shape": (count, *row.shape)}
+    np.lib.format.write_array_header_1_0(file, header)
+    for part in parts:
+        file.write(np.ascontiguousarray(part).view(np.uint8).data.cast("B"))
+
+
+def _write_archive(file: BinaryIO, batches: Batches, count: int, blocks: Sequence[Block]) -> None:
+    with zipfile.ZipFile(file, "w") as archive:
+        for name in RECORD.names or ():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                _write_array(member, (records[name] for records in batches()), RECORD[name], count)
+        with archive.open("names.npy", "w") as member:
+            np.save(member, block_names(blocks))

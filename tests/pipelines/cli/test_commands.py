@@ -81,7 +81,7 @@ def test_unknown_blocks_are_one_warning_and_names_stay_text(voxjax, tmp_path):
         (("info", "absent"), "absent: no such file or folder"),
         (("info", "r.0.0.mca"), "r.0.0.mca: the file is cut short"),
         (("info", "MEADOW", "--blocks", "absent.json"), "absent.json: no such file"),
-        (("relight", "MEADOW"), "relight needs --check"),
+        (("relight", "MEADOW"), "relight needs one of --out, --in-place and --check"),
         (
             ("relight", "MEADOW", "--check", "--calculation", "flood"),
             "Minecraft's rules need seamless",

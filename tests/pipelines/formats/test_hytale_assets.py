@@ -1,4 +1,3 @@
-import contextlib
 import json
 import shutil
 
@@ -51,8 +50,7 @@ def write_pack(folder, assets):
 
 @pytest.fixture
 def definitions_in():
-    with contextlib.ExitStack() as open_files:
-        yield lambda *sources: Definitions(sources, open_files)
+    return lambda *sources: Definitions(sources)
 
 
 @pytest.fixture(params=["folder", "zip"])

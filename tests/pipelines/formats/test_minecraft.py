@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pipelines import FormatError, Opacity, Sky, World
-from pipelines.formats.minecraft.nbt import parse_nbt
+from pipelines.formats.minecraft.nbt import read_tags
 from tests.builders.minecraft import chunk, section, write_region
 
 CUBE = (16, 16, 16)
@@ -173,4 +173,4 @@ def test_nbt_of_every_type_reads_as_nbtlib_wrote_it():
     )
     buffer = io.BytesIO()
     nbtlib.File(tags).write(buffer)
-    np.testing.assert_equal(parse_nbt(buffer.getvalue()), tags.unpack())
+    np.testing.assert_equal(read_tags(buffer.getvalue()).value(), tags.unpack())

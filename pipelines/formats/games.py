@@ -1,0 +1,167 @@
+"""A folder of a game's regions as a source, whichever the game."""
+
+import abc
+import copy
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
+
+from pipelines.errors import DefinitionError, FormatError, placed
+from pipelines.formats.regions import CHUNKS_ACROSS, Region, Slot
+from pipelines.formats.source import Loader, Source, places_around
+from pipelines.progress import Progress, silent
+from pipelines.world.boxes import Box, Place
+
+
+class Chunk(Protocol):
+    @property
+    def box(self) -> Box: ...
+
+
+class Reading(NamedTuple):
+    """What came of reading a chunk. With neither a chunk nor damage, it is unfinished."""
+
+    region: Region
+    slot: Slot | None  # None if the whole file is damaged
+    chunk: Any = None
+    damage: FormatError | None = None
+
+
+class GameSource(Source):
+    """The regions in one folder.
+
+    Args:
+        paths: The region files.
+        definitions: Tables and asset packs that define the blocks.
+    """
+
+    region_type: ClassVar[Any]
+
+    def __init__(self, paths: Sequence[Path], definitions: Sequence[Path]) -> None:
+        self.folder, self.definitions = paths[0].parent, definitions
+        self.files: list[Region] = [self.region_type(path) for path in paths]
+        self.chunk_side: int = self.region_type.chunk_side
+        self.region_side, self.halo = CHUNKS_ACROSS * self.chunk_side, self.chunk_side
+
+    @abc.abstractmethod
+    def decode(self, slot: Slot, data: bytes) -> Chunk | None:
+        """Returns None for a chunk that the game has not finished."""
+
+    @abc.abstractmethod
+    def loader(self, with_light: bool) -> "GameLoader": ...
+
+    def regions(self) -> list[Place]:
+        return list(self._files_at)
+
+    def near(self, region: Place) -> Self:
+        around = (self._files_at.get(place, ()) for place in places_around(region))
+        return self._with_files(sorted((file for files in around for file in files), key=_path_of))
+
+    def without_copies(self) -> Self:
+        """Leaves out renamed copies of a region, as the game does."""
+        chosen = (max(files, key=lambda file: file.is_named) for files in self._files_at.values())
+        return self._with_files(list(chosen))
+
+    def file_at(self, region: Place) -> Region:
+        return self._files_at[region][-1]
+
+    def find_bounds(self, within: Box) -> Box | None:
+        edges = (self._outermost(within, axis, top) for axis in (0, 2) for top in (False, True))
+        found = [box for box in edges if box]
+        return functools.reduce(Box.hull, found) if found else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy, or one that is sent to a worker, starts without what was cached."""
+        return {name: value for name, value in vars(self).items() if not hasattr(type(self), name)}
+
+    @functools.cached_property
+    def _files_at(self) -> dict[Place, list[Region]]:
+        files: dict[Place, list[Region]] = {}
+        for file in self.files:
+            files.setdefault(file.place, []).append(file)
+        return files
+
+    def _with_files(self, files: list[Region]) -> Self:
+        fewer = copy.copy(self)
+        fewer.files = files
+        return fewer
+
+    def _outermost(self, within: Box, axis: int, top: bool) -> Box | None:
+        """Reads rows of chunks from one end inwards, until it meets a finished one."""
+        files = [file for file in self.files if file.box.meets(within)]
+        for start in sorted({file.box.low[axis] for file in files}, reverse=top):
+            in_line = [file for file in files if file.box.low[axis] == start]
+            rows = range(start, start + self.region_side, self.chunk_side)
+            for row in reversed(rows) if top else rows:
+                low, high = list(within.low), list(within.high)
+                low[axis], high[axis] = row, row + self.chunk_side
+                strip = Box(tuple(low), tuple(high)).overlap(within)
+                for reading in read_chunks(in_line, strip, self.decode):
+                    if reading.chunk and reading.chunk.box.meets(within):
+                        return reading.chunk.box.overlap(within)
+        return None
+
+
+class GameLoader(Loader):
+    def __init__(self, source: GameSource) -> None:
+        self._source = source
+
+    @abc.abstractmethod
+    def _add(self, chunk: Any, box: Box) -> None:
+        """Loads the part of a chunk that is in the box; none of it if it is damaged."""
+
+    def load(self, box: Box, progress: Progress = silent) -> None:
+        total = 0 if progress is silent else self._count_chunks(box)
+        for done, reading in enumerate(self.load_chunks(box), 1):
+            if reading.damage:
+                raise reading.damage
+            progress(done, total)
+
+    def load_chunks(self, box: Box) -> Iterator[Reading]:
+        """Loads the sound chunks in the box, and yields what came of each."""
+
+        def load_chunk(slot: Slot, data: bytes) -> Chunk | None:
+            chunk = self._source.decode(slot, data)
+            if chunk is not None:
+                self._add(chunk, box)
+            return chunk
+
+        return read_chunks(self._source.files, box, load_chunk)
+
+    def _count_chunks(self, box: Box) -> int:
+        total = 0
+        for region in self._source.files:
+            if region.box.meets(box):
+                with region.path.open("rb") as file:
+                    total += len(region.slots(file, box))
+        return total
+
+
+def read_chunks(
+    regions: Sequence[Region], box: Box, decode: Callable[[Slot, bytes], Chunk | None]
+) -> Iterator[Reading]:
+    """Decodes every chunk that meets the box. A file that none can meet is not opened."""
+    for region in regions:
+        if not region.box.meets(box):
+            continue
+        with region.path.open("rb") as file:
+            try:
+                slots = region.slots(file, box)
+            except FormatError as error:
+                yield Reading(region, None, damage=error)
+                continue
+            # Chunks that share our sections come together, so few sections are half filled at once.
+            for slot in sorted(slots, key=lambda slot: (slot.x >> 1, slot.z >> 1)):
+                try:
+                    reading = Reading(region, slot, decode(slot, region.inflate(file, slot)))
+                except DefinitionError:
+                    raise
+                except FormatError as error:
+                    place = f"{region.path}: chunk ({slot.x}, {slot.z})"
+                    reading = Reading(region, slot, damage=placed(place, error))
+                yield reading
+
+
+def _path_of(region: Region) -> Path:
+    return region.path

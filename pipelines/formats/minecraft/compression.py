@@ -1,0 +1,77 @@
+"""The four ways in which Minecraft compresses a chunk."""
+
+import struct
+
+from pipelines.errors import FormatError
+from pipelines.formats.binary import INFLATED_LIMIT, Cursor, check_inflated_size
+
+_GZIP, _ZLIB, _NONE, _LZ4 = 1, 2, 3, 4
+_WINDOW_BITS = {_GZIP: 31, _ZLIB: 15}
+_LEVEL = 6  # the game's
+
+# LZ4 is not in the frame format, but in the Java library's run of blocks.
+_BLOCK_HEAD = struct.Struct("<8sBiII")  # magic, method, stored size, size, checksum
+_MAGIC = b"LZ4Block"
+_RAW, _COMPRESSED = 1, 2
+_BLOCK_BITS = 16
+_CHECKSUM_SEED = 0x9747B28C
+
+
+def decompress(stored: bytes, compression: int) -> bytes:
+    from zlib_ng import zlib_ng
+
+    if compression == _NONE:
+        return stored
+    if compression == _LZ4:
+        return _decompress_lz4(Cursor(stored))
+    if compression not in _WINDOW_BITS:
+        raise FormatError(f"compression type {compression} is not supported")
+    inflater = zlib_ng.decompressobj(_WINDOW_BITS[compression])
+    try:
+        data = inflater.decompress(stored, INFLATED_LIMIT + 1)
+    except zlib_ng.error as error:
+        raise FormatError(f"its compressed data is corrupt: {error}") from error
+    if not inflater.eof and len(data) <= INFLATED_LIMIT:
+        raise FormatError("its compressed data is cut short")
+    return data
+
+
+def compress(data: bytes, compression: int) -> bytes:
+    from zlib_ng import zlib_ng
+
+    if compression == _NONE:
+        return data
+    if compression == _LZ4:
+        size = 1 << _BLOCK_BITS
+        blocks = [data[start : start + size] for start in range(0, len(data), size)]
+        return b"".join(map(_compress_lz4_block, [*blocks, b""]))
+    return zlib_ng.compress(data, _LEVEL, _WINDOW_BITS[compression])
+
+
+def _decompress_lz4(stored: Cursor) -> bytes:
+    import lz4.block
+
+    data = bytearray()
+    while True:
+        magic, method, stored_size, size, _ = _BLOCK_HEAD.unpack(stored.take(_BLOCK_HEAD.size))
+        if magic != _MAGIC or method >> 4 not in (_RAW, _COMPRESSED):
+            raise FormatError("its LZ4 data is corrupt")
+        if size == 0:
+            return bytes(data)
+        check_inflated_size(len(data) + size)
+        block = stored.take(stored_size)
+        try:
+            data += block if method >> 4 == _RAW else lz4.block.decompress(block, size)
+        except lz4.block.LZ4BlockError as error:
+            raise FormatError(f"its LZ4 data is corrupt: {error}") from error
+
+
+def _compress_lz4_block(block: bytes) -> bytes:
+    """The empty block ends the run."""
+    import lz4.block
+    import xxhash
+
+    stored = min(block, lz4.block.compress(block, store_size=False), key=len)
+    method = (_RAW if stored is block else _COMPRESSED) << 4 | _BLOCK_BITS - 10
+    checksum = xxhash.xxh32_intdigest(block, _CHECKSUM_SEED) & 0x0FFFFFFF if block else 0
+    return _BLOCK_HEAD.pack(_MAGIC, method, len(stored), len(block), checksum) + stored

@@ -1,0 +1,86 @@
+"""A saved world on disk, from which any box can be loaded."""
+
+import abc
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
+
+from pipelines.progress import Progress, silent
+from pipelines.world.boxes import Box, Place, column_box
+from pipelines.world.contents import Contents
+
+
+class Loader(abc.ABC):
+    """Gathers boxes of a source, which must not overlap, into one world's contents."""
+
+    contents: Contents
+
+    @abc.abstractmethod
+    def load(self, box: Box, progress: Progress = silent) -> None:
+        """Raises `FormatError` at any damage."""
+
+    def load_around(self, inner: Box, outer: Box) -> None:
+        """Loads what lies in `outer` beside `inner`."""
+        for strip in _strips_around(inner.overlap(outer), outer):
+            self.load(strip)
+
+
+class Source(abc.ABC):
+    """One dimension of a saved world. It holds paths alone, so it can be sent to a worker.
+
+    Attributes:
+        folder: Where its files lie.
+        region_side: The width of a region in cells. A region's files hold no other's cells.
+        halo: How far beside a cell the blocks must be known for its light to be exact.
+    """
+
+    folder: Path
+    region_side: int
+    halo: int
+
+    @abc.abstractmethod
+    def regions(self) -> list[Place]:
+        """Lists the regions, in the order in which a loader reads them."""
+
+    @abc.abstractmethod
+    def near(self, region: Place) -> Self:
+        """Returns the source cut down to a region and the eight around it."""
+
+    @abc.abstractmethod
+    def loader(self, with_light: bool) -> Loader: ...
+
+    @abc.abstractmethod
+    def find_bounds(self, within: Box) -> Box | None:
+        """Returns the bounds that loading this box would give, from as little reading as can be.
+
+        Damage is passed over. The height may fall short where chunks differ in theirs.
+        """
+
+    def possible_heights(self, bounds: Box) -> tuple[int, int]:
+        """Returns the range of y in which there may be cells, given what `find_bounds` found."""
+        return bounds.low[1], bounds.high[1]
+
+    def read_region(self, region: Place, within: Box) -> Contents:
+        """Loads a region with the same stored light as it has in the whole world."""
+        loader = self.loader(with_light=True)
+        loader.load(self.region_box(region).overlap(within))
+        return loader.contents
+
+    def region_box(self, region: Place) -> Box:
+        return column_box(region, self.region_side)
+
+
+def places_around(place: Place) -> list[Place]:
+    """Returns a place and its eight neighbours."""
+    x, z = place
+    return [(x + along, z + across) for along in (-1, 0, 1) for across in (-1, 0, 1)]
+
+
+def _strips_around(inner: Box, outer: Box) -> Iterator[Box]:
+    (x0, y0, z0), (x3, y1, z3) = outer
+    (x1, _, z1), (x2, _, z2) = inner
+    strips = ((x0, z0, x1, z3), (x2, z0, x3, z3), (x1, z0, x2, z1), (x1, z2, x2, z3))
+    for low_x, low_z, high_x, high_z in strips:
+        strip = Box((low_x, y0, low_z), (high_x, y1, high_z))
+        if not strip.is_empty:
+            yield strip

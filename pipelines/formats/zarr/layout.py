@@ -1,0 +1,83 @@
+"""The store's two arrays, and the shards in which they are kept."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxcore.sections import SECTION_SHAPE, UNLOADED
+from pipelines.threads import thread_count
+from pipelines.world.boxes import Box, Key, box_at
+
+METADATA = "zarr.json"
+BLOCKS, LIGHT = "blocks", "light"
+FILL = {BLOCKS: UNLOADED, LIGHT: 0}
+
+# Low enough that both games' floors are the floor of a shard, and small enough to hold dense.
+SHARD_SHAPE = (256, 64, 256)
+
+
+def is_store(path: Path) -> bool:
+    return (path / METADATA).is_file()
+
+
+def shard_box(shard: Key) -> Box:
+    """Shards are numbered as sections are: by their lowest cell in the world over their shape."""
+    low = tuple(number * size for number, size in zip(shard, SHARD_SHAPE, strict=True))
+    return box_at(low, SHARD_SHAPE)
+
+
+def shard_of(cell: tuple[int, ...]) -> Key:
+    return tuple(part // size for part, size in zip(cell, SHARD_SHAPE, strict=True))
+
+
+def shard_path(array: str, index: Key) -> Path:
+    """Returns the file of a shard by its index in the array."""
+    return Path(array, "c", *map(str, index))
+
+
+def array_metadata(array: str, shape: tuple[int, ...]) -> dict[str, Any]:
+    little_endian = {"name": "bytes", "configuration": {"endian": "little"}}
+    sharding = {
+        "chunk_shape": SECTION_SHAPE,
+        "codecs": [
+            little_endian,
+            {"name": "zstd", "configuration": {"level": 3, "checksum": True}},
+        ],
+        "index_codecs": [little_endian, {"name": "crc32c"}],
+    }
+    return {
+        "zarr_format": 3,
+        "node_type": "array",
+        "shape": shape,
+        "data_type": "uint16",
+        "fill_value": FILL[array],
+        "dimension_names": ["x", "y", "z"],
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": SHARD_SHAPE}},
+        "chunk_key_encoding": {"name": "default"},
+        "codecs": [{"name": "sharding_indexed", "configuration": sharding}],
+    }
+
+
+def open_array(folder: Path) -> Any:
+    return _open({"kvstore": {"driver": "file", "path": str(folder.absolute())}}, read=True)
+
+
+def encode_shard(array: str, cells: NDArray[np.uint16]) -> bytes:
+    """Returns a shard's file. It is made in memory, and the caller decides how to write it."""
+    in_memory = {"kvstore": "memory://", "metadata": array_metadata(array, SHARD_SHAPE)}
+    # TensorStore writes no file for a shard of nothing but the fill value. Ours must be there, or
+    # a lost file could not be told from darkness.
+    is_blank = cells.min() == cells.max() == FILL[array]
+    shard = _open(in_memory | {"store_data_equal_to_fill_value": bool(is_blank)}, create=True)
+    where = tuple(map(slice, SECTION_SHAPE if is_blank else SHARD_SHAPE))
+    shard[where].write(cells[where], can_reference_source_data_indefinitely=True).result()
+    return shard.kvstore.read("c/0/0/0").result().value
+
+
+def _open(spec: dict[str, Any], **mode: Any) -> Any:
+    import tensorstore
+
+    context = {"data_copy_concurrency": {"limit": thread_count()}}
+    return tensorstore.open({"driver": "zarr3", "context": context, **spec}, **mode).result()

@@ -1,0 +1,147 @@
+"""Reads a store into a world's contents."""
+
+import copy
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxcore.sections import SECTION_SHAPE, SIDE, UNLOADED
+from pipelines.errors import FormatError, reading
+from pipelines.formats.source import Loader, Source, places_around
+from pipelines.formats.zarr import layout
+from pipelines.formats.zarr.header import read_header
+from pipelines.formats.zarr.layout import BLOCKS, LIGHT, shard_box, shard_path
+from pipelines.lighting.stored import StoredLight, Validity
+from pipelines.progress import Progress, silent
+from pipelines.world.boxes import Box, Key, Place, Section, pieces
+from pipelines.world.contents import Contents
+from pipelines.world.store import BlockStore
+
+
+class ZarrSource(Source):
+    region_side = 512
+    halo = SIDE
+
+    def __init__(self, path: Path) -> None:
+        self.folder = path
+        header = read_header(path)
+        self.header = header._replace(shards=[])
+        self._shards_at: dict[Place, list[Key]] = {}
+        for shard in header.shards:
+            x, _, z = shard_box(shard).low
+            region = (x // self.region_side, z // self.region_side)
+            self._shards_at.setdefault(region, []).append(shard)
+
+    def regions(self) -> list[Place]:
+        return list(self._shards_at)
+
+    def near(self, region: Place) -> Self:
+        fewer = copy.copy(self)
+        around = [place for place in places_around(region) if place in self._shards_at]
+        fewer._shards_at = {place: self._shards_at[place] for place in around}
+        return fewer
+
+    def loader(self, with_light: bool) -> "ZarrLoader":
+        return ZarrLoader(self, with_light)
+
+    def find_bounds(self, within: Box) -> Box | None:
+        bounds = self.header.bounds.overlap(within)
+        boxes = [shard_box(shard).overlap(bounds) for shard in self.shards_in(bounds)]
+        return functools.reduce(Box.hull, boxes) if boxes else None
+
+    def shards_in(self, box: Box) -> list[Key]:
+        every = (shard for shards in self._shards_at.values() for shard in shards)
+        return [shard for shard in every if shard_box(shard).meets(box)]
+
+    def shard_path(self, array: str, shard: Key) -> Path:
+        return self.folder / shard_path(array, self.header.index_of(shard))
+
+
+class ZarrLoader(Loader):
+    def __init__(self, source: ZarrSource, with_light: bool) -> None:
+        self._source, header = source, source.header
+        self._arrays = {name: self._open(name) for name in (BLOCKS, LIGHT)[: 1 + with_light]}
+        self._stored = _SavedLight(header.bounds) if with_light else None
+        self.contents = Contents(
+            BlockStore(),
+            list(header.blocks),
+            header.rules,
+            "voxjax",
+            header.calculation,
+            self._stored,
+            dict(header.unknown),
+        )
+
+    def load(self, box: Box, progress: Progress = silent) -> None:
+        shards = self._source.shards_in(box)
+        for done, shard in enumerate(shards, 1):
+            self.load_shard(shard, box)
+            progress(done, len(shards))
+
+    def load_shard(self, shard: Key, box: Box) -> None:
+        """Loads the part of a shard that is in the box; none of it if it is damaged."""
+        part = shard_box(shard).overlap(box).overlap(self._source.header.bounds)
+        if part.is_empty:
+            return
+        ids, states = self._read(BLOCKS, shard, part), len(self.contents.blocks)
+        highest = int((ids + np.uint16(1)).max()) - 1  # unloaded wraps around to the bottom
+        if highest >= states:
+            place = self._source.shard_path(BLOCKS, shard)
+            raise FormatError(f"{place}: id {highest} is outside the table of {states} blocks")
+        if self._stored is not None:
+            self._stored.add(part, self._read(LIGHT, shard, part), ids)
+        self.contents.store.write_sparse(part.low, ids)
+
+    def _open(self, name: str) -> Any:
+        with reading(self._source.folder / name):
+            try:
+                array = layout.open_array(self._source.folder / name)
+            except ValueError as error:
+                raise FormatError(_without_details(error)) from error
+            shape, shard_shape = self._source.header.array_box.shape, layout.SHARD_SHAPE
+            found = (array.dtype.numpy_dtype, array.shape, array.chunk_layout.write_chunk.shape)
+            if found != (np.uint16, shape, shard_shape):
+                raise FormatError(f"it must be uint16 of shape {shape}, in shards of {shard_shape}")
+        return array
+
+    def _read(self, name: str, shard: Key, part: Box) -> NDArray[np.uint16]:
+        path = self._source.shard_path(name, shard)
+        if not path.is_file():
+            raise FormatError(f"{path}: the shard is missing")
+        try:
+            return self._arrays[name][part.index_in(self._source.header.array_box)].read().result()
+        except ValueError as error:
+            raise FormatError(f"{path}: the shard is corrupt: {_without_details(error)}") from error
+
+
+class _SavedLight(StoredLight):
+    side = SIDE
+
+    def __init__(self, bounds: Box) -> None:
+        self._heights = range(bounds.low[1] // SIDE, -(-bounds.high[1] // SIDE))
+        self._sections: dict[Key, Section] = {}
+
+    def add(self, box: Box, light: NDArray[np.uint16], ids: NDArray[np.uint16]) -> None:
+        for key, in_section, in_box in pieces(box):
+            if ids[in_box].min() != UNLOADED:
+                cells = np.broadcast_to(np.uint16(self._section(key)), SECTION_SHAPE).copy()
+                cells[in_section] = light[in_box]
+                self._sections[key] = cells.item(0) if cells.min() == cells.max() else cells
+
+    def _validities(self) -> Iterator[tuple[Key, Validity]]:
+        return ((key, Validity.VALID) for key in self._sections)
+
+    def _span(self, x: int, z: int) -> range:
+        return self._heights
+
+    def _section(self, key: Key) -> Section:
+        return self._sections.get(key, 0)
+
+
+def _without_details(error: ValueError) -> str:
+    """TensorStore ends its messages with its own source lines and the whole spec."""
+    return str(error).partition(" [")[0]

@@ -1,0 +1,140 @@
+"""Writes a store, a part of a world at a time."""
+
+import contextlib
+import json
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxcore.sections import SIDE, UNLOADED
+from pipelines.formats.zarr import layout
+from pipelines.formats.zarr.header import Header, encode_header, read_header
+from pipelines.formats.zarr.layout import BLOCKS, LIGHT, METADATA, SHARD_SHAPE
+from pipelines.lighting.relight import LightField
+from pipelines.output import check_parent, creating, publish, sync_folder, workspace
+from pipelines.progress import Progress, silent
+from pipelines.world.boxes import Box, Key, Section, read_box
+from pipelines.world.contents import Contents, MergedTable
+
+
+class StoreWriter:
+    """Where the arrays start is known only at the end, so shards wait for it under other names."""
+
+    def __init__(self, folder: Path, meant: Path) -> None:
+        self._folder, self._meant = folder, meant
+        self._table = MergedTable()
+        self._header: Header | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return self._header is None
+
+    def add(
+        self, contents: Contents, light: LightField | None = None, progress: Progress = silent
+    ) -> None:
+        """Adds a part that shares no shard with another. By default its light is the stored one."""
+        bounds = contents.store.bounds
+        if bounds is None:
+            return
+        new_ids = np.full(UNLOADED + 1, UNLOADED, np.uint16)
+        new_ids[: len(contents.blocks)] = self._table.add(contents.blocks)
+        in_shards = contents.store.index.keys * SIDE // np.array(SHARD_SHAPE)
+        shards = list(map(tuple, np.unique(in_shards, axis=0).tolist()))
+        for done, shard in enumerate(shards, 1):
+            box = layout.shard_box(shard)
+            ids = read_box(box, lambda key: _renumbered(contents.store.section(key), new_ids))
+            self._write(_waiting(BLOCKS, shard), layout.encode_shard(BLOCKS, ids))
+            cells = _light_in(box, contents, light)
+            cells *= ids != UNLOADED
+            self._write(_waiting(LIGHT, shard), layout.encode_shard(LIGHT, cells))
+            progress(done, len(shards))
+
+        header = self._header or Header(
+            bounds, self._table.blocks, {}, contents.rules, contents.calculation, []
+        )
+        header.unknown.update({int(new_ids[old]): name for old, name in contents.unknown.items()})
+        header.shards.extend(shards)
+        self._header = header._replace(bounds=header.bounds.hull(bounds))
+
+    def finish(self) -> None:
+        header = self._header
+        if header is None:
+            raise ValueError("a world needs at least one loaded cell")
+        header.shards.sort()
+        for array in (BLOCKS, LIGHT):
+            for shard in header.shards:
+                path = self._folder / layout.shard_path(array, header.index_of(shard))
+                path.parent.mkdir(parents=True, exist_ok=True)
+                (self._folder / _waiting(array, shard)).rename(path)
+            metadata = layout.array_metadata(array, header.array_box.shape)
+            self._write(f"{array}/{METADATA}", json.dumps(metadata).encode())
+        self._write(METADATA, encode_header(header))
+        for folder in self._folder.glob("**/"):
+            sync_folder(folder)
+
+    def _write(self, name: str, data: bytes) -> None:
+        with creating(self._folder / name, self._meant) as file:
+            file.write(data)
+
+
+@contextlib.contextmanager
+def writing_store(path: Path) -> Iterator[StoreWriter]:
+    """Yields a writer, whose store takes the place of `path` only if the block succeeds."""
+    check_parent(path)
+    path = path.resolve()
+    with workspace(path) as folder:
+        # No system swaps two folders in one step, so the old store waits beside the new one.
+        new, old = folder / "new", folder / "old"
+        try:
+            _put_back(old, path)
+            _check_replaceable(path)
+            for leftover in (new, old):
+                shutil.rmtree(leftover, ignore_errors=True)
+            new.mkdir()
+            writer = StoreWriter(new, path)
+            yield writer
+            writer.finish()
+            if path.exists():
+                _copy_other_files(path, new)
+                path.rename(old)
+            publish(new, path)
+        finally:
+            _put_back(old, path)
+
+
+def _put_back(old: Path, path: Path) -> None:
+    if old.exists() and not path.exists():
+        old.rename(path)
+
+
+def _check_replaceable(path: Path) -> None:
+    if layout.is_store(path):
+        read_header(path)
+    elif path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise FileExistsError(f"{path}: it exists, and is neither a store nor an empty folder")
+
+
+def _copy_other_files(former: Path, new: Path) -> None:
+    """Keeps what users have put into a store, such as notes or arrays of their own."""
+
+    def ours(folder: str, _: list[str]) -> tuple[str, ...]:
+        return (METADATA, BLOCKS, LIGHT) if Path(folder) == former else ()
+
+    shutil.copytree(former, new, symlinks=True, ignore=ours, dirs_exist_ok=True)
+
+
+def _waiting(array: str, shard: Key) -> str:
+    return ".".join(map(str, (array, *shard)))
+
+
+def _renumbered(section: Section, new_ids: NDArray[np.uint16]) -> Section:
+    return new_ids.item(section) if isinstance(section, int) else new_ids.take(section, mode="wrap")
+
+
+def _light_in(box: Box, contents: Contents, light: LightField | None) -> NDArray[np.uint16]:
+    if light is not None:
+        return read_box(box, light.section)
+    return contents.stored._read(box) if contents.stored else np.zeros(box.shape, np.uint16)

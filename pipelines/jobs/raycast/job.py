@@ -1,0 +1,211 @@
+"""Casts in rounds. Each loads the regions that rays have come to, one at a time on each worker."""
+
+import collections
+import itertools
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxcore import RayStatus
+from pipelines.errors import FormatError
+from pipelines.formats.opening import (
+    BlockSources,
+    definition_paths,
+    existing,
+    nothing_loaded,
+    open_source,
+)
+from pipelines.formats.source import Source
+from pipelines.jobs.raycast.batches import Batch
+from pipelines.jobs.raycast.numbering import Numbering
+from pipelines.jobs.raycast.region import CastTask, Outcome, Query, cast_records, make_scene
+from pipelines.jobs.raycast.routes import RegionMap
+from pipelines.jobs.raycast.spool import Spool, Stretch
+from pipelines.jobs.workers import Workers, check_workers, starting_workers
+from pipelines.output import check_destination, workspace
+from pipelines.progress import Progress
+from pipelines.rays import queries
+from pipelines.rays.files.batch import RayBatch
+from pipelines.rays.files.hits import RECORD, SUFFIXES, as_records, block_names, write_hits
+from pipelines.rays.files.opening import open_rays
+from pipelines.rays.inputs import InvalidRayError
+from pipelines.world.boxes import Box
+from pipelines.world.contents import warn_of_unknown
+
+_WORTH_A_LOAD = 1 << 22  # rays, for which a second worker loads the same region
+
+
+class Summary(NamedTuple):
+    counts: dict[RayStatus, int]
+    names: list[str]  # by the ids in the file
+    regions: int  # that were loaded
+
+
+def cast_file(
+    path: Path,
+    rays: Path,
+    out: Path,
+    *,
+    blocks: BlockSources,
+    query: Query,
+    max_distance: float,
+    workers: int,
+    scheduler: str | None,
+    progress: Progress,
+) -> Summary:
+    """Writes the hits that the whole world would give, with ids into a table of its own."""
+    check_destination(out, SUFFIXES)
+    check_workers(workers, scheduler)
+    if out.exists() and out.samefile(rays):
+        raise ValueError(f"{out}: the hits would overwrite the rays; choose another --out")
+    batches = open_rays(rays)
+    # Workers may have another working folder.
+    definitions = [source.absolute() for source in definition_paths(blocks)]
+    source = open_source(existing(path).absolute(), definitions)
+    bounds = source.find_bounds(query.box)
+    if bounds is None:
+        source.loader(with_light=False).load(query.box)  # names the damage, if that is why
+        raise nothing_loaded(path, query.box)
+
+    with workspace(out.absolute()) as folder, starting_workers(workers, scheduler) as pool:
+        shutil.rmtree(folder / "spool", ignore_errors=True)
+        (folder / "spool").mkdir()
+        job = _Job(source, bounds, query, Spool(folder / "spool"))
+        for batch in batches:
+            job.add(batch, max_distance, rays)
+        job.run(pool, progress)
+        return job.write(out)
+
+
+class _Job:
+    def __init__(self, source: Source, bounds: Box, query: Query, spool: Spool) -> None:
+        self._source, self._query, self._spool = source, query, spool
+        self._regions = [at for at in source.regions() if source.region_box(at).meets(query.box)]
+        self._batches: list[Batch] = []
+        self._unknown: dict[int, collections.Counter[str]] = {}  # by region
+        self._set_bounds(bounds)
+
+    def add(self, batch: RayBatch, max_distance: float, path: Path) -> None:
+        ranges = np.minimum(batch.ranges, max_distance)
+        try:
+            misses = queries.cast_rays(self._void, batch.origins, batch.directions, ranges)
+        except InvalidRayError as error:
+            row = batch.rows[error.index[0]]
+            raise FormatError(f"{path}: row {row}: the ray {error.problem}") from error
+        fields = [("origin", misses.point.dtype, 3), ("direction", "f4", 3), ("range", "f4")]
+        rays = np.empty(len(batch.origins), fields)
+        with np.errstate(over="ignore"):  # a range beyond float32 is no limit
+            rays["origin"], rays["direction"], rays["range"] = (*batch[:2], ranges)
+        self._batches.append(Batch(self._spool, rays, as_records(misses)))
+
+    def run(self, pool: Workers, progress: Progress) -> None:
+        while taller := self._cast_all(pool, progress):
+            self._set_bounds(taller)
+            for batch in self._batches:
+                batch.hits.write(cast_records(self._void, batch.rays.read()))
+
+    def write(self, out: Path) -> Summary:
+        blocks, final_ids = self._numbering.finish()
+        counts = np.zeros((len(self._batches), len(RayStatus)), np.int64)
+
+        def records() -> Iterator[NDArray[Any]]:
+            for number, batch in enumerate(self._batches):
+                hits = batch.hits.read()
+                hits["block"] = final_ids[hits["block"]]
+                counts[number] = np.bincount(hits["status"], minlength=len(RayStatus))
+                yield hits
+
+        write_hits(out, records, sum(batch.rays.size for batch in self._batches), blocks)
+        warn_of_unknown(sum(self._unknown.values(), collections.Counter()), stacklevel=3)
+        by_status = dict(zip(RayStatus, counts.sum(axis=0).tolist(), strict=True))
+        return Summary(by_status, block_names(blocks), len(self._unknown))
+
+    def _set_bounds(self, bounds: Box) -> None:
+        """An empty world with the same bounds tells how each ray ends if nothing stops it."""
+        self._bounds = bounds
+        empty = self._source.loader(with_light=False).contents
+        empty.store.write(bounds.low, np.zeros((1, 1, 1), np.uint16))
+        options = self._query.options._replace(through_unloaded=True)
+        self._void = make_scene(empty, bounds, self._query._replace(options=options))
+        self._numbering = Numbering(empty.blocks[0])
+
+    def _cast_all(self, pool: Workers, progress: Progress) -> Box | None:
+        """Returns the world's bounds if it turns out taller than they were, to start over with."""
+        (x0, _, z0), (x1, _, z1) = self._bounds
+        bottom, top = self._source.possible_heights(self._bounds)
+        space = Box((x0, bottom, z0), (x1, top, z1)).overlap(self._query.box)
+        plan = RegionMap(self._regions, self._source.region_side, space)
+        is_open, done = np.zeros(len(self._regions), bool), 0
+        for batch in self._batches:
+            is_open[batch.launch(plan)] = True
+        while is_open.any():
+            for batch in self._batches:
+                batch.route(plan, is_open)
+            tasks, bounds = self._tasks(plan, pool.size), self._bounds
+            found: dict[Stretch, tuple[Stretch, NDArray[np.uint16]]] = {}
+            total = done + len(tasks)
+            for outcome in pool.run([task for _, task in tasks]):
+                found |= self._take(outcome, *tasks[outcome.number])
+                bounds = bounds.hull(outcome.loaded or bounds)
+                progress(done := done + 1, total)
+            if bounds != self._bounds:
+                return bounds
+            is_open = self._settle(found, plan)
+        return None
+
+    def _tasks(self, plan: RegionMap, workers: int) -> list[tuple[int, CastTask]]:
+        by_region = collections.defaultdict(list)
+        for batch in self._batches:
+            for region, stretch in batch.legs.items():
+                by_region[region].append(stretch)
+        tasks: list[tuple[int, CastTask]] = []
+        for region, rays in sorted(by_region.items()):
+            place, reach = self._regions[region], self._reach(region, plan)
+            worthwhile = sum(stretch.size for stretch in rays) // _WORTH_A_LOAD
+            parts = max(1, min(workers // len(by_region), worthwhile, len(rays)))
+            for part in range(parts):
+                given = (place, reach, self._bounds, self._query, rays[part::parts])
+                tasks.append((region, CastTask(len(tasks), self._source.near(place), *given)))
+        return tasks
+
+    def _reach(self, region: int, plan: RegionMap) -> Box:
+        own = self._source.region_box(self._regions[region])
+        (x0, z0), (x1, z1) = np.floor(plan.reached[:, :, region]).astype(int).tolist()
+        met = Box((x0, 0, z0), (x1 + 1, 0, z1 + 1))
+        return own.hull(met).overlap(own.widened(self._source.halo))
+
+    def _take(
+        self, outcome: Outcome, region: int, task: CastTask
+    ) -> dict[Stretch, tuple[Stretch, NDArray[np.uint16]]]:
+        """Returns, for each stretch of the task's rays, its hits and their provisional ids."""
+        ids = self._numbering.add(region, outcome.blocks, outcome.own_blocks)
+        self._unknown[region] = outcome.unknown
+        if outcome.hits is None:
+            return {}
+        starts = itertools.accumulate((rays.size for rays in task.rays), initial=0)
+        return {
+            rays: (Stretch(outcome.hits, RECORD, start, rays.size), ids)
+            for rays, start in zip(task.rays, starts, strict=False)
+        }
+
+    def _settle(
+        self, found: dict[Stretch, tuple[Stretch, NDArray[np.uint16]]], plan: RegionMap
+    ) -> NDArray[np.bool_]:
+        def hits_of(batch: Batch) -> Iterator[tuple[int, NDArray[Any]]]:
+            for region, rays in batch.legs.items():
+                if rays in found:
+                    stretch, ids = found[rays]
+                    hits = stretch.read()
+                    hits["block"] = ids[hits["block"]]
+                    yield region, hits
+
+        is_open = np.zeros(len(self._regions), bool)
+        for batch in self._batches:
+            is_open[batch.settle(hits_of(batch), plan)] = True
+        for path in {stretch.path for stretch, _ in found.values()}:
+            path.unlink()
+        return is_open

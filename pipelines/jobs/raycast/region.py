@@ -1,0 +1,86 @@
+"""Casts the rays that have a leg in one region."""
+
+import collections
+import dataclasses
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxcore.rays.types import MarchOptions
+from pipelines.device import padded
+from pipelines.formats.source import Source
+from pipelines.jobs.raycast.spool import Stretch
+from pipelines.output import naming
+from pipelines.rays import queries
+from pipelines.rays.files.hits import as_records
+from pipelines.rays.grid import build_grid
+from pipelines.rays.stops import stop_mask
+from pipelines.world.block import Block
+from pipelines.world.boxes import Box, Place
+from pipelines.world.contents import Contents
+
+
+class Query(NamedTuple):
+    box: Box  # to which the world is cut
+    stops: str | tuple[str, ...]
+    options: MarchOptions
+
+
+class Outcome(NamedTuple):
+    number: int
+    blocks: list[Block]
+    own_blocks: int  # how many of them the region has, as against its neighbours' edges
+    unknown: collections.Counter[str]
+    loaded: Box | None
+    hits: Path | None  # a record for each ray, or None if nothing could be cast
+
+
+@dataclasses.dataclass(frozen=True)
+class CastTask:
+    """Rays start from their own origins, so the arithmetic is that of the whole world.
+
+    The grid's bounds are those of `reach` within the world's. A ray that ends in a block or in
+    unloaded space therefore ends just there in the whole world, if it gets so far. One that goes
+    on to another region has left this one's world.
+    """
+
+    number: int
+    source: Source
+    region: Place
+    reach: Box  # the region, and a little of each neighbour that a ray comes near
+    bounds: Box  # of the world
+    query: Query
+    rays: Sequence[Stretch]
+
+    def __call__(self) -> Outcome:
+        # A task may be kept long after it has run, so caches go on a copy of its source.
+        loader = self.source.near(self.region).loader(with_light=False)
+        contents, own = loader.contents, self.source.region_box(self.region)
+        loader.load(own.overlap(self.query.box))
+        own_blocks, unknown = len(contents.blocks), contents.count_unknown()
+        loader.load_around(own, self.reach.overlap(self.query.box))
+        loaded = contents.store.bounds
+        fits = loaded is not None and loaded.overlap(self.bounds) == loaded
+        hits = self._cast(contents) if fits else None
+        return Outcome(self.number, contents.blocks, own_blocks, unknown, loaded, hits)
+
+    def _cast(self, contents: Contents) -> Path:
+        scene = make_scene(contents, self.reach.overlap(self.bounds), self.query)
+        path = self.rays[0].path.with_name(uuid.uuid4().hex)
+        with naming(path), path.open("xb") as file:
+            for stretch in self.rays:
+                file.write(cast_records(scene, stretch.read()).view(np.uint8).data)
+        return path
+
+
+def make_scene(contents: Contents, bounds: Box, query: Query) -> queries.Scene:
+    grid = build_grid(contents.store, bounds, contents.blocks)
+    stops = padded(stop_mask(contents.blocks, query.stops), len(grid.stops))
+    return queries.Scene(grid, stops, query.options)
+
+
+def cast_records(scene: queries.Scene, rays: np.ndarray) -> Any:
+    return as_records(queries.cast_rays(scene, rays["origin"], rays["direction"], rays["range"]))

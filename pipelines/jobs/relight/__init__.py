@@ -1,0 +1,1 @@
+"""Relights a saved world and writes it back."""

@@ -1,0 +1,79 @@
+"""Lists, stamps and copies the files of a world."""
+
+import contextlib
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+
+from pipelines.output import DRAFT_SUFFIX, creating, draft_of, publish
+
+JOURNAL = ".voxjax-job"
+
+Stamp = list[int]
+"""A file's size, and when its bytes and its entry last changed. A rename keeps the first two."""
+
+
+def stamp_of(path: Path) -> Stamp:
+    status = path.stat() if path.exists() else path.lstat()
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def has_bytes_of(path: Path, stamp: Stamp) -> bool:
+    return path.exists() and stamp_of(path)[:2] == stamp[:2]
+
+
+def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Yields all below a folder, parents first. It follows links, but not in circles."""
+    above = (*above, folder.resolve())
+    for path in sorted(folder.iterdir()):
+        if not path.is_dir():
+            yield path
+        elif path.resolve() not in above:
+            yield path
+            yield from walk(path, above)
+
+
+def is_content(path: Path) -> bool:
+    """Tells files, and links that lead nowhere, from folders, sockets and our own scaffolding."""
+    is_ours = path.name == JOURNAL or path.name.endswith(DRAFT_SUFFIX)
+    return not is_ours and (path.is_file() or not path.exists())
+
+
+def remove_drafts(folder: Path) -> None:
+    for path in walk(folder):
+        if path.name.endswith(DRAFT_SUFFIX) and path.is_file():
+            path.unlink(missing_ok=True)
+
+
+def write_draft(path: Path, data: bytes, like: Path) -> Path:
+    """Writes what is to become `path`. A link is followed, and so stays a link."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = draft_of(path)
+    with creating(draft, path) as file:
+        file.write(data)
+    if like.exists():
+        _copy_rights(like.stat(), draft, with_owner=like.resolve() == path)
+    return draft
+
+
+def copy_file(source: Path, path: Path) -> None:
+    """Copies a file with its time, by which a later run knows that it is done."""
+    draft = draft_of(path)
+    if source.exists():
+        with source.open("rb") as original, creating(draft, path) as file:
+            shutil.copyfileobj(original, file)
+        shutil.copystat(source, draft)
+    else:
+        draft.symlink_to(source.readlink())
+    publish(draft, path)
+
+
+def _copy_rights(status: os.stat_result, draft: Path, with_owner: bool) -> None:
+    """A server's files must stay the server's when an administrator relights them."""
+    if with_owner and hasattr(os, "chown"):
+        with contextlib.suppress(PermissionError):
+            os.chown(draft, status.st_uid, status.st_gid)
+    draft.chmod(stat.S_IMODE(status.st_mode))

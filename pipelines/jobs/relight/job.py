@@ -1,0 +1,255 @@
+"""Plans the job, hands out its regions, and publishes what comes back."""
+
+import contextlib
+import importlib.metadata
+import re
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from jaxcore.backends import check_backend_name
+from jaxcore.sections import SIDE
+from pipelines.errors import DamageWarning
+from pipelines.formats.hytale.reader import HytaleSource
+from pipelines.formats.minecraft.reader import MinecraftSource
+from pipelines.formats.opening import (
+    BlockSources,
+    Location,
+    definition_paths,
+    existing,
+    open_dimensions,
+)
+from pipelines.formats.source import Source
+from pipelines.formats.zarr.layout import METADATA
+from pipelines.formats.zarr.reader import ZarrSource
+from pipelines.jobs.relight import files, guards
+from pipelines.jobs.relight.hytale import HytaleTask
+from pipelines.jobs.relight.journal import Journal, Plan, opening_journal
+from pipelines.jobs.relight.minecraft import MinecraftTask
+from pipelines.jobs.relight.region import RegionTask, RelightReport, Settings
+from pipelines.jobs.relight.store import StoreTask
+from pipelines.jobs.workers import check_workers, starting_workers
+from pipelines.lighting.relight import check_calculation
+from pipelines.progress import Progress, silent
+from pipelines.world.contents import warn_of_unknown
+
+TILE_SIZE = 512
+
+_TASKS: dict[type, Any] = {
+    HytaleSource: HytaleTask,
+    MinecraftSource: MinecraftTask,
+    ZarrSource: StoreTask,
+}
+
+# What makes a folder a world. These are copied last, so that nothing opens half of one.
+_MARKS_OF_A_WORLD = ("level.dat", "level.dat_old", "config.json", METADATA)
+
+
+def relight_world(
+    path: Location,
+    out: Location | None = None,
+    *,
+    in_place: bool = False,
+    blocks: BlockSources = None,
+    calculation: str | None = None,
+    allow_unknown: bool = False,
+    workers: int = 1,
+    scheduler: str | None = None,
+    tile_size: int = TILE_SIZE,
+    restart: bool = False,
+    backend: str | None = None,
+    progress: Progress = silent,
+) -> RelightReport:
+    """Relights a saved world of any size, in all its dimensions, and writes it back.
+
+    The light is that of `World.open(path).relight()`, whatever the tiles and the workers. If the
+    call is interrupted, the same call resumes it. A damaged chunk is carried over as it was, and
+    is named in a warning and in the report.
+
+    Args:
+        path: A Minecraft or Hytale world, a folder of regions, one region, or a store.
+        out: A new or empty folder, which becomes a complete copy of the world.
+        in_place: Replaces the world's own files instead, each in one step.
+        blocks: Block definitions, as for `World.open`.
+        calculation: As for `World.relight`.
+        allow_unknown: Takes blocks without a definition for solid and dark. Otherwise they are an
+            error, since the game would keep the wrong light.
+        workers: The number of local processes. With more than one, a script must make this call
+            under `if __name__ == "__main__":`.
+        scheduler: The address of a Dask scheduler, whose workers see the same paths.
+        tile_size: The width in cells, a multiple of 32, of what a worker lights at once.
+        restart: Discards the work of an interrupted job instead of resuming it.
+        backend: One of `jaxcore.available_backends()`. The default is each worker's fastest.
+        progress: Is called with the number of regions done and their total.
+    """
+    if in_place == (out is not None):
+        raise ValueError("give either out, for a relit copy, or in_place=True")
+    if not isinstance(tile_size, int) or tile_size <= 0 or tile_size % SIDE:
+        raise ValueError(f"the tile size must be a multiple of {SIDE} cells, not {tile_size!r}")
+    check_workers(workers, scheduler)
+    check_backend_name(backend)
+
+    # Workers may have another working folder.
+    world = existing(path).absolute()
+    definitions = [source.absolute() for source in definition_paths(blocks)]
+    sources = open_dimensions(world, definitions)
+    defaults = sources[0].loader(with_light=False).contents
+    calculation = str(defaults.calculation if calculation is None else calculation)
+    check_calculation(calculation, defaults.rules)
+
+    folder = world if world.is_dir() else world.parent
+    target = folder if out is None else Path(out).expanduser().absolute()
+    if out is not None:
+        guards.check_out(world, target)
+    settings = Settings(folder, target, calculation, tile_size, backend, allow_unknown)
+    job = _Job(world, sources, definitions, settings)
+    with guards.keeping_game_out(sources if in_place else ()):
+        report = job.run(restart, workers, scheduler, progress)
+
+    warn_of_unknown(report.unknown_blocks, stacklevel=2)
+    for damage in report.damaged:
+        warnings.warn(f"{damage}; it is carried over as it was", DamageWarning, stacklevel=2)
+    return report
+
+
+class _Job:
+    def __init__(
+        self, world: Path, sources: Sequence[Source], definitions: list[Path], settings: Settings
+    ) -> None:
+        self._world, self._sources, self._definitions = world, sources, definitions
+        self._settings, self._out = settings, settings.out
+        self._in_place = settings.out == settings.world
+
+    def run(
+        self, restart: bool, workers: int, scheduler: str | None, progress: Progress
+    ) -> RelightReport:
+        plan, is_new = self._plan(), not self._out.exists()
+        self._out.mkdir(exist_ok=True)
+        with opening_journal(self._out) as journal:
+            self._take_up(journal, plan, restart)
+            try:
+                report = self._relight(journal, workers, scheduler, progress)
+                self._complete(journal, plan)
+            except BaseException:
+                self._tidy_after_failure(journal, is_new)
+                raise
+            self._remove_drafts()
+            journal.remove()
+        return report
+
+    def _plan(self) -> Plan:
+        definitions = [
+            [str(path.resolve()), *files.stamp_of(path)]
+            for source in self._definitions
+            for path in (sorted(source.rglob("*.json")) if source.is_dir() else [source])
+        ]
+        options = {
+            "version of voxjax": importlib.metadata.version("voxjax"),
+            "calculation": self._settings.calculation,
+            "block definitions": definitions,
+        }
+        content = filter(files.is_content, self._source_paths())
+        return Plan(self._in_place, options, {self._name(p): files.stamp_of(p) for p in content})
+
+    def _source_paths(self) -> list[Path]:
+        if self._world.is_file():
+            return [self._world, *_external_chunks(self._world.parent, self._sources[0])]
+        folders = [source.folder for source in self._sources] if self._in_place else [self._world]
+        return [path for folder in folders for path in files.walk(folder)]
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self._settings.world).as_posix()
+
+    def _take_up(self, journal: Journal, plan: Plan, restart: bool) -> None:
+        """Begins the job, or makes sure that the one that was interrupted is the same."""
+        former = journal.plan
+        is_our_copy = former is not None and not former.in_place
+        if not (self._in_place or is_our_copy) and any(
+            map(files.is_content, files.walk(self._out))
+        ):
+            if former is None:
+                journal.remove()
+            raise FileExistsError(
+                f"{self._out}: it holds files already, and no unfinished job; choose a new or "
+                "empty folder"
+            )
+        if former and not restart and (difference := journal.difference(plan)):
+            raise ValueError(
+                f"{self._out}: an unfinished job cannot be resumed, since {difference}; "
+                "--restart (restart=True) starts over"
+            )
+        self._remove_drafts()
+        if former and restart and not self._in_place:
+            written = (name for entry in journal.entries for name in entry.written)
+            for name in {*former.files, *written}:
+                (self._out / name).unlink(missing_ok=True)
+        if former is None or restart:
+            journal.begin(plan)
+
+    def _relight(
+        self, journal: Journal, workers: int, scheduler: str | None, progress: Progress
+    ) -> RelightReport:
+        tasks: list[RegionTask[Any]] = [
+            _TASKS[type(source)](source.near(region), region, self._settings)
+            for source in self._sources
+            for region in source.regions()
+        ]
+        finished = journal.finished()
+        remaining = [task for task in tasks if task.name not in finished]
+        report = RelightReport(resumed=len(tasks) - len(remaining))
+        for entry in finished.values():
+            report._add(RelightReport(**entry.report))
+        progress(report.regions, len(tasks))
+        with starting_workers(min(workers, len(remaining)), scheduler) as pool:
+            for outcome in pool.run(remaining):
+                journal.commit(outcome)
+                report._add(outcome.report)
+                progress(report.regions, len(tasks))
+        report.damaged.sort()
+        return report
+
+    def _complete(self, journal: Journal, plan: Plan) -> None:
+        """Copies all that was not relit, if the source has stayed as it was."""
+        written = {name for entry in journal.finished().values() for name in entry.written}
+        others = [] if self._in_place else [name for name in plan.files if name not in written]
+        marks = [name for name in others if Path(name).name in _MARKS_OF_A_WORLD]
+        if not self._in_place:
+            for folder in filter(Path.is_dir, self._source_paths()):
+                (self._out / self._name(folder)).mkdir(exist_ok=True)
+        self._copy([name for name in others if Path(name).name not in _MARKS_OF_A_WORLD], plan)
+        if difference := journal.difference(self._plan()):
+            raise ValueError(
+                f"{self._world}: {difference} while it was being relit; close what writes to it, "
+                "and start over with --restart (restart=True)"
+            )
+        self._copy(sorted(marks, key=lambda name: -name.count("/")), plan)
+
+    def _copy(self, names: list[str], plan: Plan) -> None:
+        for name in names:
+            if not files.has_bytes_of(self._out / name, plan.files[name]):
+                files.copy_file(self._settings.world / name, self._out / name)
+
+    def _remove_drafts(self) -> None:
+        for folder in {s.folder for s in self._sources} if self._in_place else {self._out}:
+            files.remove_drafts(folder)
+
+    def _tidy_after_failure(self, journal: Journal, is_new: bool) -> None:
+        """A job that has written nothing leaves nothing to stand in the next one's way."""
+        with contextlib.suppress(OSError):
+            self._remove_drafts()
+            if self._in_place and not journal.entries:
+                journal.remove()
+            elif not self._in_place and not any(map(files.is_content, files.walk(self._out))):
+                journal.remove()
+                for folder in reversed([self._out, *files.walk(self._out)] if is_new else []):
+                    folder.rmdir()
+
+
+def _external_chunks(folder: Path, source: Source) -> list[Path]:
+    """Returns the files of a lone Minecraft region's oversized chunks."""
+    named = (
+        (path, re.fullmatch(r"c\.(-?\d+)\.(-?\d+)\.mcc", path.name)) for path in folder.iterdir()
+    )
+    regions = source.regions()
+    return [path for path, at in named if at and (int(at[1]) >> 5, int(at[2]) >> 5) in regions]
