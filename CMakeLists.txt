@@ -51,8 +51,9 @@ function(add_kernels instruction_set)
 endfunction()
 
 set(codecs ${PROJECT_SOURCE_DIR}/pipelines/formats/native/src)
-add_loadable(voxjax_codecs pipelines/formats/native ${codecs}/cells.cc ${codecs}/light_tree.cc
-             ${codecs}/nbt.cc)
+add_loadable(voxjax_codecs pipelines/formats/native ${codecs}/hytale/light.cc
+             ${codecs}/hytale/read.cc ${codecs}/minecraft/indices.cc ${codecs}/minecraft/nbt.cc)
+target_include_directories(voxjax_codecs PRIVATE ${codecs})
 
 add_kernels(scalar)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")

@@ -38,8 +38,8 @@ class Cursor:
     def array(self, dtype: DTypeLike, count: int) -> NDArray[Any]:
         return np.frombuffer(self.take(count * np.dtype(dtype).itemsize), dtype)
 
-    def rest(self) -> bytes:
-        return self.take(len(self._data) - self.place)
+    def text(self) -> str:
+        return self.take(self.number(">H")).decode(errors="replace")
 
 
 def split_nibbles(packed: NDArray[np.uint8], high_first: bool) -> NDArray[np.uint8]:

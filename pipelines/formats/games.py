@@ -29,18 +29,13 @@ class Reading(NamedTuple):
 
 
 class GameSource(Source):
-    """The regions in one folder.
-
-    Args:
-        paths: The region files.
-        definitions: Tables and asset packs that define the blocks.
-    """
+    """The regions in one folder. A game's own kind also takes the paths of block definitions."""
 
     region_type: ClassVar[Any]
 
-    def __init__(self, paths: Sequence[Path], definitions: Sequence[Path]) -> None:
-        self.folder, self.definitions = paths[0].parent, definitions
-        self.files: list[Region] = [self.region_type(path) for path in paths]
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self.folder = paths[0].parent
+        self._set_files([self.region_type(path) for path in paths])
         self.chunk_side: int = self.region_type.chunk_side
         self.region_side, self.halo = CHUNKS_ACROSS * self.chunk_side, self.chunk_side
 
@@ -71,21 +66,16 @@ class GameSource(Source):
         found = [box for box in edges if box]
         return functools.reduce(Box.hull, found) if found else None
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A copy, or one that is sent to a worker, starts without what was cached."""
-        return {name: value for name, value in vars(self).items() if not hasattr(type(self), name)}
-
-    @functools.cached_property
-    def _files_at(self) -> dict[Place, list[Region]]:
-        files: dict[Place, list[Region]] = {}
-        for file in self.files:
-            files.setdefault(file.place, []).append(file)
-        return files
-
     def _with_files(self, files: list[Region]) -> Self:
         fewer = copy.copy(self)
-        fewer.files = files
+        fewer._set_files(files)
         return fewer
+
+    def _set_files(self, files: list[Region]) -> None:
+        self.files = files
+        self._files_at: dict[Place, list[Region]] = {}
+        for file in files:
+            self._files_at.setdefault(file.place, []).append(file)
 
     def _outermost(self, within: Box, axis: int, top: bool) -> Box | None:
         """Reads rows of chunks from one end inwards, until it meets a finished one."""
@@ -108,7 +98,7 @@ class GameLoader(Loader):
         self._source = source
 
     @abc.abstractmethod
-    def _add(self, chunk: Any, box: Box) -> None:
+    def _load_chunk(self, slot: Slot, data: bytes, box: Box) -> Chunk | None:
         """Loads the part of a chunk that is in the box; none of it if it is damaged."""
 
     def load(self, box: Box, progress: Progress = silent) -> None:
@@ -120,14 +110,7 @@ class GameLoader(Loader):
 
     def load_chunks(self, box: Box) -> Iterator[Reading]:
         """Loads the sound chunks in the box, and yields what came of each."""
-
-        def load_chunk(slot: Slot, data: bytes) -> Chunk | None:
-            chunk = self._source.decode(slot, data)
-            if chunk is not None:
-                self._add(chunk, box)
-            return chunk
-
-        return read_chunks(self._source.files, box, load_chunk)
+        return read_chunks(self._source.files, box, functools.partial(self._load_chunk, box=box))
 
     def _count_chunks(self, box: Box) -> int:
         total = 0

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pipelines.errors import FormatError
-from pipelines.formats.games import GameSource
 from pipelines.formats.hytale.reader import HytaleSource
 from pipelines.formats.minecraft.reader import MinecraftSource
 from pipelines.formats.source import Source
@@ -23,7 +22,7 @@ BlockSources = Location | Sequence[Location] | None
 class _Game(NamedTuple):
     """A game, and where its regions may lie within the folder that is given."""
 
-    source: type[GameSource]
+    source: type[HytaleSource | MinecraftSource]
     main_folders: tuple[str, ...]  # likeliest first
     other_folders: tuple[str, ...]  # patterns
 

@@ -52,10 +52,7 @@ class Region(abc.ABC):
         with reading(self.path):
             offsets = self._read_offsets(file)
         first_x, first_z = (part * CHUNKS_ACROSS for part in self.place)
-        xs, _, zs = (
-            range(low // self.chunk_side, -(-high // self.chunk_side))
-            for low, high in zip(*box, strict=True)
-        )
+        xs, _, zs = box.in_units_of(self.chunk_side)
         return [
             Slot(x, z, offset)
             for number, offset in offsets.items()

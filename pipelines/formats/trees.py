@@ -30,10 +30,14 @@ def field(tree: Any, key: str, kind: type, default: Any = _REQUIRED) -> Any:
 def parse_json(data: bytes) -> dict[str, Any]:
     """Parses an object as modders write them, with `//` comments and commas after last items."""
     try:
-        text = _LAST_COMMA.sub(r"\1", _COMMENT.sub(r"\1", data.decode("utf-8-sig")))
+        text = _LAST_COMMA.sub(_string_of, _COMMENT.sub(_string_of, data.decode("utf-8-sig")))
         tree = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise FormatError(f"not valid JSON in UTF-8: {error}") from error
     if not isinstance(tree, dict):
         raise FormatError(f"expected a JSON object, not {type(tree).__name__}")
     return tree
+
+
+def _string_of(match: re.Match[str]) -> str:
+    return match[1] or ""

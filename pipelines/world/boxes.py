@@ -1,6 +1,7 @@
 """Half-open boxes of cells, and how they fall into sections."""
 
 import itertools
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -47,8 +48,15 @@ class Box(NamedTuple):
         (x0, y0, z0), (x1, y1, z1) = self
         return Box((x0 - cells, y0, z0 - cells), (x1 + cells, y1, z1 + cells))
 
+    def in_units_of(self, side: int) -> list[range]:
+        """Returns, for each axis, the numbers of the cubes of this side that the box meets."""
+        return [range(low // side, -(-high // side)) for low, high in zip(*self, strict=True)]
+
     def meets(self, other: "Box") -> bool:
-        return not self.overlap(other).is_empty
+        return all(map(operator.lt, map(max, self.low, other.low), map(min, self.high, other.high)))
+
+    def holds(self, other: "Box") -> bool:
+        return all(map(operator.le, (*self.low, *other.high), (*other.low, *self.high)))
 
     def index_in(self, outer: "Box") -> Index:
         """Returns where this box lies in a dense array of the box `outer`."""

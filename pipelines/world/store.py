@@ -86,19 +86,19 @@ class BlockStore:
             ]
             self.write(low, ids, Box(*zip(*spans, strict=True)))
 
-    def write_column(self, lowest: Key, sections: Sequence[Section], within: Box) -> None:
-        """Loads the part that is in `within` of some sections that stand on one another."""
-        x, bottom, z = lowest
-        box = box_at(section_box(lowest).low, (SIDE, SIDE * len(sections), SIDE))
-        is_whole = box.overlap(within) == box
+    def write_column(self, box: Box, sections: Sequence[Section], within: Box) -> None:
+        """Loads the part that is in `within` of the sections that fill `box`, bottom first."""
+        x, bottom, z = box.low[0] // SIDE, box.low[1] // SIDE, box.low[2] // SIDE
+        is_whole = within.holds(box)
         for y, section in enumerate(sections, bottom):
             key = (x, y, z)
-            if not is_whole:
+            if not is_whole or key in self._slots:
                 self.write(section_box(key).low, np.broadcast_to(section, SECTION_SHAPE), within)
-            elif isinstance(section, int) and key not in self._slots:
+            elif isinstance(section, int):
                 self._slots[key] = ~section
             else:
-                self._write_piece(key, (), np.broadcast_to(section, SECTION_SHAPE))
+                self._slots[key] = slot = self._claim_slot()
+                self._pool[slot] = section
         if is_whole:
             self._grow_bounds(box)
 

@@ -1,31 +1,32 @@
 """Decodes a Hytale chunk document into palettes, light fields and a heightmap."""
 
-import functools
 import struct
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from jaxcore.sections import SIDE
-from pipelines.errors import FormatError, placed
-from pipelines.formats.binary import Cursor
-from pipelines.formats.cells import Layer
-from pipelines.formats.hytale.heights import Heightmap, decode_heights
+from pipelines.errors import FormatError, reading
+from pipelines.formats.binary import Cursor, split_nibbles
+from pipelines.formats.hytale.heights import decode_heights
 from pipelines.formats.trees import field
-from pipelines.world.boxes import Box, box_at
 
 EMPTY = "Empty"
 SECTIONS = 10
 BLOCK_VERSION = 6
 
-_CELL_BITS = {1: 4, 2: 8, 3: 16}  # by the type of palette
-_TEXT = "H"  # a key that is text starts with its length
-_SHORT_DATA = 128  # bytes
+_CELLS = SIDE**3
+_NEWEST_MIGRATION = 11
+_ABSENT_BLOCK = struct.pack(">i13x", _NEWEST_MIGRATION)  # no palettes, and never lit
 
 
 class Palette(NamedTuple):
-    """A value for each cell of a section: the entry with the id that `layer` has for it."""
+    """A value for each cell of a section: `entries[cells[i]]`, or the one entry if no cells."""
 
     entries: dict[int, Any]
-    layer: Layer = Layer()
+    cells: NDArray[Any] | None
 
 
 class StoredField(NamedTuple):
@@ -36,19 +37,16 @@ class StoredField(NamedTuple):
     tree: bytes | None = None
 
 
-_NO_NAMES, _NO_NUMBERS = Palette({0: EMPTY}), Palette({0: 0})
-
-
 class BlockData(NamedTuple):
     """A section's `Block` component."""
 
-    migration_version: int = 0
-    blocks: Palette = _NO_NAMES
-    filler: Palette = _NO_NUMBERS
-    rotation: Palette = _NO_NUMBERS
-    local_light: StoredField = StoredField()
-    global_light: StoredField = StoredField()
-    light_bytes: slice | None = None  # where both fields and their counters lie
+    migration_version: int
+    blocks: Palette
+    filler: Palette
+    rotation: Palette
+    before_light: bytes
+    light: bytes  # both fields, then both counters
+    after_light: bytes
 
 
 class ChunkSection(NamedTuple):
@@ -57,31 +55,30 @@ class ChunkSection(NamedTuple):
 
 
 class Chunk(NamedTuple):
-    x: int
-    z: int
     sections: list[ChunkSection]  # bottom first
-    heightmap: Heightmap
+    heightmap: bytes
     document: dict[str, Any]  # in which only `BlockChunk` and `ChunkColumn` are decoded
 
-    @property
-    def box(self) -> Box:
-        return box_at((self.x * SIDE, 0, self.z * SIDE), (SIDE, SECTIONS * SIDE, SIDE))
 
-
-def decode_chunk(x: int, z: int, data: bytes) -> Chunk:
+def decode_chunk(data: bytes) -> Chunk:
     document = _decode_document(data)
     components = document["Components"]
-    heightmap = decode_heights(Cursor(_versioned_data(components, "BlockChunk", 3)))
+    after_flag = _versioned_data(components, "BlockChunk", 3)[1:]
+    decode_heights(cursor := Cursor(after_flag))
     documents = field(field(components, "ChunkColumn", dict), "Sections", list)
     if len(documents) != SECTIONS:
         raise FormatError(f"it has {len(documents)} sections instead of {SECTIONS}")
     sections = []
     for y, section in enumerate(documents):
-        try:
+        with reading(f"section {y}"):
             sections.append(_decode_section(field(section, "Components", dict)))
-        except FormatError as error:
-            raise placed(f"section {y}", error) from None
-    return Chunk(x, z, sections, heightmap, document)
+    return Chunk(sections, after_flag[: cursor.place], document)
+
+
+def decode_fields(data: Cursor) -> list[StoredField]:
+    """Returns a section's local and global light."""
+    fields = [(data.number(">H"), _take_tree(data)) for _ in ("local", "global")]
+    return [StoredField(change_id, data.number(">H"), tree) for change_id, tree in fields]
 
 
 def _decode_document(data: bytes) -> dict[str, Any]:
@@ -113,50 +110,44 @@ def _versioned_data(components: Any, name: str, supported: int) -> bytes:
 
 
 def _decode_section(components: dict[str, Any]) -> ChunkSection:
-    block, fluids = BlockData(), _NO_NAMES
+    block, fluids = _ABSENT_BLOCK, Cursor(b"\0")
     if "Block" in components:
-        data = _versioned_data(components, "Block", BLOCK_VERSION)
-        block = _decode_short_block(data) if len(data) <= _SHORT_DATA else _decode_block(data)
+        block = _versioned_data(components, "Block", BLOCK_VERSION)
     if "Fluid" in components:
-        fluids = _decode_palette(Cursor(field(components["Fluid"], "Data", bytes)), None)
-    return ChunkSection(block, fluids)
+        fluids = Cursor(field(components["Fluid"], "Data", bytes))
+    return ChunkSection(_decode_block(block), _decode_palette(fluids, fluids.text, EMPTY))
 
 
 def _decode_block(raw: bytes) -> BlockData:
     data = Cursor(raw)
     migration_version = data.number(">i")
-    blocks = _decode_palette(data, None)
-    if blocks is not _NO_NAMES:  # the ticking cells
+    blocks = _decode_palette(data, data.text, EMPTY)
+    if blocks.cells is not None:  # the ticking cells
         data.take(2)
         data.take(8 * data.number(">H"))
-    filler, rotation = _decode_palette(data, "H"), _decode_palette(data, "B")
+    filler = _decode_palette(data, lambda: data.number(">H"), 0)
+    rotation = _decode_palette(data, lambda: data.number("B"), 0)
     start = data.place
-    fields = [(data.number(">h"), _take_tree(data)) for _ in ("local", "global")]
-    local, whole = (StoredField(change_id, data.number(">h"), tree) for change_id, tree in fields)
-    light_bytes = slice(start, data.place)
-    return BlockData(migration_version, blocks, filler, rotation, local, whole, light_bytes)
+    decode_fields(data)
+    parts = raw[:start], raw[start : data.place], raw[data.place :]
+    return BlockData(migration_version, blocks, filler, rotation, *parts)
 
 
-# Most sections are empty, and alike to the byte.
-_decode_short_block = functools.lru_cache(maxsize=1024)(_decode_block)
-
-
-def _decode_palette(data: Cursor, key_layout: str | None) -> Palette:
-    """Its keys are numbers of a `struct` layout, or else names."""
+def _decode_palette(data: Cursor, take_key: Callable[[], Any], default: Any) -> Palette:
     kind = data.number("B")
     if kind == 0:
-        return _NO_NUMBERS if key_layout else _NO_NAMES
-    if kind not in _CELL_BITS:
+        return Palette({0: default}, None)
+    if kind > 3:
         raise FormatError(f"palette type {kind} is not known")
-    # An entry is its id, its key, and how many cells use it.
-    head = struct.Struct(f">{'H' if kind == 3 else 'B'}{key_layout or _TEXT}")
+    id_layout = ">H" if kind == 3 else "B"
     entries = {}
     for _ in range(data.number(">H")):
-        entry_id, key = head.unpack(data.take(head.size))
-        rest = data.take(2 if key_layout else key + 2)
-        entries[entry_id] = key if key_layout else rest[:-2].decode(errors="replace")
-    bits = _CELL_BITS[kind]
-    return Palette(entries, Layer(data.take(SIDE**3 * bits // 8), bits))
+        entry_id = data.number(id_layout)
+        entries[entry_id] = take_key()
+        data.take(2)  # how many cells use it
+    if kind == 1:
+        return Palette(entries, split_nibbles(data.array(np.uint8, _CELLS // 2), high_first=True))
+    return Palette(entries, data.array(id_layout, _CELLS))
 
 
 def _take_tree(data: Cursor) -> bytes | None:

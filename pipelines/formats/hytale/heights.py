@@ -1,43 +1,33 @@
-"""The heightmap in a Hytale chunk's `BlockChunk` data, between a flag and the tint."""
+"""A Hytale chunk's heightmap: the heights that occur, then each column's place among them."""
 
 import struct
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore.sections import SIDE
 from pipelines.errors import FormatError
-from pipelines.formats.binary import Cursor
+from pipelines.formats.binary import Cursor, unpack_bit_fields
 
-# Each column has a 10-bit place among the heights, lowest bit first, so five bytes hold four.
-_SHIFTS = np.arange(0, 40, 10, dtype=np.uint64)
-_GROUPS, _GROUP_SIZE = SIDE**2 // len(_SHIFTS), 5
+_BITS = 10
 
 
-class Heightmap(NamedTuple):
-    heights: NDArray[np.int16]  # [x, z]
-    before: bytes
-    after: bytes
-
-
-def decode_heights(data: Cursor) -> Heightmap:
-    before = data.take(1)
+def decode_heights(data: Cursor) -> NDArray[np.int16]:
+    """Returns them indexed `[x, z]`."""
     values = data.array("<i2", data.number("<H"))
     packed = data.array(np.uint8, data.number("<i"))
-    if len(packed) != _GROUPS * _GROUP_SIZE:
+    if len(packed) * 8 != SIDE**2 * _BITS:
         raise FormatError(f"its heightmap has {len(packed):,} bytes")
-    words = np.zeros((_GROUPS, 8), np.uint8)
-    words[:, :_GROUP_SIZE] = packed.reshape(_GROUPS, _GROUP_SIZE)
-    places = (words.view("<u8") >> _SHIFTS).astype(np.intp) & 1023
+    places = unpack_bit_fields(packed, _BITS, SIDE**2)
     if places.max() >= len(values):
         raise FormatError(f"its heightmap refers to entry {places.max()} of {len(values)}")
-    return Heightmap(values[places].reshape(SIDE, SIDE).T, before, data.rest())
+    return values[places].reshape(SIDE, SIDE).T
 
 
-def encode_heights(former: Heightmap, heights: NDArray[Any]) -> bytes:
+def encode_heights(heights: NDArray[Any]) -> bytes:
     values, places = np.unique(heights.T.ravel(), return_inverse=True)
-    words = (places.astype(np.uint64).reshape(_GROUPS, -1) << _SHIFTS).sum(axis=1).astype("<u8")
-    packed = words.view(np.uint8).reshape(_GROUPS, 8)[:, :_GROUP_SIZE].tobytes()
+    bits = places[:, None] >> np.arange(_BITS) & 1
+    packed = np.packbits(bits, bitorder="little").tobytes()
     listed = struct.pack("<H", len(values)) + values.astype("<i2").tobytes()
-    return former.before + listed + struct.pack("<i", len(packed)) + packed + former.after
+    return listed + struct.pack("<i", len(packed)) + packed

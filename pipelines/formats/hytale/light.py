@@ -8,10 +8,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from jaxcore.sections import SIDE
 from pipelines.errors import reading
-from pipelines.formats.hytale.chunk import SECTIONS, StoredField
+from pipelines.formats.binary import Cursor
+from pipelines.formats.hytale.chunk import SECTIONS, StoredField, decode_fields
+from pipelines.formats.hytale.heights import decode_heights
 from pipelines.formats.hytale.tree import decode_tree
 from pipelines.lighting.stored import StoredLight, Validity
-from pipelines.world.boxes import Box, Key, Section, as_box, pieces, read_box
+from pipelines.world.boxes import Box, Key, Place, Section, as_box, pieces, read_box
 
 
 class HytaleLight(StoredLight):
@@ -23,7 +25,7 @@ class HytaleLight(StoredLight):
         self._folder = folder
         self._local: dict[Key, StoredField] = {}
         self._global: dict[Key, StoredField] = {}
-        self._heights: dict[tuple[int, int], NDArray[np.int16]] = {}
+        self._heights: dict[Place, bytes] = {}
 
     def local_light(self, low: ArrayLike, high: ArrayLike) -> NDArray[np.uint16]:
         """Returns the light that each section has from its own lamps and sky."""
@@ -36,14 +38,14 @@ class HytaleLight(StoredLight):
         heights = np.zeros(layer.shape[::2], np.int16)
         for (x, _, z), in_chunk, in_box in pieces(layer):
             if (x, z) in self._heights:
-                heights[in_box[::2]] = self._heights[x, z][in_chunk[::2]]
+                heights[in_box[::2]] = decode_heights(Cursor(self._heights[x, z]))[in_chunk[::2]]
         return heights
 
-    def _add_heights(self, x: int, z: int, heights: NDArray[np.int16]) -> None:
-        self._heights[x, z] = heights
+    def _add_heights(self, x: int, z: int, heightmap: bytes) -> None:
+        self._heights[x, z] = heightmap
 
-    def _add_fields(self, key: Key, local_light: StoredField, global_light: StoredField) -> None:
-        self._local[key], self._global[key] = local_light, global_light
+    def _add_fields(self, key: Key, light: bytes) -> None:
+        self._local[key], self._global[key] = decode_fields(Cursor(light))
 
     def _validities(self) -> Iterator[tuple[Key, Validity]]:
         for key, field in self._global.items():

@@ -2,22 +2,24 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 from jaxcore import Opacity
 from jaxcore.sections import SIDE
-from pipelines.errors import DefinitionError, FormatError, placed
-from pipelines.formats.cells import combine_layers, look_up_cells
+from pipelines.errors import DefinitionError, FormatError
 from pipelines.formats.games import GameLoader, GameSource
-from pipelines.formats.hytale.chunk import EMPTY, Chunk, ChunkSection, Palette, decode_chunk
+from pipelines.formats.hytale.chunk import EMPTY, SECTIONS, decode_chunk
+from pipelines.formats.hytale.codec import ChunkReader
 from pipelines.formats.hytale.definitions import Definitions
 from pipelines.formats.hytale.light import HytaleLight
 from pipelines.formats.hytale.region import HytaleRegion
+from pipelines.formats.per_process import PerProcess
 from pipelines.formats.regions import Slot
 from pipelines.lighting.rules import HYTALE_RULES
 from pipelines.world.block import Block, Triple
-from pipelines.world.boxes import Box, Section
+from pipelines.world.boxes import Box
 from pipelines.world.contents import Contents, StateTable
 from pipelines.world.store import BlockStore
 
@@ -31,85 +33,75 @@ class _State(NamedTuple):
     filler: int
 
 
+class HytaleChunk(NamedTuple):
+    box: Box
+    data: bytes
+
+
+class _Assets:
+    def __init__(self, sources: Sequence[Path]) -> None:
+        definitions = Definitions(sources)
+        self.migrate = definitions.migrate
+        self.define = functools.cache(functools.partial(_define, definitions))
+
+
 class HytaleSource(GameSource):
     region_type = HytaleRegion
 
-    def decode(self, slot: Slot, data: bytes) -> Chunk:
-        return decode_chunk(slot.x, slot.z, data)
+    def __init__(self, paths: Sequence[Path], definitions: Sequence[Path]) -> None:
+        super().__init__(paths)
+        self._assets = PerProcess(_Assets, tuple(definitions))
+
+    def decode(self, slot: Slot, data: bytes) -> HytaleChunk:
+        decode_chunk(data)
+        return HytaleChunk(_box_of(slot), data)
 
     def loader(self, with_light: bool) -> GameLoader:
-        return _HytaleLoader(self, with_light)
-
-    @functools.cached_property
-    def assets(self) -> Definitions:
-        return Definitions(self.definitions)
-
-    @functools.cached_property
-    def define(self) -> Callable[[_State], tuple[Block, str | None]]:
-        return functools.cache(functools.partial(_define, self.assets))
+        return _HytaleLoader(self, self._assets.value, with_light)
 
 
 class _HytaleLoader(GameLoader):
-    def __init__(self, source: HytaleSource, with_light: bool) -> None:
+    def __init__(self, source: HytaleSource, assets: _Assets, with_light: bool) -> None:
         super().__init__(source)
-        self._assets = source.assets
-        self._table = table = StateTable(_AIR, source.define)
-        self._ids: dict[tuple[Any, ...], int] = {}  # by migration version and state as stored
+        table = StateTable[_State](_AIR, assets.define)
+        self._reader = ChunkReader(functools.partial(_id_of, assets, table))
         self._stored = HytaleLight(source.folder) if with_light else None
         self.contents = Contents(
             BlockStore(), table.blocks, HYTALE_RULES, "hytale", "flood", self._stored, table.unknown
         )
 
-    def _add(self, chunk: Chunk, box: Box) -> None:
-        bottom, top = (max(box.low[1] // SIDE, 0), max(-(-box.high[1] // SIDE), 0))
-        sections = list(enumerate(chunk.sections))[bottom:top]
-        ids = []
-        for y, section in sections:
-            try:
-                ids.append(self._ids_of(section))
-            except FormatError as error:
-                raise placed(f"section {y}", error) from None
-        if ids:
-            self.contents.store.write_column((chunk.x, bottom, chunk.z), ids, box)
+    def _load_chunk(self, slot: Slot, data: bytes, box: Box) -> HytaleChunk:
+        heights = range(SECTIONS)[max(box.low[1] // SIDE, 0) : max(-(-box.high[1] // SIDE), 0)]
+        sections, heightmap, light = self._reader.read(data, heights)
+        chunk = HytaleChunk(_box_of(slot), data)
+        self.contents.store.write_column(chunk.box, sections, box)
         if self._stored is not None:
-            self._stored._add_heights(chunk.x, chunk.z, chunk.heightmap.heights)
-            for y, (block, _) in sections:
-                key = (chunk.x, y, chunk.z)
-                self._stored._add_fields(key, block.local_light, block.global_light)
-
-    def _ids_of(self, section: ChunkSection) -> Section:
-        """Merges a section's four palettes into ids of whole states."""
-        block = section.block
-        palettes = (block.blocks, section.fluids, block.rotation, block.filler)
-        layers = [palette.layer for palette in palettes]
-        if not any(layer.bits for layer in layers):
-            return 0
-        combinations, places = combine_layers(layers)
-        ids = {
-            combination: self._id_of((block.migration_version, *map(_entry, palettes, combination)))
-            for combination in sorted(combinations)
-        }
-        if len(ids) == 1:
-            return ids[combinations[0]]
-        return look_up_cells(places, [ids[combination] for combination in combinations], SIDE)
-
-    def _id_of(self, stored: tuple[Any, ...]) -> int:
-        if stored not in self._ids:
-            version, name, fluid, rotation, filler = stored
-            if name == EMPTY:
-                rotation = filler = 0
-            try:
-                state = _State(self._assets.migrate(name, version), fluid, rotation, filler)
-                self._ids[stored] = self._table.id_of(state)
-            except FormatError as error:
-                raise DefinitionError(str(error)) from error
-        return self._ids[stored]
+            self._stored._add_heights(slot.x, slot.z, heightmap)
+            for y in heights:
+                self._stored._add_fields((slot.x, y, slot.z), light[y])
+        return chunk
 
 
-def _entry(palette: Palette, entry_id: int) -> Any:
-    if entry_id not in palette.entries:
-        raise FormatError(f"a cell holds id {entry_id}, which is not in its palette")
-    return palette.entries[entry_id]
+def _box_of(slot: Slot) -> Box:
+    x, z = slot.x * SIDE, slot.z * SIDE
+    return Box((x, 0, z), (x + SIDE, SECTIONS * SIDE, z + SIDE))
+
+
+def _id_of(
+    assets: _Assets,
+    table: StateTable[_State],
+    version: int,
+    name: str,
+    fluid: str,
+    rotation: int,
+    filler: int,
+) -> int:
+    if name == EMPTY:
+        rotation = filler = 0
+    try:
+        return table.id_of(_State(assets.migrate(name, version), fluid, rotation, filler))
+    except FormatError as error:
+        raise DefinitionError(str(error)) from error
 
 
 def _define(definitions: Definitions, state: _State) -> tuple[Block, str | None]:

@@ -1,10 +1,12 @@
 """Hytale's region container: an index of slots, and a zstd frame for each chunk."""
 
+import functools
 import re
 import struct
+import threading
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from pipelines.errors import FormatError
 from pipelines.formats.binary import check_inflated_size
@@ -15,7 +17,6 @@ _MAGIC = b"HytaleIndexedStorage"
 _HEADER = struct.Struct(">20siii")
 _INDEX = struct.Struct(f">{CHUNKS_ACROSS**2}i")
 _LENGTHS = struct.Struct(">ii")  # inflated and stored
-_LEVEL = 3  # zstd's default
 
 
 class HytaleRegion(Region):
@@ -54,7 +55,7 @@ class HytaleRegion(Region):
         frame = read_exactly(file, slot.offset + _LENGTHS.size, stored_size)
         try:
             # As a stream, because the size that the frame itself declares is not to be trusted.
-            data = zstandard.ZstdDecompressor().stream_reader(frame).read(max(size, 0) + 1)
+            data = _zstd_of(threading.get_ident())[0].stream_reader(frame).read(max(size, 0) + 1)
         except zstandard.ZstdError as error:
             raise FormatError(f"its zstd data is corrupt: {error}") from error
         if len(data) != size:
@@ -62,9 +63,7 @@ class HytaleRegion(Region):
         return data
 
     def deflate(self, file: BinaryIO, slot: Slot, data: bytes) -> bytes:
-        import zstandard
-
-        frame = zstandard.compress(data, _LEVEL)
+        frame = _zstd_of(threading.get_ident())[1].compress(data)
         return _LENGTHS.pack(len(data), len(frame)) + frame
 
     def rebuild(
@@ -85,3 +84,11 @@ class HytaleRegion(Region):
             blobs.append(padded_to(segment_size, blob))
             segment += len(blobs[-1]) // segment_size
         return {self.path: b"".join([header, _INDEX.pack(*index), *blobs])}
+
+
+@functools.lru_cache(maxsize=16)
+def _zstd_of(thread: int) -> tuple[Any, Any]:
+    """Making these costs more than a small chunk does, but threads cannot share them."""
+    import zstandard
+
+    return zstandard.ZstdDecompressor(), zstandard.ZstdCompressor()

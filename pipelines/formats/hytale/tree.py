@@ -1,4 +1,4 @@
-"""Hytale's light trees. `native/src/light_tree.cc` has the fast twins.
+"""Hytale's light trees. `native/src/hytale/tree.h` has the fast twins.
 
 A node cuts its cells, in stored order, into eight runs. It is a byte with a bit for each run that
 is a node in turn, and then the runs in order: a nested node, or the one value of all its cells.
@@ -15,7 +15,6 @@ from pipelines.world.boxes import Section
 
 _CHILDREN = 8
 _CELLS = SIDE**3
-_LONGEST = 2 * _CELLS + (_CELLS - 1) // (_CHILDREN - 1)  # a value for each cell, and every node
 _CORRUPT = "its light tree is corrupt"
 
 
@@ -23,12 +22,7 @@ def encode_tree(light: Section) -> bytes:
     """Returns the smallest tree, which is the one that the server writes."""
     if isinstance(light, int):
         return b"\0" + light.to_bytes(2) * _CHILDREN
-    native = library.load()
-    if native is None:
-        return _encode_node(light.transpose(1, 2, 0).astype(">u2").tobytes())
-    cells = np.ascontiguousarray(light, np.uint16).reshape(SECTION_SHAPE)
-    tree = np.empty(_LONGEST, np.uint8)
-    return tree[: native.voxjax_encode_tree(cells.ctypes.data, tree.ctypes.data)].tobytes()
+    return _encode_node(light.transpose(1, 2, 0).astype(">u2").tobytes())
 
 
 def decode_tree(tree: bytes) -> NDArray[np.uint16]:

@@ -7,57 +7,51 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.formats.hytale.chunk import BLOCK_VERSION, BlockData, Chunk
-from pipelines.formats.hytale.heights import encode_heights
+from pipelines.formats.binary import Cursor
+from pipelines.formats.hytale.chunk import BLOCK_VERSION, Chunk, decode_fields
+from pipelines.formats.hytale.heights import decode_heights, encode_heights
 from pipelines.formats.hytale.tree import encode_tree
 from pipelines.world.boxes import Section
 
-_NEWEST_MIGRATION = 11
-_NO_BLOCKS = struct.pack(">i3B", _NEWEST_MIGRATION, 0, 0, 0)  # three palettes of type 0
-_AFTER_NO_BLOCKS = slice(len(_NO_BLOCKS), len(_NO_BLOCKS))
 _DARK = encode_tree(0)
 
 
 def encode_with_light(
-    chunk: Chunk, heights: NDArray[Any], fields: Sequence[tuple[Section, Section]], is_final: bool
-) -> bytes | None:
-    """Returns the chunk's BSON, or None if it holds all this already. Changes `chunk.document`.
+    chunk: Chunk, heights: NDArray[Any], fields: Sequence[Section], is_final: bool
+) -> bytes:
+    """Returns the chunk's BSON, and changes `chunk.document` on the way.
 
     Args:
         chunk: The chunk as it was read.
         heights: `[x, z]`.
-        fields: Each section's local and global light.
+        fields: Each section's local and then its global light, bottom first.
         is_final: If not, the global light is marked for the server to compute again.
     """
     import bson
 
     components = chunk.document["Components"]
-    changed = not np.array_equal(heights, chunk.heightmap.heights)
-    if changed:
-        components["BlockChunk"]["Data"] = encode_heights(chunk.heightmap, heights)
-    documents = components["ChunkColumn"]["Sections"]
-    for document, section, light in zip(documents, chunk.sections, fields, strict=True):
-        component = document["Components"].setdefault(
-            "Block", {"Version": BLOCK_VERSION, "Data": _NO_BLOCKS}
-        )
-        former, where = component["Data"], section.block.light_bytes or _AFTER_NO_BLOCKS
-        encoded = _encode_light(section.block, *light, is_final)
-        if former[where] != encoded:
-            component["Data"] = b"".join([former[: where.start], encoded, former[where.stop :]])
-            changed = True
-    return bson.encode(chunk.document) if changed else None
+    if not np.array_equal(heights, decode_heights(Cursor(chunk.heightmap))):
+        former = components["BlockChunk"]["Data"]
+        flag, tint = former[:1], former[1 + len(chunk.heightmap) :]
+        components["BlockChunk"]["Data"] = flag + encode_heights(heights) + tint
+    for y, (block, _) in enumerate(chunk.sections):
+        light = _encode_light(block.light, fields[2 * y], fields[2 * y + 1], is_final)
+        holder = components["ChunkColumn"]["Sections"][y]["Components"]
+        component = holder.setdefault("Block", {"Version": BLOCK_VERSION})
+        component["Data"] = block.before_light + light + block.after_light
+    return bson.encode(chunk.document)
 
 
-def _encode_light(former: BlockData, local: Section, whole: Section, is_final: bool) -> bytes:
+def _encode_light(former: bytes, local: Section, whole: Section, is_final: bool) -> bytes:
     # A dark field with the id 0 reads as never lit, so no id or counter is left at 0.
-    local_counter, counter = former.local_light.counter or 1, former.global_light.counter or 1
-    change_id = counter if is_final else (counter - 1 + 2**15) % 2**16 - 2**15 or -1
+    local_counter, counter = (field.counter or 1 for field in decode_fields(Cursor(former)))
+    change_id = counter if is_final else counter - 1 or 0xFFFF
     fields = _encode_field(local_counter, local) + _encode_field(change_id, whole)
-    return fields + struct.pack(">hh", local_counter, counter)
+    return fields + struct.pack(">HH", local_counter, counter)
 
 
 def _encode_field(change_id: int, light: Section) -> bytes:
     tree = encode_tree(light)
     if tree == _DARK:
-        return struct.pack(">hB", change_id, False)
-    return struct.pack(">hBi", change_id, True, len(tree)) + tree
+        return struct.pack(">HB", change_id, False)
+    return struct.pack(">HBi", change_id, True, len(tree)) + tree

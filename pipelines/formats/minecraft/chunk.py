@@ -1,6 +1,7 @@
 """Decodes a Minecraft chunk of any version from 1.13 on."""
 
 import functools
+import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,6 @@ from numpy.typing import NDArray
 
 from jaxcore.sections import COORDINATE_LIMIT
 from pipelines.errors import FormatError, placed
-from pipelines.formats.binary import unpack_bit_fields
 from pipelines.formats.minecraft.nbt import Tag, named, read_tags
 from pipelines.formats.minecraft.outline import COMPOUND
 from pipelines.formats.minecraft.states import State, make_state
@@ -37,7 +37,7 @@ _HAS_PALETTES, _HAS_MODERN_LIGHT, _PADS_WORDS, _HAS_NO_LEVEL = 1519, 1901, 2529,
 
 class Blocks(NamedTuple):
     palette: list[State]
-    places: NDArray[np.uint16] | None  # None if all cells hold the first entry
+    words: NDArray[Any] | None  # None if all cells hold the first entry
 
 
 class Chunk(NamedTuple):
@@ -45,10 +45,15 @@ class Chunk(NamedTuple):
     z: int
     span: range  # of the sections within the world's height
     blocks: dict[int, Blocks]  # by section; an absent one is air
+    pads_words: bool
     validity: Validity  # of its stored light
     level: Tag  # the compound with its sections
     sections_name: str
     sections: list[tuple[int, Tag]]  # with their y
+
+    @property
+    def data(self) -> bytes:
+        return self.level.data
 
     @property
     def box(self) -> Box:
@@ -60,7 +65,7 @@ def decode_chunk(data: bytes) -> Chunk | None:
     """Returns None for a chunk that the game has not finished generating."""
     if data[:1] != bytes([COMPOUND]):
         raise FormatError("its NBT does not start with a compound")
-    root = read_tags(data, _WANTED)
+    root = read_tags(data, _WANTED, undecoded=("palette", "Palette"))
     version = root.field("DataVersion", int, 0)
     if version < _HAS_PALETTES:
         raise FormatError(f"DataVersion {version} is older than 1.13, which is not supported")
@@ -84,7 +89,15 @@ def decode_chunk(data: bytes) -> Chunk | None:
         except FormatError as error:
             raise placed(f"section {y}", error) from None
     return Chunk(
-        x, z, _span(level, blocks), blocks, _validity(level, version), level, name, sections
+        x,
+        z,
+        _span(level, blocks),
+        blocks,
+        version >= _PADS_WORDS,
+        _validity(level, version),
+        level,
+        name,
+        sections,
     )
 
 
@@ -117,12 +130,9 @@ def _decode_blocks(section: Tag, version: int) -> Blocks | None:
     entries = holder.find(palette_name, list) if holder else None
     if not (holder and entries and entries.children):
         return None
-    data = section.data
-    palette = [_decode_state(tag.kind, data[tag.start : tag.end]) for tag in entries.children]
-    if len(palette) == 1:
-        return Blocks(palette, None)
-    words = holder.field(data_name, np.ndarray)
-    return Blocks(palette, _unpack_indices(words, len(palette), padded=version >= _PADS_WORDS))
+    palette = list(map(_decode_state, itertools.repeat(entries.item_kind), entries.children))
+    entries.children = []  # the chunk is kept until its light is written
+    return Blocks(palette, holder.field(data_name, np.ndarray) if len(palette) > 1 else None)
 
 
 @functools.lru_cache(maxsize=1 << 15)
@@ -139,16 +149,3 @@ def _decode_state(kind: int, value: bytes) -> State:
     name = field(entry, "id", str, None) or field(entry, "Name", str)
     properties = field(entry, "Properties", dict, None) or field(entry, "properties", dict, {})
     return make_state(name, {key: field(properties, key, str) for key in properties})
-
-
-def _unpack_indices(words: NDArray[Any], palette_size: int, padded: bool) -> NDArray[np.uint16]:
-    bits = max(4, (palette_size - 1).bit_length())
-    per_word = 64 // bits
-    expected = -(-CELLS // per_word) if padded else CELLS * bits // 64
-    if bits > 16 or words.itemsize != 8 or len(words) != expected:
-        raise FormatError(f"it has {len(words)} words of indices, not {expected} of {bits} bits")
-    if not padded and 64 % bits:
-        return unpack_bit_fields(words.astype("<u8").view(np.uint8), bits, CELLS)
-    shifts = np.arange(0, per_word * bits, bits, dtype=np.uint64)
-    shifted: NDArray[Any] = (words.astype(np.uint64)[:, None] >> shifts).astype(np.uint16)
-    return shifted.ravel()[:CELLS] & (1 << bits) - 1

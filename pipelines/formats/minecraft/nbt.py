@@ -49,6 +49,10 @@ class Tag:
         self.data, self.kind, self.head, self.start, self.end = data, kind, head, start, end
         self.children: Any = {} if kind == COMPOUND else [] if kind == LIST else None
 
+    @property
+    def item_kind(self) -> int:
+        return self.data[self.start]
+
     def find(self, name: str, kind: type) -> "Tag | None":
         """Returns a compound's child, if it has one. Its value must be a `kind`."""
         if self.kind != COMPOUND:
@@ -91,18 +95,31 @@ class Tag:
         return Edit(self.start, self.start + _LIST_HEAD.size, _LIST_HEAD.pack(COMPOUND, count))
 
 
-def read_tags(data: bytes, names: tuple[str, ...] | None = None) -> Tag:
-    """Returns the root. Of each compound it keeps the children with these names, or all."""
+def read_tags(
+    data: bytes, names: tuple[str, ...] | None = None, undecoded: tuple[str, ...] = ()
+) -> Tag:
+    """Returns the root.
+
+    Args:
+        data: A whole named tag.
+        names: The children that compounds keep. By default they keep all.
+        undecoded: Names of lists whose children are to be their items' bytes.
+    """
     rows = outline.find_tags(data, names)
-    tags = [Tag(data, *rows[0][2:])]
-    for parent, name, kind, head, start, end in rows[1:]:
-        tag = Tag(data, kind, head, start, end)
-        tags.append(tag)
-        if head == start:
-            tags[parent].children.append(tag)
-        else:
+    tags: list[Any] = [Tag(data, *next(rows)[2:])]  # None for what is within undecoded items
+    byte_lists = set()
+    for parent, name, kind, head, start, end in rows:
+        holder, tag = tags[parent], None
+        if parent in byte_lists:
+            holder.children.append(data[start:end])
+        elif holder and head == start:
+            holder.children.append(tag := Tag(data, kind, head, start, end))
+        elif holder:
             key = names[name] if names else data[head + 3 : start].decode(errors="replace")
-            tags[parent].children[key] = tag
+            holder.children[key] = tag = Tag(data, kind, head, start, end)
+            if kind == LIST and key in undecoded:
+                byte_lists.add(len(tags))
+        tags.append(tag)
     return tags[0]
 
 

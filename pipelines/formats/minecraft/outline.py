@@ -5,6 +5,8 @@ rapidnbt crashes the process and nbtlib hangs.
 """
 
 import functools
+import struct
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -15,10 +17,11 @@ END, BYTE, SHORT, INT, LONG, FLOAT, DOUBLE, BYTE_ARRAY = range(8)
 STRING, LIST, COMPOUND, INT_ARRAY, LONG_ARRAY = range(8, 13)
 UNNAMED = -1
 
-Row = list[int]
+Row = Sequence[int]
 """A tag's parent row, its place among the wanted names, its type, where its type and name start,
 and where its value starts and ends. Parents come before their children."""
 
+_ROW = struct.Struct("6i")
 _SKIPPED = -2
 _DEEPEST = 512  # as in the game
 _MOST_ITEMS = 1 << 20  # of all lists together, and wanted tags
@@ -32,14 +35,14 @@ _FAULTS = _CUT_SHORT, _TOO_DEEP, _TOO_MANY, _UNKNOWN_KIND = (
 )
 
 
-def find_tags(data: bytes, names: tuple[str, ...] | None) -> list[Row]:
+def find_tags(data: bytes, names: tuple[str, ...] | None) -> Iterator[Row]:
     """Returns the root, and all that can be reached from it by these names and by list items.
 
     With None for the names it returns every tag.
     """
     native = library.load()
     if native is None or names is None:
-        return _Walker(data, names).walk()
+        return iter(_Walker(data, names).walk())
     rows = np.empty((1024, 6), np.int32)
     while True:
         found = native.voxjax_find_tags(
@@ -48,7 +51,7 @@ def find_tags(data: bytes, names: tuple[str, ...] | None) -> list[Row]:
         if found < 0:
             raise FormatError(_FAULTS[~found])
         if found <= len(rows):
-            return rows[:found].tolist()
+            return _ROW.iter_unpack(rows[:found].data.cast("B"))
         rows = np.empty((found, 6), np.int32)
 
 

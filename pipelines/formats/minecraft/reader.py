@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from jaxcore import Sky
 from pipelines.errors import FormatError, placed
 from pipelines.formats.block_table import read_block_table
-from pipelines.formats.cells import look_up_cells
 from pipelines.formats.games import GameLoader, GameSource
 from pipelines.formats.minecraft import states
 from pipelines.formats.minecraft.chunk import SIDE, Chunk, decode_chunk
+from pipelines.formats.minecraft.indices import unpack_ids
 from pipelines.formats.minecraft.light import MinecraftLight
 from pipelines.formats.minecraft.region import MinecraftRegion
 from pipelines.formats.minecraft.states import State
+from pipelines.formats.per_process import PerProcess
 from pipelines.formats.regions import Slot
 from pipelines.lighting.rules import MINECRAFT_RULES
 from pipelines.world.block import Block
@@ -34,16 +35,14 @@ class MinecraftSource(GameSource):
     region_type = MinecraftRegion
 
     def __init__(self, paths: Sequence[Path], definitions: Sequence[Path]) -> None:
-        super().__init__(paths, definitions)
+        super().__init__(paths)
+        self.define = PerProcess(_definer, tuple(definitions))
         # A dimension may be a link to a folder of another name, or be reached by a link.
         dimensions = (self.folder.absolute().parent, paths[0].resolve().parent.parent)
         self.has_sky = not any(folder.name in _DIMENSIONS_WITHOUT_SKY for folder in dimensions)
 
     def decode(self, slot: Slot, data: bytes) -> Chunk | None:
-        chunk = decode_chunk(data)
-        if chunk and (chunk.x, chunk.z) != slot.place:
-            raise FormatError(f"its slot holds the chunk ({chunk.x}, {chunk.z}) instead")
-        return chunk
+        return _decode(slot, data)
 
     def loader(self, with_light: bool) -> GameLoader:
         return _MinecraftLoader(self, MinecraftLight(self.has_sky) if with_light else None)
@@ -60,16 +59,12 @@ class MinecraftSource(GameSource):
         bottom, top = _TALLEST_USUAL_HEIGHT
         return min(bottom, bounds.low[1]), max(top, bounds.high[1])
 
-    @functools.cached_property
-    def define(self) -> Callable[[State], tuple[Block, str | None]]:
-        return functools.cache(functools.partial(_define, _read_overrides(self.definitions)))
-
 
 class _MinecraftLoader(GameLoader):
     def __init__(self, source: MinecraftSource, stored: Any) -> None:
         super().__init__(source)
         air, _ = states.define(states.parse_state("air"))
-        self._table = table = StateTable(air, source.define)
+        self._table = table = StateTable(air, source.define.value)
         self._stored = stored
         rules = dataclasses.replace(
             MINECRAFT_RULES, sky=MINECRAFT_RULES.sky if source.has_sky else Sky.NONE
@@ -78,7 +73,10 @@ class _MinecraftLoader(GameLoader):
             BlockStore(), table.blocks, rules, "minecraft", "seamless", self._stored, table.unknown
         )
 
-    def _add(self, chunk: Chunk, box: Box) -> None:
+    def _load_chunk(self, slot: Slot, data: bytes, box: Box) -> Chunk | None:
+        chunk = _decode(slot, data)
+        if chunk is None:
+            return None
         ids = _ids_of(chunk, self._table)
         if self._stored is not None:
             filled = np.flatnonzero(ids.reshape(SIDE, len(chunk.span), -1).any(axis=(0, 2)))
@@ -88,18 +86,32 @@ class _MinecraftLoader(GameLoader):
                 filled={chunk.span[place] for place in filled.tolist()},
             )
         self.contents.store.write(chunk.box.low, ids, box)
+        return chunk._replace(blocks={})
+
+
+def _decode(slot: Slot, data: bytes) -> Chunk | None:
+    chunk = decode_chunk(data)
+    if chunk and (chunk.x, chunk.z) != slot.place:
+        raise FormatError(f"its slot holds the chunk ({chunk.x}, {chunk.z}) instead")
+    return chunk
 
 
 def _ids_of(chunk: Chunk, table: StateTable[State]) -> NDArray[np.uint16]:
     ids = np.zeros((SIDE, len(chunk.span), SIDE, SIDE), np.uint16)
-    for y, (palette, places) in chunk.blocks.items():
-        palette_ids = [table.id_of(state) for state in palette]
-        try:
-            section = palette_ids[0] if places is None else look_up_cells(places, palette_ids, SIDE)
-        except FormatError as error:
-            raise placed(f"section {y}", error) from None
-        ids[:, y - chunk.span.start] = section
+    for y, (palette, words) in chunk.blocks.items():
+        palette_ids = list(map(table.id_of, palette))
+        if words is not None:
+            try:
+                unpack_ids(words, chunk.pads_words, palette_ids, ids[:, y - chunk.span.start])
+            except FormatError as error:
+                raise placed(f"section {y}", error) from None
+        elif palette_ids[0]:
+            ids[:, y - chunk.span.start] = palette_ids[0]
     return ids.reshape(SIDE, -1, SIDE)
+
+
+def _definer(sources: Sequence[Path]) -> Callable[[State], tuple[Block, str | None]]:
+    return functools.cache(functools.partial(_define, _read_overrides(sources)))
 
 
 def _read_overrides(sources: Sequence[Path]) -> dict[str, list[tuple[State, Block]]]:

@@ -55,7 +55,7 @@ def encode_with_light(
     for y, section in chunk.sections:
         edits += [section.with_child(name, tag) for name, tag in light[y].items()]
         edits += [section.with_child(n, b"") for n in STARLIGHT_STATES if n in section.children]
-    return nbt.apply_edits(chunk.level.data, edits)
+    return nbt.apply_edits(chunk.data, edits)
 
 
 def _add_sections(chunk: Chunk, added: dict[int, bytes]) -> Iterator[nbt.Edit]:

@@ -8,9 +8,10 @@ from ctypes import c_int, c_int64, c_void_p
 # Buffers are passed as bytes or as addresses. Every function returns a count.
 _ARGUMENTS = {
     "find_tags": (c_void_p, c_int64, c_void_p, c_int, c_void_p, c_int64),
-    "combine_layers": (c_void_p, c_int) * 4 + (c_void_p, c_void_p),
-    "look_up_cells": (c_void_p, c_int, c_void_p, c_int64, c_void_p),
-    "encode_tree": (c_void_p, c_void_p),
+    "unpack_indices": (c_void_p, c_int, c_int, c_void_p, c_int, c_void_p, c_int),
+    "list_states": (c_void_p, c_int64, c_void_p),
+    "place_states": (c_void_p, c_void_p),
+    "write_light": (c_void_p, c_int64, c_void_p, c_void_p, c_int, c_void_p),
     "decode_tree": (c_void_p, c_int64, c_void_p),
 }
 

@@ -122,7 +122,7 @@ class _SavedLight(StoredLight):
     side = SIDE
 
     def __init__(self, bounds: Box) -> None:
-        self._heights = range(bounds.low[1] // SIDE, -(-bounds.high[1] // SIDE))
+        self._heights = bounds.in_units_of(SIDE)[1]
         self._sections: dict[Key, Section] = {}
 
     def add(self, box: Box, light: NDArray[np.uint16], ids: NDArray[np.uint16]) -> None:

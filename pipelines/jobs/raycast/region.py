@@ -56,14 +56,13 @@ class CastTask:
     rays: Sequence[Stretch]
 
     def __call__(self) -> Outcome:
-        # A task may be kept long after it has run, so caches go on a copy of its source.
-        loader = self.source.near(self.region).loader(with_light=False)
+        loader = self.source.loader(with_light=False)
         contents, own = loader.contents, self.source.region_box(self.region)
         loader.load(own.overlap(self.query.box))
         own_blocks, unknown = len(contents.blocks), contents.count_unknown()
         loader.load_around(own, self.reach.overlap(self.query.box))
         loaded = contents.store.bounds
-        fits = loaded is not None and loaded.overlap(self.bounds) == loaded
+        fits = loaded is not None and self.bounds.holds(loaded)
         hits = self._cast(contents) if fits else None
         return Outcome(self.number, contents.blocks, own_blocks, unknown, loaded, hits)
 

@@ -15,7 +15,8 @@ _MARGIN = (
     0.25  # blocks, so that a leg's box has the cells on both sides of a border that it ends on
 )
 
-Floats = Places = NDArray[Any]
+Floats = NDArray[Any]
+Places = NDArray[Any]
 
 
 class Legs(NamedTuple):

@@ -1,17 +1,21 @@
 """Relights a region of either game."""
 
 import abc
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+from jaxcore.sections import SIDE
 from pipelines.errors import FormatError
 from pipelines.formats.games import GameSource
 from pipelines.formats.regions import Slot
 from pipelines.formats.source import places_around
 from pipelines.jobs.relight.region import RegionTask, RelightReport
-from pipelines.world.boxes import Box, Place, column_box
+from pipelines.world.boxes import Box, Place
 from pipelines.world.contents import Contents
+
+_SECTIONS_IN_A_COLUMN = 12  # as a rule; room that stays unused takes no memory
 
 
 class Tile(NamedTuple):
@@ -22,13 +26,13 @@ class Tile(NamedTuple):
     own: dict[Slot, Any]  # the chunks to write
 
     def is_final(self, chunk: Place) -> bool:
-        return all(place in self.known for place in places_around(chunk))
+        return all(map(self.known.__contains__, places_around(chunk)))
 
 
 class GameTask(RegionTask[GameSource], abc.ABC):
     @abc.abstractmethod
-    def _encode(self, source: Any, tile: Tile) -> Iterator[tuple[Slot, bytes | None]]:
-        """Lights a tile, and yields each chunk's new bytes, or None if it is right as it is."""
+    def _encode(self, source: Any, tile: Tile) -> Iterator[tuple[Slot, bytes, bool]]:
+        """Lights a tile, and yields each chunk's new bytes, and whether its light is final."""
 
     def _is_too_old(self, chunk: Any) -> bool:
         return False
@@ -64,10 +68,10 @@ class GameTask(RegionTask[GameSource], abc.ABC):
         if not tile.own:
             return {}
         self._refuse_unknown(tile.contents, region.path)
-        for slot, data in self._encode(source, tile):
+        for slot, data, is_final in self._encode(source, tile):
             report.lit += 1
-            report.rim += not tile.is_final(slot.place)
-            if data is not None:
+            report.rim += not is_final
+            if data != tile.own[slot].data:
                 changed[slot.place] = region.deflate(file, slot, data)
         return changed
 
@@ -77,10 +81,14 @@ class GameTask(RegionTask[GameSource], abc.ABC):
         """Damage in the halo is left for its own tile to report."""
         loader = source.loader(with_light=False)
         tile = Tile(loader.contents, {}, {})
+        xs, _, zs = box.in_units_of(source.chunk_side)
+        loader.contents.store.reserve(
+            _SECTIONS_IN_A_COLUMN * math.prod(size // SIDE + 2 for size in box.shape[::2])
+        )
         for _, slot, chunk, damage in loader.load_chunks(box.widened(source.halo)):
             if slot and chunk:
                 tile.known[slot.place] = chunk.box
-            if slot is None or not column_box(slot.place, source.chunk_side).meets(box):
+            if slot is None or slot.x not in xs or slot.z not in zs:
                 continue
             if damage:
                 damaged[slot.place] = str(damage)

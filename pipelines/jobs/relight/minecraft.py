@@ -27,14 +27,14 @@ class MinecraftTask(GameTask):
     def _is_too_old(self, chunk: Chunk) -> bool:
         return chunk.validity is Validity.OUTDATED
 
-    def _encode(self, source: MinecraftSource, tile: Tile) -> Iterator[tuple[Slot, bytes | None]]:
+    def _encode(self, source: MinecraftSource, tile: Tile) -> Iterator[tuple[Slot, bytes, bool]]:
         within = self._relight(tile)
         light = _TileLight(within, self._light_beyond(tile, within), source.has_sky)
         for slot, chunk in tile.own.items():
             light_at = functools.partial(light.section, chunk)
             span, is_final = light.span_of(chunk), tile.is_final(slot.place)
             data = encode_with_light(chunk, light_at, span, source.has_sky, is_final)
-            yield slot, data if data != chunk.level.data else None
+            yield slot, data, is_final
 
     def _relight(self, tile: Tile) -> LightField:
         settings, table = self._settings, self._light_table(tile.contents)

@@ -1,7 +1,9 @@
 """One region's share of the job: what a worker is asked, and what it answers."""
 
 import collections
+import contextlib
 import dataclasses
+import gc
 import itertools
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -79,10 +81,10 @@ class RegionTask(Generic[SomeSource]):
 
     def __call__(self) -> Outcome:
         report, drafts = RelightReport(regions=1), {}
-        # A task may be kept long after it has run, so caches go on a copy of its source.
-        for path, data in self._new_files(self._source.near(self._region), report):
-            name = path.relative_to(self._settings.world)
-            drafts[name.as_posix()] = write_draft(self._settings.out / name, data, like=path)
+        with _without_collections():
+            for path, data in self._new_files(self._source, report):
+                name = path.relative_to(self._settings.world)
+                drafts[name.as_posix()] = write_draft(self._settings.out / name, data, like=path)
         return Outcome(self.name, drafts, report)
 
     def _new_files(self, source: SomeSource, report: RelightReport) -> Iterator[tuple[Path, bytes]]:
@@ -104,3 +106,15 @@ class RegionTask(Generic[SomeSource]):
                 f"{path}: {describe_unknown(unknown)}; define them with --blocks (blocks=), or "
                 "take them for solid and dark with --allow-unknown (allow_unknown=True)"
             )
+
+
+@contextlib.contextmanager
+def _without_collections() -> Iterator[None]:
+    """A tile's many small objects have no cycles, and searching for some is much of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

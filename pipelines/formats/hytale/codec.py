@@ -1,0 +1,105 @@
+"""Reads and writes whole chunks: natively where they have the usual form, and else in Python."""
+
+import array
+import ctypes
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxcore.sections import SECTION_SHAPE, SIDE
+from pipelines.errors import reading
+from pipelines.formats.binary import INFLATED_LIMIT
+from pipelines.formats.hytale.cells import IdOf, ids_of
+from pipelines.formats.hytale.chunk import SECTIONS, decode_chunk
+from pipelines.formats.hytale.writer import encode_with_light
+from pipelines.formats.native import library
+from pipelines.world.boxes import Section
+
+_FIELD_END, _STATE_END = b"\xfe", b"\xff"
+_MOST_LIGHT = 2 << 20  # bytes; twenty of the longest trees take 1.4 MB
+
+
+class _Scratch(ctypes.Structure):
+    """Mirrors `Scratch` in `native/src/hytale/read.cc`."""
+
+    _fields_ = (
+        ("cells", ctypes.c_uint16 * (SECTIONS * SIDE**3)),
+        ("codes", ctypes.c_uint16 * (1 << 15)),
+        ("state_counts", ctypes.c_int32 * SECTIONS),
+        ("uniform_ids", ctypes.c_int32 * SECTIONS),
+        ("spans", ctypes.c_int32 * (2 + 2 * SECTIONS)),
+        ("text", ctypes.c_uint8 * (1 << 20)),
+    )
+
+
+class ChunkParts(NamedTuple):
+    sections: list[Section]  # bottom first; good only until the next chunk is read
+    heightmap: bytes
+    light: list[bytes]  # of each section, both fields and their counters
+
+
+class _IdsByText(dict[bytes, int]):
+    def __init__(self, id_of: IdOf) -> None:
+        self._id_of = id_of
+
+    def __missing__(self, text: bytes) -> int:
+        version, name, fluid, rotation, filler = text.split(_FIELD_END)
+        names = name.decode(errors="replace"), fluid.decode(errors="replace")
+        self[text] = self._id_of(int(version), *names, int(rotation), int(filler))
+        return self[text]
+
+
+class ChunkReader:
+    def __init__(self, id_of: IdOf) -> None:
+        self._id_of, self._ids = id_of, _IdsByText(id_of)
+        self._scratch = _Scratch()
+        self._cells = list(
+            np.frombuffer(self._scratch.cells, np.uint16).reshape(-1, *SECTION_SHAPE)
+        )
+
+    def read(self, data: bytes, heights: range) -> ChunkParts:
+        """Sections that are not in `heights` come as air, and their states get no ids."""
+        native, scratch = library.load(), self._scratch
+        address = ctypes.addressof(scratch)
+        size = native.voxjax_list_states(data, len(data), address) if native else -1
+        if native is None or size < 0:
+            return self._read_in_python(data, heights)
+        states = ctypes.string_at(scratch.text, size - 1).split(_STATE_END)
+        before, wanted = (sum(scratch.state_counts[:y]) for y in (heights.start, heights.stop))
+        ids = array.array("H", bytes(2 * len(states)))
+        ids[before:wanted] = array.array("H", map(self._ids.__getitem__, states[before:wanted]))
+        native.voxjax_place_states(ids.buffer_info()[0], address)
+        uniform = zip(scratch.uniform_ids[:], self._cells, strict=True)
+        spans = map(slice, scratch.spans[0::2], scratch.spans[1::2])
+        heightmap, *light = map(data.__getitem__, spans)
+        return ChunkParts([cells if one < 0 else one for one, cells in uniform], heightmap, light)
+
+    def _read_in_python(self, data: bytes, heights: range) -> ChunkParts:
+        chunk = decode_chunk(data)
+        sections: list[Section] = [0] * SECTIONS
+        for y in heights:
+            with reading(f"section {y}"):
+                sections[y] = ids_of(chunk.sections[y], self._id_of)
+        light = [section.block.light for section in chunk.sections]
+        return ChunkParts(sections, chunk.heightmap, light)
+
+
+class ChunkWriter:
+    def __init__(self) -> None:
+        self._out = np.empty(INFLATED_LIMIT + _MOST_LIGHT, np.uint8)  # only what is used is memory
+        self._address = self._out.ctypes.data
+
+    def write(
+        self, data: bytes, heights: NDArray[np.int32], fields: Sequence[Section], is_final: bool
+    ) -> bytes:
+        """Returns a chunk that was read without fault, with new light. See `encode_with_light`."""
+        if native := library.load():
+            kept = [f if isinstance(f, int) else np.ascontiguousarray(f, np.uint16) for f in fields]
+            places = array.array("q", [~f if isinstance(f, int) else f.ctypes.data for f in kept])
+            arguments = (heights.astype(np.int32).tobytes(), places.buffer_info()[0], is_final)
+            size = native.voxjax_write_light(data, len(data), *arguments, self._address)
+            if size >= 0:
+                return ctypes.string_at(self._address, size)
+        return encode_with_light(decode_chunk(data), heights, fields, is_final)

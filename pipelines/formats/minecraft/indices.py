@@ -1,0 +1,43 @@
+"""Unpacks a section's palette indices into ids. `native/src/minecraft/indices.cc` is the twin."""
+
+import array
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipelines.errors import FormatError
+from pipelines.formats.binary import to_xyz, unpack_bit_fields
+from pipelines.formats.minecraft.chunk import CELLS, SIDE
+from pipelines.formats.native import library
+
+
+def unpack_ids(words: NDArray[Any], padded: bool, ids: list[int], out: NDArray[np.uint16]) -> None:
+    """Fills `out`, which is `[x, y, z]` and contiguous but for x.
+
+    Args:
+        words: The indices, lowest bits first.
+        padded: Whether no index runs across two words.
+        ids: The id of each entry of the palette.
+    """
+    bits = max(4, (len(ids) - 1).bit_length())
+    expected = -(-CELLS // (64 // bits)) if padded else CELLS * bits // 64
+    if bits > 16 or words.itemsize != 8 or len(words) != expected:
+        raise FormatError(f"it has {len(words)} words of indices, not {expected} of {bits} bits")
+    if native := library.load():
+        table, x_stride = array.array("H", ids).tobytes(), out.strides[0] // out.itemsize
+        arguments = (bits, padded, table, len(ids), out.ctypes.data, x_stride)
+        highest = native.voxjax_unpack_indices(words.tobytes(), *arguments)
+    else:
+        indices = _unpack(words, bits, padded)
+        out[:], highest = to_xyz(np.take(ids, indices, mode="clip"), SIDE), indices.max()
+    if highest >= len(ids):
+        raise FormatError(f"a cell holds id {highest}, outside its palette of {len(ids)}")
+
+
+def _unpack(words: NDArray[Any], bits: int, padded: bool) -> NDArray[Any]:
+    if not padded:
+        return unpack_bit_fields(words.astype("<u8").view(np.uint8), bits, CELLS)
+    shifts = np.arange(64 // bits, dtype=np.uint64) * np.uint64(bits)
+    shifted = (words.astype(np.uint64)[:, None] >> shifts).astype(np.uint16)
+    return shifted.ravel()[:CELLS] & (1 << bits) - 1
