@@ -2,14 +2,17 @@
 
 import abc
 import itertools
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from pipelines.errors import FormatError, reading
+from pipelines.formats.binary import INFLATED_LIMIT
 from pipelines.world.boxes import EVERYWHERE, Box, Place, column_box
 
 CHUNKS_ACROSS = 32
+
+_LONGEST_BLOB = 2 * INFLATED_LIMIT
 
 
 class Slot(NamedTuple):
@@ -51,13 +54,13 @@ class Region(abc.ABC):
         """Lists the stored chunks that meet the box."""
         with reading(self.path):
             offsets = self._read_offsets(file)
-        first_x, first_z = (part * CHUNKS_ACROSS for part in self.place)
-        xs, _, zs = box.in_units_of(self.chunk_side)
+        xs, _, zs = box.overlap(self.box).in_units_of(self.chunk_side)
         return [
             Slot(x, z, offset)
-            for number, offset in offsets.items()
-            if (x := first_x + number % CHUNKS_ACROSS) in xs
-            and (z := first_z + number // CHUNKS_ACROSS) in zs
+            for z in zs
+            for x in xs
+            if (offset := offsets.get(z % CHUNKS_ACROSS * CHUNKS_ACROSS + x % CHUNKS_ACROSS))
+            is not None
         ]
 
     @abc.abstractmethod
@@ -84,27 +87,31 @@ class Region(abc.ABC):
     def _read_offsets(self, file: BinaryIO) -> dict[int, int]:
         """Returns where each stored chunk starts, by the number of its slot."""
 
-    def _extents(self, file: BinaryIO) -> Iterator[tuple[Slot, bytes]]:
-        """Yields the chunks in the file's order, each with all the bytes up to the next one."""
+    def _extents(self, file: BinaryIO) -> list[tuple[Slot, int]]:
+        """Lists the chunks in the file's order, each with the number of bytes up to the next."""
         slots = sorted(self.slots(file), key=lambda slot: slot.offset)
         size = file.seek(0, 2)
         starts = sorted({slot.offset for slot in slots if 0 <= slot.offset < size})
-        ends = dict(itertools.pairwise([*starts, size]))
-        for slot in slots:
-            end = ends.get(slot.offset)
-            yield slot, read_exactly(file, slot.offset, end - slot.offset) if end else b""
+        sizes = {
+            start: min(end - start, _LONGEST_BLOB)
+            for start, end in itertools.pairwise([*starts, size])
+        }
+        return [(slot, sizes.get(slot.offset, 0)) for slot in slots]
 
 
 def read_exactly(file: BinaryIO, offset: int, count: int) -> bytes:
-    size = file.seek(0, 2)
     if offset < 0 or count < 0:
         raise FormatError(f"the file is corrupt: it refers to {count:,} bytes at byte {offset:,}")
-    if offset + count > size:
+    file.seek(offset)
+    data = file.read(min(count, _LONGEST_BLOB))
+    if len(data) < count:
+        size = file.seek(0, 2)
         raise FormatError(
             f"the file is cut short: it has {size:,} bytes of {offset + count:,} or more"
+            if offset + count > size
+            else f"the file is corrupt: it has a chunk of {count:,} bytes"
         )
-    file.seek(offset)
-    return file.read(count)
+    return data
 
 
 def padded_to(size: int, blob: bytes) -> bytes:

@@ -10,6 +10,8 @@ ShapeBox = tuple[int, int, int, int, int, int]
 
 AIR_NAMES = frozenset({"air", "cave_air", "void_air", "empty"})
 
+_OPACITIES = tuple(Opacity)
+
 
 @dataclasses.dataclass(frozen=True)
 class Block:
@@ -42,7 +44,7 @@ class Block:
     occlusion: tuple[ShapeBox, ...] = ()
 
     def __post_init__(self) -> None:
-        if self.opacity not in tuple(Opacity):
+        if self.opacity not in _OPACITIES:
             raise ValueError(f"block {self.name}: opacity must be an Opacity, not {self.opacity!r}")
         self._replace("opacity", Opacity(self.opacity))
         self._replace("light", self._checked("light", self.light, 3, 15))

@@ -56,7 +56,8 @@ class Box(NamedTuple):
         return all(map(operator.lt, map(max, self.low, other.low), map(min, self.high, other.high)))
 
     def holds(self, other: "Box") -> bool:
-        return all(map(operator.le, (*self.low, *other.high), (*other.low, *self.high)))
+        ((x0, y0, z0), (x3, y3, z3)), ((x1, y1, z1), (x2, y2, z2)) = self, other
+        return x0 <= x1 and y0 <= y1 and z0 <= z1 and x2 <= x3 and y2 <= y3 and z2 <= z3
 
     def index_in(self, outer: "Box") -> Index:
         """Returns where this box lies in a dense array of the box `outer`."""

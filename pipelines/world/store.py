@@ -64,6 +64,11 @@ class BlockStore:
             pool[: self._used] = self._pool[: self._used]
             self._pool = pool
 
+    def recycle(self, former: "BlockStore") -> None:
+        """Takes the pool of a store that is done with, since fresh memory is slow to touch."""
+        assert self._used == 0
+        self._pool = former._pool
+
     def write(self, low: Cell, ids: NDArray[Any], within: Box | None = None) -> None:
         """Loads a dense array of valid ids at `low`, or just the part of it that is in `within`."""
         whole = box_at(low, ids.shape)
@@ -137,5 +142,6 @@ class BlockStore:
         return self._used - 1
 
     def _grow_bounds(self, box: Box) -> None:
-        self.bounds = box.hull(self.bounds or box)
+        if self.bounds is None or not self.bounds.holds(box):
+            self.bounds = box.hull(self.bounds or box)
         self._index = None

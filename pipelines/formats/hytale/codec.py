@@ -2,7 +2,7 @@
 
 import array
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from jaxcore.sections import SECTION_SHAPE, SIDE
 from pipelines.errors import reading
-from pipelines.formats.binary import INFLATED_LIMIT
 from pipelines.formats.hytale.cells import IdOf, ids_of
 from pipelines.formats.hytale.chunk import SECTIONS, decode_chunk
 from pipelines.formats.hytale.writer import encode_with_light
@@ -36,8 +35,7 @@ class _Scratch(ctypes.Structure):
 
 class ChunkParts(NamedTuple):
     sections: list[Section]  # bottom first; good only until the next chunk is read
-    heightmap: bytes
-    light: list[bytes]  # of each section, both fields and their counters
+    light: Iterator[bytes]  # the heightmap, then each section's two fields and their counters
 
 
 class _IdsByText(dict[bytes, int]):
@@ -54,7 +52,7 @@ class _IdsByText(dict[bytes, int]):
 class ChunkReader:
     def __init__(self, id_of: IdOf) -> None:
         self._id_of, self._ids = id_of, _IdsByText(id_of)
-        self._scratch = _Scratch()
+        self._scratch = _Scratch.from_buffer(np.empty(ctypes.sizeof(_Scratch), np.uint8).data)
         self._cells = list(
             np.frombuffer(self._scratch.cells, np.uint16).reshape(-1, *SECTION_SHAPE)
         )
@@ -67,14 +65,16 @@ class ChunkReader:
         if native is None or size < 0:
             return self._read_in_python(data, heights)
         states = ctypes.string_at(scratch.text, size - 1).split(_STATE_END)
-        before, wanted = (sum(scratch.state_counts[:y]) for y in (heights.start, heights.stop))
+        counts = scratch.state_counts
+        before, wanted = sum(counts[: heights.start]), sum(counts[: heights.stop])
         ids = array.array("H", bytes(2 * len(states)))
         ids[before:wanted] = array.array("H", map(self._ids.__getitem__, states[before:wanted]))
         native.voxjax_place_states(ids.buffer_info()[0], address)
         uniform = zip(scratch.uniform_ids[:], self._cells, strict=True)
         spans = map(slice, scratch.spans[0::2], scratch.spans[1::2])
-        heightmap, *light = map(data.__getitem__, spans)
-        return ChunkParts([cells if one < 0 else one for one, cells in uniform], heightmap, light)
+        return ChunkParts(
+            [cells if one < 0 else one for one, cells in uniform], map(data.__getitem__, spans)
+        )
 
     def _read_in_python(self, data: bytes, heights: range) -> ChunkParts:
         chunk = decode_chunk(data)
@@ -83,23 +83,28 @@ class ChunkReader:
             with reading(f"section {y}"):
                 sections[y] = ids_of(chunk.sections[y], self._id_of)
         light = [section.block.light for section in chunk.sections]
-        return ChunkParts(sections, chunk.heightmap, light)
+        return ChunkParts(sections, iter([chunk.heightmap, *light]))
 
 
 class ChunkWriter:
     def __init__(self) -> None:
-        self._out = np.empty(INFLATED_LIMIT + _MOST_LIGHT, np.uint8)  # only what is used is memory
-        self._address = self._out.ctypes.data
+        self._out = np.empty(0, np.uint8)
 
     def write(
         self, data: bytes, heights: NDArray[np.int32], fields: Sequence[Section], is_final: bool
     ) -> bytes:
         """Returns a chunk that was read without fault, with new light. See `encode_with_light`."""
         if native := library.load():
-            kept = [f if isinstance(f, int) else np.ascontiguousarray(f, np.uint16) for f in fields]
-            places = array.array("q", [~f if isinstance(f, int) else f.ctypes.data for f in kept])
+            if len(self._out) < len(data) + _MOST_LIGHT:
+                self._out = np.empty(2 * len(data) + _MOST_LIGHT, np.uint8)
+            places = array.array("q", [~f if isinstance(f, int) else _address(f) for f in fields])
             arguments = (heights.astype(np.int32).tobytes(), places.buffer_info()[0], is_final)
-            size = native.voxjax_write_light(data, len(data), *arguments, self._address)
+            size = native.voxjax_write_light(data, len(data), *arguments, self._out.ctypes.data)
             if size >= 0:
-                return ctypes.string_at(self._address, size)
+                return self._out[:size].tobytes()
         return encode_with_light(decode_chunk(data), heights, fields, is_final)
+
+
+def _address(light: NDArray[np.uint16]) -> int:
+    assert light.shape == SECTION_SHAPE and light.dtype == np.uint16 and light.flags.c_contiguous
+    return light.ctypes.data

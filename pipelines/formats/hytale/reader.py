@@ -72,10 +72,11 @@ class _HytaleLoader(GameLoader):
 
     def _load_chunk(self, slot: Slot, data: bytes, box: Box) -> HytaleChunk:
         heights = range(SECTIONS)[max(box.low[1] // SIDE, 0) : max(-(-box.high[1] // SIDE), 0)]
-        sections, heightmap, light = self._reader.read(data, heights)
+        sections, stored = self._reader.read(data, heights)
         chunk = HytaleChunk(_box_of(slot), data)
         self.contents.store.write_column(chunk.box, sections, box)
         if self._stored is not None:
+            heightmap, *light = stored
             self._stored._add_heights(slot.x, slot.z, heightmap)
             for y in heights:
                 self._stored._add_fields((slot.x, y, slot.z), light[y])

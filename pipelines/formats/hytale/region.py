@@ -76,7 +76,7 @@ class HytaleRegion(Region):
             if slot.place in changed:
                 blob = changed[slot.place]
             elif slot.place in damaged:
-                blob = extent
+                blob = read_exactly(file, slot.offset, extent) if extent else b""
             else:
                 _, stored_size = _LENGTHS.unpack(read_exactly(file, slot.offset, _LENGTHS.size))
                 blob = read_exactly(file, slot.offset, _LENGTHS.size + stored_size)

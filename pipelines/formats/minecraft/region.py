@@ -55,7 +55,8 @@ class MinecraftRegion(Region):
             if slot.place in changed:
                 blob = self._new_blob(file, slot, changed[slot.place], files)
             elif slot.place in damaged:
-                blob = extent if slot.offset >= _HEADER_SIZE else b""
+                has_bytes = extent and slot.offset >= _HEADER_SIZE
+                blob = read_exactly(file, slot.offset, extent) if has_bytes else b""
             else:
                 length, compression = _read_prefix(file, slot)
                 size = _PREFIX.size + (0 if compression & _EXTERNAL else length - 1)

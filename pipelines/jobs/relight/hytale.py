@@ -10,8 +10,8 @@ from pipelines.jobs.relight.games import GameTask, Tile
 from pipelines.lighting.relight import relight_for_server
 
 
-class HytaleTask(GameTask):
-    def _encode(self, source: HytaleSource, tile: Tile) -> Iterator[tuple[Slot, bytes, bool]]:
+class HytaleTask(GameTask[HytaleSource]):
+    def _encode(self, tile: Tile) -> Iterator[tuple[Slot, bytes, bool]]:
         settings, table = self._settings, self._light_table(tile.contents)
         light = relight_for_server(
             tile.contents.store, table, settings.calculation, settings.backend

@@ -23,17 +23,17 @@ _NUMBERS = range(-128, 128)  # that a section can have
 _SPREADING, _SPREADING_FROM_LAMPS = 0xEEEE, 0x0EEE
 
 
-class MinecraftTask(GameTask):
+class MinecraftTask(GameTask[MinecraftSource]):
     def _is_too_old(self, chunk: Chunk) -> bool:
         return chunk.validity is Validity.OUTDATED
 
-    def _encode(self, source: MinecraftSource, tile: Tile) -> Iterator[tuple[Slot, bytes, bool]]:
+    def _encode(self, tile: Tile) -> Iterator[tuple[Slot, bytes, bool]]:
         within = self._relight(tile)
-        light = _TileLight(within, self._light_beyond(tile, within), source.has_sky)
+        light = _TileLight(within, self._light_beyond(tile, within), self._source.has_sky)
         for slot, chunk in tile.own.items():
             light_at = functools.partial(light.section, chunk)
             span, is_final = light.span_of(chunk), tile.is_final(slot.place)
-            data = encode_with_light(chunk, light_at, span, source.has_sky, is_final)
+            data = encode_with_light(chunk, light_at, span, self._source.has_sky, is_final)
             yield slot, data, is_final
 
     def _relight(self, tile: Tile) -> LightField:

@@ -1,5 +1,6 @@
 """One region's share of the job: what a worker is asked, and what it answers."""
 
+import abc
 import collections
 import contextlib
 import dataclasses
@@ -72,7 +73,7 @@ class Outcome(NamedTuple):
     report: RelightReport
 
 
-class RegionTask(Generic[SomeSource]):
+class RegionTask(abc.ABC, Generic[SomeSource]):
     """Relights a region tile by tile, and leaves its new files as drafts."""
 
     def __init__(self, source: SomeSource, region: Place, settings: Settings) -> None:
@@ -82,14 +83,14 @@ class RegionTask(Generic[SomeSource]):
     def __call__(self) -> Outcome:
         report, drafts = RelightReport(regions=1), {}
         with _without_collections():
-            for path, data in self._new_files(self._source, report):
+            for path, data in self._new_files(report):
                 name = path.relative_to(self._settings.world)
                 drafts[name.as_posix()] = write_draft(self._settings.out / name, data, like=path)
         return Outcome(self.name, drafts, report)
 
-    def _new_files(self, source: SomeSource, report: RelightReport) -> Iterator[tuple[Path, bytes]]:
+    @abc.abstractmethod
+    def _new_files(self, report: RelightReport) -> Iterator[tuple[Path, bytes]]:
         """Yields the files of the source that change, with their new bytes."""
-        raise NotImplementedError
 
     def _tiles(self) -> Iterator[Box]:
         region, size = self._source.region_box(self._region), self._settings.tile_size

@@ -12,12 +12,13 @@ from pipelines.world.boxes import Box, Key, Section, read_box, section_box
 
 
 class StoreTask(RegionTask[ZarrSource]):
-    def _new_files(self, source: ZarrSource, report: RelightReport) -> Iterator[tuple[Path, bytes]]:
+    def _new_files(self, report: RelightReport) -> Iterator[tuple[Path, bytes]]:
+        source = self._source
         light: dict[Key, Section] = {}
         damaged: dict[Key, str] = {}
         for box in self._tiles():
             if source.shards_in(box):
-                light |= self._relight_tile(source, box, report, damaged)
+                light |= self._relight_tile(box, report, damaged)
         for shard in source.shards_in(source.region_box(self._region)):
             if shard in damaged:
                 report.damaged.append(damaged[shard])
@@ -30,8 +31,9 @@ class StoreTask(RegionTask[ZarrSource]):
                 yield path, data
 
     def _relight_tile(
-        self, source: ZarrSource, box: Box, report: RelightReport, damaged: dict[Key, str]
+        self, box: Box, report: RelightReport, damaged: dict[Key, str]
     ) -> dict[Key, Section]:
+        source = self._source
         loader, around = source.loader(with_light=False), box.widened(source.halo)
         for shard in source.shards_in(around):
             try:

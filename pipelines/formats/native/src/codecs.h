@@ -1,6 +1,7 @@
 // What the codec loops share.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 
@@ -58,8 +59,10 @@ void to_our_order(const uint16_t* stored, uint16_t* ours, int x_stride = kSide *
 template <int kSide>
 void to_stored_order(const uint16_t* ours, uint16_t* stored) {
   for (int x = 0; x < kSide; x += 8) {
+    // One straight copy comes from memory faster than eight rows read in turns.
+    const auto slab = load<std::array<uint16_t, 8 * kSide * kSide>>(ours + x * kSide * kSide);
     for (int yz = 0; yz < kSide * kSide; yz += 8) {
-      transpose(ours + x * kSide * kSide + yz, kSide * kSide, stored + yz * kSide + x, kSide);
+      transpose(slab.data() + yz, kSide * kSide, stored + yz * kSide + x, kSide);
     }
   }
 }

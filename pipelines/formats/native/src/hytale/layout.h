@@ -108,17 +108,17 @@ struct Palette {
     if (bits == 0) return;
     const int count = data.big_endian_16();
     entries.start = data.start;
-    for (int entry = 0; entry < count; ++entry) take_entry(data);
+    for (int entry = 0; entry < count; ++entry) take_key(data);
     entries.end = data.start;
     cells = data.take(kCells * bits / 8);
   }
 
-  // Returns an entry's id and its key.
-  std::pair<int, Bytes> take_entry(Bytes& data) const {
-    const int id = data.byte();
+  // Takes a whole entry.
+  Bytes take_key(Bytes& data) const {
+    data.take(1);  // its id
     const Bytes key = data.take(key_size == kText ? data.big_endian_16() : key_size);
     data.take(2);  // how many cells use it
-    return {id, key};
+    return key;
   }
 };
 

@@ -5,6 +5,7 @@
 // combination of fluid, rotation and filler that it has.
 
 #include <algorithm>
+#include <bitset>
 #include <charconv>
 #include <vector>
 
@@ -36,8 +37,10 @@ class Layer {
         row_size_(kSide * palette.bits / 8),
         is_uniform_(palette.bits == 0 || holds_one_id(palette.cells.start, kColumns * row_size_)) {
     for (Bytes entries = palette.entries; entries.size() > 0;) {
-      const auto [id, key] = palette.take_entry(entries);
-      keys_[id] = key;
+      const uint8_t* const entry = entries.start;
+      entry_of_[*entry] = entry;
+      has_entry_[*entry] = true;
+      palette.take_key(entries);
     }
     if (palette.bits != 0) unpack(0);
   }
@@ -71,8 +74,9 @@ class Layer {
   }
 
   Bytes key(int id) const {
-    expect(keys_[id].start != nullptr);
-    return keys_[id];
+    expect(has_entry_[id]);
+    Bytes entries{entry_of_[id], palette_.entries.end};
+    return palette_.take_key(entries);
   }
 
   void unpack(int row) {
@@ -87,7 +91,8 @@ class Layer {
   const Palette& palette_;
   const int row_size_;
   const bool is_uniform_;
-  Bytes keys_[kIds];
+  std::bitset<kIds> has_entry_;
+  const uint8_t* entry_of_[kIds];
   uint8_t ids_[kSide] = {};
 };
 
@@ -143,8 +148,9 @@ class SectionReader {
   // Lists the states that occur, in the order of their four palette ids. Returns their number.
   int list_states(TextWriter& text, uint16_t* codes, int room) const {
     std::vector<std::pair<uint32_t, uint16_t>> states;
-    for (size_t code = 0; code < occurs_.size(); ++code) {
-      if (occurs_[code]) states.emplace_back(code % kIds << 24 | extras_[code / kIds], code);
+    const std::string_view flags(occurs_.data(), occurs_.size());
+    for (size_t code = flags.find(1); code != flags.npos; code = flags.find(1, code + 1)) {
+      states.emplace_back(code % kIds << 24 | extras_[code / kIds], code);
     }
     expect(int(states.size()) <= room);
     std::sort(states.begin(), states.end());
@@ -186,16 +192,16 @@ class SectionReader {
     uint16_t row[kSide];
     for (int x = 0; x < kSide; ++x) row[x] = uppers_[x] | blocks_.ids()[x];
     std::memcpy(codes, row, sizeof row);
-    uint8_t* const occurs = occurs_.data();
+    char* const occurs = occurs_.data();
 #pragma GCC unroll 32
-    for (const uint16_t code : row) occurs[code] = true;
+    for (const uint16_t code : row) occurs[code] = 1;
   }
 
   const int version_;
   Layer blocks_, fluids_, rotation_, filler_;
   std::vector<uint32_t> extras_;
-  std::vector<uint8_t> occurs_;  // by code
-  uint16_t uppers_[kSide];       // the extras' part of this row's codes
+  std::vector<char> occurs_;  // by code
+  uint16_t uppers_[kSide];    // the extras' part of this row's codes
 };
 
 void replace_codes(const uint16_t* id_by_code, uint16_t* cells) {
