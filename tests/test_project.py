@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import jaxcore
+from pipelines.formats.native import library
 
 ROOT = Path(__file__).parents[1]
 
@@ -31,10 +32,11 @@ def test_jaxcore_never_imports_pipelines():
 )
 def test_the_native_kernels_loaded():
     assert "native" in jaxcore.available_backends()
+    assert library.load() is not None
 
 
 def test_ci_runs_the_readme_test_command():
-    (command,) = re.findall(r"^python3 .*pytest$", (ROOT / "README.md").read_text(), re.MULTILINE)
+    (command,) = re.findall(r"^python3 .*pytest.*$", (ROOT / "README.md").read_text(), re.MULTILINE)
     assert command in (ROOT / ".ci" / "run").read_text()
 
 
@@ -44,7 +46,7 @@ def test_ci_runs_the_readme_test_command():
 def test_the_examples_in_the_docs_run_and_their_links_hold(page):
     text, names = page.read_text(), {}
     for example in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        if "World.open" not in example:  # those need the reader's own files
+        if not re.search(r'"saves/|"world\.zarr"', example):  # those need the reader's own files
             exec(example, names)
     links = re.findall(r"\]\((?!https?:)([^)#]+)", text)
     assert [link for link in links if not (page.parent / link).exists()] == []

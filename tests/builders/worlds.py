@@ -29,7 +29,7 @@ def world_with_holes(cells, low=(0, 0, 0), blocks=BLOCKS, rules=HYTALE_RULES):
 def world_of_parts(parts, blocks=BLOCKS, rules=HYTALE_RULES):
     store = BlockStore()
     for low, cells in parts.items():
-        store.write(low, np.asarray(cells).astype(np.uint16))
+        store.write(tuple(map(int, low)), np.asarray(cells).astype(np.uint16))
     return World(Contents(store, list(blocks), rules, "array"))
 
 

@@ -96,7 +96,7 @@ def _decode_document(data: bytes) -> dict[str, Any]:
         for name in ("BlockChunk", "ChunkColumn"):
             if isinstance(components.get(name), RawBSONDocument):
                 components[name] = bson.decode(components[name].raw)
-    except (bson.InvalidBSON, struct.error) as error:
+    except (bson.InvalidBSON, IndexError, struct.error) as error:
         raise FormatError(f"its BSON is corrupt: {error}") from error
     return document
 

@@ -12,7 +12,7 @@ from pipelines.jobs.raycast.routes import RegionMap
 from pipelines.jobs.raycast.spool import Spool, Stretch
 
 _MOST_LEGS = 8  # of one ray in one round, which bounds the work spent beyond its end
-_FLYING = np.dtype([("ray", np.int32), ("taken", np.int32)])
+_FLYING = np.dtype([("ray", np.int32), ("taken", np.int32), ("following", np.int32)])
 
 
 class Batch:
@@ -23,18 +23,23 @@ class Batch:
         legs: By region, the rays to cast there in this round.
     """
 
-    def __init__(self, spool: Spool, rays: NDArray[Any], misses: NDArray[Any]) -> None:
-        self.rays, self.hits = spool.keep(rays), spool.keep(misses)
+    def __init__(self, spool: Spool, rays: NDArray[Any], misses: Stretch) -> None:
+        self.rays, self.hits = spool.keep(rays), misses
         self.legs: dict[int, Stretch] = {}
         self._spool = spool
         self._flying: Stretch | None = None
         self._routed: list[Stretch] = []  # the legs' rays and their places, by region
 
+    @property
+    def is_flying(self) -> bool:
+        return self._flying is not None
+
     def launch(self, plan: RegionMap) -> NDArray[np.intp]:
-        """Sets all rays off. Returns the regions that they come to first."""
+        """Sets all rays off. Returns the regions that they start in."""
         flying = np.zeros(self.rays.size, _FLYING)
         flying["ray"] = np.arange(self.rays.size)
-        return self._keep_flying(flying, plan)
+        self._flying = self._spool.keep(flying)
+        return plan.regions_holding(self.rays.read()["origin"])
 
     def route(self, plan: RegionMap, is_open: NDArray[np.bool_]) -> None:
         """Sorts out the legs of this round."""
@@ -44,6 +49,9 @@ class Batch:
         flying = self._flying.read()
         rays = self.rays.read().take(flying["ray"])
         legs = plan.legs(rays, flying["taken"], is_open, _MOST_LEGS)
+        flying["taken"] += np.bincount(legs.rays, minlength=len(flying))
+        flying["following"] = legs.following
+        self._flying.write(flying)
         order = np.argsort(legs.regions.astype(np.min_scalar_type(len(is_open))), kind="stable")
         by_region = self._spool.keep(rays.take(legs.rays[order]))
         self._routed = [by_region, self._spool.keep(order), self._spool.keep(legs.rays)]
@@ -52,9 +60,7 @@ class Batch:
         for region, (start, end) in zip(np.flatnonzero(counts).tolist(), edges, strict=True):
             self.legs[region] = by_region.part(start, end)
 
-    def settle(
-        self, found: Iterable[tuple[int, NDArray[Any]]], plan: RegionMap
-    ) -> NDArray[np.intp]:
+    def settle(self, found: Iterable[tuple[int, NDArray[Any]]]) -> NDArray[Any]:
         """Takes the hits of this round's legs by region. Returns the regions that come next."""
         if self._flying is None:
             return np.zeros(0, np.intp)
@@ -71,16 +77,8 @@ class Batch:
             is_first = ending_legs[owners[legs]] == legs
             hits.put(flying["ray"][owners[legs[is_first]]], records.take(ends[is_first]))
         self.hits.write(hits)
-        flying["taken"] += np.bincount(owners, minlength=len(flying))
-        self._forget([self._flying, *self._routed])
-        return self._keep_flying(flying[ending_legs == endless], plan)
-
-    def _keep_flying(self, flying: NDArray[Any], plan: RegionMap) -> NDArray[np.intp]:
-        regions = plan.next_regions(self.rays.read().take(flying["ray"]), flying["taken"])
-        goes_on = regions >= 0
-        self._flying = self._spool.keep(flying[goes_on]) if goes_on.any() else None
-        return regions[goes_on]
-
-    def _forget(self, stretches: list[Stretch]) -> None:
-        for stretch in stretches:
+        for stretch in (self._flying, *self._routed):
             stretch.path.unlink()
+        flying = flying[(ending_legs == endless) & (flying["following"] >= 0)]
+        self._flying = self._spool.keep(flying) if len(flying) else None
+        return flying["following"]

@@ -36,6 +36,7 @@ from pipelines.rays.inputs import InvalidRayError
 from pipelines.world.boxes import Box
 from pipelines.world.contents import warn_of_unknown
 
+_SMALL_WORLD = 1024**2  # columns: four of Minecraft's regions, or one of Hytale's
 _WORTH_A_LOAD = 1 << 22  # rays, for which a second worker loads the same region
 
 
@@ -75,8 +76,11 @@ def cast_file(
         shutil.rmtree(folder / "spool", ignore_errors=True)
         (folder / "spool").mkdir()
         job = _Job(source, bounds, query, Spool(folder / "spool"))
-        for batch in batches:
+        for number, batch in enumerate(batches):
+            if number == 0 and workers == 1 and scheduler is None:
+                job.load_whole_if_small(batch)
             job.add(batch, max_distance, rays)
+            progress(round(1000 * batch.share_read), 1000)
         job.run(pool, progress)
         return job.write(out)
 
@@ -85,41 +89,60 @@ class _Job:
     def __init__(self, source: Source, bounds: Box, query: Query, spool: Spool) -> None:
         self._source, self._query, self._spool = source, query, spool
         self._regions = [at for at in source.regions() if source.region_box(at).meets(query.box)]
+        self._hits: list[Stretch] = []
         self._batches: list[Batch] = []
+        self._is_whole = False
         self._unknown: dict[int, collections.Counter[str]] = {}  # by region
         self._set_bounds(bounds)
+
+    def load_whole_if_small(self, first: RayBatch) -> None:
+        """Rounds cost more than casting does, so a small world that is all needed skips them."""
+        count = len(self._regions)
+        if count * self._source.region_side**2 > _SMALL_WORLD:
+            return
+        if count == 1 or len(self._plan().regions_holding(first.origins)) == count:
+            loader = self._source.loader(with_light=False)
+            loader.load(self._query.box)
+            contents = loader.contents
+            if contents.store.bounds is not None:
+                self._scene = make_scene(contents, contents.store.bounds, self._query)
+                self._numbering.add(0, contents.blocks, len(contents.blocks))
+                self._unknown = {region: collections.Counter() for region in range(count)}
+                self._unknown[0], self._is_whole = contents.count_unknown(), True
 
     def add(self, batch: RayBatch, max_distance: float, path: Path) -> None:
         ranges = np.minimum(batch.ranges, max_distance)
         try:
-            misses = queries.cast_rays(self._void, batch.origins, batch.directions, ranges)
+            hits = queries.cast_rays(self._scene, batch.origins, batch.directions, ranges)
         except InvalidRayError as error:
             row = batch.rows[error.index[0]]
             raise FormatError(f"{path}: row {row}: the ray {error.problem}") from error
-        fields = [("origin", misses.point.dtype, 3), ("direction", "f4", 3), ("range", "f4")]
-        rays = np.empty(len(batch.origins), fields)
-        with np.errstate(over="ignore"):  # a range beyond float32 is no limit
-            rays["origin"], rays["direction"], rays["range"] = (*batch[:2], ranges)
-        self._batches.append(Batch(self._spool, rays, as_records(misses)))
+        self._hits.append(self._spool.keep(as_records(hits)))
+        if not self._is_whole:
+            fields = [("origin", hits.point.dtype, 3), ("direction", "f4", 3), ("range", "f4")]
+            rays = np.empty(len(batch.origins), fields)
+            with np.errstate(over="ignore"):  # a range beyond float32 is no limit
+                rays["origin"], rays["direction"], rays["range"] = (*batch[:2], ranges)
+            self._batches.append(Batch(self._spool, rays, self._hits[-1]))
 
     def run(self, pool: Workers, progress: Progress) -> None:
         while taller := self._cast_all(pool, progress):
             self._set_bounds(taller)
             for batch in self._batches:
-                batch.hits.write(cast_records(self._void, batch.rays.read()))
+                batch.hits.write(cast_records(self._scene, batch.rays.read()))
 
     def write(self, out: Path) -> Summary:
         blocks, final_ids = self._numbering.finish()
-        counts = np.zeros((len(self._batches), len(RayStatus)), np.int64)
+        counts = np.zeros((len(self._hits), len(RayStatus)), np.int64)
 
         def records() -> Iterator[NDArray[Any]]:
-            for number, batch in enumerate(self._batches):
-                hits = batch.hits.read()
+            for number, stretch in enumerate(self._hits):
+                hits = stretch.read()
                 hits["block"] = final_ids[hits["block"]]
                 counts[number] = np.bincount(hits["status"], minlength=len(RayStatus))
                 yield hits
 
-        write_hits(out, records, sum(batch.rays.size for batch in self._batches), blocks)
+        write_hits(out, records, sum(hits.size for hits in self._hits), blocks)
         warn_of_unknown(sum(self._unknown.values(), collections.Counter()), stacklevel=3)
         by_status = dict(zip(RayStatus, counts.sum(axis=0).tolist(), strict=True))
         return Summary(by_status, block_names(blocks), len(self._unknown))
@@ -130,19 +153,16 @@ class _Job:
         empty = self._source.loader(with_light=False).contents
         empty.store.write(bounds.low, np.zeros((1, 1, 1), np.uint16))
         options = self._query.options._replace(through_unloaded=True)
-        self._void = make_scene(empty, bounds, self._query._replace(options=options))
+        self._scene = make_scene(empty, bounds, self._query._replace(options=options))
         self._numbering = Numbering(empty.blocks[0])
 
     def _cast_all(self, pool: Workers, progress: Progress) -> Box | None:
         """Returns the world's bounds if it turns out taller than they were, to start over with."""
-        (x0, _, z0), (x1, _, z1) = self._bounds
-        bottom, top = self._source.possible_heights(self._bounds)
-        space = Box((x0, bottom, z0), (x1, top, z1)).overlap(self._query.box)
-        plan = RegionMap(self._regions, self._source.region_side, space)
+        plan = self._plan()
         is_open, done = np.zeros(len(self._regions), bool), 0
         for batch in self._batches:
             is_open[batch.launch(plan)] = True
-        while is_open.any():
+        while any(batch.is_flying for batch in self._batches):
             for batch in self._batches:
                 batch.route(plan, is_open)
             tasks, bounds = self._tasks(plan, pool.size), self._bounds
@@ -154,8 +174,14 @@ class _Job:
                 progress(done := done + 1, total)
             if bounds != self._bounds:
                 return bounds
-            is_open = self._settle(found, plan)
+            is_open = self._settle(found)
         return None
+
+    def _plan(self) -> RegionMap:
+        (x0, _, z0), (x1, _, z1) = self._bounds
+        bottom, top = self._source.possible_heights(self._bounds)
+        space = Box((x0, bottom, z0), (x1, top, z1)).overlap(self._query.box)
+        return RegionMap(self._regions, self._source.region_side, space)
 
     def _tasks(self, plan: RegionMap, workers: int) -> list[tuple[int, CastTask]]:
         by_region = collections.defaultdict(list)
@@ -193,7 +219,7 @@ class _Job:
         }
 
     def _settle(
-        self, found: dict[Stretch, tuple[Stretch, NDArray[np.uint16]]], plan: RegionMap
+        self, found: dict[Stretch, tuple[Stretch, NDArray[np.uint16]]]
     ) -> NDArray[np.bool_]:
         def hits_of(batch: Batch) -> Iterator[tuple[int, NDArray[Any]]]:
             for region, rays in batch.legs.items():
@@ -205,7 +231,7 @@ class _Job:
 
         is_open = np.zeros(len(self._regions), bool)
         for batch in self._batches:
-            is_open[batch.settle(hits_of(batch), plan)] = True
+            is_open[batch.settle(hits_of(batch))] = True
         for path in {stretch.path for stretch, _ in found.values()}:
             path.unlink()
         return is_open

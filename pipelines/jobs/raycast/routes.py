@@ -24,6 +24,7 @@ class Legs(NamedTuple):
 
     rays: Places
     regions: Places
+    following: Places  # for each ray, the region of its next leg after these, or -1
 
 
 class _Lines(NamedTuple):
@@ -58,32 +59,35 @@ class RegionMap:
         self._codes = codes[self._order]
         self.reached = np.full((2, 2, len(regions)), [[[np.inf]], [[-np.inf]]])
 
-    def next_regions(self, rays: NDArray[Any], taken: NDArray[np.int32]) -> Places:
-        """Returns the region of each ray's next leg after the `taken` ones, or -1."""
-        found = np.full(len(rays), -1)
-        wanted = np.ones(len(rays), bool)
-        for step, regions in self._new_legs(self._lines(rays), taken, wanted):
-            found[step.rays], wanted[step.rays] = regions, False
-        return found
+    def regions_holding(self, origins: NDArray[Any]) -> Places:
+        """Returns the regions in which rays start."""
+        x, y, z = origins.T
+        is_within = (self._space[0, 1] <= y) & (y <= self._space[1, 1])
+        regions = self._regions_at(self._squares_of(np.stack([x[is_within], z[is_within]])))
+        return np.flatnonzero(np.bincount(regions + 1)[1:])
 
     def legs(
         self, rays: NDArray[Any], taken: NDArray[np.int32], is_open: NDArray[np.bool_], most: int
     ) -> Legs:
-        """Returns up to `most` more legs of each ray, for as long as they are in open regions."""
-        lines, found = self._lines(rays), [Legs(np.zeros(0, np.intp), np.zeros(0, np.intp))]
-        wanted, counts = np.ones(len(rays), bool), np.zeros(len(rays), np.int32)
-        for step, regions in self._new_legs(lines, taken, wanted):
-            goes_on = is_open[regions]
-            counts[step.rays] += 1
-            wanted[step.rays] = goes_on & (counts[step.rays] < most)
-            step, regions = _those(step, goes_on), regions[goes_on]
-            self._note_reach(lines, step, regions)
-            found.append(Legs(step.rays, regions))
-        return Legs(*map(np.concatenate, zip(*found, strict=True)))
+        """Returns up to `most` legs of each ray after those `taken`, as far as regions are open."""
+        lines, counts = self._lines(rays), -taken
+        owners, regions = [np.zeros(0, np.intp)], [np.zeros(0, np.intp)]
+        following = np.full(len(rays), -1)
+        for step in self._walk(lines, following):
+            at = self._regions_at(step.squares)
+            is_leg = (at >= 0) & (following[step.rays] < 0)
+            count = counts[step.rays] = counts[step.rays] + is_leg
+            is_new = is_leg & (count > 0)
+            must_wait = is_new & ~(is_open[at] & (count <= most))
+            following[step.rays[must_wait]] = at[must_wait]
+            step, at = _those(step, is_new & ~must_wait), at[is_new & ~must_wait]
+            self._note_reach(lines, step, at)
+            owners.append(step.rays)
+            regions.append(at)
+        return Legs(np.concatenate(owners), np.concatenate(regions), following)
 
     def _lines(self, rays: NDArray[Any]) -> _Lines:
-        offsets, cells = split_origins(np.ascontiguousarray(rays["origin"].T))
-        origins = offsets + (cells if cells.shape == offsets.shape else 0) * 1.0
+        origins = np.ascontiguousarray(np.add(*split_origins(rays["origin"]), dtype=float).T)
         directions = np.ascontiguousarray(rays["direction"].T, float)
         directions /= np.sqrt((directions * directions).sum(axis=0))
         directions[directions == 0] = 1e-200  # as good as never, and safe to divide by
@@ -91,25 +95,12 @@ class RegionMap:
         entries = np.minimum(low, high).max(axis=0, initial=0)
         ranges = rays["range"].astype(float) * (1 + _DOUBT)
         exits = np.minimum(np.maximum(low, high).min(axis=0), ranges)
-        return _Lines(origins[::2].astype(float), directions[::2], entries, exits)
+        return _Lines(origins[::2], directions[::2], entries, exits)
 
-    def _new_legs(
-        self, lines: _Lines, taken: NDArray[np.int32], wanted: NDArray[np.bool_]
-    ) -> Iterator[tuple[_Step, Places]]:
-        """Yields legs with their regions. The caller ends a ray by clearing its flag."""
-        to_pass = taken.copy()
-        for step in self._walk(lines, wanted):
-            codes = self._code(step.squares)
-            places = np.searchsorted(self._codes, codes).clip(max=len(self._codes) - 1)
-            is_leg = (self._codes[places] == codes) & wanted[step.rays]
-            to_pass[step.rays] -= is_leg
-            is_new = is_leg & (to_pass[step.rays] < 0)
-            yield _those(step, is_new), self._order[places[is_new]]
-
-    def _walk(self, lines: _Lines, wanted: NDArray[np.bool_]) -> Iterator[_Step]:
-        """Takes all rays a square further at a time."""
+    def _walk(self, lines: _Lines, following: Places) -> Iterator[_Step]:
+        """Takes all rays a square further at a time, until the caller gives them a `following`."""
         rays = np.flatnonzero(lines.entries <= lines.exits)
-        origins, directions, times, ends = (field[..., rays] for field in lines)
+        origins, directions, times, ends = (field.take(rays, axis=-1) for field in lines)
         squares = self._squares_of(origins + directions * times)
         while len(rays):
             rising = directions > 0
@@ -118,9 +109,9 @@ class RegionMap:
             first = np.minimum(*crossings)
             yield _Step(rays, squares, times, np.minimum(first, ends))
 
-            kept = np.flatnonzero((first <= ends) & wanted[rays])
+            kept = np.flatnonzero((first <= ends) & (following[rays] < 0))
             rays, origins, directions, ends, squares, crossings, times = (
-                field[..., kept]
+                field.take(kept, axis=-1)
                 for field in (rays, origins, directions, ends, squares, crossings, first)
             )
             signs = np.where(directions > 0, 1, -1)
@@ -144,9 +135,15 @@ class RegionMap:
         along = zip(self._borders, points, strict=True)
         return np.stack([np.searchsorted(borders, at, side="right") - 1 for borders, at in along])
 
+    def _regions_at(self, squares: Places) -> Places:
+        """Returns -1 where there is none."""
+        codes = self._code(squares)
+        places = np.searchsorted(self._codes, codes).clip(max=len(self._codes) - 1)
+        return np.where(self._codes[places] == codes, self._order[places], -1)
+
     def _code(self, squares: Places) -> Places:
         return squares[0] * len(self._borders[1]) + squares[1]
 
 
 def _those(step: _Step, chosen: NDArray[np.bool_]) -> _Step:
-    return step if chosen.all() else _Step(*(field[..., chosen] for field in step))
+    return step if chosen.all() else _Step(*(field.compress(chosen, axis=-1) for field in step))

@@ -7,6 +7,8 @@ import pytest
 from pipelines import FormatError, Opacity, UnknownBlocksWarning, World
 from tests.builders.hytale import SECTION, chunk, section, write_region
 
+pytestmark = pytest.mark.usefixtures("codecs")
+
 pytestmark = pytest.mark.filterwarnings("ignore::pipelines.UnknownBlocksWarning")
 
 

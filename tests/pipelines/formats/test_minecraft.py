@@ -10,6 +10,8 @@ from pipelines import FormatError, Opacity, Sky, World
 from pipelines.formats.minecraft.nbt import read_tags
 from tests.builders.minecraft import chunk, section, write_region
 
+pytestmark = pytest.mark.usefixtures("codecs")
+
 CUBE = (16, 16, 16)
 STATES = np.array(
     ["air", "stone", *(f"{name}[level={n}]" for name in ("water", "light") for n in range(16))]

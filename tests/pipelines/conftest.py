@@ -1,10 +1,13 @@
 import json
+import shutil
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 from pipelines.cli.app import main
+from pipelines.formats.native import library
+from tests.builders import saves
 from tests.builders.minecraft import chunk, section, write_region
 
 
@@ -40,3 +43,28 @@ def meadow(tmp_path_factory):
     folder = tmp_path_factory.mktemp("meadow")
     write_region(folder / "region", {(0, 0): chunk(0, 0, [section(0, states)], lit=False)})
     return folder
+
+
+@pytest.fixture(params=["native codecs", "python codecs"])
+def codecs(request, monkeypatch):
+    if request.param == "python codecs":
+        monkeypatch.setattr(library, "load", lambda: None)
+    elif library.load() is None:
+        pytest.skip("the native codecs were not built")
+
+
+@pytest.fixture(scope="session")
+def minecraft_world(tmp_path_factory):
+    """Is shared, and so must not be changed."""
+    return saves.write_minecraft_world(tmp_path_factory.mktemp("minecraft"))
+
+
+@pytest.fixture(scope="session")
+def hytale_world(tmp_path_factory):
+    """Is shared, and so must not be changed."""
+    return saves.write_hytale_world(tmp_path_factory.mktemp("hytale"))
+
+
+@pytest.fixture
+def own_world(minecraft_world, tmp_path):
+    return shutil.copytree(minecraft_world, tmp_path / "world")

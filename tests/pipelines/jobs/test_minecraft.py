@@ -1,0 +1,270 @@
+"""Relit Minecraft worlds, read back with nbtlib."""
+
+import io
+import itertools
+import json
+import shutil
+import struct
+
+import nbtlib
+import numpy as np
+import pytest
+
+from pipelines import DamageWarning, UnknownBlocksWarning, World, relight_world
+from pipelines.formats.minecraft.compression import compress
+from tests.builders.minecraft import chunk, section, write_region
+from tests.builders.saves import MINECRAFT_CHUNKS, UNFINISHED
+from tests.reference import saves
+from tests.reference.saves import files_in, level_of, minecraft_light, sections_of
+
+SPAN = range(-4, 20)
+LIGHT_TAGS = ("SkyLight", "BlockLight", "starlight.skylight_state", "starlight.blocklight_state")
+
+
+def as_bytes(tags):
+    buffer = io.BytesIO()
+    tags.write(buffer)
+    return buffer.getvalue()
+
+
+def without_light(tags):
+    """Returns the bytes of all else, which show types and order too. Changes `tags`."""
+    level = level_of(tags)
+    for name in ("isLightOn", "starlight.light_version"):
+        level.pop(name, None)
+    name = "sections" if "sections" in level else "Sections"
+    for each, tag in itertools.product(level[name], LIGHT_TAGS):
+        each.pop(tag, None)
+    level[name] = nbtlib.List[nbtlib.Compound]([each for each in level[name] if len(each) > 1])
+    return as_bytes(tags)
+
+
+def is_surrounded(place, known):
+    x, z = place
+    return set(itertools.product((x - 1, x, x + 1), (z - 1, z, z + 1))) <= set(known)
+
+
+def with_lamp(place, name="glowstone"):
+    states = np.full((16, 16, 16), "air", "U40")
+    states[place] = name
+    return states
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["1.14.4", "1.16.5-village", "1.17.1-starlight", "1.18-ocean", "1.19.4", "1.20.6", "1.21.1"],
+)
+def test_real_regions_hold_the_games_light_and_the_same_data(data, out, tmp_path, name):
+    source = data / "minecraft" / name
+    described = json.loads((data / "minecraft" / "expected.json").read_bytes())
+    (expected,) = (row for path, row in described.items() if path.startswith(name + "/"))
+    report = relight_world(source, out)
+    before, after = saves.minecraft_blobs(source), saves.minecraft_blobs(out)
+    lit = {place for place in before if after[place] != before[place]}
+    assert (set(after), len(lit), len(before) - len(lit)) == (
+        set(before),
+        report.lit,
+        report.unfinished,
+    )
+
+    (x0, x1), (z0, z1), (bottom, top) = (expected[key] for key in ("chunks_x", "chunks_z", "y"))
+    sums = {"sky": 0, "block": 0}
+    for x, z in lit:
+        old, new = saves.minecraft_tags(before[x, z]), saves.minecraft_tags(after[x, z])
+        assert level_of(new)["isLightOn"] == is_surrounded((x, z), lit)
+        assert "starlight" not in str([*level_of(new), *map(list, sections_of(new).values())])
+        for channel in sums if x0 < x < x1 and z0 < z < z1 else ():
+            tag = f"{channel.title()}Light"
+            sums[channel] += minecraft_light(new, tag, range(bottom // 16, top // 16 + 1)).sum()
+            if [x, z] not in expected[channel]["differing_chunks"]:
+                games = {y: each[tag] for y, each in sections_of(old).items() if tag in each}
+                assert all(np.array_equal(sections_of(new)[y][tag], games[y]) for y in games)
+        assert without_light(new) == without_light(old)
+    assert sums == {channel: expected[channel]["computed_sum"] for channel in sums}
+
+    assert relight_world(out, tmp_path / "again").changed == 0
+    assert files_in(tmp_path / "again") == files_in(out)
+
+
+def test_a_real_region_without_light_gets_it_and_one_of_1_13_is_left(data, out, tmp_path):
+    report = relight_world(data / "minecraft" / "1.21.11-unlit", out)
+    check = World.open(out).check_light()
+    assert (report.lit, len(check.matching)) == (35, 24 * (report.lit - report.rim))
+    assert check.matching
+
+    report = relight_world(data / "minecraft" / "1.13.2", tmp_path / "old")
+    assert (report.lit, report.too_old, report.unfinished) == (0, 75, 114)
+    assert files_in(tmp_path / "old") == files_in(data / "minecraft" / "1.13.2")
+
+
+def test_the_copy_is_complete_and_has_the_light_of_one_whole_relight(minecraft_world, out, codecs):
+    report = relight_world(minecraft_world, out)
+    before, after = files_in(minecraft_world), files_in(out)
+    changed = {name for name in before | after if before.get(name) != after.get(name)}
+    assert changed == {f"region/r.{x}.{z}.mca" for x in (-1, 0) for z in (-1, 0)}
+    assert (out / "datapacks").is_dir()
+    blobs = [saves.minecraft_blobs(world / "region") for world in (minecraft_world, out)]
+    assert blobs[0][UNFINISHED] == blobs[1].pop(UNFINISHED)
+
+    whole = World.open(minecraft_world)
+    whole.relight()
+    finished = set(MINECRAFT_CHUNKS) - {UNFINISHED}
+    for (x, z), blob in blobs[1].items():
+        tags = saves.minecraft_tags(blob)
+        light = whole.light((16 * x, -64, 16 * z), (16 * x + 16, 320, 16 * z + 16))
+        np.testing.assert_array_equal(minecraft_light(tags, "SkyLight", SPAN), light >> 12)
+        np.testing.assert_array_equal(minecraft_light(tags, "BlockLight", SPAN), light & 15)
+        assert list(sections_of(tags)) == list(SPAN)
+        assert tags["isLightOn"] == is_surrounded((x, z), finished)
+    assert (report.regions, report.lit, report.rim, report.unfinished) == (5, 34, 22, 1)
+
+
+@pytest.mark.parametrize(
+    "options", [{"tile_size": 32}, {"tile_size": 480}, {"backend": "scalar"}], ids=str
+)
+def test_the_files_do_not_depend_on_tiles(minecraft_world, relit_files, out, options):
+    relight_world(minecraft_world, out, **options)
+    assert files_in(out) == relit_files
+
+
+def test_the_light_of_a_torch_that_was_taken_away_goes(tmp_path, out):
+    stale = {(x, z): chunk(x, z, [section(1, "air", block=9)]) for x in (0, 1) for z in (0, 1)}
+    relight_world(write_region(tmp_path / "region", stale), out)
+    lights = [minecraft_light(t, "BlockLight", SPAN) for t in saves.minecraft_chunks(out).values()]
+    assert (len(lights), np.max(lights)) == (4, 0)
+
+
+def test_every_other_tag_and_the_timestamps_keep_their_bytes(tmp_path, out, codecs):
+    tags = nbtlib.File.parse(io.BytesIO(chunk(0, 0, [section(0, "stone")], version=2586)))
+    odd = nbtlib.parse_nbt("{a:1b,b:1s,c:1L,d:1f,e:1d,f:[],g:[I;1],SkyLight:[B;1b],h:[{Y:1b}]}")
+    tags["Level"]["mod"] = tags["Level"]["Sections"][0]["mod"] = odd
+    tags["Level"]["name"] = nbtlib.String("placeholder")
+    java_text = b"\xc0\x80\xed\xa0\xbd\xed\xb8\x80abc"  # a zero and an emoji, as Java spells them
+    path = write_region(
+        tmp_path / "w", {(0, 0): as_bytes(tags).replace(b"placeholder", java_text)}, 3
+    )
+    with path.open("r+b") as file:
+        file.seek(4096)
+        file.write(stamps := np.random.default_rng(0).bytes(4096))
+    relight_world(path, out)
+    ((_, stored),) = saves.minecraft_blobs(out).values()
+    written = saves.minecraft_tags((3, stored.replace(java_text, b"placeholder")))
+    assert without_light(written) == without_light(tags)
+    assert (out / path.name).read_bytes()[4096:8192] == stamps
+
+
+@pytest.mark.parametrize("compression", [1, 2, 3, 4])
+@pytest.mark.parametrize("external", [False, True])
+def test_each_compression_is_kept(tmp_path, out, compression, external):
+    chunks = {(-2, 3): chunk(-2, 3, [section(0, with_lamp((5, 5, 5)))])}
+    relight_world(write_region(tmp_path / "w", chunks, compression, external), out)
+    blob = saves.minecraft_blobs(out)[-2, 3]
+    assert blob[0] == compression + 128 * external
+    light = minecraft_light(saves.minecraft_tags(blob), "BlockLight", [0])
+    assert light[5:9, 5, 5].tolist() == [15, 14, 13, 12]
+
+
+def test_lz4_blocks_are_those_of_the_java_library():
+    """The bytes are what lz4-java 1.8's `LZ4BlockOutputStream` writes."""
+    block = "4c5a34426c6f636b160500000005000000cfefc702766f78656c"
+    end = "4c5a34426c6f636b16000000000000000000000000"
+    assert compress(b"voxel", 4).hex() == block + end
+
+
+def test_a_chunk_that_outgrows_its_sectors_gets_a_file_of_its_own(tmp_path, out):
+    tags = nbtlib.File.parse(io.BytesIO(chunk(1, 1)))
+    tags["bulk"] = nbtlib.ByteArray(np.ones(250 * 4096, np.int8))
+    relight_world(
+        write_region(tmp_path / "w", {(1, 1): as_bytes(tags), (2, 1): chunk(2, 1)}, 3), out
+    )
+    assert {place: kind for place, (kind, _) in saves.minecraft_blobs(out).items()} == {
+        (1, 1): 131,
+        (2, 1): 3,
+    }
+    assert without_light(saves.minecraft_chunks(out)[1, 1]) == without_light(tags)
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        ("region", "DIM-1/region", "DIM1/region", "dimensions/pack/isles/region"),
+        [f"dimensions/minecraft/{n}/region" for n in ("overworld", "the_nether", "the_end", "x/y")],
+    ],
+)
+def test_all_dimensions_are_lit_and_two_have_no_sky(tmp_path, out, folders):
+    for folder in folders:
+        sections = [section(1, with_lamp((0, 0, 0)), sky=7)]
+        write_region(tmp_path / "w" / folder, {(0, 0): chunk(0, 0, sections, lowest=0)})
+    assert relight_world(tmp_path / "w", out).lit == 4
+    for folder, has_sky in zip(folders, (True, False, False, True), strict=True):
+        tags = saves.minecraft_chunks(out / folder)[0, 0]
+        assert minecraft_light(tags, "BlockLight", [1])[1, 1, 1] == 12
+        assert {"SkyLight" in each for each in sections_of(tags).values()} == {has_sky}
+
+
+@pytest.mark.parametrize("tile_size", [32, 512])
+def test_light_gets_into_the_sections_beyond_the_ends_of_a_void(tmp_path, out, tile_size):
+    ends = [
+        section(0, with_lamp((15, 2, 0))),
+        section(15, with_lamp((15, 15, 0))),
+        section(17, sky=3),
+    ]
+    chunks = {(1, 0): chunk(1, 0, ends, lowest=0), (2, 0): chunk(2, 0, lowest=0)}
+    relight_world(write_region(tmp_path / "w", chunks), out, tile_size=tile_size)
+    own, beside = (saves.minecraft_chunks(out)[place] for place in chunks)
+    assert minecraft_light(own, "BlockLight", [-1])[15, 13:, 0].tolist() == [10, 11, 12]
+    assert minecraft_light(beside, "BlockLight", [16])[0, :3, 0].tolist() == [13, 12, 11]
+    assert minecraft_light(own, "SkyLight", [-1])[13:, 0, 0].tolist() == [15, 15, 14]
+    assert (minecraft_light(own, "SkyLight", [16, 17]) == 15).all()
+
+
+def test_unknown_blocks_need_a_flag_or_a_table(tmp_path, out):
+    chunks = {(0, 0): chunk(0, 0, [section(0, with_lamp((0, 0, 0), "mod:lamp"))])}
+    region = write_region(tmp_path / "w", chunks | {(2, 0): chunk(2, 0, [section(0, "mod:ore")])})
+    with pytest.raises(
+        ValueError, match=r"r\.0\.0\.mca: no definition for .*mod:lamp.*allow-unknown"
+    ):
+        relight_world(region, out)
+    assert not out.exists()
+
+    table = tmp_path / "table.json"
+    table.write_text(json.dumps({"blocks": {"mod:lamp": {"light": [2, 3, 9]}}}))
+    with pytest.warns(UnknownBlocksWarning, match="mod:ore"):
+        report = relight_world(region, out, blocks=table, allow_unknown=True, tile_size=32)
+    assert report.unknown_blocks == {"mod:ore": 4096}
+    assert minecraft_light(saves.minecraft_chunks(out)[0, 0], "BlockLight", [0])[1, 0, 0] == 8
+
+
+def test_a_damaged_chunk_is_named_and_carried_over_while_the_rest_is_lit(voxjax, own_world, out):
+    path = own_world / "region" / "r.0.0.mca"
+    data = bytearray(path.read_bytes())
+    data[(struct.unpack_from(">I", data)[0] >> 8) * 4096 + 40] ^= 255
+    path.write_bytes(data)
+    outcome = voxjax("relight", own_world, "--out", out, "--json")
+    assert (outcome.status, outcome.json["lit"], len(outcome.json["damaged"])) == (3, 33, 1)
+    assert "r.0.0.mca: chunk (0, 0): its compressed data is corrupt" in outcome.err
+    blobs = saves.minecraft_blobs(out / "region")
+    assert blobs[0, 0] == saves.minecraft_blobs(own_world / "region")[0, 0]
+    flags = [saves.minecraft_tags(blobs[x, -1])["isLightOn"] for x in (-1, 0, 1)]
+    assert (flags, saves.minecraft_tags(blobs[0, -2])["isLightOn"]) == ([0, 0, 0], 1)
+
+
+@pytest.mark.parametrize(("length", "lit"), [(100, 26), (-4000, 33), (-9000, 32)])
+def test_what_is_left_of_a_truncated_region_is_kept(own_world, out, tmp_path, length, lit):
+    path = own_world / "region" / "r.0.0.mca"
+    path.write_bytes(data := path.read_bytes()[:length])
+    with pytest.warns(DamageWarning, match=r"r\.0\.0\.mca: .*cut short"):
+        report = relight_world(own_world, out)
+    assert report.lit == lit
+    assert data[-100:] in (out / "region" / path.name).read_bytes()
+    with pytest.warns(DamageWarning):
+        assert len(relight_world(out, tmp_path / "again").damaged) == len(report.damaged)
+    assert files_in(tmp_path / "again") == files_in(out)
+
+
+def test_a_renamed_copy_is_lit_alone_and_only_copied_beside_its_original(own_world, out, tmp_path):
+    copy = shutil.copy(own_world / "region" / "r.-1.0.mca", own_world / "region" / "r.-1.0 (1).mca")
+    assert relight_world(own_world, out).lit == 34
+    assert (out / "region" / copy.name).read_bytes() == copy.read_bytes()
+    assert relight_world(copy, tmp_path / "alone").lit == 8
+    assert list(files_in(tmp_path / "alone")) == [copy.name]
