@@ -14,7 +14,7 @@ from pipelines.formats.hytale.reader import HytaleSource
 from pipelines.formats.minecraft import nbt
 from pipelines.formats.minecraft.chunk import Chunk, decode_chunk
 from pipelines.formats.opening import open_source
-from pipelines.formats.regions import CHUNKS_ACROSS, padded_to
+from pipelines.formats.regions import CHUNKS_ACROSS
 from pipelines.world.boxes import Place
 
 _SECTOR = 4096
@@ -78,9 +78,7 @@ class Tiler:
         import zstandard
 
         blobs = [
-            padded_to(
-                _SECTOR, struct.pack(">ii", zstandard.frame_content_size(frame), len(frame)) + frame
-            )
+            _padded(struct.pack(">ii", zstandard.frame_content_size(frame), len(frame)) + frame)
             for *_, frame in self._chunks(x, z)
         ]
         starts = itertools.accumulate((len(blob) // _SECTOR for blob in blobs[:-1]), initial=1)
@@ -89,11 +87,15 @@ class Tiler:
 
     def _minecraft_region(self, x: int, z: int) -> bytes:
         stored = (zlib_ng.compress(_moved(*chunk)) for chunk in self._chunks(x, z))
-        blobs = [padded_to(_SECTOR, struct.pack(">iB", len(data) + 1, 2) + data) for data in stored]
+        blobs = [_padded(struct.pack(">iB", len(data) + 1, 2) + data) for data in stored]
         counts = [len(blob) // _SECTOR for blob in blobs]
         starts = itertools.accumulate(counts, initial=2)
         index = (start << 8 | count for start, count in zip(starts, counts, strict=False))
         return struct.pack(">1024I4096x", *index) + b"".join(blobs)
+
+
+def _padded(blob: bytes) -> bytes:
+    return blob + bytes(-len(blob) % _SECTOR)
 
 
 def _moved(x: int, z: int, chunk: Chunk) -> bytes:

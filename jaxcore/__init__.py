@@ -2,6 +2,7 @@
 
 from jaxcore.backends import available_backends
 from jaxcore.light.kernels import column_heights, global_light, local_light, seamless_light
+from jaxcore.light.lookup import LightGrid, light_at, pack_light, unpack_light
 from jaxcore.light.types import LightRules, LightTable, Opacity, SectionBatch, Sky, Skyline
 from jaxcore.rays.cast import cast_rays, cast_segments, line_of_sight
 from jaxcore.rays.grid import Grid
@@ -12,6 +13,7 @@ from jaxcore.sections import Sections
 __all__ = [
     "Grid",
     "Hits",
+    "LightGrid",
     "LightRules",
     "LightTable",
     "Opacity",
@@ -26,8 +28,11 @@ __all__ = [
     "cast_segments",
     "column_heights",
     "global_light",
+    "light_at",
     "line_of_sight",
     "local_light",
+    "pack_light",
     "seamless_light",
+    "unpack_light",
     "walk_cells",
 ]

@@ -39,9 +39,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def draft_of(path: Path) -> Path:
+def draft_of(path: Path, suffix: str = DRAFT_SUFFIX) -> Path:
     """Returns a hidden name beside `path` that no other writer has."""
-    return path.with_name(f".{secrets.token_hex(8)}{DRAFT_SUFFIX}")
+    return path.with_name(f".{secrets.token_hex(8)}{suffix}")
 
 
 @contextlib.contextmanager
@@ -80,20 +80,22 @@ def sync_folder(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def workspace(path: Path) -> Iterator[Path]:
-    """Yields a hidden folder beside `path`, and removes it afterwards.
+def workspace(path: Path, beside: Path | None = None) -> Iterator[Path]:
+    """Yields an empty hidden folder for writing `path`, by default beside it, and then removes it.
 
-    Its name is always the same, so the caller finds in it what a killed run left.
+    Its name is always the same, so what a killed run left goes with the next one.
     """
-    folder = path.with_name(f".{path.name}{DRAFT_SUFFIX}")
+    beside = beside or path
+    folder = beside.with_name(f".{beside.name}{DRAFT_SUFFIX}")
     folder.mkdir(exist_ok=True)
     with (folder / "lock").open("ab") as lock:
         if not take_own_lock(lock):
             raise BlockingIOError(f"{path}: another run of voxjax is writing it")
         try:
-            yield folder
+            shutil.rmtree(folder / "work", ignore_errors=True)
+            (folder / "work").mkdir()
+            yield folder / "work"
         finally:
-            for entry in folder.iterdir():
-                shutil.rmtree(entry, ignore_errors=True)
+            shutil.rmtree(folder / "work", ignore_errors=True)
             lock.close()
             shutil.rmtree(folder, ignore_errors=True)

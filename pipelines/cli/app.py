@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import typer
 
-from pipelines.cli import convert, demo, info, raycast, relight, render
+from pipelines.cli import convert, demo, info, lighting, raycast, relight, render
 from pipelines.cli.terminal import complain
 from pipelines.errors import DamageWarning, UnknownBlocksWarning
 
@@ -30,6 +30,7 @@ for command in (
     convert.convert,
 ):
     app.command()(command)
+app.add_typer(lighting.app, name="lighting")
 
 
 def main(arguments: list[str] | None = None) -> None:

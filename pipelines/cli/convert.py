@@ -19,6 +19,7 @@ def convert(
     as_json: common.JsonOption = False,
 ) -> None:
     """Import a world, with its stored light, into a zarr store."""
+    out = out.expanduser()
     with progress_bar("Converting") as progress:
         convert_world(path, out, blocks, common.box_of(box), progress)
     header = read_header(out)

@@ -69,5 +69,6 @@ def raycast(
         status.name.lower(): counts[status] for status in counts if status != RayStatus.INVALID
     }
     result = {"rays": sum(counts.values()), **outcomes, "regions_loaded": summary.regions}
+    result["regions_read_for_ids"] = summary.regions_read_for_ids
     lines = {name.replace("_", " "): f"{count:,}" for name, count in result.items()}
     report(result | {"out": str(out), "names": summary.names}, lines | {"written to": out}, as_json)

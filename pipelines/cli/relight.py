@@ -29,6 +29,10 @@ def relight(
     ] = False,
     calculation: common.CalculationOption = None,
     blocks: common.BlocksOption = None,
+    sky: Annotated[
+        bool | None,
+        typer.Option(help="For one Minecraft dimension. Default: by its folder's name."),
+    ] = None,
     allow_unknown: Annotated[
         bool, typer.Option("--allow-unknown", help="Take undefined blocks for solid and dark.")
     ] = False,
@@ -55,6 +59,8 @@ def relight(
             raise ValueError(
                 "--check holds the world in memory, so it has no workers, tiles or jobs"
             )
+        if sky is not None:
+            raise ValueError("--sky and --no-sky go with --out and --in-place")
         agrees = check_light(common.open_world(path, blocks, box), calculation, backend, as_json)
         raise typer.Exit(0 if agrees else DIFFERENCES)
     if box:
@@ -69,6 +75,7 @@ def relight(
                 in_place=in_place,
                 blocks=blocks,
                 calculation=calculation,
+                sky=sky,
                 allow_unknown=allow_unknown,
                 workers=workers,
                 scheduler=scheduler,

@@ -9,9 +9,9 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from pipelines.errors import DefinitionError, FormatError, placed
 from pipelines.formats.regions import CHUNKS_ACROSS, Region, Slot
-from pipelines.formats.source import Loader, Source, places_around
+from pipelines.formats.source import Loader, Source
 from pipelines.progress import Progress, silent
-from pipelines.world.boxes import Box, Place
+from pipelines.world.boxes import Box, Place, places_around
 
 
 class Chunk(Protocol):
@@ -52,11 +52,6 @@ class GameSource(Source):
     def near(self, region: Place) -> Self:
         around = (self._files_at.get(place, ()) for place in places_around(region))
         return self._with_files(sorted((file for files in around for file in files), key=_path_of))
-
-    def without_copies(self) -> Self:
-        """Leaves out renamed copies of a region, as the game does."""
-        chosen = (max(files, key=lambda file: file.is_named) for files in self._files_at.values())
-        return self._with_files(list(chosen))
 
     def file_at(self, region: Place) -> Region:
         return self._files_at[region][-1]

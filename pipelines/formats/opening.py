@@ -1,6 +1,7 @@
 """Finds out what kind of world a path holds."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +18,9 @@ from pipelines.world.contents import Contents
 
 Location = str | os.PathLike[str]
 BlockSources = Location | Sequence[Location] | None
+
+UNFINISHED = ".voxjax-unfinished"
+"""Lies in a copy of a world for as long as that is being written."""
 
 
 class _Game(NamedTuple):
@@ -57,7 +61,7 @@ def nothing_loaded(path: Location, box: Box) -> FormatError:
 
 def open_source(location: Location, blocks: BlockSources) -> Source:
     """Returns a world's main dimension."""
-    path, definitions = existing(location), definition_paths(blocks)
+    path, definitions = _finished(location), definition_paths(blocks)
     if is_store(path):
         if definitions:
             raise ValueError(
@@ -76,15 +80,24 @@ def open_source(location: Location, blocks: BlockSources) -> Source:
 
 
 def open_dimensions(location: Location, blocks: BlockSources) -> list[Source]:
-    """Returns every dimension of a Minecraft world, and every world of a Hytale universe."""
-    path, definitions = existing(location), definition_paths(blocks)
+    """Returns every dimension of a Minecraft world, or every world of a Hytale universe.
+
+    They have only the files that the game would read, and no renamed copies.
+    """
+    path, definitions = _finished(location), definition_paths(blocks)
+    if is_store(path) or not path.is_dir():
+        return [open_source(path, blocks)]
     for game in _GAMES:
         folders = {path / folder for folder in game.main_folders}
         folders.update(folder for pattern in game.other_folders for folder in path.glob(pattern))
-        found = [regions for folder in sorted(folders) if (regions := _regions_in(folder, game))]
-        if found:
-            return [game.source(regions, definitions).without_copies() for regions in found]
-    return [open_source(path, blocks)]
+        is_named = re.compile(game.source.region_type.name_pattern).fullmatch
+        found = [
+            [p for p in _regions_in(folder, game) if is_named(p.name)] for folder in sorted(folders)
+        ]
+        if any(found):
+            return [game.source(regions, definitions) for regions in found if regions]
+    open_source(path, blocks)  # it says what is wrong, unless that is only the names
+    raise FormatError(f"{path}: no region in it has the name that the game would look for")
 
 
 def definition_paths(blocks: BlockSources) -> list[Path]:
@@ -96,6 +109,13 @@ def existing(location: Location) -> Path:
     path = Path(location).expanduser()
     if not path.exists():
         raise FileNotFoundError(f"{path}: no such file or folder")
+    return path
+
+
+def _finished(location: Location) -> Path:
+    path = existing(location)
+    if (path / UNFINISHED).exists():
+        raise FormatError(f"{path}: it is half of a copy; repeat the `relight` that was writing it")
     return path
 
 

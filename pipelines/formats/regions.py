@@ -1,7 +1,6 @@
 """What the two games' region files have in common: 32 x 32 slots for chunks."""
 
 import abc
-import itertools
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -12,7 +11,7 @@ from pipelines.world.boxes import EVERYWHERE, Box, Place, column_box
 
 CHUNKS_ACROSS = 32
 
-_LONGEST_BLOB = 2 * INFLATED_LIMIT
+_LONGEST_BLOB, _USUAL_BLOB_LIMIT = 2 * INFLATED_LIMIT, 1 << 20
 
 
 class Slot(NamedTuple):
@@ -37,12 +36,14 @@ class Region(abc.ABC):
     Attributes:
         suffix: Of the file's name.
         chunk_side: The width of a chunk in cells.
-        is_named: Whether the file has the name under which the game looks for it.
+        name_pattern: Of the name under which the game looks for the file, with its x and z.
+        header_size: In bytes.
     """
 
     suffix: str
     chunk_side: int
-    is_named = True
+    name_pattern: str
+    header_size: int
 
     def __init__(self, path: Path, place: Place) -> None:
         self.path, self.place = path, place
@@ -71,32 +72,68 @@ class Region(abc.ABC):
     def deflate(self, file: BinaryIO, slot: Slot, data: bytes) -> bytes:
         """Compresses new bytes for a chunk, in the way that its old ones are."""
 
-    @abc.abstractmethod
     def rebuild(
         self, file: BinaryIO, changed: Mapping[Place, bytes], damaged: Collection[Place]
     ) -> dict[Path, bytes]:
         """Returns the files that hold the region with some chunks changed, to be written in order.
 
+        A sound region is packed anew. One with damage keeps every byte where it is, since its index
+        may be what is wrong, and gets the changed chunks at its end.
+
         Args:
             file: The region as it is.
             changed: What `deflate` gave.
-            damaged: Chunks whose stated length is not to be trusted.
+            damaged: Chunks that could not be read.
         """
+        files: dict[Path, bytes] = {}
+        slots = sorted(self.slots(file), key=lambda slot: slot.offset)
+        unit = self._unit(file)
+        file.seek(0)
+        data = bytearray(file.read(-1 if damaged else self.header_size))
+        last_start = max(slot.offset for slot in slots if slot.offset < len(data)) if damaged else 0
+        cut_off = [s.offset for s in slots if s.place in damaged and s.offset >= last_start]
+        for slot in slots:
+            if slot.place in changed:
+                blob = self._new_blob(file, slot, changed[slot.place], files)
+            elif damaged:
+                continue
+            else:
+                blob = self._stored_blob(file, slot)
+            start = self._room_for(len(blob), len(data), unit, cut_off)
+            data += bytes(start - len(data)) + blob + bytes(-len(blob) % unit)
+            self._enter(data, slot, (start - self.header_size) // unit, (len(data) - start) // unit)
+        return files | {self.path: bytes(data)}
 
     @abc.abstractmethod
     def _read_offsets(self, file: BinaryIO) -> dict[int, int]:
         """Returns where each stored chunk starts, by the number of its slot."""
 
-    def _extents(self, file: BinaryIO) -> list[tuple[Slot, int]]:
-        """Lists the chunks in the file's order, each with the number of bytes up to the next."""
-        slots = sorted(self.slots(file), key=lambda slot: slot.offset)
-        size = file.seek(0, 2)
-        starts = sorted({slot.offset for slot in slots if 0 <= slot.offset < size})
-        sizes = {
-            start: min(end - start, _LONGEST_BLOB)
-            for start, end in itertools.pairwise([*starts, size])
-        }
-        return [(slot, sizes.get(slot.offset, 0)) for slot in slots]
+    @abc.abstractmethod
+    def _unit(self, file: BinaryIO) -> int:
+        """Returns the size of the sectors or segments that follow the header."""
+
+    @abc.abstractmethod
+    def _enter(self, data: bytearray, slot: Slot, first_unit: int, units: int) -> None:
+        """Writes a chunk's entry in the index."""
+
+    @abc.abstractmethod
+    def _stored_blob(self, file: BinaryIO, slot: Slot) -> bytes:
+        """Returns a sound chunk as it lies in the file."""
+
+    def _new_blob(
+        self, file: BinaryIO, slot: Slot, stored: bytes, files: dict[Path, bytes]
+    ) -> bytes:
+        """Returns what goes into the region for a changed chunk. Other files go to `files`."""
+        return stored
+
+    def _room_for(self, size: int, start: int, unit: int, cut_off: list[int]) -> int:
+        """Keeps clear of where the index still places the chunks that a truncated file has lost."""
+        start += (self.header_size - start) % unit
+        for offset in cut_off:
+            if offset < start + size and start < offset + _USUAL_BLOB_LIMIT:
+                start = offset + _USUAL_BLOB_LIMIT
+                start += (self.header_size - start) % unit
+        return start
 
 
 def read_exactly(file: BinaryIO, offset: int, count: int) -> bytes:
@@ -112,8 +149,3 @@ def read_exactly(file: BinaryIO, offset: int, count: int) -> bytes:
             else f"the file is corrupt: it has a chunk of {count:,} bytes"
         )
     return data
-
-
-def padded_to(size: int, blob: bytes) -> bytes:
-    """Lengthens a blob to one or more whole units of this size."""
-    return blob + bytes(-len(blob) % size if blob else size)

@@ -70,12 +70,6 @@ class Source(abc.ABC):
         return column_box(region, self.region_side)
 
 
-def places_around(place: Place) -> list[Place]:
-    """Returns a place and its eight neighbours."""
-    x, z = place
-    return [(x + along, z + across) for along in (-1, 0, 1) for across in (-1, 0, 1)]
-
-
 def _strips_around(inner: Box, outer: Box) -> Iterator[Box]:
     (x0, y0, z0), (x3, y1, z3) = outer
     (x1, _, z1), (x2, _, z2) = inner

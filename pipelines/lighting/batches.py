@@ -1,6 +1,6 @@
 """Decides which sections need a kernel, and cuts them into batches of bounded size."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from jaxcore import LightTable, SectionBatch, Sections, Sky
 from jaxcore.light.types import FULL_SKY
 from jaxcore.sections import SIDE, UNLOADED
 from pipelines.device import capacity, padded
+from pipelines.world.boxes import Section
 from pipelines.world.index import SectionIndex
 
 Places = NDArray[np.intp]
@@ -76,12 +77,21 @@ def batch_capacity(count: int) -> int:
     return size - size // 32 if count <= size - size // 32 else batch_capacity(size + 1)
 
 
-def make_batch(index: SectionIndex, members: Places, cells: Any) -> SectionBatch:
+def make_batch(index: SectionIndex, members: Places, cells: Any, size: int = 0) -> SectionBatch:
     """Returns the given sections as a padded batch over the pool `cells`."""
-    size = batch_capacity(len(members))
+    size = size or batch_capacity(len(members))
     renumbered = np.full(len(index.keys) + 1, -1, np.int32)
     renumbered[members] = np.arange(len(members))
     neighbours = renumbered[index.neighbours[members]].reshape(-1, 3, 3, 3)
     fields: list[Any] = [padded(index.keys[members], size), padded(neighbours, size, -1)]
     slots: Any = padded(index.slots[members], size, ~UNLOADED)
     return SectionBatch(fields[0], fields[1], Sections(slots, cells))
+
+
+def take_sections(light: Sections, places: Sequence[int], copy: bool) -> list[Section]:
+    """Returns some sections of a result. Without `copy` they keep all of it alive."""
+    slots, cells = np.asarray(light.slots)[np.asarray(places, np.intp)], np.asarray(light.cells)
+    if copy:
+        dense = slots >= 0
+        cells, slots = cells[slots[dense]], np.where(dense, np.cumsum(dense) - 1, slots)
+    return [~slot if slot < 0 else cells[slot] for slot in slots.tolist()]

@@ -1,40 +1,33 @@
 """Relights a whole world from its blocks."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 import jaxcore
-from jaxcore import LightRules, LightTable, Sections, Sky, Skyline
+from jaxcore import LightTable, Sections, Sky, Skyline
 from jaxcore.backends import choose_backend
-from jaxcore.light.types import FULL_SKY, NO_HEIGHT
-from jaxcore.sections import SIDE, UNLOADED
+from jaxcore.sections import SIDE
 from pipelines.device import capacity, padded, upload
-from pipelines.lighting.batches import MIXED, Places, make_batch, settled_light, tiles
+from pipelines.lighting.batches import (
+    MIXED,
+    Places,
+    make_batch,
+    settled_light,
+    take_sections,
+    tiles,
+)
+from pipelines.lighting.calculations import check_calculation, full_brightness, server_heights
+from pipelines.lighting.field import LightField
 from pipelines.progress import Progress, silent
-from pipelines.world.boxes import Key, Place, Section
+from pipelines.world.boxes import Place
+from pipelines.world.index import SectionIndex
 from pipelines.world.store import BlockStore
-
-CALCULATIONS = ("flood", "seamless", "fullbright")
 
 # Sections in one kernel call. They bound the working memory to a few hundred megabytes.
 NATIVE_BATCH, PORTABLE_BATCH = 992, 496
 _COLUMNS_AT_ONCE = 512
-
-
-class LightField:
-    """Light by section. Sections are replaced whole and never written to."""
-
-    def __init__(self) -> None:
-        self._sections: dict[Key, Section] = {}
-
-    def section(self, key: Key) -> Section:
-        return self._sections.get(key, 0)
-
-    def update(self, keys: NDArray[np.int32], sections: Sequence[Section]) -> None:
-        self._sections.update(zip(map(tuple, keys.tolist()), sections, strict=True))
 
 
 class ServerLight(NamedTuple):
@@ -56,7 +49,7 @@ def relight(
     """Where `store` is a part of a world, `floor` is the lowest y of the whole."""
     check_calculation(calculation, table.rules)
     chosen = choose_backend(backend)
-    if calculation == "fullbright":
+    if calculation == "fullbright" or not store.slots:
         return _full_brightness(store)
     return _Relight(store, table, calculation == "flood", chosen, floor).run(progress)
 
@@ -69,27 +62,18 @@ def relight_for_server(
     whole = job.run(silent, local)
     if calculation != "flood":
         whole = relight(store, table, calculation, backend)
-    chunks = store.index.keys[store.index.column_starts, ::2].tolist()
-    return ServerLight(dict(zip(map(tuple, chunks), job.heights, strict=False)), local, whole)
+    return ServerLight(_by_chunk(store.index, job.heights), local, whole)
 
 
-def check_calculation(calculation: str, rules: LightRules) -> None:
-    if calculation not in CALCULATIONS:
-        raise ValueError(f"unknown calculation {calculation!r}; choose {', '.join(CALCULATIONS)}")
-    if calculation == "flood" and rules.name == "minecraft":
-        raise ValueError(
-            "flood is the Hytale server's calculation; Minecraft's rules need seamless"
-        )
+def _by_chunk(index: SectionIndex, heights: NDArray[np.int32]) -> dict[Place, NDArray[np.int32]]:
+    chunks = index.keys[index.column_starts, ::2].tolist()
+    return dict(zip(map(tuple, chunks), heights, strict=False))
 
 
 def _full_brightness(store: BlockStore) -> LightField:
-    def lit(slot: int) -> Section:
-        if slot < 0 or store.cells[slot].max() != UNLOADED:
-            return FULL_SKY
-        return np.where(store.cells[slot] == UNLOADED, 0, FULL_SKY).astype(np.uint16)
-
-    field = LightField()
-    field.update(store.index.keys, [lit(slot) for slot in store.index.slots.tolist()])
+    blocks: list[Any] = [store.index.slots, store.cells]
+    field, light = LightField(), full_brightness(Sections(*blocks))
+    field.update(store.index.keys, take_sections(light, range(len(store.slots)), copy=False))
     return field
 
 
@@ -109,11 +93,14 @@ class _Relight:
         self._batch_size = PORTABLE_BATCH if backend == "portable" else NATIVE_BATCH
         self._cells = self._to_device(store.cells)
         self._floor = floor if floor is not None else store.bounds.low[1] if store.bounds else 0
-        self.heights = self._fresh_heights()
+        self._tops = self._fresh_heights()
+        self.heights = server_heights(self._tops, self._floor) if two_phases else self._tops
 
     def run(self, progress: Progress, local: LightField | None = None) -> LightField:
         """Returns the light, and puts that of the first of two phases into `local`."""
         keys, field = self._index.keys, LightField()
+        if self._table.rules.sky != Sky.NONE:
+            field.heights = _by_chunk(self._index, self._tops)
         fields = [field] if local is None else [field, local]
         settled = settled_light(self._index, self._table, self.heights, self._two_phases)
         active = settled == MIXED
@@ -125,7 +112,7 @@ class _Relight:
             progress(done, len(keys))
             phases = self._light(np.concatenate([tile, halo]), heights)
             for kept, light in zip(fields, reversed(phases), strict=False):
-                kept.update(keys[tile], _take_sections(light, len(tile), copy=len(halo) > 0))
+                kept.update(keys[tile], take_sections(light, range(len(tile)), copy=len(halo) > 0))
             done += len(tile)
         progress(done, len(keys))
         return field
@@ -145,10 +132,7 @@ class _Relight:
         stacks = padded(stacks, capacity(columns), -1)
         groups: list[Any] = np.split(stacks, max(len(stacks) // _COLUMNS_AT_ONCE, 1))
         parts = [jaxcore.column_heights(batch, self._table, part, self._backend) for part in groups]
-        heights = np.asarray(parts[0]) if len(parts) == 1 else np.concatenate(parts)
-        if self._two_phases:  # the server gives a column without blocks the height 0
-            heights = np.where(heights == NO_HEIGHT, min(0, self._floor), heights)
-        return heights
+        return np.asarray(parts[0]) if len(parts) == 1 else np.concatenate(parts)
 
     def _light(self, members: Places, heights: Any) -> list[Sections]:
         """Returns the light after each phase."""
@@ -159,12 +143,3 @@ class _Relight:
             return [jaxcore.seamless_light(batch, self._table, skyline, self._backend)]
         local = jaxcore.local_light(batch, self._table, skyline, self._backend)
         return [local, jaxcore.global_light(batch, self._table, local, self._backend)]
-
-
-def _take_sections(light: Sections, count: int, copy: bool) -> list[Section]:
-    """Returns the first sections of a result. Without `copy` they keep all of it alive."""
-    slots, cells = np.asarray(light.slots)[:count], np.asarray(light.cells)
-    if copy:
-        dense = slots >= 0
-        cells, slots = cells[slots[dense]], np.where(dense, np.cumsum(dense) - 1, slots)
-    return [~slot if slot < 0 else cells[slot] for slot in slots.tolist()]

@@ -37,6 +37,9 @@ class StoredLight(abc.ABC):
     def _chunk_count(self) -> int:
         return len({(x, z) for (x, _, z), _ in self._validities()})
 
+    def _count_with_local_light(self) -> int:
+        return sum(validity is Validity.VALID for _, validity in self._validities())
+
     @abc.abstractmethod
     def _validities(self) -> Iterator[tuple[Key, Validity]]:
         """Yields every section that was read."""

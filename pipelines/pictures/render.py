@@ -129,7 +129,7 @@ class _Painter:
             cells = ScatteredCells(front + towards * (steps[0] * first + steps[1] * second))
             ids = cells.read(self._world._store.section)
             light = np.where(
-                ids == UNLOADED, _CUT_FACE_LIGHT, cells.read(self._world._light_section)
+                ids == UNLOADED, _CUT_FACE_LIGHT, cells.read(self._world._state.light_section)
             )
             weight = self._openness[ids]
             for step, share in zip(steps, shares, strict=True):

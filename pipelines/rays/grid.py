@@ -1,7 +1,7 @@
 """Builds the device snapshot that rays march through. See `jaxcore.rays.grid` for the terms."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +11,13 @@ from jaxcore.rays.grid import OCTANTS
 from jaxcore.sections import SIDE, UNLOADED
 from pipelines.device import capacity, padded, upload
 from pipelines.rays.islands import find_islands
-from pipelines.rays.pages import SOLID_PAGE, build_pages, pack_octets
+from pipelines.rays.pages import PAGE_SHAPE, SOLID_PAGE, build_pages, pack_octets
 from pipelines.rays.reach import find_reaches
 from pipelines.rays.stops import stop_mask
 from pipelines.world.block import Block
-from pipelines.world.boxes import Box
+from pipelines.world.boxes import Box, Key
+from pipelines.world.index import SectionIndex
+from pipelines.world.pool import Pool
 from pipelines.world.store import BlockStore
 
 _LAYERS = 2
@@ -23,34 +25,116 @@ _SOLID, _CLEAR = 0, -1  # the page of sections that are all candidates, and the 
 _SECTIONS_AT_ONCE = 128  # few enough to stay in the cache
 
 
-def build_grid(store: BlockStore, bounds: Box, blocks: Sequence[Block]) -> Grid:
-    index = store.index
-    stops = stop_mask(blocks, "blocks")
-    pages, bricks = _assign_pages(store, _layer_bits(stops, stop_mask(blocks, lambda _: True)))
+class _Layout(NamedTuple):
+    """What depends on the sections that are there and on which are clear, and on nothing else."""
 
-    islands, slots, directories = [], [], []
-    first_entry = 0
-    for members in find_islands(index.keys):
+    bounds: Box
+    islands: NDArray[np.int32]
+    entries: NDArray[np.intp]  # of each section
+    directory: NDArray[np.int32]  # as if every section with a candidate had the solid page
+
+
+class GridBuilder:
+    """Keeps the pages between snapshots, so that an edit costs only the sections it changed."""
+
+    def __init__(self, store: BlockStore) -> None:
+        self._store = store
+        self._bricks = Pool(PAGE_SHAPE, np.uint8)
+        self._bricks.rows[self._bricks.claim()] = SOLID_PAGE
+        self._index: SectionIndex | None = None
+        self._pages = np.zeros((0, _LAYERS), np.int32)  # of each section of the index
+        self._layout: _Layout | None = None
+
+    def build(self, bounds: Box, blocks: Sequence[Block], changed: Iterable[Key] = ()) -> Grid:
+        """Takes the sections that have changed, come or gone since the last call."""
+        index, stops = self._store.index, stop_mask(blocks, "blocks")
+        self._bricks.collect()
+        places = self._follow(index, changed)
+        was_clear = self._pages[places] == _CLEAR
+        self._release(self._pages[places])
+        bits = _layer_bits(stops, stop_mask(blocks, lambda _: True))
+        self._pages[places] = self._assign_pages(index.slots[places], bits)
+        layout = self._layout
+        is_the_same = np.array_equal(was_clear, self._pages[places] == _CLEAR)
+        if layout is None or layout.bounds != bounds or not is_the_same:
+            layout = self._layout = _lay_out(index, bounds, self._pages == _CLEAR)
+
+        slots = np.full(layout.directory.shape[1], ~UNLOADED, np.int32)
+        slots[layout.entries] = index.slots
+        directory = layout.directory.copy()
+        sections, layers = np.nonzero(self._pages > _SOLID)
+        directory[layers, layout.entries[sections]] = self._pages[sections, layers, None]
+        fields: list[Any] = [
+            slots,
+            self._store.pool.snapshot(len(index.keys)),
+            directory,
+            self._bricks.snapshot(_LAYERS * len(index.keys)),
+            layout.islands,
+            np.array(bounds, np.int32),
+            padded(stops, capacity(len(stops), 256)),
+        ]
+        return upload(Grid(Sections(*fields[:2]), *fields[2:]))
+
+    def _follow(self, index: SectionIndex, changed: Iterable[Key]) -> NDArray[np.intp]:
+        """Lines the pages up with the index, and returns the places of those out of date."""
+        former, self._index = self._index, index
+        if former is not index:
+            pages, kept = self._pages, index.places_in(former)
+            self._pages = np.r_[pages, [[_CLEAR] * _LAYERS]].astype(np.int32)[kept]
+            self._release(np.delete(pages, kept[kept >= 0], axis=0))
+            self._layout = None
+        if former is None:
+            return np.arange(len(index.keys))
+        return np.array([index.places[key] for key in changed if key in index.places], np.intp)
+
+    def _release(self, pages: NDArray[np.int32]) -> None:
+        for page in np.unique(pages[pages > _SOLID]).tolist():
+            self._bricks.release(page)
+
+    def _assign_pages(
+        self, slots: NDArray[np.int32], layer_bits: NDArray[np.uint8]
+    ) -> NDArray[np.int32]:
+        """Returns each section's page in each layer, or `_CLEAR`."""
+        pages = np.empty((len(slots), _LAYERS), np.int32)
+        uniform_bits = layer_bits[~slots[slots < 0], None] >> np.arange(_LAYERS) & 1
+        pages[slots < 0] = np.where(uniform_bits, _SOLID, _CLEAR)
+        dense, cells = np.flatnonzero(slots >= 0), self._store.cells
+        for start in range(0, len(dense), _SECTIONS_AT_ONCE):
+            sections = dense[start : start + _SECTIONS_AT_ONCE]
+            bits = np.stack([layer_bits.take(cells[slot], mode="wrap") for slot in slots[sections]])
+            lower, upper = pack_octets(bits & 1), pack_octets(bits >> 1)
+            pages[sections] = self._add_pages(lower)[:, None]
+            differs = np.any(lower != upper, axis=(1, 2, 3))
+            pages[sections[differs], 1] = self._add_pages(upper[differs])
+        return pages
+
+    def _add_pages(self, octets: NDArray[np.uint8]) -> NDArray[np.int32]:
+        """Makes pages for the sections that need one, and returns the page of each section."""
+        clear, solid = octets.max(axis=(1, 2, 3)) == 0, octets.min(axis=(1, 2, 3)) == 0xFF
+        pages, mixed = np.where(clear, _CLEAR, _SOLID).astype(np.int32), ~clear & ~solid
+        if mixed.any():
+            pages[mixed] = [self._bricks.claim() for _ in range(mixed.sum())]
+            self._bricks.rows[pages[mixed]] = build_pages(octets[mixed])
+        return pages
+
+
+def _lay_out(index: SectionIndex, bounds: Box, clear: NDArray[np.bool_]) -> _Layout:
+    islands, directories = [], [np.zeros((0, _LAYERS, OCTANTS), np.int32)]
+    entries, first_entry = np.empty(len(index.keys), np.intp), 0
+    for members in find_islands(index.keys) if len(index.keys) else ():
         keys = index.keys[members]
         corner, shape = keys.min(axis=0), tuple(np.ptp(keys, axis=0) + 1)
         places = tuple((keys - corner).T)
         box = Box(tuple(corner * SIDE), tuple((corner + shape) * SIDE)).overlap(bounds)
         islands.append((*box.low, *box.high, first_entry))
-        slots.append(_scatter(index.slots[members], places, shape, ~UNLOADED).ravel())
-        directories.append(_directory(_scatter(pages[members], places, shape, _SOLID)))
-        first_entry += len(slots[-1])
-
-    entries = capacity(first_entry, 64)
-    fields: list[Any] = [
-        padded(np.concatenate(slots), entries, ~UNLOADED),
-        store.cells,
-        np.ascontiguousarray(padded(np.concatenate(directories), entries).swapaxes(0, 1)),
-        padded(bricks, capacity(len(bricks))),
-        padded(np.array(islands, np.int32), capacity(len(islands), 1)),
-        np.array(bounds, np.int32),
-        padded(stops, capacity(len(stops), 256)),
-    ]
-    return upload(Grid(Sections(*fields[:2]), *fields[2:]))
+        entries[members] = first_entry + np.ravel_multi_index(places, shape)
+        is_clear = np.zeros((*shape, _LAYERS), bool)
+        is_clear[places] = clear[members]
+        directories.append(_directory(is_clear))
+        first_entry += len(directories[-1])
+    directory = padded(np.concatenate(directories), capacity(first_entry, 64)).swapaxes(0, 1)
+    rows = padded(np.array(islands, np.int32).reshape(-1, 7), capacity(len(islands) or 1, 1))
+    return _Layout(bounds, rows, entries, np.ascontiguousarray(directory))
 
 
 def _layer_bits(*layers: NDArray[np.bool_]) -> NDArray[np.uint8]:
@@ -60,48 +144,7 @@ def _layer_bits(*layers: NDArray[np.bool_]) -> NDArray[np.uint8]:
     return bits
 
 
-def _assign_pages(
-    store: BlockStore, layer_bits: NDArray[np.uint8]
-) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
-    """Returns each section's page in each layer, or `_CLEAR`, and the pages themselves."""
-    slots = store.index.slots
-    pages = np.empty((len(slots), _LAYERS), np.int32)
-    uniform_bits = layer_bits[~slots[slots < 0], None] >> np.arange(_LAYERS) & 1
-    pages[slots < 0] = np.where(uniform_bits, _SOLID, _CLEAR)
-
-    bricks = [SOLID_PAGE[None]]
-    dense = np.flatnonzero(slots >= 0)
-    for start in range(0, len(dense), _SECTIONS_AT_ONCE):
-        sections = dense[start : start + _SECTIONS_AT_ONCE]
-        bits = np.stack(
-            [layer_bits.take(store.cells[slot], mode="wrap") for slot in slots[sections]]
-        )
-        lower, upper = pack_octets(bits & 1), pack_octets(bits >> 1)
-        pages[sections] = _add_pages(lower, bricks)[:, None]
-        differs = np.any(lower != upper, axis=(1, 2, 3))
-        pages[sections[differs], 1] = _add_pages(upper[differs], bricks)
-    return pages, np.concatenate(bricks)
-
-
-def _add_pages(octets: NDArray[np.uint8], bricks: list[NDArray[np.uint8]]) -> NDArray[np.int32]:
-    """Appends pages for the sections that need one, and returns the page of each section."""
-    clear, solid = octets.max(axis=(1, 2, 3)) == 0, octets.min(axis=(1, 2, 3)) == 0xFF
-    mixed = ~clear & ~solid
-    numbers = sum(map(len, bricks)) + np.cumsum(mixed) - 1
-    bricks.append(build_pages(octets[mixed]))
-    return np.select([clear, solid], [_CLEAR, _SOLID], numbers).astype(np.int32)
-
-
-def _scatter(
-    values: NDArray[np.int32], places: tuple[NDArray[Any], ...], shape: tuple[int, ...], fill: int
-) -> NDArray[np.int32]:
-    dense = np.full(shape + values.shape[1:], fill, np.int32)
-    dense[places] = values
-    return dense
-
-
-def _directory(pages: NDArray[np.int32]) -> NDArray[np.int32]:
-    """Turns an island's `[x, y, z, layer]` pages into `[entry, layer, octant]`."""
-    reaches = np.moveaxis(find_reaches(pages == _CLEAR), 0, -1).astype(np.int32)
-    directory = np.where(pages[..., None] == _CLEAR, ~reaches, pages[..., None])
-    return directory.reshape(-1, _LAYERS, OCTANTS)
+def _directory(is_clear: NDArray[np.bool_]) -> NDArray[np.int32]:
+    """Turns an island's `[x, y, z, layer]` flags into `[entry, layer, octant]`."""
+    reaches = np.moveaxis(find_reaches(is_clear), 0, -1).astype(np.int32)
+    return np.where(is_clear[..., None], ~reaches, _SOLID).reshape(-1, _LAYERS, OCTANTS)

@@ -12,7 +12,7 @@ from jaxcore import LightRules, Opacity
 from jaxcore.sections import SIDE
 from pipelines.formats.minecraft import states
 from pipelines.world.block import Block
-from pipelines.world.boxes import as_cell, box_at
+from pipelines.world.boxes import Cell, as_cell, box_at
 from pipelines.world.contents import MOST_STATES, Contents
 from pipelines.world.store import BlockStore
 
@@ -22,26 +22,38 @@ def contents_of_array(
 ) -> Contents:
     if isinstance(blocks, str) or not 0 < len(blocks) <= MOST_STATES:
         raise ValueError(f"blocks must be a list of 1 to {MOST_STATES:,} blocks, with air first")
-    defined = [_define(block, rules) for block in blocks]
+    defined = [define_block(block, rules) for block in blocks]
     table = [_as_air(block) if block.is_air else block for block, _ in defined]
     if (table[0].opacity, table[0].light, table[0].fluid) != (Opacity.TRANSPARENT, (0, 0, 0), None):
         raise ValueError(f"id 0 is empty space, so blocks[0] must be air, not {table[0]}")
     table[0] = _as_air(table[0])
 
-    low = as_cell(origin, "origin")
-    cells = _checked_ids(ids, len(table))
-    as_cell(box_at(low, cells.shape).high, "the array's far corner")
-    if any(block.is_air for block in table[1:]):
-        renumbered = [0 if block.is_air else place for place, block in enumerate(table)]
-        cells = np.array(renumbered, np.uint16)[cells]
+    low, cells = checked_array(ids, origin, plain_ids(table))
     store = BlockStore()
-    store.reserve(math.prod(size // SIDE + 2 for size in cells.shape))
+    store.pool.reserve(math.prod(size // SIDE + 2 for size in cells.shape))
     store.write(low, cells)
     unknown = {place: name for place, (_, name) in enumerate(defined) if name is not None}
     return Contents(store, table, rules, "array", unknown=unknown)
 
 
-def _define(block: Block | str, rules: LightRules) -> tuple[Block, str | None]:
+def plain_ids(blocks: Sequence[Block]) -> NDArray[np.uint16]:
+    """Returns the id under which each block is kept: its own, or 0 for every kind of air."""
+    return np.array([0 if block.is_air else n for n, block in enumerate(blocks)], np.uint16)
+
+
+def checked_array(
+    ids: ArrayLike, origin: ArrayLike, plain: NDArray[np.uint16]
+) -> tuple[Cell, NDArray[Any]]:
+    low, cells = as_cell(origin, "origin"), np.asarray(ids)
+    if cells.ndim != 3 or cells.size == 0:
+        raise ValueError(
+            f"ids must be an [x, y, z] array with cells in it, not shape {cells.shape}"
+        )
+    as_cell(box_at(low, cells.shape).high, "the array's far corner")
+    return low, checked_ids(cells, plain)
+
+
+def define_block(block: Block | str, rules: LightRules) -> tuple[Block, str | None]:
     if isinstance(block, Block):
         return block, None
     if not isinstance(block, str):
@@ -57,19 +69,14 @@ def _as_air(block: Block) -> Block:
     )
 
 
-def _checked_ids(ids: ArrayLike, states: int) -> NDArray[Any]:
-    cells = np.asarray(ids)
-    if cells.ndim != 3 or cells.size == 0:
-        raise ValueError(
-            f"ids must be an [x, y, z] array with cells in it, not shape {cells.shape}"
-        )
+def checked_ids(ids: ArrayLike, plain: NDArray[np.uint16]) -> NDArray[Any]:
+    cells, states = np.asarray(ids), len(plain)
     if cells.dtype.kind not in "biu":
         raise TypeError(f"ids must be integers, not {cells.dtype}")
     if cells.dtype.kind == "b":
         cells = cells.view(np.uint8)
-    if cells.max() >= states or (cells.dtype.kind == "i" and cells.min() < 0):
+    if cells.max(initial=0) >= states or (cells.dtype.kind == "i" and cells.min(initial=0) < 0):
         place = np.unravel_index(np.argmax((cells < 0) | (cells >= states)), cells.shape)
-        raise ValueError(
-            f"id {cells[place]} at {list(map(int, place))} is outside the table of {states} blocks"
-        )
-    return cells
+        at = f" at {list(map(int, place))}" if place else ""
+        raise ValueError(f"id {cells[place]}{at} is outside the table of {states} blocks")
+    return cells if plain[1:].all() else plain[cells]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from jaxcore.sections import COORDINATE_LIMIT, SIDE
 
@@ -82,6 +82,12 @@ def column_box(place: Place, side: int) -> Box:
     return box_at((x * side, -COORDINATE_LIMIT, z * side), (side, 2 * COORDINATE_LIMIT, side))
 
 
+def places_around(place: Place) -> list[Place]:
+    """Returns a place and its eight neighbours."""
+    x, z = place
+    return [(x + along, z + across) for along in (-1, 0, 1) for across in (-1, 0, 1)]
+
+
 def as_cell(value: ArrayLike, name: str) -> Cell:
     parts = np.asarray(value)
     if parts.shape != (3,) or parts.dtype.kind not in "iuf" or np.any(parts != np.floor(parts)):
@@ -89,6 +95,15 @@ def as_cell(value: ArrayLike, name: str) -> Cell:
     if np.any(np.abs(parts) > COORDINATE_LIMIT):
         raise ValueError(f"{name} {value!r} is more than {COORDINATE_LIMIT:,} blocks from 0")
     return tuple(int(part) for part in parts)
+
+
+def as_numbers(value: ArrayLike, name: str, count: int) -> tuple[int, ...]:
+    """Checks the key of a section, or the place of a chunk."""
+    parts = np.asarray(value)
+    if parts.shape != (count,) or parts.dtype.kind not in "iu":
+        axes = "x, y and z" if count == 3 else "x and z"
+        raise ValueError(f"a {name} is given by its {axes} as integers, not by {value!r}")
+    return tuple(parts.tolist())
 
 
 def as_box(low: ArrayLike, high: ArrayLike) -> Box:
@@ -123,30 +138,66 @@ def read_box(box: Box, section_at: Callable[[Key], Section], side: int = SIDE) -
     return dense
 
 
+def read_columns(box: Box, chunk_at: Callable[[Place], Any], dtype: DTypeLike) -> NDArray[Any]:
+    """Returns a value for each column of a box, indexed `[x, z]`, from those of whole chunks."""
+    (low_x, _, low_z), (high_x, _, high_z) = box
+    layer = Box((low_x, 0, low_z), (high_x, 1, high_z))
+    values = np.empty(layer.shape[::2], dtype)
+    for (x, _, z), in_chunk, in_box in pieces(layer):
+        values[in_box[::2]] = np.broadcast_to(chunk_at((x, z)), (SIDE, SIDE))[in_chunk[::2]]
+    return values
+
+
 class ScatteredCells:
-    """Cells anywhere in the world, grouped so that a read visits each of their sections once."""
+    """Cells anywhere in the world, grouped so that a read visits each of their sections once.
+
+    Attributes:
+        shape: The leading axes that they were given with.
+        keys: Their sections.
+        starts: Where each section's cells start in `inner` and `order`.
+        inner: Each cell's place in its flattened section.
+        order: Each cell's place among the flattened cells as they were given.
+    """
 
     def __init__(self, cells: ArrayLike) -> None:
         places = np.asarray(cells)
         if places.shape[-1:] != (3,) or places.dtype.kind not in "iu":
             raise ValueError(f"cells must be [..., 3] integers, not {places.dtype} {places.shape}")
-        self._shape = places.shape[:-1]
+        self.shape = places.shape[:-1]
         axes: NDArray[Any] = np.ascontiguousarray(
             places.reshape(-1, 3).T, np.int32 if places.dtype == np.int32 else np.int64
         )
         x, y, z = axes & SIDE - 1
         keys = axes // SIDE
-        self._order = np.lexsort(keys)
-        self._inner = ((x * SIDE + y) * SIDE + z)[self._order]
-        keys = keys[:, self._order]
-        starts = np.flatnonzero(np.diff(keys, prepend=keys[:, :1] - 1).any(axis=0))
-        self._keys = list(map(tuple, keys[:, starts].T.tolist()))
-        self._edges = [*starts.tolist(), len(self._order)]
+        self.order = np.lexsort(keys)
+        self.inner = ((x * SIDE + y) * SIDE + z)[self.order]
+        keys = keys[:, self.order]
+        is_first = np.ones(len(self.order), bool)
+        is_first[1:] = (keys[:, 1:] != keys[:, :-1]).any(axis=0)
+        self.starts = np.flatnonzero(is_first)
+        self.keys: list[Key] = list(map(tuple, keys[:, self.starts].T.tolist()))
+        self._sections = np.cumsum(is_first) - 1
+
+    def spread(self, values: ArrayLike) -> NDArray[np.int64]:
+        """Turns a number for each section into one for each cell."""
+        return np.asarray(values, np.int64)[self._sections]
+
+    def last_mentions(self) -> NDArray[np.intp]:
+        """Returns, in order, the places in `inner` at which a cell is named for the last time."""
+        codes = (self._sections * SIDE**3 + self.inner)[::-1]
+        return len(codes) - 1 - np.unique(codes, return_index=True)[1]
+
+    def keep(self, places: NDArray[np.intp]) -> None:
+        """Drops all but these cells, which must stay grouped by section."""
+        self.inner, self.order = self.inner[places], self.order[places]
+        used, self.starts, self._sections = np.unique(self._sections[places], True, True)
+        self.keys = [self.keys[section] for section in used.tolist()]
 
     def read(self, section_at: Callable[[Key], Section]) -> NDArray[np.uint16]:
-        values = np.zeros(len(self._order), np.uint16)
-        for key, (start, end) in zip(self._keys, itertools.pairwise(self._edges), strict=True):
+        values = np.zeros(len(self.order), np.uint16)
+        edges = itertools.pairwise([*self.starts.tolist(), len(self.order)])
+        for key, (start, end) in zip(self.keys, edges, strict=True):
             section = section_at(key)
-            found = section if isinstance(section, int) else section.take(self._inner[start:end])
-            values[self._order[start:end]] = found
-        return values.reshape(self._shape)
+            found = section if isinstance(section, int) else section.take(self.inner[start:end])
+            values[self.order[start:end]] = found
+        return values.reshape(self.shape)

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +14,19 @@ from jaxcore.sections import UNLOADED
 from pipelines.errors import DefinitionError, UnknownBlocksWarning
 from pipelines.lighting.stored import StoredLight
 from pipelines.world.block import Block
-from pipelines.world.boxes import EVERYWHERE, Box
+from pipelines.world.boxes import EVERYWHERE, Box, Key
 from pipelines.world.store import BlockStore
 
 State = TypeVar("State", bound=Hashable)
 
 MOST_STATES = UNLOADED
+
+
+class LightRecord(NamedTuple):
+    """Says that the stored light is a calculation's, but for some sections."""
+
+    calculation: str
+    outdated: list[Key]
 
 
 @dataclasses.dataclass
@@ -33,6 +40,7 @@ class Contents:
     calculation: str = "seamless"
     stored: StoredLight | None = None
     unknown: dict[int, str] = dataclasses.field(default_factory=dict)  # id to the undefined name
+    light: LightRecord | None = None
 
     def count_unknown(self, within: Box = EVERYWHERE) -> collections.Counter[str]:
         """Returns the number of cells of each name that has no definition."""
@@ -79,7 +87,7 @@ class StateTable(Generic[State]):
     def _add(self, block: Block, unknown_name: str | None) -> int:
         if block.is_air:
             return 0
-        _check_room(self.blocks)
+        check_room(self.blocks)
         if unknown_name is not None:
             self.unknown[len(self.blocks)] = unknown_name
         self.blocks.append(block)
@@ -100,11 +108,11 @@ class MergedTable:
             ids.append(self._ids.setdefault((block, earlier[block]), len(self.blocks)))
             earlier[block] += 1
             if ids[-1] == len(self.blocks):
-                _check_room(self.blocks)
+                check_room(self.blocks)
                 self.blocks.append(block)
         return np.array(ids, np.uint16)
 
 
-def _check_room(blocks: Sequence[Block]) -> None:
+def check_room(blocks: Sequence[Block]) -> None:
     if len(blocks) == MOST_STATES:
         raise DefinitionError(f"more than {MOST_STATES:,} block states; open a smaller box")

@@ -23,6 +23,10 @@ class SectionIndex:
         self.keys, self.slots = keys[order], slots[order]
 
     @functools.cached_property
+    def places(self) -> dict[tuple[int, ...], int]:
+        return {tuple(key): place for place, key in enumerate(self.keys.tolist())}
+
+    @functools.cached_property
     def column_starts(self) -> NDArray[np.intp]:
         """The place of each column's lowest section."""
         sideways = self.keys[:, ::2]
@@ -33,6 +37,12 @@ class SectionIndex:
         """The number of each section's column."""
         depths = np.diff(self.column_starts, append=len(self.keys))
         return np.repeat(np.arange(len(depths), dtype=np.int32), depths)
+
+    def places_in(self, other: "SectionIndex | None") -> NDArray[np.intp]:
+        """Returns where each section stands in another index, or -1."""
+        if other is None:
+            return np.full(len(self.keys), -1)
+        return np.array([other.places.get(key, -1) for key in self.places], np.intp)
 
     def stacks(self, depth: int) -> NDArray[np.int32]:
         """Returns each column's sections, top first, padded with -1 to `depth`."""

@@ -1,19 +1,23 @@
 """The authoritative copy of a world's block ids."""
 
+import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from collections.abc import Set as AbstractSet
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore.sections import SECTION_SHAPE, SIDE, UNLOADED
-from pipelines.device import aligned_zeros, capacity
+from pipelines.device import capacity
 from pipelines.world.boxes import (
     EVERYWHERE,
     Box,
     Cell,
     Key,
+    Place,
+    ScatteredCells,
     Section,
     box_at,
     pieces,
@@ -21,6 +25,7 @@ from pipelines.world.boxes import (
     section_box,
 )
 from pipelines.world.index import SectionIndex
+from pipelines.world.pool import Pool
 
 
 class BlockStore:
@@ -31,20 +36,37 @@ class BlockStore:
     """
 
     def __init__(self) -> None:
-        self.bounds: Box | None = None
+        self.pool = Pool(SECTION_SHAPE, np.uint16)
         self._slots: dict[Key, int] = {}
-        self._pool = aligned_zeros((capacity(0), *SECTION_SHAPE), np.uint16)
-        self._used = 0
-        self._vacant: list[int] = []
+        self._columns: dict[Place, set[int]] = {}
         self._index: SectionIndex | None = None
+        self._bounds: Box | None = None
+        self._may_have_shrunk = False
+
+    @property
+    def slots(self) -> Mapping[Key, int]:
+        """Of the sections that have a loaded cell, as in `jaxcore.Sections`."""
+        return self._slots
+
+    @property
+    def columns(self) -> Mapping[Place, AbstractSet[int]]:
+        """The y of each chunk's sections."""
+        return self._columns
+
+    @property
+    def bounds(self) -> Box | None:
+        if self._may_have_shrunk:
+            self._bounds, self._may_have_shrunk = self._find_bounds(), False
+        return self._bounds
 
     @property
     def cells(self) -> NDArray[np.uint16]:
-        """The pool of dense sections, padded to one of a few sizes."""
-        return self._pool[: capacity(self._used)]
+        """The pool of dense sections, padded to one of a few sizes. It is good until a write."""
+        return self.pool.rows[: capacity(self.pool.used)]
 
     @property
     def index(self) -> SectionIndex:
+        """It stays the same object, and is kept current, until a section comes or goes."""
         if self._index is None:
             keys = np.fromiter(itertools.chain.from_iterable(self._slots), np.int32).reshape(-1, 3)
             self._index = SectionIndex(keys, np.fromiter(self._slots.values(), np.int32))
@@ -52,22 +74,46 @@ class BlockStore:
 
     def section(self, key: Key) -> Section:
         slot = self._slots.get(key, ~UNLOADED)
-        return ~slot if slot < 0 else self._pool[slot]
+        return ~slot if slot < 0 else self.pool.rows[slot]
 
     def read(self, box: Box) -> NDArray[np.uint16]:
         return read_box(box, self.section)
 
-    def reserve(self, sections: int) -> None:
-        """Makes room for this many dense sections. Room that stays unused takes no memory."""
-        if sections > len(self._pool):
-            pool = aligned_zeros((capacity(sections), *SECTION_SHAPE), np.uint16)
-            pool[: self._used] = self._pool[: self._used]
-            self._pool = pool
+    def read_cells(self, cells: ScatteredCells) -> NDArray[np.uint16]:
+        """Returns their ids in the order of `cells.inner`."""
+        slots = cells.spread([self._slots.get(key, ~UNLOADED) for key in cells.keys])
+        dense = self.pool.rows.take(np.maximum(slots, 0) * SIDE**3 + cells.inner)
+        return np.where(slots < 0, ~slots, dense).astype(np.uint16)
 
-    def recycle(self, former: "BlockStore") -> None:
-        """Takes the pool of a store that is done with, since fresh memory is slow to touch."""
-        assert self._used == 0
-        self._pool = former._pool
+    def write_cells(self, cells: ScatteredCells, ids: NDArray[np.uint16]) -> None:
+        """Sets loaded cells, each named once, to ids that are in the order of `cells.inner`."""
+        slots = [self._open(key) for key in cells.keys]
+        self.pool.rows.put(cells.spread(slots) * SIDE**3 + cells.inner, ids)
+        for key, slot, some_id in zip(cells.keys, slots, ids[cells.starts].tolist(), strict=True):
+            if self.pool.rows.item(slot, 0, 0, 0) == some_id:
+                self._close(key, slot)
+
+    def sections_in(self, box: Box) -> list[Key]:
+        xs, ys, zs = box.in_units_of(SIDE)
+        is_small = len(xs) * len(zs) < len(self._columns)
+        places = itertools.product(xs, zs) if is_small else self._columns
+        return [
+            (x, y, z)
+            for x, z in (() if box.is_empty else places)
+            for y in self._columns.get((x, z), ())
+            if x in xs and y in ys and z in zs
+        ]
+
+    def erase(self, box: Box) -> None:
+        for key in self.sections_in(box):
+            self._may_have_shrunk = True
+            whole = section_box(key)
+            if box.holds(whole):
+                self._set_slot(key, ~UNLOADED)
+            else:
+                slot = self._open(key)
+                self.pool.rows[slot][box.overlap(whole).index_in(whole)] = UNLOADED
+                self._close(key, slot)
 
     def write(self, low: Cell, ids: NDArray[Any], within: Box | None = None) -> None:
         """Loads a dense array of valid ids at `low`, or just the part of it that is in `within`."""
@@ -82,14 +128,8 @@ class BlockStore:
 
     def write_sparse(self, low: Cell, ids: NDArray[np.uint16]) -> None:
         """Loads an array in which some cells are `UNLOADED`, and so do not count for the bounds."""
-        layers = (ids.min(axis=others) for others in ((1, 2), (0, 2), (0, 1)))
-        used = [np.flatnonzero(lowest != UNLOADED) for lowest in layers]
-        if len(used[0]):
-            spans = [
-                (int(at[0]) + start, int(at[-1]) + start + 1)
-                for at, start in zip(used, low, strict=True)
-            ]
-            self.write(low, ids, Box(*zip(*spans, strict=True)))
+        if loaded := _loaded_part(low, ids):
+            self.write(low, ids, loaded)
 
     def write_column(self, box: Box, sections: Sequence[Section], within: Box) -> None:
         """Loads the part that is in `within` of the sections that fill `box`, bottom first."""
@@ -100,10 +140,10 @@ class BlockStore:
             if not is_whole or key in self._slots:
                 self.write(section_box(key).low, np.broadcast_to(section, SECTION_SHAPE), within)
             elif isinstance(section, int):
-                self._slots[key] = ~section
+                self._set_slot(key, ~section)
             else:
-                self._slots[key] = slot = self._claim_slot()
-                self._pool[slot] = section
+                slot = self._open(key, keep=False)
+                self.pool.rows[slot] = section
         if is_whole:
             self._grow_bounds(box)
 
@@ -111,37 +151,73 @@ class BlockStore:
         """Returns how many cells hold each 16-bit id, in the sections that start `within`."""
         lows = self.index.keys * SIDE
         slots = self.index.slots[np.all((lows >= within.low) & (lows < within.high), axis=1)]
-        counts = np.bincount(~slots[slots < 0], minlength=UNLOADED + 1) * self._pool[0].size
+        counts = np.bincount(~slots[slots < 0], minlength=UNLOADED + 1) * SIDE**3
         for slot in slots[slots >= 0]:
-            in_section = np.bincount(self._pool[slot].ravel())
+            in_section = np.bincount(self.pool.rows[slot].ravel())
             counts[: len(in_section)] += in_section
         return counts
 
     def _write_piece(self, key: Key, where: tuple[slice, ...], ids: NDArray[Any]) -> None:
-        slot = self._slots.get(key, ~UNLOADED)
-        if slot < 0:
-            former, slot = ~slot, self._claim_slot()
-            if ids.shape != SECTION_SHAPE:
-                self._pool[slot] = former
-        cells = self._pool[slot]
-        cells[where] = ids
+        slot = self._open(key, keep=ids.shape != SECTION_SHAPE)
+        self.pool.rows[slot][where] = ids
+        self._close(key, slot)
+
+    def _open(self, key: Key, keep: bool = True) -> int:
+        """Gives a section a slot that may be written, with its cells in it if `keep`."""
+        former = self._slots.get(key, ~UNLOADED)
+        if former >= 0 and not self.pool.is_shared(former):
+            return former
+        slot = self.pool.claim()
+        if keep:
+            self.pool.rows[slot] = self.section(key)
+        self._set_slot(key, slot)
+        return slot
+
+    def _close(self, key: Key, slot: int) -> None:
+        """Frees the slot of a section that has become uniform."""
+        cells = self.pool.rows[slot]
         first = cells.item(0)
         if cells.item(-1) == first and cells.max() == first and (not first or cells.min() == first):
-            self._vacant.append(slot)
-            slot = ~first
+            self._set_slot(key, ~first)
+
+    def _set_slot(self, key: Key, slot: int) -> None:
+        former, (x, y, z) = self._slots.get(key), key
+        if former is not None and former >= 0:
+            self.pool.release(former)
         self._slots[key] = slot
+        if former is None:
+            self._columns.setdefault((x, z), set()).add(y)
+            self._index = None
         if slot == ~UNLOADED:
             del self._slots[key]
-
-    def _claim_slot(self) -> int:
-        if self._vacant:
-            return self._vacant.pop()
-        if self._used == len(self._pool):
-            self.reserve(4 * self._used)  # a copy doubles the memory in use, so make few of them
-        self._used += 1
-        return self._used - 1
+            self._columns[x, z].remove(y)
+            if not self._columns[x, z]:
+                del self._columns[x, z]
+            self._index = None
+        if self._index is not None:
+            self._index.slots[self._index.places[key]] = slot
 
     def _grow_bounds(self, box: Box) -> None:
-        if self.bounds is None or not self.bounds.holds(box):
-            self.bounds = box.hull(self.bounds or box)
-        self._index = None
+        if self._bounds is None or not self._bounds.holds(box):
+            self._bounds = box.hull(self._bounds or box)
+
+    def _find_bounds(self) -> Box | None:
+        """Only the outermost sections count, and on each side the first full one decides."""
+        keys, parts = self.index.keys, []
+        for axis, side in itertools.product(range(3), (0, 1)) if len(keys) else ():
+            outermost = keys[keys[:, axis] == (np.min, np.max)[side](keys[:, axis])]
+            for key in map(tuple, outermost.tolist()):
+                whole, section = section_box(key), self.section(key)
+                part = whole if isinstance(section, int) else _loaded_part(whole.low, section)
+                parts.append(part or whole)
+                if parts[-1][side][axis] == whole[side][axis]:
+                    break
+        return functools.reduce(Box.hull, parts) if parts else None
+
+
+def _loaded_part(low: Cell, ids: NDArray[np.uint16]) -> Box | None:
+    layers = (ids.min(axis=others) for others in ((1, 2), (0, 2), (0, 1)))
+    used = [np.flatnonzero(lowest != UNLOADED) + at for lowest, at in zip(layers, low, strict=True)]
+    if len(used[0]) == 0:
+        return None
+    return Box(tuple(int(along[0]) for along in used), tuple(int(along[-1]) + 1 for along in used))

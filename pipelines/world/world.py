@@ -1,8 +1,8 @@
 """The world: what every source becomes, and what every query starts from."""
 
-import functools
 import math
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,52 +10,45 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from jaxcore import Grid, Hits, LightRules
+from jaxcore import Grid, Hits, LightGrid, LightRules
 from jaxcore.rays.types import MarchOptions
 from jaxcore.sections import UNLOADED
 from pipelines.device import padded
+from pipelines.errors import UnknownBlocksWarning
 from pipelines.formats.opening import BlockSources, read_world
 from pipelines.formats.zarr.writer import writing_store
 from pipelines.lighting.check import LightReport, compare_light
-from pipelines.lighting.relight import LightField, relight
 from pipelines.lighting.rules import as_rules
 from pipelines.lighting.stored import StoredLight
-from pipelines.lighting.table import pack_light_table
 from pipelines.progress import Progress, silent
 from pipelines.rays import queries
-from pipelines.rays.grid import build_grid
 from pipelines.rays.stops import Stops, stop_mask
 from pipelines.world.arrays import contents_of_array
 from pipelines.world.block import Block
 from pipelines.world.boxes import (
     EVERYWHERE,
     Box,
-    Key,
     ScatteredCells,
-    Section,
     as_box,
     read_box,
-    section_box,
+    read_columns,
 )
 from pipelines.world.contents import Contents, warn_of_unknown
+from pipelines.world.state import WorldState
 
 
 class World:
     """Sparse sections of ids into one table of block states, and their light.
 
     Make one with `from_array` or `open`. Arrays are indexed `[x, y, z]` with y up, and a box runs
-    from `low` up to, and without, `high`.
+    from `low` up to, and without, `high`. Any thread may read and edit it.
     """
 
     def __init__(self, contents: Contents) -> None:
         if contents.store.bounds is None:
             raise ValueError("a world needs at least one loaded cell")
-        self._contents = contents
-        self._store = contents.store
-        self._bounds = contents.store.bounds
-        self._blocks = tuple(contents.blocks)
-        self._light_table = pack_light_table(self._blocks, contents.rules)
-        self._light: LightField | None = None
+        self._contents, self._store = contents, contents.store
+        self._state = WorldState(contents)
         warn_of_unknown(self.unknown_blocks, stacklevel=3)
 
     @classmethod
@@ -106,6 +99,7 @@ class World:
             path, blocks, as_box(*box) if box is not None else EVERYWHERE, progress
         )
         if rules is not None:
+            contents.light = contents.light if as_rules(rules) == contents.rules else None
             contents.rules = as_rules(rules)
             if contents.rules.name == "minecraft":
                 contents.calculation = "seamless"
@@ -121,11 +115,12 @@ class World:
             path: The folder, for `World.open` or any zarr client.
             progress: Is called with the number of shards written and their total.
         """
-        with writing_store(Path(path).expanduser()) as writer:
-            writer.add(self._contents, self._light, progress=progress)
+        with writing_store(Path(path).expanduser()) as writer, self._state.lock:
+            writer.add(self._contents, self._state.light_section, progress)
+            writer.light_record = self._state.light_record()
 
     def __repr__(self) -> str:
-        low, high = self._bounds
+        low, high = self.bounds
         return f"<World {self.format}, {low} to {high}, {len(self.blocks)} block states>"
 
     @property
@@ -136,7 +131,7 @@ class World:
     @property
     def blocks(self) -> tuple[Block, ...]:
         """The table of states, indexed by id."""
-        return self._blocks
+        return self._state.blocks
 
     @property
     def rules(self) -> LightRules:
@@ -144,41 +139,86 @@ class World:
 
     @property
     def bounds(self) -> Box:
-        """`(low, high)` of the smallest box around all loaded cells."""
-        return self._bounds
+        """`(low, high)` of the smallest box around all loaded cells. It is empty if none is."""
+        return self._state.bounds
 
     @property
     def stored(self) -> StoredLight | None:
         """The light in the files that the world was opened from, or None for an array."""
         return self._contents.stored
 
-    @functools.cached_property
+    @property
     def unknown_blocks(self) -> dict[str, int]:
         """The names that have no definition and their numbers of cells, commonest first."""
-        return dict(self._contents.count_unknown().most_common())
+        with self._state.lock:
+            return dict(self._contents.count_unknown().most_common())
 
-    @functools.cached_property
+    @property
     def grid(self) -> Grid:
-        """The world on the device, for the functions of `jaxcore`."""
-        return build_grid(self._store, self._bounds, self._blocks)
+        """The blocks on the device, for the rays of `jaxcore`. Later edits do not change it."""
+        return self._state.grid()
+
+    @property
+    def light_grid(self) -> LightGrid:
+        """The light on the device, for `jaxcore.light_at`. Later changes do not change it."""
+        return self._state.light_grid()
 
     def block_ids(self, low: ArrayLike, high: ArrayLike) -> NDArray[np.uint16]:
         """Returns the ids in a box. Cells that are not loaded give 0, as air does."""
-        ids = self._store.read(as_box(low, high))
+        with self._state.lock:
+            ids = self._store.read(as_box(low, high))
         ids[ids == UNLOADED] = 0
         return ids
 
     def loaded(self, low: ArrayLike, high: ArrayLike) -> NDArray[np.bool_]:
         """Returns which cells of a box are loaded."""
-        return self._store.read(as_box(low, high)) != UNLOADED
+        with self._state.lock:
+            return self._store.read(as_box(low, high)) != UNLOADED
 
     def block_counts(self) -> NDArray[np.int64]:
         """Returns how many loaded cells hold each id."""
-        return self._store.count_ids()[: len(self._blocks)]
+        with self._state.lock:
+            return self._store.count_ids()[: len(self.blocks)]
+
+    def heights(self, low: ArrayLike, high: ArrayLike) -> NDArray[np.int32]:
+        """Returns the y of the highest cell that shades the sky, over a box, indexed `[x, z]`.
+
+        Where none does, it is -2**30. The box's own y is not used.
+        """
+        with self._state.lock:
+            return read_columns(as_box(low, high), self._state.heights.of, np.int32)
+
+    def id_of(self, block: Block | str) -> int:
+        """Returns the id of a block or a name, and adds it to the table if it is new."""
+        block_id = self._state.id_of(block)
+        if block_id in self._contents.unknown:
+            name = self._contents.unknown[block_id]
+            warnings.warn(f"no definition for {name}; it is a solid cube", UnknownBlocksWarning, 2)
+        return block_id
+
+    def set_blocks(self, cells: ArrayLike, ids: ArrayLike) -> None:
+        """Replaces the whole state of some loaded cells, fluid included.
+
+        Rays see the change at once. The light around it is out of date until a `LightingManager`
+        or `relight` comes to it. If any cell or id is wrong, nothing changes.
+
+        Args:
+            cells: `[..., 3]` integers. If a cell is named twice, the later id holds.
+            ids: `[...]`, or one for all.
+        """
+        self._state.set_blocks(cells, ids)
+
+    def load(self, ids: ArrayLike, origin: ArrayLike) -> None:
+        """Copies an `[x, y, z]` array of ids in at `origin`, over whatever is loaded there."""
+        self._state.load(ids, origin)
+
+    def unload(self, low: ArrayLike, high: ArrayLike) -> None:
+        """Forgets the blocks and the light in a box."""
+        self._state.unload(as_box(low, high))
 
     def stop_mask(self, stops: Stops) -> NDArray[np.bool_]:
         """Returns a flag per id for any form of `stops` that `raycast` takes."""
-        return stop_mask(self._blocks, stops)
+        return stop_mask(self.blocks, stops)
 
     def raycast(
         self,
@@ -260,42 +300,33 @@ class World:
             backend: One of `jaxcore.available_backends()`. The default is the fastest.
             progress: Is called with the number of sections lit and their total.
         """
-        calculation = self._contents.calculation if calculation is None else calculation
-        self._light = relight(self._store, self._light_table, calculation, backend, progress)
+        self._state.relight(calculation, backend, progress)
 
     def light(self, low: ArrayLike, high: ArrayLike) -> NDArray[np.uint16]:
         """Returns the light in a box: red in bits 0-3, green 4-7, blue 8-11 and sky 12-15.
 
-        Until the first `relight` this is the light in the files, and darkness in a world made from
-        an array. Cells that are not loaded give 0.
+        Until a section is first lit, this is the light in the files, and darkness in a world made
+        from an array. Cells that are not loaded give 0.
         """
-        return read_box(as_box(low, high), self._light_section)
+        return read_box(as_box(low, high), self._state.light_section)
 
     def light_at(self, cells: ArrayLike) -> NDArray[np.uint16]:
         """Returns the light of single cells, given as `[..., 3]` integers. See `light`."""
-        return ScatteredCells(cells).read(self._light_section)
+        return ScatteredCells(cells).read(self._state.light_section)
 
     def check_light(self, progress: Progress = silent) -> LightReport:
         """Compares the light that the game stored with the light of the last `relight`.
 
-        A world that has not been relit is relit first.
+        A world whose light is not all fresh is relit first.
         """
         if self.stored is None:
             raise ValueError("this world has no stored light to check: it is not from a file")
-        if self._light is None:
+        if not self._state.is_lit:
             self.relight()
         return compare_light(self.stored, self.light, self.loaded, progress)
 
-    def _light_section(self, key: Key) -> Section:
-        if self._light is not None:
-            return self._light.section(key)
-        if self.stored is None:
-            return 0
-        return self.stored.light(*section_box(key)) * self.loaded(*section_box(key))
-
     def _scene(self, stops: Stops, options: MarchOptions) -> queries.Scene:
-        if stops is None:
-            return queries.Scene(self.grid, self.grid.stops, options)
-        return queries.Scene(
-            self.grid, padded(self.stop_mask(stops), len(self.grid.stops)), options
-        )
+        with self._state.lock:
+            grid, blocks = self.grid, self.blocks
+        mask = grid.stops if stops is None else padded(stop_mask(blocks, stops), len(grid.stops))
+        return queries.Scene(grid, mask, options)

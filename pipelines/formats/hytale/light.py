@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,7 +14,7 @@ from pipelines.formats.hytale.chunk import SECTIONS, StoredField, decode_fields
 from pipelines.formats.hytale.heights import decode_heights
 from pipelines.formats.hytale.tree import decode_tree
 from pipelines.lighting.stored import StoredLight, Validity
-from pipelines.world.boxes import Box, Key, Place, Section, as_box, pieces, read_box
+from pipelines.world.boxes import Key, Place, Section, as_box, read_box, read_columns
 
 
 class HytaleLight(StoredLight):
@@ -33,13 +34,10 @@ class HytaleLight(StoredLight):
 
     def heights(self, low: ArrayLike, high: ArrayLike) -> NDArray[np.int16]:
         """Returns the stored heights over a box, indexed `[x, z]`; 0 where no chunk was read."""
-        (low_x, _, low_z), (high_x, _, high_z) = as_box(low, high)
-        layer = Box((low_x, 0, low_z), (high_x, 1, high_z))
-        heights = np.zeros(layer.shape[::2], np.int16)
-        for (x, _, z), in_chunk, in_box in pieces(layer):
-            if (x, z) in self._heights:
-                heights[in_box[::2]] = decode_heights(Cursor(self._heights[x, z]))[in_chunk[::2]]
-        return heights
+        return read_columns(as_box(low, high), self._heights_of, np.int16)
+
+    def _heights_of(self, chunk: Place) -> Any:
+        return decode_heights(Cursor(self._heights[chunk])) if chunk in self._heights else 0
 
     def _add_heights(self, x: int, z: int, heightmap: bytes) -> None:
         self._heights[x, z] = heightmap
@@ -48,11 +46,10 @@ class HytaleLight(StoredLight):
         self._local[key], self._global[key] = decode_fields(Cursor(light))
 
     def _validities(self) -> Iterator[tuple[Key, Validity]]:
-        for key, field in self._global.items():
-            if field.tree is None and field.change_id == 0:
-                yield key, Validity.NEVER_LIT
-            else:
-                yield key, Validity.VALID if field.change_id == field.counter else Validity.OUTDATED
+        return ((key, _validity_of(field)) for key, field in self._global.items())
+
+    def _count_with_local_light(self) -> int:
+        return sum(_validity_of(field) is Validity.VALID for field in self._local.values())
 
     def _span(self, x: int, z: int) -> range:
         return range(SECTIONS)
@@ -68,3 +65,9 @@ class HytaleLight(StoredLight):
         path = self._folder / f"{x >> 5}.{z >> 5}.region.bin"
         with reading(f"{path}: chunk ({x}, {z}): section {y}"):
             return decode_tree(tree)
+
+
+def _validity_of(field: StoredField) -> Validity:
+    if field.tree is None and field.change_id == 0:
+        return Validity.NEVER_LIT
+    return Validity.VALID if field.change_id == field.counter else Validity.OUTDATED

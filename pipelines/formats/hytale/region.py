@@ -4,27 +4,28 @@ import functools
 import re
 import struct
 import threading
-from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from pipelines.errors import FormatError
 from pipelines.formats.binary import check_inflated_size
-from pipelines.formats.regions import CHUNKS_ACROSS, Region, Slot, padded_to, read_exactly
-from pipelines.world.boxes import Place
+from pipelines.formats.regions import CHUNKS_ACROSS, Region, Slot, read_exactly
 
 _MAGIC = b"HytaleIndexedStorage"
 _HEADER = struct.Struct(">20siii")
 _INDEX = struct.Struct(f">{CHUNKS_ACROSS**2}i")
+_LARGEST_SEGMENT = 1 << 20  # the server's have 4,096 bytes
 _LENGTHS = struct.Struct(">ii")  # inflated and stored
 
 
 class HytaleRegion(Region):
     suffix = ".region.bin"
     chunk_side = 32
+    name_pattern = r"(-?\d+)\.(-?\d+)\.region\.bin"
+    header_size = _HEADER.size + _INDEX.size
 
     def __init__(self, path: Path) -> None:
-        position = re.fullmatch(r"(-?\d+)\.(-?\d+)", path.name.removesuffix(self.suffix))
+        position = re.fullmatch(self.name_pattern, path.name)
         if not position:
             raise FormatError(
                 f"{path}: only its name places a region, so it must be X.Z{self.suffix}"
@@ -37,12 +38,11 @@ class HytaleRegion(Region):
             raise FormatError(f"not a Hytale region: it does not start with {_MAGIC.decode()}")
         if version != 1:
             raise FormatError(f"region version {version} is not supported, only version 1")
-        if slots != CHUNKS_ACROSS**2 or segment_size <= 0:
+        if slots != CHUNKS_ACROSS**2 or not 0 < segment_size <= _LARGEST_SEGMENT:
             raise FormatError(f"the header is corrupt: {slots} slots in segments of {segment_size}")
         segments = _INDEX.unpack(read_exactly(file, _HEADER.size, _INDEX.size))
-        start = _HEADER.size + _INDEX.size
         return {
-            number: start + (segment - 1) * segment_size
+            number: self.header_size + (segment - 1) * segment_size
             for number, segment in enumerate(segments)
             if segment
         }
@@ -66,24 +66,15 @@ class HytaleRegion(Region):
         frame = _zstd_of(threading.get_ident())[1].compress(data)
         return _LENGTHS.pack(len(data), len(frame)) + frame
 
-    def rebuild(
-        self, file: BinaryIO, changed: Mapping[Place, bytes], damaged: Collection[Place]
-    ) -> dict[Path, bytes]:
-        header = read_exactly(file, 0, _HEADER.size)
-        *_, segment_size = _HEADER.unpack(header)
-        index, blobs, segment = [0] * CHUNKS_ACROSS**2, [], 1
-        for slot, extent in self._extents(file):
-            if slot.place in changed:
-                blob = changed[slot.place]
-            elif slot.place in damaged:
-                blob = read_exactly(file, slot.offset, extent) if extent else b""
-            else:
-                _, stored_size = _LENGTHS.unpack(read_exactly(file, slot.offset, _LENGTHS.size))
-                blob = read_exactly(file, slot.offset, _LENGTHS.size + stored_size)
-            index[slot.number] = segment
-            blobs.append(padded_to(segment_size, blob))
-            segment += len(blobs[-1]) // segment_size
-        return {self.path: b"".join([header, _INDEX.pack(*index), *blobs])}
+    def _unit(self, file: BinaryIO) -> int:
+        return _HEADER.unpack(read_exactly(file, 0, _HEADER.size))[-1]
+
+    def _enter(self, data: bytearray, slot: Slot, first_unit: int, units: int) -> None:
+        struct.pack_into(">i", data, _HEADER.size + 4 * slot.number, first_unit + 1)
+
+    def _stored_blob(self, file: BinaryIO, slot: Slot) -> bytes:
+        _, stored_size = _LENGTHS.unpack(read_exactly(file, slot.offset, _LENGTHS.size))
+        return read_exactly(file, slot.offset, _LENGTHS.size + stored_size)
 
 
 @functools.lru_cache(maxsize=16)

@@ -14,7 +14,7 @@ _BLOCK_HEAD = struct.Struct("<8sBiII")  # magic, method, stored size, size, chec
 _MAGIC = b"LZ4Block"
 _RAW, _COMPRESSED = 1, 2
 _BLOCK_BITS = 16
-_CHECKSUM_SEED = 0x9747B28C
+_CHECKSUM_SEED, _CHECKSUM_MASK = 0x9747B28C, 0x0FFFFFFF
 
 
 def decompress(stored: bytes, compression: int) -> bytes:
@@ -53,7 +53,9 @@ def _decompress_lz4(stored: Cursor) -> bytes:
 
     data = bytearray()
     while True:
-        magic, method, stored_size, size, _ = _BLOCK_HEAD.unpack(stored.take(_BLOCK_HEAD.size))
+        magic, method, stored_size, size, checksum = _BLOCK_HEAD.unpack(
+            stored.take(_BLOCK_HEAD.size)
+        )
         if magic != _MAGIC or method >> 4 not in (_RAW, _COMPRESSED):
             raise FormatError("its LZ4 data is corrupt")
         if size == 0:
@@ -61,17 +63,25 @@ def _decompress_lz4(stored: Cursor) -> bytes:
         check_inflated_size(len(data) + size)
         block = stored.take(stored_size)
         try:
-            data += block if method >> 4 == _RAW else lz4.block.decompress(block, size)
+            block = block if method >> 4 == _RAW else lz4.block.decompress(block, size)
         except lz4.block.LZ4BlockError as error:
             raise FormatError(f"its LZ4 data is corrupt: {error}") from error
+        # Some tools leave the checksum out.
+        if len(block) != size or (0 < checksum <= _CHECKSUM_MASK and checksum != _checksum(block)):
+            raise FormatError("its LZ4 data is corrupt: a block does not match its checksum")
+        data += block
 
 
 def _compress_lz4_block(block: bytes) -> bytes:
     """The empty block ends the run."""
     import lz4.block
-    import xxhash
 
     stored = min(block, lz4.block.compress(block, store_size=False), key=len)
     method = (_RAW if stored is block else _COMPRESSED) << 4 | _BLOCK_BITS - 10
-    checksum = xxhash.xxh32_intdigest(block, _CHECKSUM_SEED) & 0x0FFFFFFF if block else 0
-    return _BLOCK_HEAD.pack(_MAGIC, method, len(stored), len(block), checksum) + stored
+    return _BLOCK_HEAD.pack(_MAGIC, method, len(stored), len(block), _checksum(block)) + stored
+
+
+def _checksum(block: bytes) -> int:
+    import xxhash
+
+    return xxhash.xxh32_intdigest(block, _CHECKSUM_SEED) & _CHECKSUM_MASK if block else 0

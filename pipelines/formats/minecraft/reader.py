@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -38,8 +39,11 @@ class MinecraftSource(GameSource):
         super().__init__(paths)
         self.define = PerProcess(_definer, tuple(definitions))
         # A dimension may be a link to a folder of another name, or be reached by a link.
-        dimensions = (self.folder.absolute().parent, paths[0].resolve().parent.parent)
-        self.has_sky = not any(folder.name in _DIMENSIONS_WITHOUT_SKY for folder in dimensions)
+        dimensions = (
+            Path(os.path.normpath(self.folder.absolute())).parent,
+            paths[0].resolve().parent.parent,
+        )
+        self.has_sky = all(map(_has_sky, dimensions))
 
     def decode(self, slot: Slot, data: bytes) -> Chunk | None:
         return _decode(slot, data)
@@ -87,6 +91,15 @@ class _MinecraftLoader(GameLoader):
             )
         self.contents.store.write(chunk.box.low, ids, box)
         return chunk._replace(blocks={})
+
+
+def _has_sky(dimension: Path) -> bool:
+    """Only its folder's name tells. A save or a data pack's dimension may be called the same."""
+    in_data_pack = (
+        dimension.parent.parent.name == "dimensions" and dimension.parent.name != "minecraft"
+    )
+    is_save = (dimension / "level.dat").exists()
+    return dimension.name not in _DIMENSIONS_WITHOUT_SKY or is_save or in_data_pack
 
 
 def _decode(slot: Slot, data: bytes) -> Chunk | None:

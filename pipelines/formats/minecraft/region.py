@@ -3,7 +3,6 @@
 import contextlib
 import re
 import struct
-from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,7 +10,7 @@ from pipelines.errors import FormatError
 from pipelines.formats.binary import check_inflated_size
 from pipelines.formats.minecraft.chunk import SIDE, decode_chunk
 from pipelines.formats.minecraft.compression import compress, decompress
-from pipelines.formats.regions import CHUNKS_ACROSS, Region, Slot, padded_to, read_exactly
+from pipelines.formats.regions import CHUNKS_ACROSS, Region, Slot, read_exactly
 from pipelines.world.boxes import Place
 
 _SECTOR = 4096
@@ -25,10 +24,11 @@ _EXTERNAL = 128
 class MinecraftRegion(Region):
     suffix = ".mca"
     chunk_side = SIDE
+    name_pattern = r"r\.(-?\d+)\.(-?\d+)\.mca"
+    header_size = _HEADER_SIZE
 
     def __init__(self, path: Path) -> None:
-        position = re.fullmatch(r"r\.(-?\d+)\.(-?\d+)", path.stem)
-        self.is_named = position is not None
+        position = re.fullmatch(self.name_pattern, path.name)
         super().__init__(path, (int(position[1]), int(position[2])) if position else (0, 0))
         if not position:
             super().__init__(path, self._place_by_chunks())
@@ -46,35 +46,26 @@ class MinecraftRegion(Region):
     def deflate(self, file: BinaryIO, slot: Slot, data: bytes) -> bytes:
         return compress(data, _read_prefix(file, slot)[1] & ~_EXTERNAL)
 
-    def rebuild(
-        self, file: BinaryIO, changed: Mapping[Place, bytes], damaged: Collection[Place]
-    ) -> dict[Path, bytes]:
-        files: dict[Path, bytes] = {}
-        index, blobs, sector = [0] * CHUNKS_ACROSS**2, [], _HEADER_SIZE // _SECTOR
-        for slot, extent in self._extents(file):
-            if slot.place in changed:
-                blob = self._new_blob(file, slot, changed[slot.place], files)
-            elif slot.place in damaged:
-                has_bytes = extent and slot.offset >= _HEADER_SIZE
-                blob = read_exactly(file, slot.offset, extent) if has_bytes else b""
-            else:
-                length, compression = _read_prefix(file, slot)
-                size = _PREFIX.size + (0 if compression & _EXTERNAL else length - 1)
-                blob = read_exactly(file, slot.offset, size)
-            blobs.append(padded_to(_SECTOR, blob))
-            sectors = len(blobs[-1]) // _SECTOR
-            index[slot.number] = sector << 8 | min(sectors, _MOST_SECTORS)
-            sector += sectors
-        timestamps = read_exactly(file, _SECTOR, _SECTOR)
-        return files | {self.path: b"".join([_INDEX.pack(*index), timestamps, *blobs])}
+    def _unit(self, file: BinaryIO) -> int:
+        return _SECTOR
+
+    def _enter(self, data: bytearray, slot: Slot, first_unit: int, units: int) -> None:
+        sector = first_unit + _HEADER_SIZE // _SECTOR
+        struct.pack_into(">I", data, 4 * slot.number, sector << 8 | min(units, _MOST_SECTORS))
+
+    def _stored_blob(self, file: BinaryIO, slot: Slot) -> bytes:
+        length, compression = _read_prefix(file, slot)
+        return read_exactly(
+            file, slot.offset, _PREFIX.size + (0 if compression & _EXTERNAL else length - 1)
+        )
 
     def _new_blob(
-        self, file: BinaryIO, slot: Slot, stored: bytes, external: dict[Path, bytes]
+        self, file: BinaryIO, slot: Slot, stored: bytes, files: dict[Path, bytes]
     ) -> bytes:
         """A chunk that has a file of its own keeps it, so the old region fits the new file too."""
         _, compression = _read_prefix(file, slot)
         if compression & _EXTERNAL or _PREFIX.size + len(stored) > _MOST_SECTORS * _SECTOR:
-            external[self._external_path(slot)] = stored
+            files[self._external_path(slot)] = stored
             return _PREFIX.pack(1, compression | _EXTERNAL)
         return _PREFIX.pack(1 + len(stored), compression) + stored
 

@@ -10,10 +10,10 @@ from pipelines.errors import FormatError, reading
 from pipelines.formats.block_table import parse_opacity
 from pipelines.formats.trees import field, parse_json
 from pipelines.formats.zarr.layout import METADATA, shard_box, shard_of
-from pipelines.lighting.relight import check_calculation
+from pipelines.lighting.calculations import check_calculation
 from pipelines.world.block import Block
-from pipelines.world.boxes import Box, Cell, Key, as_box
-from pipelines.world.contents import MOST_STATES
+from pipelines.world.boxes import Box, Cell, Key, as_box, as_numbers
+from pipelines.world.contents import MOST_STATES, LightRecord
 
 FORMAT_VERSION = 1
 
@@ -38,6 +38,7 @@ class Header(NamedTuple):
     rules: LightRules
     calculation: str
     shards: list[Key]
+    light: LightRecord | None = None
 
     @property
     def origin(self) -> Cell:
@@ -59,6 +60,7 @@ def encode_header(header: Header) -> bytes:
         "origin": header.origin,
         "bounds": header.bounds,
         "calculation": header.calculation,
+        "light": header.light and header.light._asdict(),
         "rules": dataclasses.asdict(rules) | {"sky": rules.sky.name.lower()},
         "blocks": [_encode_block(*row, header.unknown) for row in enumerate(header.blocks)],
         "shards": [header.index_of(shard) for shard in header.shards],
@@ -110,10 +112,19 @@ def _decode_header(tree: dict[str, Any]) -> Header:
     for shard in shards:
         if not all(isinstance(part, int) for part in shard) or not shard_box(shard).meets(bounds):
             raise FormatError("it lists a shard outside its bounds")
-    header = Header(bounds, blocks, unknown, rules, calculation, shards)
+    header = Header(bounds, blocks, unknown, rules, calculation, shards, _decode_light(tree, rules))
     if field(tree, "origin", list) != list(header.origin):
         raise FormatError(f"its origin must be {list(header.origin)}, where its first shard starts")
     return header
+
+
+def _decode_light(tree: dict[str, Any], rules: LightRules) -> LightRecord | None:
+    record = field(tree, "light", dict, None)
+    if record is None:
+        return None
+    check_calculation(field(record, "calculation", str), rules)
+    outdated = [as_numbers(key, "section", 3) for key in field(record, "outdated", list)]
+    return LightRecord(record["calculation"], outdated)
 
 
 def _decode_block(row: Any) -> Block:

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from jaxcore.sections import SECTION_SHAPE, SIDE, UNLOADED
 from pipelines.errors import FormatError, reading
-from pipelines.formats.source import Loader, Source, places_around
+from pipelines.formats.source import Loader, Source
 from pipelines.formats.zarr import layout
 from pipelines.formats.zarr.header import read_header
 from pipelines.formats.zarr.layout import BLOCKS, LIGHT, shard_box, shard_path
 from pipelines.lighting.stored import StoredLight, Validity
 from pipelines.progress import Progress, silent
-from pipelines.world.boxes import Box, Key, Place, Section, pieces
-from pipelines.world.contents import Contents
+from pipelines.world.boxes import Box, Key, Place, Section, pieces, places_around
+from pipelines.world.contents import Contents, LightRecord
 from pipelines.world.store import BlockStore
 
 
@@ -29,7 +29,8 @@ class ZarrSource(Source):
     def __init__(self, path: Path) -> None:
         self.folder = path
         header = read_header(path)
-        self.header = header._replace(shards=[])
+        self.header = header._replace(shards=[], light=None)  # tasks carry a copy
+        self.light_record = header.light
         self._shards_at: dict[Place, list[Key]] = {}
         for shard in header.shards:
             x, _, z = shard_box(shard).low
@@ -41,6 +42,7 @@ class ZarrSource(Source):
 
     def near(self, region: Place) -> Self:
         fewer = copy.copy(self)
+        fewer.light_record = None
         around = [place for place in places_around(region) if place in self._shards_at]
         fewer._shards_at = {place: self._shards_at[place] for place in around}
         return fewer
@@ -65,7 +67,7 @@ class ZarrLoader(Loader):
     def __init__(self, source: ZarrSource, with_light: bool) -> None:
         self._source, header = source, source.header
         self._arrays = {name: self._open(name) for name in (BLOCKS, LIGHT)[: 1 + with_light]}
-        self._stored = _SavedLight(header.bounds) if with_light else None
+        self._stored = _SavedLight(header.bounds, source.light_record) if with_light else None
         self.contents = Contents(
             BlockStore(),
             list(header.blocks),
@@ -78,6 +80,9 @@ class ZarrLoader(Loader):
 
     def load(self, box: Box, progress: Progress = silent) -> None:
         shards = self._source.shards_in(box)
+        # The light of a part is not what lighting that part would give.
+        is_whole = box.holds(self._source.header.bounds)
+        self.contents.light = self._source.light_record if is_whole else None
         for done, shard in enumerate(shards, 1):
             self.load_shard(shard, box)
             progress(done, len(shards))
@@ -121,7 +126,8 @@ class ZarrLoader(Loader):
 class _SavedLight(StoredLight):
     side = SIDE
 
-    def __init__(self, bounds: Box) -> None:
+    def __init__(self, bounds: Box, record: LightRecord | None) -> None:
+        self._outdated = set(record.outdated if record else ())
         self._heights = bounds.in_units_of(SIDE)[1]
         self._sections: dict[Key, Section] = {}
 
@@ -133,7 +139,8 @@ class _SavedLight(StoredLight):
                 self._sections[key] = cells.item(0) if cells.min() == cells.max() else cells
 
     def _validities(self) -> Iterator[tuple[Key, Validity]]:
-        return ((key, Validity.VALID) for key in self._sections)
+        for key in self._sections:
+            yield key, Validity.OUTDATED if key in self._outdated else Validity.VALID
 
     def _span(self, x: int, z: int) -> range:
         return self._heights

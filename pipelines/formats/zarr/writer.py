@@ -2,8 +2,7 @@
 
 import contextlib
 import json
-import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +12,20 @@ from jaxcore.sections import SIDE, UNLOADED
 from pipelines.formats.zarr import layout
 from pipelines.formats.zarr.header import Header, encode_header, read_header
 from pipelines.formats.zarr.layout import BLOCKS, LIGHT, METADATA, SHARD_SHAPE
-from pipelines.lighting.relight import LightField
-from pipelines.output import check_parent, creating, publish, sync_folder, workspace
+from pipelines.output import (
+    DRAFT_SUFFIX,
+    check_parent,
+    creating,
+    draft_of,
+    publish,
+    sync_folder,
+    workspace,
+)
 from pipelines.progress import Progress, silent
 from pipelines.world.boxes import Box, Key, Section, read_box
-from pipelines.world.contents import Contents, MergedTable
+from pipelines.world.contents import Contents, LightRecord, MergedTable
+
+_READY = ".voxjax-ready"
 
 
 class StoreWriter:
@@ -25,6 +33,7 @@ class StoreWriter:
 
     def __init__(self, folder: Path, meant: Path) -> None:
         self._folder, self._meant = folder, meant
+        self.light_record: LightRecord | None = None
         self._table = MergedTable()
         self._header: Header | None = None
 
@@ -33,7 +42,10 @@ class StoreWriter:
         return self._header is None
 
     def add(
-        self, contents: Contents, light: LightField | None = None, progress: Progress = silent
+        self,
+        contents: Contents,
+        light: Callable[[Key], Section] | None = None,
+        progress: Progress = silent,
     ) -> None:
         """Adds a part that shares no shard with another. By default its light is the stored one."""
         bounds = contents.store.bounds
@@ -71,7 +83,7 @@ class StoreWriter:
                 (self._folder / _waiting(array, shard)).rename(path)
             metadata = layout.array_metadata(array, header.array_box.shape)
             self._write(f"{array}/{METADATA}", json.dumps(metadata).encode())
-        self._write(METADATA, encode_header(header))
+        self._write(METADATA, encode_header(header._replace(light=self.light_record)))
         for folder in self._folder.glob("**/"):
             sync_folder(folder)
 
@@ -84,46 +96,46 @@ class StoreWriter:
 def writing_store(path: Path) -> Iterator[StoreWriter]:
     """Yields a writer, whose store takes the place of `path` only if the block succeeds."""
     check_parent(path)
-    path = path.resolve()
-    with workspace(path) as folder:
-        # No system swaps two folders in one step, so the old store waits beside the new one.
-        new, old = folder / "new", folder / "old"
-        try:
-            _put_back(old, path)
-            _check_replaceable(path)
-            for leftover in (new, old):
-                shutil.rmtree(leftover, ignore_errors=True)
-            new.mkdir()
-            writer = StoreWriter(new, path)
+    _check_replaceable(path)
+    is_new = not path.exists()
+    path.mkdir(exist_ok=True)
+    try:
+        with workspace(path, beside=path / "save") as folder:
+            _install(path, trash=folder)
+            (folder / "new").mkdir()
+            writer = StoreWriter(folder / "new", path)
             yield writer
             writer.finish()
-            if path.exists():
-                _copy_other_files(path, new)
-                path.rename(old)
-            publish(new, path)
-        finally:
-            _put_back(old, path)
+            publish(folder / "new", path / _READY)
+            _install(path, trash=folder)
+    finally:
+        if is_new and not any(path.iterdir()):
+            path.rmdir()
 
 
-def _put_back(old: Path, path: Path) -> None:
-    if old.exists() and not path.exists():
-        old.rename(path)
+def _install(path: Path, trash: Path) -> None:
+    """Swaps a whole new store in. If this is cut short, doing it again finishes it."""
+    ready = path / _READY
+    if (ready / METADATA).exists():
+        (path / METADATA).unlink(missing_ok=True)  # so that nothing opens a mixture
+        for name in (BLOCKS, LIGHT, METADATA):
+            if (ready / name).exists():
+                if (path / name).exists():
+                    (path / name).rename(draft_of(trash / name))
+                publish(ready / name, path / name)
+    if ready.exists():
+        ready.rmdir()
 
 
 def _check_replaceable(path: Path) -> None:
     if layout.is_store(path):
         read_header(path)
-    elif path.exists() and (not path.is_dir() or any(path.iterdir())):
+    elif path.exists() and not (path / _READY).exists() and not _is_empty_folder(path):
         raise FileExistsError(f"{path}: it exists, and is neither a store nor an empty folder")
 
 
-def _copy_other_files(former: Path, new: Path) -> None:
-    """Keeps what users have put into a store, such as notes or arrays of their own."""
-
-    def ours(folder: str, _: list[str]) -> tuple[str, ...]:
-        return (METADATA, BLOCKS, LIGHT) if Path(folder) == former else ()
-
-    shutil.copytree(former, new, symlinks=True, ignore=ours, dirs_exist_ok=True)
+def _is_empty_folder(path: Path) -> bool:
+    return path.is_dir() and all(entry.name.endswith(DRAFT_SUFFIX) for entry in path.iterdir())
 
 
 def _waiting(array: str, shard: Key) -> str:
@@ -134,7 +146,9 @@ def _renumbered(section: Section, new_ids: NDArray[np.uint16]) -> Section:
     return new_ids.item(section) if isinstance(section, int) else new_ids.take(section, mode="wrap")
 
 
-def _light_in(box: Box, contents: Contents, light: LightField | None) -> NDArray[np.uint16]:
+def _light_in(
+    box: Box, contents: Contents, light: Callable[[Key], Section] | None
+) -> NDArray[np.uint16]:
     if light is not None:
-        return read_box(box, light.section)
+        return read_box(box, light)
     return contents.stored._read(box) if contents.stored else np.zeros(box.shape, np.uint16)

@@ -1,8 +1,8 @@
 """Casts in rounds. Each loads the regions that rays have come to, one at a time on each worker."""
 
 import collections
+import contextlib
 import itertools
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,6 +33,7 @@ from pipelines.rays.files.batch import RayBatch
 from pipelines.rays.files.hits import RECORD, SUFFIXES, as_records, block_names, write_hits
 from pipelines.rays.files.opening import open_rays
 from pipelines.rays.inputs import InvalidRayError
+from pipelines.world.block import Block
 from pipelines.world.boxes import Box
 from pipelines.world.contents import warn_of_unknown
 
@@ -43,7 +44,8 @@ _WORTH_A_LOAD = 1 << 22  # rays, for which a second worker loads the same region
 class Summary(NamedTuple):
     counts: dict[RayStatus, int]
     names: list[str]  # by the ids in the file
-    regions: int  # that were loaded
+    regions: int  # that rays came to
+    regions_read_for_ids: int
 
 
 def cast_file(
@@ -58,7 +60,7 @@ def cast_file(
     scheduler: str | None,
     progress: Progress,
 ) -> Summary:
-    """Writes the hits that the whole world would give, with ids into a table of its own."""
+    """Writes the hits that the whole world would give."""
     check_destination(out, SUFFIXES)
     check_workers(workers, scheduler)
     if out.exists() and out.samefile(rays):
@@ -73,9 +75,7 @@ def cast_file(
         raise nothing_loaded(path, query.box)
 
     with workspace(out.absolute()) as folder, starting_workers(workers, scheduler) as pool:
-        shutil.rmtree(folder / "spool", ignore_errors=True)
-        (folder / "spool").mkdir()
-        job = _Job(source, bounds, query, Spool(folder / "spool"))
+        job = _Job(source, bounds, query, Spool(folder))
         for number, batch in enumerate(batches):
             if number == 0 and workers == 1 and scheduler is None:
                 job.load_whole_if_small(batch)
@@ -106,7 +106,7 @@ class _Job:
             contents = loader.contents
             if contents.store.bounds is not None:
                 self._scene = make_scene(contents, contents.store.bounds, self._query)
-                self._numbering.add(0, contents.blocks, len(contents.blocks))
+                self._numbering = Numbering(contents.blocks)
                 self._unknown = {region: collections.Counter() for region in range(count)}
                 self._unknown[0], self._is_whole = contents.count_unknown(), True
 
@@ -132,7 +132,7 @@ class _Job:
                 batch.hits.write(cast_records(self._scene, batch.rays.read()))
 
     def write(self, out: Path) -> Summary:
-        blocks, final_ids = self._numbering.finish()
+        blocks, final_ids = self._numbering.finish(len(self._regions), self._blocks_of)
         counts = np.zeros((len(self._hits), len(RayStatus)), np.int64)
 
         def records() -> Iterator[NDArray[Any]]:
@@ -145,7 +145,17 @@ class _Job:
         write_hits(out, records, sum(hits.size for hits in self._hits), blocks)
         warn_of_unknown(sum(self._unknown.values(), collections.Counter()), stacklevel=3)
         by_status = dict(zip(RayStatus, counts.sum(axis=0).tolist(), strict=True))
-        return Summary(by_status, block_names(blocks), len(self._unknown))
+        return Summary(
+            by_status, block_names(blocks), len(self._unknown), self._numbering.regions_read
+        )
+
+    def _blocks_of(self, region: int) -> list[Block]:
+        """Damage is passed over, since it stops no ray."""
+        place = self._regions[region]
+        loader = self._source.near(place).loader(with_light=False)
+        with contextlib.suppress(FormatError):
+            loader.load(self._source.region_box(place).overlap(self._query.box))
+        return loader.contents.blocks
 
     def _set_bounds(self, bounds: Box) -> None:
         """An empty world with the same bounds tells how each ray ends if nothing stops it."""
@@ -154,7 +164,7 @@ class _Job:
         empty.store.write(bounds.low, np.zeros((1, 1, 1), np.uint16))
         options = self._query.options._replace(through_unloaded=True)
         self._scene = make_scene(empty, bounds, self._query._replace(options=options))
-        self._numbering = Numbering(empty.blocks[0])
+        self._numbering = Numbering(empty.blocks)
 
     def _cast_all(self, pool: Workers, progress: Progress) -> Box | None:
         """Returns the world's bounds if it turns out taller than they were, to start over with."""
@@ -227,6 +237,7 @@ class _Job:
                     stretch, ids = found[rays]
                     hits = stretch.read()
                     hits["block"] = ids[hits["block"]]
+                    self._numbering.note_hits(hits["block"])
                     yield region, hits
 
         is_open = np.zeros(len(self._regions), bool)

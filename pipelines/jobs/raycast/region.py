@@ -16,7 +16,7 @@ from pipelines.jobs.raycast.spool import Stretch
 from pipelines.output import naming
 from pipelines.rays import queries
 from pipelines.rays.files.hits import as_records
-from pipelines.rays.grid import build_grid
+from pipelines.rays.grid import GridBuilder
 from pipelines.rays.stops import stop_mask
 from pipelines.world.block import Block
 from pipelines.world.boxes import Box, Place
@@ -76,7 +76,7 @@ class CastTask:
 
 
 def make_scene(contents: Contents, bounds: Box, query: Query) -> queries.Scene:
-    grid = build_grid(contents.store, bounds, contents.blocks)
+    grid = GridBuilder(contents.store).build(bounds, contents.blocks)
     stops = padded(stop_mask(contents.blocks, query.stops), len(grid.stops))
     return queries.Scene(grid, stops, query.options)
 

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TypeVar
 
-from jaxcore.sections import SIDE
+import numpy as np
+
+from jaxcore.sections import SECTION_SHAPE, SIDE
 from pipelines.errors import FormatError
 from pipelines.formats.games import GameSource
 from pipelines.formats.regions import Slot
-from pipelines.formats.source import places_around
 from pipelines.jobs.relight.region import RegionTask, RelightReport
-from pipelines.world.boxes import Box, Place
+from pipelines.world.boxes import Box, Place, places_around
 from pipelines.world.contents import Contents
-from pipelines.world.store import BlockStore
+from pipelines.world.pool import Pool
 
 Game = TypeVar("Game", bound=GameSource)
 _SECTIONS_IN_A_COLUMN = 12  # as a rule; room that stays unused takes no memory
@@ -37,7 +38,7 @@ class _Work(NamedTuple):
     report: RelightReport
     changed: dict[Place, bytes]
     damaged: dict[Place, str]
-    spare: BlockStore  # whose pool each tile uses in turn
+    spare: Pool  # whose memory each tile uses in turn, as fresh memory is slow to touch
 
 
 class GameTask(RegionTask[Game]):
@@ -56,7 +57,7 @@ class GameTask(RegionTask[Game]):
             except FormatError as error:
                 report.damaged.append(str(error))
                 return
-            work = _Work(file, report, {}, {}, BlockStore())
+            work = _Work(file, report, {}, {}, Pool(SECTION_SHAPE, np.uint16))
             across = min(self._settings.tile_size, self._source.region_side) // SIDE + 2
             work.spare.reserve(_SECTIONS_IN_A_COLUMN * across**2)
             for box in self._tiles():
@@ -82,7 +83,7 @@ class GameTask(RegionTask[Game]):
     def _load_tile(self, box: Box, work: _Work) -> Tile:
         """Damage in the halo is left for its own tile to report."""
         loader = self._source.loader(with_light=False)
-        loader.contents.store.recycle(work.spare)
+        loader.contents.store.pool.rows = work.spare.rows
         tile = Tile(loader.contents, {}, {})
         xs, _, zs = box.in_units_of(self._source.chunk_side)
         for _, slot, chunk, damage in loader.load_chunks(box.widened(self._source.halo)):

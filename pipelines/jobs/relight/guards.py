@@ -1,11 +1,13 @@
 """Keeps a job away from files that are not its to write."""
 
 import contextlib
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pipelines.formats.games import GameSource
 from pipelines.formats.source import Source
+from pipelines.jobs.relight.files import walk
 from pipelines.locks import take_game_lock
 from pipelines.output import check_parent
 
@@ -14,10 +16,15 @@ _DEEPEST_DIMENSION = 6  # folders between a world and its regions
 
 
 def check_out(path: Path, out: Path) -> None:
-    world, destination = path.resolve(), out.resolve()
+    world, destination = path.resolve(), Path(os.path.realpath(out))
     if destination == world or (path.is_file() and destination == world.parent):
         raise ValueError(f"{out}: it is the world itself; --in-place (in_place=True) rewrites that")
-    if destination.is_relative_to(world) or world.is_relative_to(destination):
+    linked = [
+        p.resolve() for p in (walk(path) if path.is_dir() else ()) if p.is_symlink() and p.exists()
+    ]
+    if any(
+        destination.is_relative_to(p) or p.is_relative_to(destination) for p in (world, *linked)
+    ):
         raise ValueError(f"{out}: the world and its copy must not lie inside one another")
     if out.is_file() or (path.is_file() and out.suffix == path.suffix):
         raise NotADirectoryError(

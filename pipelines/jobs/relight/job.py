@@ -3,6 +3,7 @@
 import contextlib
 import importlib.metadata
 import re
+import stat
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,18 +22,19 @@ from pipelines.formats.opening import (
     open_dimensions,
 )
 from pipelines.formats.source import Source
+from pipelines.formats.zarr.header import encode_header, read_header
 from pipelines.formats.zarr.layout import METADATA
 from pipelines.formats.zarr.reader import ZarrSource
 from pipelines.jobs.relight import files, guards
 from pipelines.jobs.relight.hytale import HytaleTask
 from pipelines.jobs.relight.journal import Journal, Plan, opening_journal
 from pipelines.jobs.relight.minecraft import MinecraftTask
-from pipelines.jobs.relight.region import RegionTask, RelightReport, Settings
+from pipelines.jobs.relight.region import Outcome, RegionTask, RelightReport, Settings
 from pipelines.jobs.relight.store import StoreTask
 from pipelines.jobs.workers import check_workers, starting_workers
-from pipelines.lighting.relight import check_calculation
+from pipelines.lighting.calculations import check_calculation
 from pipelines.progress import Progress, silent
-from pipelines.world.contents import warn_of_unknown
+from pipelines.world.contents import LightRecord, warn_of_unknown
 
 TILE_SIZE = 512
 
@@ -43,7 +45,7 @@ _TASKS: dict[type, Any] = {
 }
 
 # What makes a folder a world. These are copied last, so that nothing opens half of one.
-_MARKS_OF_A_WORLD = ("level.dat", "level.dat_old", "config.json", METADATA)
+_MARKS_OF_A_WORLD = ("level.dat", "level.dat_old", "config.json")
 
 
 def relight_world(
@@ -53,6 +55,7 @@ def relight_world(
     in_place: bool = False,
     blocks: BlockSources = None,
     calculation: str | None = None,
+    sky: bool | None = None,
     allow_unknown: bool = False,
     workers: int = 1,
     scheduler: str | None = None,
@@ -73,6 +76,7 @@ def relight_world(
         in_place: Replaces the world's own files instead, each in one step.
         blocks: Block definitions, as for `World.open`.
         calculation: As for `World.relight`.
+        sky: Whether a Minecraft dimension has sky light. By default its folder's name tells.
         allow_unknown: Takes blocks without a definition for solid and dark. Otherwise they are an
             error, since the game would keep the wrong light.
         workers: The number of local processes. With more than one, a script must make this call
@@ -93,7 +97,7 @@ def relight_world(
     # Workers may have another working folder.
     world = existing(path).absolute()
     definitions = [source.absolute() for source in definition_paths(blocks)]
-    sources = open_dimensions(world, definitions)
+    sources = _dimensions(world, definitions, sky, in_place)
     defaults = sources[0].loader(with_light=False).contents
     calculation = str(defaults.calculation if calculation is None else calculation)
     check_calculation(calculation, defaults.rules)
@@ -113,6 +117,19 @@ def relight_world(
     return report
 
 
+def _dimensions(
+    world: Path, definitions: list[Path], sky: bool | None, in_place: bool
+) -> list[Source]:
+    sources = open_dimensions(world, definitions)
+    for source in sources if sky is not None else ():
+        if not isinstance(source, MinecraftSource) or len(sources) > 1:
+            raise ValueError(f"{world}: the sky can be chosen only for one Minecraft dimension")
+        source.has_sky = bool(sky)
+    if in_place:  # one folder may be linked under two names
+        return list({source.folder.resolve(): source for source in sources}.values())
+    return sources
+
+
 class _Job:
     def __init__(
         self, world: Path, sources: Sequence[Source], definitions: list[Path], settings: Settings
@@ -120,17 +137,22 @@ class _Job:
         self._world, self._sources, self._definitions = world, sources, definitions
         self._settings, self._out = settings, settings.out
         self._in_place = settings.out == settings.world
+        self._store = sources[0] if isinstance(sources[0], ZarrSource) else None
 
     def run(
         self, restart: bool, workers: int, scheduler: str | None, progress: Progress
     ) -> RelightReport:
         plan, is_new = self._plan(), not self._out.exists()
-        self._out.mkdir(exist_ok=True)
-        with opening_journal(self._out) as journal:
+        self._out.mkdir(self._settings.world.stat().st_mode | stat.S_IRWXU, exist_ok=True)
+        with opening_journal(self._out, self._in_place) as journal:
             self._take_up(journal, plan, restart)
             try:
+                if self._in_place:
+                    self._mark_store(journal, None)
                 report = self._relight(journal, workers, scheduler, progress)
                 self._complete(journal, plan)
+                fresh = LightRecord(self._settings.calculation, [])
+                self._mark_store(journal, None if report.damaged else fresh)
             except BaseException:
                 self._tidy_after_failure(journal, is_new)
                 raise
@@ -148,15 +170,21 @@ class _Job:
             "version of voxjax": importlib.metadata.version("voxjax"),
             "calculation": self._settings.calculation,
             "block definitions": definitions,
+            "sky": [getattr(source, "has_sky", True) for source in self._sources],
         }
         content = filter(files.is_content, self._source_paths())
-        return Plan(self._in_place, options, {self._name(p): files.stamp_of(p) for p in content})
+        return Plan(options, {self._name(p): files.stamp_of(p) for p in content})
 
     def _source_paths(self) -> list[Path]:
         if self._world.is_file():
             return [self._world, *_external_chunks(self._world.parent, self._sources[0])]
-        folders = [source.folder for source in self._sources] if self._in_place else [self._world]
-        return [path for folder in folders for path in files.walk(folder)]
+        return self._written_folders() if self._in_place else list(files.walk(self._world))
+
+    def _written_folders(self) -> list[Path]:
+        """Returns the entries of the folders that the job writes to."""
+        if self._in_place and not self._store:
+            return [path for source in self._sources for path in source.folder.iterdir()]
+        return list(files.walk(self._out))
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self._settings.world).as_posix()
@@ -164,12 +192,8 @@ class _Job:
     def _take_up(self, journal: Journal, plan: Plan, restart: bool) -> None:
         """Begins the job, or makes sure that the one that was interrupted is the same."""
         former = journal.plan
-        is_our_copy = former is not None and not former.in_place
-        if not (self._in_place or is_our_copy) and any(
-            map(files.is_content, files.walk(self._out))
-        ):
-            if former is None:
-                journal.remove()
+        if not (self._in_place or former) and any(map(files.is_content, files.walk(self._out))):
+            journal.remove()
             raise FileExistsError(
                 f"{self._out}: it holds files already, and no unfinished job; choose a new or "
                 "empty folder"
@@ -195,7 +219,13 @@ class _Job:
             for source in self._sources
             for region in source.regions()
         ]
-        finished = journal.finished()
+        # A region that was lit with guesses is refused now, if they are no longer allowed.
+        may_guess = self._settings.allow_unknown or self._store
+        finished = {
+            n: e
+            for n, e in journal.finished().items()
+            if may_guess or not e.report["unknown_blocks"]
+        }
         remaining = [task for task in tasks if task.name not in finished]
         report = RelightReport(resumed=len(tasks) - len(remaining))
         for entry in finished.values():
@@ -212,6 +242,7 @@ class _Job:
     def _complete(self, journal: Journal, plan: Plan) -> None:
         """Copies all that was not relit, if the source has stayed as it was."""
         written = {name for entry in journal.finished().values() for name in entry.written}
+        written.update([METADATA] if self._store else [])
         others = [] if self._in_place else [name for name in plan.files if name not in written]
         marks = [name for name in others if Path(name).name in _MARKS_OF_A_WORLD]
         if not self._in_place:
@@ -225,14 +256,22 @@ class _Job:
             )
         self._copy(sorted(marks, key=lambda name: -name.count("/")), plan)
 
+    def _mark_store(self, journal: Journal, record: LightRecord | None) -> None:
+        """A store says which calculation its light is from, if all of it is."""
+        if self._store:
+            path, header = self._store.folder / METADATA, read_header(self._store.folder)
+            if header.light != record or not self._in_place:
+                data = encode_header(header._replace(light=record))
+                draft = files.write_draft(self._out / METADATA, data, like=path)
+                journal.commit(Outcome(METADATA, {METADATA: draft}, RelightReport()))
+
     def _copy(self, names: list[str], plan: Plan) -> None:
         for name in names:
             if not files.has_bytes_of(self._out / name, plan.files[name]):
                 files.copy_file(self._settings.world / name, self._out / name)
 
     def _remove_drafts(self) -> None:
-        for folder in {s.folder for s in self._sources} if self._in_place else {self._out}:
-            files.remove_drafts(folder)
+        files.remove_drafts(self._written_folders())
 
     def _tidy_after_failure(self, journal: Journal, is_new: bool) -> None:
         """A job that has written nothing leaves nothing to stand in the next one's way."""

@@ -13,7 +13,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from pipelines.jobs.relight.files import JOURNAL, Stamp, has_bytes_of, stamp_of
+from pipelines.formats.opening import UNFINISHED
+from pipelines.jobs.relight.files import IN_PLACE_JOURNAL, Stamp, has_bytes_of, stamp_of
 from pipelines.jobs.relight.region import Outcome
 from pipelines.locks import take_own_lock
 from pipelines.output import naming, publish
@@ -22,7 +23,6 @@ from pipelines.output import naming, publish
 class Plan(NamedTuple):
     """All that the result depends on."""
 
-    in_place: bool
     options: dict[str, Any]
     files: dict[str, Stamp]  # of the source
 
@@ -34,8 +34,8 @@ class Entry(NamedTuple):
 
 
 class Journal:
-    def __init__(self, folder: Path, file: BinaryIO) -> None:
-        self._folder, self._file = folder, file
+    def __init__(self, path: Path, file: BinaryIO) -> None:
+        self._path, self._folder, self._file = path, path.parent, file
         self.plan: Plan | None = None
         self.entries: list[Entry] = []
         file.seek(0)
@@ -70,14 +70,12 @@ class Journal:
     def difference(self, now: Plan) -> str | None:
         """Returns what has changed since the job began, other than by its own doing."""
         assert self.plan is not None
-        if self.plan.in_place != now.in_place:
-            return "it was not in place" if now.in_place else "it was in place"
         for name, value in now.options.items():
             if self.plan.options.get(name) != value:
                 return f"the {name} changed"
         ours = {
             (name, *stamp[:2])
-            for entry in (self.entries if now.in_place else ())
+            for entry in (self.entries if self._path.name == IN_PLACE_JOURNAL else ())
             for name, stamp in entry.written.items()
         }
         for name in sorted({*self.plan.files, *now.files}):
@@ -90,19 +88,20 @@ class Journal:
     def remove(self) -> None:
         if os.name != "posix":  # elsewhere an open file cannot be removed
             self._file.close()
-        (self._folder / JOURNAL).unlink()
+        self._path.unlink()
 
     def _append(self, record: dict[str, Any]) -> None:
         line = memoryview(json.dumps(record).encode() + b"\n")
-        with naming(self._folder / JOURNAL):
+        with naming(self._path):
             while line:
                 line = line[self._file.write(line) :]
             os.fsync(self._file.fileno())
 
 
 @contextlib.contextmanager
-def opening_journal(folder: Path) -> Iterator[Journal]:
-    with (folder / JOURNAL).open("a+b", buffering=0) as file:
+def opening_journal(folder: Path, in_place: bool) -> Iterator[Journal]:
+    path = folder / (IN_PLACE_JOURNAL if in_place else UNFINISHED)
+    with path.open("a+b", buffering=0) as file:
         if not take_own_lock(file):
             raise BlockingIOError(f"{folder}: another run of voxjax is writing it")
-        yield Journal(folder, file)
+        yield Journal(path, file)

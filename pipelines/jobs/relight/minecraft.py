@@ -11,7 +11,8 @@ from pipelines.formats.minecraft.reader import MinecraftSource
 from pipelines.formats.minecraft.writer import encode_with_light
 from pipelines.formats.regions import Slot
 from pipelines.jobs.relight.games import GameTask, Tile
-from pipelines.lighting.relight import LightField, relight
+from pipelines.lighting.field import LightField
+from pipelines.lighting.relight import relight
 from pipelines.lighting.stored import Validity
 from pipelines.world.boxes import Section
 

@@ -20,6 +20,7 @@ from pipelines import (
     World,
     relight_world,
 )
+from pipelines.formats.zarr import writer
 from tests.builders import minecraft
 from tests.builders.saves import write_regions
 from tests.builders.worlds import BLOCKS, random_cells, world_of_parts, world_with_holes
@@ -133,15 +134,35 @@ def test_saving_again_replaces_the_world_and_keeps_other_files(store):
 
 def test_a_failed_save_leaves_the_old_store(world, store, monkeypatch):
     before = files_in(store)
+    monkeypatch.setattr(os, "fsync", lambda _: os.close(-1))
+    for path in (store, store.with_name("new")):
+        with pytest.raises(OSError, match=path.name):
+            World.from_array([[[1]]], BLOCKS).save(path)
+    assert (files_in(store), list(store.parent.iterdir())) == (before, [store])
 
-    def refuse(*_):
-        raise OSError("refused")
 
-    for owner, name in ((os, "fsync"), (Path, "replace")):
-        with monkeypatch.context() as patch, pytest.raises(OSError, match="refused"):
-            patch.setattr(owner, name, refuse)
-            World.from_array([[[1]]], BLOCKS).save(store)
-        assert (files_in(store), list(store.parent.iterdir())) == (before, [store])
+@pytest.mark.parametrize("name", ["blocks", "light", "zarr.json"])
+def test_a_swap_that_was_cut_short_is_finished_first(store, monkeypatch, name):
+    def publish(draft, path):
+        if path.name == name:
+            raise KeyboardInterrupt
+        draft.replace(path)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(writer, "publish", publish)
+        World.from_array([[[1]]], BLOCKS).save(store)
+    with pytest.raises(ValueError, match="at least one loaded cell"), writer.writing_store(store):
+        pass
+    assert World.open(store).bounds == ((0, 0, 0), (1, 1, 1))
+    assert len(files_in(store)) == 5
+
+
+def test_a_store_in_the_working_folder_with_regions_in_it(world, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    world.save(".")
+    minecraft.write_region(tmp_path / "region", {(0, 0): minecraft.chunk(0, 0)})
+    assert relight_world(".", in_place=True).changed == 0
+    assert_same(World.open("."), world)
 
 
 def test_nothing_but_a_store_is_replaced(world, own_world, tmp_path):

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import functools
 import itertools
 import os
 import shutil
@@ -12,9 +13,9 @@ import time
 
 import pytest
 
-from pipelines import relight_world
+from pipelines import FormatError, World, relight_world
 from pipelines.jobs.relight import job
-from tests.builders.minecraft import chunk, write_region
+from tests.builders.minecraft import chunk, section, write_region
 from tests.pipelines.jobs.conftest import COMMAND
 from tests.reference.saves import files_in
 
@@ -137,7 +138,7 @@ def test_options_that_change_the_result_are_noticed_and_others_are_free(
     with pytest.raises(ValueError, match="the block definitions changed"):
         relight_world(own_world, out)
     (out / "region" / "r.-1.0.mca").unlink()
-    with (out / ".voxjax-job").open("a") as journal:
+    with (out / ".voxjax-unfinished").open("a") as journal:
         journal.write('{"region": "cut sho')
     report = relight_world(own_world, out, blocks=table, tile_size=64)
     assert (report.resumed, report.lit, files_in(out)) == (1, 34, relit_files)
@@ -158,6 +159,36 @@ def test_a_source_that_changes_during_the_job_is_an_error(own_world, out):
     with pytest.raises(ValueError, match=r"late\.txt was added while it was being relit"):
         relight_world(own_world, out, progress=progress)
     assert not (out / "level.dat").exists()
+
+
+def test_half_a_copy_is_no_world(minecraft_world, out):
+    interrupt_after(2, minecraft_world, out)
+    for attempt in (World.open, functools.partial(relight_world, in_place=True)):
+        with pytest.raises(FormatError, match="it is half of a copy"):
+            attempt(out)
+
+
+def test_guesses_are_not_resumed_over_without_their_flag(tmp_path, out):
+    write_region(tmp_path / "w", {(0, 0): chunk(0, 0, [section(0, "mod:ore")])})
+    interrupt_after(1, tmp_path / "w", out, allow_unknown=True)
+    with pytest.raises(ValueError, match="no definition for mod:ore"):
+        relight_world(tmp_path / "w", out)
+
+
+def test_in_place_minds_only_its_own_folders_and_drafts(own_world):
+    alias = own_world / "dimensions" / "minecraft" / "overworld" / "region"
+    alias.parent.mkdir(parents=True)
+    alias.symlink_to(own_world / "region")
+    (theirs := own_world / "region" / ".abc.voxjax-part").touch()
+    assert relight_world(own_world, in_place=True).lit == 34
+    assert theirs.exists()
+
+
+def test_a_link_cannot_put_the_copy_inside_the_world(own_world, tmp_path):
+    (tmp_path / "backups").mkdir()
+    (own_world / "backups").symlink_to(tmp_path / "backups")
+    with pytest.raises(ValueError, match="inside one another"):
+        relight_world(own_world, tmp_path / "backups" / "relit")
 
 
 def test_two_runs_never_share_a_destination(minecraft_world, out):

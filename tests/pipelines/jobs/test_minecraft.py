@@ -262,9 +262,43 @@ def test_what_is_left_of_a_truncated_region_is_kept(own_world, out, tmp_path, le
     assert files_in(tmp_path / "again") == files_in(out)
 
 
-def test_a_renamed_copy_is_lit_alone_and_only_copied_beside_its_original(own_world, out, tmp_path):
+@pytest.mark.parametrize("entry", [0x100, 0x3001, 0x7FFF01])
+def test_a_chunk_that_the_index_has_lost_stays_in_the_file(own_world, entry):
+    path = own_world / "region" / "r.0.0.mca"
+    before = path.read_bytes()
+    path.write_bytes(struct.pack(">I", entry) + before[4:])
+    with pytest.warns(DamageWarning, match=r"chunk \(0, 0\)"):
+        assert relight_world(path, in_place=True).changed == 7
+    after = path.read_bytes()
+    assert (after[:4], after[4096 : len(before)]) == (struct.pack(">I", entry), before[4096:])
+    path.write_bytes(before[:4] + after[4:])
+    assert relight_world(path, in_place=True).lit == 8
+
+
+def test_an_lz4_block_that_does_not_match_its_checksum_is_damage(tmp_path, out):
+    relight_world(write_region(tmp_path / "w", {(0, 0): chunk(0, 0)}, 4), out)
+    path = out / "r.0.0.mca"
+    path.write_bytes(path.read_bytes().replace(b"full", b"fuel"))
+    with pytest.warns(DamageWarning, match="does not match its checksum"):
+        relight_world(out, in_place=True)
+
+
+@pytest.mark.parametrize(
+    ("folder", "sky", "has_sky"),
+    [("the_end", None, True), ("dimensions/pack/the_end", None, True), ("copy", False, False)],
+)
+def test_the_sky_where_a_folders_name_misleads(tmp_path, out, folder, sky, has_sky):
+    write_region(tmp_path / folder / "region", {(0, 0): chunk(0, 0)})
+    if folder == "the_end":
+        (tmp_path / folder / "level.dat").touch()
+    relight_world(tmp_path / folder, out, sky=sky)
+    assert ("SkyLight" in sections_of(saves.minecraft_chunks(out / "region")[0, 0])[0]) == has_sky
+
+
+def test_a_renamed_copy_is_lit_alone_and_only_copied_in_its_world(own_world, out, tmp_path):
     copy = shutil.copy(own_world / "region" / "r.-1.0.mca", own_world / "region" / "r.-1.0 (1).mca")
-    assert relight_world(own_world, out).lit == 34
+    (own_world / "region" / "r.-1.0.mca").unlink()
+    assert relight_world(own_world, out).lit == 26
     assert (out / "region" / copy.name).read_bytes() == copy.read_bytes()
     assert relight_world(copy, tmp_path / "alone").lit == 8
     assert list(files_in(tmp_path / "alone")) == [copy.name]

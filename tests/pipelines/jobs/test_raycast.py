@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 
 from jaxcore import Hits
 from pipelines import World
-from pipelines.jobs.raycast import job
+from pipelines.jobs.raycast import job, numbering
 from pipelines.rays.files import arrays
 from tests.builders import minecraft
 from tests.builders.saves import write_regions
@@ -76,6 +77,23 @@ def test_a_small_world_is_loaded_whole_only_if_rays_start_all_over_it(
         voxjax("raycast", ".", "rays.npy", "--out", "hits.csv", "--json").json["regions_loaded"]
         == 1
     )
+
+
+def test_ids_are_the_whole_worlds_though_rays_come_to_one_region(voxjax, tmp_path, monkeypatch):
+    names = ["dirt", "stone", "sand", "clay"]
+    chunks = {
+        (32 * n, 0): minecraft.chunk(32 * n, 0, [minecraft.section(0, name)])
+        for n, name in enumerate(names)
+    }
+    write_regions(minecraft, tmp_path / "w", chunks)
+    rays = np.array([[1030, 99, 5, 0, -1, 0, np.inf]])
+    result = assert_same_hits(voxjax, "w", World.open("w"), rays)
+    assert (result["regions_loaded"], result["regions_read_for_ids"]) == (1, 2)
+    monkeypatch.setattr(numbering, "_MOST_READ_FOR_IDS", 1)
+    with warnings.catch_warnings(action="default"):
+        outcome = voxjax("raycast", "w", "rays.npy", "--out", "hits.npy", "--json")
+    assert "too large to number its blocks" in outcome.err
+    assert outcome.json["names"][np.load("hits.npy")["block"][0]] == "sand"
 
 
 def test_hytale_with_float32_rays(voxjax, hytale_world):

@@ -72,8 +72,8 @@ def replay(world, backend):
             places, padded(np.array([stored.local_light(*box) for box in boxes]), size)
         )
         phases = (
-            (jaxcore.local_light(batch, world._light_table, skyline, backend), stored.local_light),
-            (jaxcore.global_light(batch, world._light_table, local, backend), stored.light),
+            (jaxcore.local_light(batch, world._state.table, skyline, backend), stored.local_light),
+            (jaxcore.global_light(batch, world._state.table, local, backend), stored.light),
         )
         for (light, theirs), to_check, found in zip(phases, checked, differing, strict=True):
             for member, box, ours in zip(tile, boxes, np.asarray(expand(light)), strict=False):

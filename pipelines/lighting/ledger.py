@@ -1,0 +1,123 @@
+"""Which sections' light is out of date, and in what order they will be lit.
+
+Light travels less than half a section. So a change in one section can alter only the near half, in
+each direction, of the 26 around it. A *part* names what is out of date in a section: along each
+axis, -1 for its lower half, 1 for its upper half, or 0 for all of it.
+"""
+
+import itertools
+from collections.abc import Collection, Iterable
+
+from pipelines.lighting.calculations import Calculation
+from pipelines.world.boxes import Key, Place, Section
+from pipelines.world.store import BlockStore
+
+Part = tuple[int, ...]
+
+WHOLE: Part = (0, 0, 0)
+PARTS: list[Part] = list(itertools.product((-1, 0, 1), repeat=3))
+CHANGE_IDS = 1 << 16
+
+_FEW = 16  # changed sections, up to which their neighbours' parts are worth working out
+
+
+class Ledger:
+    """It belongs to the world, so edits are remembered while no manager is there.
+
+    Attributes:
+        calculation: What the light that is not in `outdated` comes from. While it is None, no
+            light is known to be right, and nothing is recorded.
+        outdated: Sections without global light, and the part of each.
+        lacking_local: Those of them that lack local light too.
+        local: The local light that a manager has computed, if its calculation has that phase.
+        queue: First in, first out. It is a dict so that it holds a section once.
+        waiting: By absent chunk, the sections to queue when it comes.
+        in_flight: The sections being calculated, with the change ids that they had.
+    """
+
+    def __init__(self, store: BlockStore) -> None:
+        self.calculation: Calculation | None = None
+        self.outdated: dict[Key, Part] = {}
+        self.lacking_local: set[Key] = set()
+        self.local: dict[Key, Section] = {}
+        self.queue: dict[Key, None] = {}
+        self.waiting: dict[Place, dict[Key, None]] = {}
+        self.in_flight: dict[Key, int] = {}
+        self._change_ids: dict[Key, int] = {}
+        self._store = store
+
+    def change_id(self, key: Key) -> int:
+        return self._change_ids.get(key, 0)
+
+    def enqueue(self, keys: Iterable[Key]) -> None:
+        """Queues them as the server does: by x, then z, then from the top down."""
+        self.queue.update(dict.fromkeys(sorted(keys, key=lambda key: (key[0], key[2], -key[1]))))
+
+    def invalidate(self, changed: Collection[Key]) -> None:
+        """These sections lose their local and global light, and those around them their global."""
+        if self.calculation is None:
+            return
+        loaded = self._store.slots
+        parts = (
+            _near_parts(changed)
+            if len(changed) <= _FEW
+            else dict.fromkeys(_with_neighbours(changed), WHOLE)
+        )
+        touched = [key for key in parts if key in loaded]
+        for key in touched:
+            self.outdated[key] = _both(self.outdated.get(key), parts[key])
+            self._advance(key)
+        self.lacking_local.update(key for key in changed if key in loaded)
+        self.enqueue(touched)
+
+    def forget(self, gone: Iterable[Key]) -> None:
+        """They stay in the queue, to come out as not loaded."""
+        for key in gone:
+            self.outdated.pop(key, None)
+            self.local.pop(key, None)
+            self.lacking_local.discard(key)
+            if key in self.in_flight:
+                self._advance(key)
+            else:
+                self._change_ids.pop(key, None)
+
+    def wake(self, chunks: Iterable[Place]) -> None:
+        for chunk in chunks:
+            self.enqueue(key for key in self.waiting.pop(chunk, ()) if key in self.outdated)
+
+    def switch(self, calculation: Calculation) -> None:
+        self.calculation = calculation
+        self.local.clear()
+        self.invalidate(self._store.slots.keys())
+
+    def all_lit(self, calculation: Calculation) -> None:
+        self.calculation = calculation
+        for records in (self.outdated, self.lacking_local, self.local, self.queue, self.waiting):
+            records.clear()
+        for key in self.in_flight:
+            self._advance(key)
+
+    def _advance(self, key: Key) -> None:
+        """The id of a calculation in flight is passed over, so a full lap cannot revive it."""
+        change_id = (self._change_ids.get(key, 0) + 1) % CHANGE_IDS
+        self._change_ids[key] = (change_id + (change_id == self.in_flight.get(key))) % CHANGE_IDS
+
+
+def _both(first: Part | None, second: Part) -> Part:
+    if first is None or first == second:
+        return second
+    return tuple(a if a == b else 0 for a, b in zip(first, second, strict=True))
+
+
+def _near_parts(changed: Iterable[Key]) -> dict[Key, Part]:
+    parts: dict[Key, Part] = {}
+    for (x, y, z), part in itertools.product(changed, PARTS):
+        key = (x - part[0], y - part[1], z - part[2])
+        parts[key] = _both(parts.get(key), part)
+    return parts
+
+
+def _with_neighbours(keys: Iterable[Key]) -> set[Key]:
+    along_y = {(x, y + step, z) for x, y, z in keys for step in (-1, 0, 1)}
+    along_z = {(x, y, z + step) for x, y, z in along_y for step in (-1, 0, 1)}
+    return {(x + step, y, z) for x, y, z in along_z for step in (-1, 0, 1)}

@@ -1,0 +1,182 @@
+"""One section's light as a value, and a builder of such values."""
+
+import abc
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from jaxcore import unpack_light
+from jaxcore.light.types import FULL_LEVEL, FULL_SKY
+from jaxcore.sections import SECTION_SHAPE, SIDE
+from pipelines.lighting.ledger import CHANGE_IDS
+
+_CELLS = SIDE**3
+_CHILDREN, _DEPTH = 8, 5
+_MOST_LIGHT = 0xFFFF
+_RED, _GREEN, _BLUE, _SKY = range(4)
+
+
+class _Getters(abc.ABC):
+    """Each takes an index, `y * 1024 + z * 32 + x`, or x, y and z: numbers, or arrays of them."""
+
+    @abc.abstractmethod
+    def _at(self, index: Any) -> Any: ...
+
+    def raw(self, *cell: ArrayLike) -> Any:
+        """Returns the packed light."""
+        light = self._at(_index_of(cell))
+        return light if np.ndim(light) else int(light)
+
+    def red(self, *cell: ArrayLike) -> Any:
+        return unpack_light(self.raw(*cell))[_RED]
+
+    def green(self, *cell: ArrayLike) -> Any:
+        return unpack_light(self.raw(*cell))[_GREEN]
+
+    def blue(self, *cell: ArrayLike) -> Any:
+        return unpack_light(self.raw(*cell))[_BLUE]
+
+    def sky(self, *cell: ArrayLike) -> Any:
+        return unpack_light(self.raw(*cell))[_SKY]
+
+    def block_light(self, *cell: ArrayLike) -> Any:
+        """Returns the packed light without its sky."""
+        return self.raw(*cell) & _MOST_LIGHT - FULL_SKY
+
+    def intensity(self, *cell: ArrayLike) -> Any:
+        """Returns the highest of red, green and blue."""
+        level = np.max(unpack_light(self.raw(*cell))[:_SKY], axis=0)
+        return level if np.ndim(level) else int(level)
+
+    def to_array(self) -> NDArray[np.uint16]:
+        """Returns all the packed light, indexed `[x, y, z]`."""
+        return self.raw(*np.indices(SECTION_SHAPE, sparse=True))
+
+
+class SectionLight(_Getters):
+    """The immutable light of a section, kept as a tree of 17 bytes a node.
+
+    A node cuts its cells, in the order of their indices, into eight runs. It has the value of each
+    run that is uniform, and a node for each other one.
+
+    Args:
+        light: Packed light, indexed `[x, y, z]`, or the one value of all cells.
+        change_id: The section's counter when the calculation of this light began.
+    """
+
+    def __init__(self, light: ArrayLike = 0, change_id: int = 0) -> None:
+        self._change_id = int(_checked(change_id, "a change id", CHANGE_IDS - 1))
+        self._branches, self._children = _grow_tree(_in_index_order(light))
+
+    @property
+    def change_id(self) -> int:
+        return self._change_id
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the tree."""
+        return len(self._branches) + len(self._children)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, SectionLight) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash((self._change_id, self._branches, self._children))
+
+    def __repr__(self) -> str:
+        return f"<SectionLight of {self.nbytes:,} bytes, change id {self._change_id}>"
+
+    def _at(self, index: Any) -> Any:
+        branches = np.frombuffer(self._branches, np.uint8)
+        children = np.frombuffer(self._children, np.uint16).reshape(-1, _CHILDREN)
+        found, is_node = np.zeros(np.shape(index), np.uint16), np.ones(np.shape(index), bool)
+        for depth in reversed(range(_DEPTH)):
+            node, child = found * is_node, index >> 3 * depth & _CHILDREN - 1
+            found = np.where(is_node, children[node, child], found)
+            is_node = is_node & (branches[node] >> child & 1 == 1)
+        return found
+
+
+class SectionLightBuilder(_Getters):
+    """Mutable light, from which `build` makes a `SectionLight`.
+
+    Each setter takes the cell as the getters do, and then the value.
+
+    Args:
+        light: What it starts from: a `SectionLight`, or anything that makes one.
+        change_id: Of what it builds. The default is that of `light`, or 0.
+    """
+
+    def __init__(self, light: SectionLight | ArrayLike = 0, change_id: int | None = None) -> None:
+        start = light if isinstance(light, SectionLight) else SectionLight(light)
+        self.change_id = start.change_id if change_id is None else change_id
+        self._cells = _in_index_order(start.to_array())
+
+    def build(self) -> SectionLight:
+        return SectionLight(self.to_array(), self.change_id)
+
+    def set_raw(self, *cell_and_light: ArrayLike) -> Self:
+        return self._set(cell_and_light, 0, _MOST_LIGHT)
+
+    def set_red(self, *cell_and_level: ArrayLike) -> Self:
+        return self._set(cell_and_level, 4 * _RED, FULL_LEVEL)
+
+    def set_green(self, *cell_and_level: ArrayLike) -> Self:
+        return self._set(cell_and_level, 4 * _GREEN, FULL_LEVEL)
+
+    def set_blue(self, *cell_and_level: ArrayLike) -> Self:
+        return self._set(cell_and_level, 4 * _BLUE, FULL_LEVEL)
+
+    def set_sky(self, *cell_and_level: ArrayLike) -> Self:
+        return self._set(cell_and_level, 4 * _SKY, FULL_LEVEL)
+
+    def set_block_light(self, *cell_and_light: ArrayLike) -> Self:
+        """Sets red, green and blue from packed light, and keeps the sky."""
+        return self._set(cell_and_light, 0, _MOST_LIGHT - FULL_SKY)
+
+    def _at(self, index: Any) -> Any:
+        return self._cells[index]
+
+    def _set(self, arguments: tuple[ArrayLike, ...], shift: int, most: int) -> Self:
+        index, value = _index_of(arguments[:-1]), _checked(arguments[-1], "the value", most)
+        self._cells[index] = self._cells[index] & (_MOST_LIGHT ^ most << shift) | value << shift
+        return self
+
+
+def _checked(value: ArrayLike, name: str, most: int) -> NDArray[np.int64]:
+    numbers = np.asarray(value)
+    if numbers.dtype.kind not in "iu" or np.any((numbers < 0) | (numbers > most)):
+        raise ValueError(f"{name} must be a whole number from 0 to {most}, not {value!r}")
+    return numbers.astype(np.int64)
+
+
+def _index_of(cell: tuple[ArrayLike, ...]) -> Any:
+    if len(cell) == 1:
+        return _checked(cell[0], "an index", _CELLS - 1)
+    if len(cell) != 3:
+        raise TypeError(f"a cell is an index, or x, y and z, not {len(cell)} numbers")
+    x, y, z = (_checked(part, name, SIDE - 1) for part, name in zip(cell, "xyz", strict=True))
+    return (y * SIDE + z) * SIDE + x
+
+
+def _in_index_order(light: ArrayLike) -> NDArray[np.uint16]:
+    if np.shape(light) not in ((), SECTION_SHAPE):
+        raise ValueError(f"light must have the shape {SECTION_SHAPE}, not {np.shape(light)}")
+    cells = np.broadcast_to(_checked(light, "light", _MOST_LIGHT), SECTION_SHAPE)
+    return cells.transpose(1, 2, 0).astype(np.uint16).ravel()
+
+
+def _grow_tree(cells: NDArray[np.uint16]) -> tuple[bytes, bytes]:
+    """Returns, level by level, each node's bits for its nested nodes, and its children."""
+    branches, children, count = [], [], 1
+    runs = cells[None]
+    while len(runs):
+        runs = runs.reshape(len(runs), _CHILDREN, -1)
+        is_node = (runs != runs[:, :, :1]).any(axis=2)
+        values = runs[:, :, 0].copy()
+        runs = runs[is_node]
+        values[is_node] = np.arange(count, count := count + len(runs))
+        branches.append(np.packbits(is_node, bitorder="little").tobytes())
+        children.append(values.tobytes())
+    return b"".join(branches), b"".join(children)

@@ -1,0 +1,265 @@
+"""All that changes in a world, and the edits that change it."""
+
+import contextlib
+import threading
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from jaxcore import Grid, LightGrid, Sky
+from jaxcore.sections import UNLOADED
+from pipelines.lighting.calculations import (
+    Calculation,
+    Seamless,
+    as_calculation,
+    innermost,
+    is_built_in,
+)
+from pipelines.lighting.field import LightField
+from pipelines.lighting.grid import LightGridBuilder
+from pipelines.lighting.heights import Heightmap
+from pipelines.lighting.ledger import WHOLE, Ledger
+from pipelines.lighting.relight import relight
+from pipelines.lighting.table import pack_light_table
+from pipelines.progress import Progress
+from pipelines.rays.grid import GridBuilder
+from pipelines.world.arrays import checked_array, checked_ids, define_block, plain_ids
+from pipelines.world.block import Block
+from pipelines.world.boxes import Box, Key, ScatteredCells, Section, box_at, pieces, section_box
+from pipelines.world.contents import Contents, LightRecord, check_room
+
+_NOT_COPIED = ("lock", "calculating", "_rays", "_light_lookup")
+_NOWHERE = Box((0, 0, 0), (0, 0, 0))
+
+
+class WorldState:
+    """One lock guards all of it. Published light may also be read without the lock.
+
+    Attributes:
+        lock: Is notified when the queue grows, and when a step ends.
+        calculating: Is held through a whole step, and taken before `lock`.
+        has_thread: Whether a manager's thread is running.
+    """
+
+    def __init__(self, contents: Contents) -> None:
+        self.contents, self.store = contents, contents.store
+        self._set_table()
+        self.heights = Heightmap(self.store, self.table)
+        self.ledger = Ledger(self.store)
+        self.floor = self._find_floor()
+        self._light = LightField()
+        self._shows_stored = contents.stored is not None
+        self._start_afresh()
+        if record := contents.light:
+            self.ledger.calculation = self.resolve(record.calculation)
+            self.ledger.outdated = dict.fromkeys(
+                filter(self.store.slots.__contains__, record.outdated), WHOLE
+            )
+            self.ledger.lacking_local = set(self.ledger.outdated)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has its own locks and snapshots."""
+        return {name: value for name, value in vars(self).items() if name not in _NOT_COPIED}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.ledger.in_flight.clear()
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self.lock, self.calculating = threading.Condition(), threading.Lock()
+        self.has_thread = False
+        self._rays = _Snapshot(GridBuilder(self.store))
+        self._light_lookup = _Snapshot(LightGridBuilder())
+
+    @property
+    def bounds(self) -> Box:
+        with self.lock:
+            return self.store.bounds or _NOWHERE
+
+    @property
+    def calculation(self) -> Calculation:
+        return self.ledger.calculation or self._default_calculation()
+
+    @property
+    def is_lit(self) -> bool:
+        """Whether all the light is fresh, and not merely what the files held."""
+        return not (self._shows_stored or self.ledger.calculation is None or self.ledger.outdated)
+
+    @contextlib.contextmanager
+    def changing(self) -> Iterator[None]:
+        with self.lock:
+            yield
+            self.lock.notify_all()
+
+    def grid(self) -> Grid:
+        with self.lock:
+            return self._rays.get(self.bounds, self.blocks)
+
+    def light_grid(self) -> LightGrid:
+        with self.lock:
+            return self._light_lookup.get(self.store.index, self.light_section)
+
+    def light_section(self, key: Key) -> Section:
+        light = self._light.sections.get(key)
+        if light is not None:
+            return light
+        with self.lock:
+            if key in self._light.sections or not (self._shows_stored and key in self.store.slots):
+                return self._light.section(key)
+            assert self.contents.stored is not None
+            return _where_loaded(
+                self.contents.stored._read(section_box(key)), self.store.section(key)
+            )
+
+    def publish(self, key: Key, light: Section) -> None:
+        if self._light.sections.get(key) is not light:
+            self._light.sections[key] = light
+            self._light_lookup.outdate([key])
+
+    def light_record(self) -> LightRecord | None:
+        calculation = self.ledger.calculation
+        if calculation is None or not is_built_in(calculation):
+            return None
+        return LightRecord(calculation.name, sorted(self.ledger.outdated))
+
+    def resolve(self, given: str | Calculation) -> Calculation:
+        return as_calculation(given, self.calculation, self.contents.rules)
+
+    def use(self, calculation: Calculation) -> None:
+        with self.changing():
+            if calculation != self.ledger.calculation:
+                self.floor = self._find_floor()
+                self.ledger.switch(calculation)
+
+    def relight(self, name: str | None, backend: str | None, progress: Progress) -> None:
+        with self.changing():
+            name = self.contents.calculation if name is None else name
+            self._light = relight(self.store, self.table, name, backend, progress)
+            self._shows_stored, self.floor = False, self._find_floor()
+            self._light_lookup = _Snapshot(LightGridBuilder())
+            self.heights.known, self._light.heights = self._light.heights, {}
+            self.ledger.all_lit(self.resolve(name))
+
+    def id_of(self, given: Block | str) -> int:
+        block, unknown_name = define_block(given, self.contents.rules)
+        with self.lock:
+            if block.is_air:
+                return 0
+            for block_id, known in enumerate(self.blocks):
+                if known == block or (isinstance(given, str) and str(known) == str(block)):
+                    return block_id
+            check_room(self.blocks)
+            pack_light_table([*self.blocks, block], self.contents.rules)  # it may refuse the block
+            if unknown_name is not None:
+                self.contents.unknown[len(self.blocks)] = unknown_name
+            self.contents.blocks.append(block)
+            self._set_table()
+            self.heights.set_table(self.table)
+            self._rays.outdate([])
+            return len(self.blocks) - 1
+
+    def set_blocks(self, given: ArrayLike, ids: ArrayLike) -> None:
+        cells, new = ScatteredCells(given), checked_ids(ids, self._plain_ids)
+        try:
+            new = np.broadcast_to(new, cells.shape).ravel()[cells.order].astype(np.uint16)
+        except ValueError:
+            raise ValueError(
+                f"ids of shape {new.shape} do not fit cells of shape {np.shape(given)}"
+            ) from None
+        with self.changing():
+            old = self.store.read_cells(cells)
+            if old.max(initial=0) == UNLOADED:
+                cell = np.reshape(given, (-1, 3))[cells.order[old == UNLOADED].min()]
+                raise ValueError(f"the cell {tuple(cell.tolist())} is not loaded; load it first")
+            last = cells.last_mentions()
+            changes = last[old[last] != new[last]]
+            if len(changes):
+                cells.keep(changes)
+                self._before_change(cells.keys)
+                self.store.write_cells(cells, new[changes])
+                self.ledger.invalidate(
+                    {*cells.keys, *self.heights.after_edits(cells, new[changes])}
+                )
+
+    def load(self, ids: ArrayLike, origin: ArrayLike) -> None:
+        low, cells = checked_array(ids, origin, self._plain_ids)
+        box = box_at(low, cells.shape)
+        keys = [key for key, *_ in pieces(box)]
+        with self.changing():
+            self._before_change(keys)
+            for key in keys:  # the files' light is that of other blocks
+                self.publish(key, self.light_section(key))
+            self.store.write(low, cells)
+            self._after_loads(keys, box)
+            self.ledger.wake(dict.fromkeys((x, z) for x, _, z in keys))
+
+    def unload(self, box: Box) -> None:
+        with self.changing():
+            keys = self.store.sections_in(box)
+            self._before_change(keys)
+            self.store.erase(box)
+            gone = [key for key in keys if key not in self.store.slots]
+            for key in keys:
+                self.publish(key, _where_loaded(self.light_section(key), self.store.section(key)))
+            for key in gone:
+                del self._light.sections[key]
+            self.ledger.forget(gone)
+            self._after_loads(keys, box)
+
+    def _set_table(self) -> None:
+        self.table = pack_light_table(self.contents.blocks, self.contents.rules)
+        self._plain_ids = plain_ids(self.contents.blocks)
+        self.blocks = tuple(self.contents.blocks)
+
+    def _default_calculation(self) -> Calculation:
+        return as_calculation(self.contents.calculation, Seamless(), self.contents.rules)
+
+    def _find_floor(self) -> int:
+        return min(0, self.store.bounds.low[1]) if self.store.bounds else 0
+
+    def _before_change(self, keys: Collection[Key]) -> None:
+        self._rays.outdate(keys)
+        self.store.pool.collect()
+        if self.ledger.calculation is not None and self.table.rules.sky != Sky.NONE:
+            for x, _, z in keys:  # to see afterwards where the sky has moved
+                self.heights.of((x, z))
+
+    def _after_loads(self, keys: Collection[Key], box: Box) -> None:
+        self._light_lookup.outdate(keys)
+        self.ledger.invalidate({*keys, *self.heights.after_loads({(x, z) for x, _, z in keys})})
+        needs_floor = self.ledger.calculation and not isinstance(
+            innermost(self.calculation), Seamless
+        )
+        if needs_floor and box.low[1] <= min(self.floor, -1) and self._find_floor() != self.floor:
+            self.floor = self._find_floor()  # it is the height of every empty column
+            self.ledger.invalidate(self.store.slots.keys())
+
+
+class _Snapshot:
+    """What a builder last made, and the sections that have changed since."""
+
+    def __init__(self, builder: GridBuilder | LightGridBuilder) -> None:
+        self._builder: Any = builder
+        self._value: Any = None
+        self._changed: set[Key] | None = None  # None until the first is made
+
+    def get(self, *arguments: Any) -> Any:
+        if self._value is None:
+            self._value = self._builder.build(*arguments, self._changed or ())
+            self._changed = set()
+        return self._value
+
+    def outdate(self, keys: Collection[Key]) -> None:
+        self._value = None
+        if self._changed is not None:
+            self._changed.update(keys)
+
+
+def _where_loaded(light: Section, ids: Section) -> Section:
+    if isinstance(ids, int):
+        return 0 if ids == UNLOADED else light
+    masked: NDArray[np.uint16] = np.where(ids == UNLOADED, 0, light).astype(np.uint16, copy=False)
+    return masked
