@@ -210,11 +210,11 @@ def _patched(former_at: Callable[[Key], Section], key: Key, part: Part, light: S
     if part == WHOLE:
         return light
     former, cells = former_at(key), _CELLS_OF[part]
-    old, new = (each if isinstance(each, int) else each[cells] for each in (former, light))
-    if np.all(old == new):
+    differs: Any = former != light  # on whole sections, which is faster than on their halves
+    if not (differs if isinstance(differs, bool) else differs.any() and differs[cells].any()):
         return former
     patched = np.empty(SECTION_SHAPE, np.uint16)
     patched[...] = former
-    patched[cells] = new
+    patched[cells] = light if isinstance(light, int) else light[cells]
     first = patched.item(0)
     return first if patched.item(-1) == first and patched.min() == patched.max() else patched

@@ -44,16 +44,19 @@ class GridBuilder:
         self._index: SectionIndex | None = None
         self._pages = np.zeros((0, _LAYERS), np.int32)  # of each section of the index
         self._layout: _Layout | None = None
+        self._stops = np.zeros(0, bool)
 
     def build(self, bounds: Box, blocks: Sequence[Block], changed: Iterable[Key] = ()) -> Grid:
         """Takes the sections that have changed, come or gone since the last call."""
-        index, stops = self._store.index, stop_mask(blocks, "blocks")
+        index = self._store.index
+        if len(blocks) != len(self._stops):  # a table only ever grows
+            self._stops = stop_mask(blocks, "blocks")
+            self._bits = _layer_bits(self._stops, stop_mask(blocks, lambda _: True))
         self._bricks.collect()
         places = self._follow(index, changed)
         was_clear = self._pages[places] == _CLEAR
         self._release(self._pages[places])
-        bits = _layer_bits(stops, stop_mask(blocks, lambda _: True))
-        self._pages[places] = self._assign_pages(index.slots[places], bits)
+        self._pages[places] = self._assign_pages(index.slots[places], self._bits)
         layout = self._layout
         is_the_same = np.array_equal(was_clear, self._pages[places] == _CLEAR)
         if layout is None or layout.bounds != bounds or not is_the_same:
@@ -71,7 +74,7 @@ class GridBuilder:
             self._bricks.snapshot(_LAYERS * len(index.keys)),
             layout.islands,
             np.array(bounds, np.int32),
-            padded(stops, capacity(len(stops), 256)),
+            padded(self._stops, capacity(len(blocks), 256)),
         ]
         return upload(Grid(Sections(*fields[:2]), *fields[2:]))
 

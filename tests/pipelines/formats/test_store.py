@@ -13,6 +13,7 @@ from pipelines import (
     Block,
     DamageWarning,
     FormatError,
+    LightingManager,
     LightRules,
     Opacity,
     Sky,
@@ -82,7 +83,7 @@ def test_zarr_python_reads_it(world, store):
 
 
 def test_the_store_of_version_1_still_opens():
-    """The fixture must never be written again. It was lit by `flood` and then saved."""
+    """The fixture must never be written again. It was lit by `flood`, and its far cell edited."""
     with pytest.warns(UnknownBlocksWarning, match=r"mod:ore \(1 cells\)"):
         opened = World.open(VERSION_1)
     lamp = Block(
@@ -111,7 +112,8 @@ def test_the_store_of_version_1_still_opens():
     assert opened.block_ids(*row).ravel().tolist() == [1, 0, 3, 2, 0, 0]
     assert opened.loaded(*row).ravel().tolist() == [True] * 5 + [False]
     assert opened.light_at(cells).tolist() == [0x29F, 0x06C, 0x039, 0x005, 0x003, 0, 0]
-    assert opened._contents.calculation == "flood"
+    info = LightingManager(opened).info()
+    assert (info.calculation, info.queue_size, info.with_global_light) == ("flood", 1, 2)
 
 
 def test_its_size_follows_the_content(tmp_path):
