@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from benchmarks.tiling import definitions_of, stored_chunks
+from benchmarks.tiling import Tiler, definitions_of, stored_chunks
 from benchmarks.timing import best_seconds
 from pipelines import relight_world
 from pipelines.formats.hytale.reader import HytaleSource
@@ -59,7 +59,7 @@ def timing_hytale_light() -> Iterator[list[float]]:
         yield seconds
 
 
-def measure(world: Path, out: Path) -> bool:
+def measure(world: Path, definitions: Path | None, out: Path) -> bool:
     is_hytale = isinstance(open_source(world, None), HytaleSource)
     blobs = [blob for _, blob in stored_chunks(world)]
     round_trip = hytale_round_trip if is_hytale else minecraft_round_trip
@@ -68,7 +68,7 @@ def measure(world: Path, out: Path) -> bool:
     def relight() -> None:
         with timing_hytale_light() as lighting:
             start = time.perf_counter()
-            relight_world(world, out, blocks=definitions_of(world))
+            relight_world(world, out, blocks=definitions)
             without_light.append(time.perf_counter() - start - sum(lighting))
 
     def prepare() -> Callable[[], None]:
@@ -90,7 +90,14 @@ def measure(world: Path, out: Path) -> bool:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("worlds", nargs="+", type=Path)
+    parser.add_argument("--tiled", action="store_true", help="first fill a region with its chunks")
+    arguments, met = parser.parse_args(), []
     os.environ[THREADS_VARIABLE] = "1"
     with tempfile.TemporaryDirectory() as scratch:
-        met = [measure(world, Path(scratch, "out")) for world in parser.parse_args().worlds]
+        for chosen in arguments.worlds:
+            tiled = Path(scratch, chosen.name)
+            if arguments.tiled:
+                Tiler(chosen).write(tiled, regions=1)
+            world = tiled if arguments.tiled else chosen
+            met.append(measure(world, definitions_of(chosen), Path(scratch, "out")))
     sys.exit(not all(met))

@@ -21,7 +21,8 @@ TWO_WORKERS = 1.6
 
 
 class Run(NamedTuple):
-    seconds: float
+    seconds: float  # of the whole command
+    job_seconds: float  # without starting Python and importing JAX
     megabytes: float  # the peak resident size of the largest process
 
 
@@ -36,7 +37,7 @@ def relight(world: Path, definitions: Path | None, workers: int) -> Run:
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as process:
         report = json.load(process.stdout)  # type: ignore[arg-type]
         _, status, usage = os.wait4(process.pid, 0)
-    run = Run(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
+    run = Run(time.perf_counter() - start, report["seconds"], usage.ru_maxrss * 1024 / 1e6)
     if status or report["changed"] != 1024 * report["regions"]:
         raise RuntimeError(f"not every chunk was rewritten: {report}")
     shutil.rmtree(out)
@@ -56,7 +57,10 @@ def measure(sample: Path, cells: float, scratch: Path) -> bool:
     two = relight(large, definitions, 2)
 
     memory = max(one.megabytes, two.megabytes)
-    growth, gain = 2 * one.seconds / (before.seconds + after.seconds), one.seconds / two.seconds
+    growth, gain = (
+        2 * one.job_seconds / (before.job_seconds + after.job_seconds),
+        one.seconds / two.seconds,
+    )
     print(f"  memory: {memory:,.0f} MB a worker (goal under {MOST_MEGABYTES:,})")
     print(f"  ten times the cells: {growth:.1f}x the time (goal {GROWTH[0]}x to {GROWTH[1]}x)")
     print(f"  two workers: {gain:.2f}x one (goal {TWO_WORKERS}x)")

@@ -2,7 +2,7 @@
 
 from jaxcore import LightRules, Opacity, RayStatus, Sky
 from pipelines.errors import DamageWarning, FormatError, UnknownBlocksWarning
-from pipelines.jobs.relight.job import relight_world
+from pipelines.jobs.relight.call import relight_world
 from pipelines.lighting.calculations import Calculation, Flood, FullBright, LightBatch, Seamless
 from pipelines.lighting.manager import LightingManager
 from pipelines.lighting.rules import HYTALE_RULES, MINECRAFT_RULES

@@ -10,7 +10,7 @@ import typer
 from pipelines.cli import common
 from pipelines.cli.check import check_light
 from pipelines.cli.terminal import complain, progress_bar, report
-from pipelines.jobs.relight.job import TILE_SIZE, relight_world
+from pipelines.jobs.relight.call import TILE_SIZE, relight_world
 from pipelines.jobs.relight.region import RelightReport
 
 DIFFERENCES, DAMAGE = 1, 3

@@ -1,42 +1,28 @@
-"""Plans the job, hands out its regions, and publishes what comes back."""
+"""Hands out a job's regions, publishes what comes back, and copies the rest."""
 
 import contextlib
 import importlib.metadata
 import re
 import stat
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from jaxcore.backends import check_backend_name
-from jaxcore.sections import SIDE
-from pipelines.errors import DamageWarning
 from pipelines.formats.hytale.reader import HytaleSource
 from pipelines.formats.minecraft.reader import MinecraftSource
-from pipelines.formats.opening import (
-    BlockSources,
-    Location,
-    definition_paths,
-    existing,
-    open_dimensions,
-)
 from pipelines.formats.source import Source
 from pipelines.formats.zarr.header import encode_header, read_header
 from pipelines.formats.zarr.layout import METADATA
 from pipelines.formats.zarr.reader import ZarrSource
-from pipelines.jobs.relight import files, guards
+from pipelines.jobs.relight import files
 from pipelines.jobs.relight.hytale import HytaleTask
 from pipelines.jobs.relight.journal import Journal, Plan, opening_journal
 from pipelines.jobs.relight.minecraft import MinecraftTask
 from pipelines.jobs.relight.region import Outcome, RegionTask, RelightReport, Settings
 from pipelines.jobs.relight.store import StoreTask
-from pipelines.jobs.workers import check_workers, starting_workers
-from pipelines.lighting.calculations import check_calculation
-from pipelines.progress import Progress, silent
-from pipelines.world.contents import LightRecord, warn_of_unknown
-
-TILE_SIZE = 512
+from pipelines.jobs.workers import starting_workers
+from pipelines.progress import Progress
+from pipelines.world.contents import LightRecord
 
 _TASKS: dict[type, Any] = {
     HytaleSource: HytaleTask,
@@ -48,89 +34,7 @@ _TASKS: dict[type, Any] = {
 _MARKS_OF_A_WORLD = ("level.dat", "level.dat_old", "config.json")
 
 
-def relight_world(
-    path: Location,
-    out: Location | None = None,
-    *,
-    in_place: bool = False,
-    blocks: BlockSources = None,
-    calculation: str | None = None,
-    sky: bool | None = None,
-    allow_unknown: bool = False,
-    workers: int = 1,
-    scheduler: str | None = None,
-    tile_size: int = TILE_SIZE,
-    restart: bool = False,
-    backend: str | None = None,
-    progress: Progress = silent,
-) -> RelightReport:
-    """Relights a saved world of any size, in all its dimensions, and writes it back.
-
-    The light is that of `World.open(path).relight()`, whatever the tiles and the workers. If the
-    call is interrupted, the same call resumes it. A damaged chunk is carried over as it was, and
-    is named in a warning and in the report.
-
-    Args:
-        path: A Minecraft or Hytale world, a folder of regions, one region, or a store.
-        out: A new or empty folder, which becomes a complete copy of the world.
-        in_place: Replaces the world's own files instead, each in one step.
-        blocks: Block definitions, as for `World.open`.
-        calculation: As for `World.relight`.
-        sky: Whether a Minecraft dimension has sky light. By default its folder's name tells.
-        allow_unknown: Takes blocks without a definition for solid and dark. Otherwise they are an
-            error, since the game would keep the wrong light.
-        workers: The number of local processes. With more than one, a script must make this call
-            under `if __name__ == "__main__":`.
-        scheduler: The address of a Dask scheduler, whose workers see the same paths.
-        tile_size: The width in cells, a multiple of 32, of what a worker lights at once.
-        restart: Discards the work of an interrupted job instead of resuming it.
-        backend: One of `jaxcore.available_backends()`. The default is each worker's fastest.
-        progress: Is called with the number of regions done and their total.
-    """
-    if in_place == (out is not None):
-        raise ValueError("give either out, for a relit copy, or in_place=True")
-    if not isinstance(tile_size, int) or tile_size <= 0 or tile_size % SIDE:
-        raise ValueError(f"the tile size must be a multiple of {SIDE} cells, not {tile_size!r}")
-    check_workers(workers, scheduler)
-    check_backend_name(backend)
-
-    # Workers may have another working folder.
-    world = existing(path).absolute()
-    definitions = [source.absolute() for source in definition_paths(blocks)]
-    sources = _dimensions(world, definitions, sky, in_place)
-    defaults = sources[0].loader(with_light=False).contents
-    calculation = str(defaults.calculation if calculation is None else calculation)
-    check_calculation(calculation, defaults.rules)
-
-    folder = world if world.is_dir() else world.parent
-    target = folder if out is None else Path(out).expanduser().absolute()
-    if out is not None:
-        guards.check_out(world, target)
-    settings = Settings(folder, target, calculation, tile_size, backend, allow_unknown)
-    job = _Job(world, sources, definitions, settings)
-    with guards.keeping_game_out(sources if in_place else ()):
-        report = job.run(restart, workers, scheduler, progress)
-
-    warn_of_unknown(report.unknown_blocks, stacklevel=2)
-    for damage in report.damaged:
-        warnings.warn(f"{damage}; it is carried over as it was", DamageWarning, stacklevel=2)
-    return report
-
-
-def _dimensions(
-    world: Path, definitions: list[Path], sky: bool | None, in_place: bool
-) -> list[Source]:
-    sources = open_dimensions(world, definitions)
-    for source in sources if sky is not None else ():
-        if not isinstance(source, MinecraftSource) or len(sources) > 1:
-            raise ValueError(f"{world}: the sky can be chosen only for one Minecraft dimension")
-        source.has_sky = bool(sky)
-    if in_place:  # one folder may be linked under two names
-        return list({source.folder.resolve(): source for source in sources}.values())
-    return sources
-
-
-class _Job:
+class Job:
     def __init__(
         self, world: Path, sources: Sequence[Source], definitions: list[Path], settings: Settings
     ) -> None:

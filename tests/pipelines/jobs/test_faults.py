@@ -62,7 +62,7 @@ def test_a_fault_at_every_write(tmp_path, monkeypatch, in_place, can_tidy):
         with monkeypatch.context() as patch, contextlib.suppress(OSError):
             patch.setattr(os, "fsync", sync)
             if not can_tidy:
-                patch.setattr(job._Job, "_tidy_after_failure", lambda *_: None)
+                patch.setattr(job.Job, "_tidy_after_failure", lambda *_: None)
             relight_world(world, **options)
             break
         left = visible(target)
