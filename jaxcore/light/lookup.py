@@ -43,6 +43,9 @@ def light_at(grid: LightGrid, cells: Int[Array, "*batch 3"]) -> UInt16[Array, "*
 
 def pack_light(red: Any, green: Any, blue: Any, sky: Any) -> Any:
     """Joins levels of 0 to 15 into packed light. They may be numbers, or NumPy or JAX arrays."""
+    for level in (red, green, blue, sky):
+        if not isinstance(level, jax.Array) and np.any((level < 0) | (level > FULL_LEVEL)):
+            raise ValueError(f"a level must be from 0 to {FULL_LEVEL}, not {level}")
     levels = [
         level if isinstance(level, int) else level.astype("uint16")
         for level in (red, green, blue, sky)

@@ -86,6 +86,9 @@ class FullBright:
     inner: Calculation
     name = "fullbright"
 
+    def __post_init__(self) -> None:
+        _check_object(self.inner)
+
     def local_light(self, batch: LightBatch) -> Sections | None:
         return self.inner.local_light(batch)
 
@@ -103,13 +106,15 @@ def as_calculation(
         if given == "fullbright":
             return current if isinstance(current, FullBright) else FullBright(current)
         return Flood() if given == "flood" else Seamless()
-    if not isinstance(given, Calculation):
-        raise TypeError(
-            f"a calculation is a name, or has the methods of Calculation, not {given!r}"
-        )
+    _check_object(given)
     if isinstance(innermost(given), Flood):
         check_calculation("flood", rules)
     return given
+
+
+def _check_object(given: object) -> None:
+    if isinstance(given, type) or not isinstance(given, Calculation):
+        raise TypeError(f"expected a calculation object, such as Seamless(), not {given!r}")
 
 
 def innermost(calculation: Calculation) -> Calculation:

@@ -19,20 +19,19 @@ class LightGridBuilder:
 
     def __init__(self) -> None:
         self._pool = Pool(SECTION_SHAPE, np.uint16)
-        self._slots: dict[Key, int] | None = None
+        self._slots: dict[Key, int] = {}
+        self._size = 64  # it never shrinks, so that unloads change no shape
 
     def build(
         self, index: SectionIndex, light_of: Callable[[Key], Section], changed: Iterable[Key]
     ) -> LightGrid:
-        if self._slots is None:
-            self._slots, changed = {}, index.places
         self._pool.collect()
-        for key in changed:
+        for key in {*changed, *(self._slots.keys() ^ index.places.keys())}:
             if (former := self._slots.pop(key, -1)) >= 0:
                 self._pool.release(former)
             if key in index.places:
                 self._slots[key] = self._keep(light_of(key))
-        size = capacity(len(index.keys), 64)
+        size = self._size = capacity(len(index.keys), self._size)
         slots = np.fromiter(map(self._slots.__getitem__, index.places), np.int32)
         fields: list[Any] = [padded(index.keys, size, NO_KEY), padded(slots, size, ~0)]
         fields.append(self._pool.snapshot(len(index.keys)))

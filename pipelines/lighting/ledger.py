@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Collection, Iterable
 
 from pipelines.lighting.calculations import Calculation
-from pipelines.world.boxes import Key, Place, Section
+from pipelines.world.boxes import Key, Place, Section, places_around
 from pipelines.world.store import BlockStore
 
 Part = tuple[int, ...]
@@ -31,7 +31,8 @@ class Ledger:
         lacking_local: Those of them that lack local light too.
         local: The local light that a manager has computed, if its calculation has that phase.
         queue: First in, first out. It is a dict so that it holds a section once.
-        waiting: By absent chunk, the sections to queue when it comes.
+        waiting: The sections that left the queue for lack of a neighbour.
+        not_coming: Absent chunks that nothing is to wait for.
         in_flight: The sections being calculated, with the change ids that they had.
     """
 
@@ -41,7 +42,8 @@ class Ledger:
         self.lacking_local: set[Key] = set()
         self.local: dict[Key, Section] = {}
         self.queue: dict[Key, None] = {}
-        self.waiting: dict[Place, dict[Key, None]] = {}
+        self.waiting: set[Key] = set()
+        self.not_coming: set[Place] = set()
         self.in_flight: dict[Key, int] = {}
         self._change_ids: dict[Key, int] = {}
         self._store = store
@@ -70,20 +72,36 @@ class Ledger:
         self.lacking_local.update(key for key in changed if key in loaded)
         self.enqueue(touched)
 
-    def forget(self, gone: Iterable[Key]) -> None:
-        """They stay in the queue, to come out as not loaded."""
+    def forget(self, gone: Collection[Key]) -> None:
+        """Takes sections that have been unloaded. Their chunks are not expected back."""
         for key in gone:
-            self.outdated.pop(key, None)
-            self.local.pop(key, None)
-            self.lacking_local.discard(key)
+            for record in (self.outdated, self.local, self.queue):
+                record.pop(key, None)
             if key in self.in_flight:
                 self._advance(key)
             else:
                 self._change_ids.pop(key, None)
+        self.lacking_local.difference_update(gone)
+        self.waiting.difference_update(gone)
+        loaded = self._store.columns
+        emptied = {(x, z) for x, _, z in gone if (x, z) not in loaded}
+        self.not_coming |= emptied
+        for chunk in {place for own in emptied for place in places_around(own)}:
+            if not any(place in loaded for place in places_around(chunk)):
+                self.not_coming.discard(chunk)
+
+    def lacks_neighbour(self, chunk: Place) -> bool:
+        loaded = self._store.columns
+        return any(at not in loaded and at not in self.not_coming for at in places_around(chunk))
 
     def wake(self, chunks: Iterable[Place]) -> None:
-        for chunk in chunks:
-            self.enqueue(key for key in self.waiting.pop(chunk, ()) if key in self.outdated)
+        """Queues the sections that waited for nothing but these chunks."""
+        around = (
+            {place for chunk in chunks for place in places_around(chunk)} if self.waiting else ()
+        )
+        ready = (chunk for chunk in around if not self.lacks_neighbour(chunk))
+        keys = {(x, y, z) for x, z in ready for y in self._store.columns.get((x, z), ())}
+        self.enqueue(keys & self.waiting)
 
     def switch(self, calculation: Calculation) -> None:
         self.calculation = calculation

@@ -3,6 +3,7 @@
 import atexit
 import dataclasses
 import math
+import numbers
 import threading
 import time
 from typing import Any, Self
@@ -67,16 +68,15 @@ class LightingManager:
         wait_for_neighbours: bool = False,
         backend: str | None = None,
     ) -> None:
+        if not isinstance(world, World):
+            raise TypeError(f"a LightingManager takes a World, not {world!r}")
         self._state, self._ledger = world._state, world._state.ledger
         self._backend = choose_backend(backend)
-        self._stepper = Stepper(self._state, self._backend, self._awaited_by)
-        self._waits = wait_for_neighbours
-        self._not_coming: set[Place] = set()
+        self._stepper = Stepper(self._state, self._backend, wait_for_neighbours)
         self._thread: threading.Thread | None = None
         self._failure: BaseException | None = None
         with self._state.lock:
             self._refuse_second_thread()
-            self._ledger.waiting.clear()
             self._ledger.enqueue(self._ledger.outdated)
         self._use(calculation)
 
@@ -132,7 +132,7 @@ class LightingManager:
         Args:
             sections: The most to take. The default is as many as one batch holds.
         """
-        if sections is not None and sections < 1:
+        if sections is not None and not (isinstance(sections, numbers.Integral) and sections > 0):
             raise ValueError(f"a step takes 1 section or more, not {sections}")
         self._raise_failure()
         return self._stepper.step(sections)
@@ -143,6 +143,7 @@ class LightingManager:
         Sections that wait for a neighbour do not hold it up. An exception that ended the thread is
         raised here, or else by the next `start`, `step` or `stop`.
         """
+        self._state.refuse_reentry()
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         while True:
             with self._state.lock:
@@ -186,8 +187,8 @@ class LightingManager:
             loaded = self._state.store.columns
             beside = (place for own in loaded for place in places_around(own))
             absent = set(beside if chunk is None else [_as_chunk(chunk)]) - loaded.keys()
-            self._not_coming |= absent
-            self._ledger.wake(sorted(absent))
+            self._ledger.not_coming |= absent
+            self._ledger.wake(absent)
 
     def invalidate_block(
         self, cell: ArrayLike, old_height: int | None = None, new_height: int | None = None
@@ -216,7 +217,7 @@ class LightingManager:
             self._ledger.invalidate(self._state.store.slots.keys())
 
     def section_light(self, section: ArrayLike, local: bool = False) -> SectionLight | None:
-        """Returns a section's global or local light, or None if that is not up to date."""
+        """Returns a section's global or local light, or None if it has none that is up to date."""
         key, ledger = as_numbers(section, "section", 3), self._ledger
         with self._state.lock:
             lacking = ledger.lacking_local if local else ledger.outdated
@@ -231,8 +232,7 @@ class LightingManager:
     def info(self) -> LightingInfo:
         with self._state.lock:
             ledger, sections = self._ledger, len(self._state.store.slots)
-            parked = {key for keys in ledger.waiting.values() for key in keys}
-            waiting = (parked & ledger.outdated.keys()) - ledger.queue.keys()
+            waiting = ledger.waiting - ledger.queue.keys()
             lit = sections - len(ledger.lacking_local), sections - len(ledger.outdated)
             return LightingInfo(
                 self.calculation.name, self.queue_size, len(waiting), sections, *lit
@@ -250,15 +250,6 @@ class LightingManager:
 
     def _sections_of(self, chunk: Place) -> list[Key]:
         return [(chunk[0], y, chunk[1]) for y in self._state.store.columns.get(chunk, ())]
-
-    def _awaited_by(self, chunk: Place) -> list[Place]:
-        if not self._waits:
-            return []
-        loaded = self._state.store.columns
-        self._not_coming.discard(chunk)  # it came after all, and so may come again
-        return [
-            at for at in places_around(chunk) if at not in loaded and at not in self._not_coming
-        ]
 
     def _run(self) -> None:
         lock, own = self._state.lock, threading.current_thread()

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from jaxcore import Sections, Sky, Skyline
@@ -15,7 +16,7 @@ from pipelines.lighting.batches import make_batch, take_sections
 from pipelines.lighting.calculations import Calculation, LightBatch
 from pipelines.lighting.ledger import PARTS, WHOLE, Part
 from pipelines.lighting.relight import NATIVE_BATCH, PORTABLE_BATCH
-from pipelines.world.boxes import Key, Place, Section
+from pipelines.world.boxes import Key, Section
 from pipelines.world.index import SectionIndex
 from pipelines.world.state import WorldState
 
@@ -49,25 +50,23 @@ class _Turn(NamedTuple):
 class Stepper:
     """The world's lock is held to take and to publish, and not in between."""
 
-    def __init__(
-        self, state: WorldState, backend: str, awaited_by: Callable[[Place], list[Place]]
-    ) -> None:
-        self._state, self._backend, self._awaited_by = state, backend, awaited_by
+    def __init__(self, state: WorldState, backend: str, waits: bool) -> None:
+        self._state, self._backend, self._waits = state, backend, waits
         self.sizes = (32, PORTABLE_BATCH) if backend == "portable" else (32, 124, NATIVE_BATCH)
         # Blocks are copied here, so edits go on meanwhile and no shape follows the world's size.
         self._cells = aligned_zeros((self.sizes[-1], *SECTION_SHAPE), np.uint16)
 
     def step(self, most: int | None) -> dict[Key, SectionResult]:
         state, ledger = self._state, self._state.ledger
-        with state.calculating:
+        with state.calculating():
             turn = _Turn({}, {}, [], set())
             try:
                 with state.lock:
                     self._take(turn, most)
-                    calculation = state.calculation
+                    calculation, sections = state.calculation, len(state.store.slots)
                     index, batch = self._gather(turn.members) if turn.members else (None, None)
                 if index and batch:
-                    local, light = _calculate(calculation, batch, index, turn)
+                    local, light = _calculate(calculation, batch, index, turn, sections)
                     with state.lock:
                         self._publish(turn, local, light)
             except BaseException:
@@ -82,7 +81,7 @@ class Stepper:
 
     def local_light(self, key: Key, change_id: int) -> Section | None:
         """Computes a section's local light, unless it has changed, and does not publish it."""
-        with self._state.calculating:
+        with self._state.calculating():
             with self._state.lock:
                 if (
                     key not in self._state.store.slots
@@ -95,7 +94,7 @@ class Stepper:
 
     def compile(self, calculation: Calculation) -> None:
         """Runs batches of every size on no sections, so that no edit has to wait for a compiler."""
-        with self._state.calculating:
+        with self._state.calculating():
             for size in self.sizes:
                 with self._state.lock:
                     _, batch = self._gather(set(), size)
@@ -107,6 +106,7 @@ class Stepper:
             if len(turn.members) + len(PARTS) > self.sizes[-1]:
                 break
             turn.results[key] = SectionResult.DONE if key in loaded else SectionResult.NOT_LOADED
+            ledger.waiting.discard(key)
             if key in ledger.outdated:
                 self._plan(key, turn)
         for key in turn.results:
@@ -117,9 +117,9 @@ class Stepper:
         if key in ledger.lacking_local:
             turn.local.append(key)
             turn.members.add(key)
-        if awaited := self._awaited_by((x, z)):
+        if self._waits and ledger.lacks_neighbour((x, z)):
             turn.results[key] = SectionResult.WAITING_FOR_NEIGHBOUR
-            ledger.waiting.setdefault(awaited[0], {})[key] = None
+            ledger.waiting.add(key)
         else:
             part = turn.parts[key] = ledger.outdated[key]
             around = {(x + i, y + j, z + k) for i, j, k in _NEEDED_FOR[part]} - turn.members
@@ -169,40 +169,33 @@ class Stepper:
 
 
 def _calculate(
-    calculation: Calculation, batch: LightBatch, index: SectionIndex, turn: _Turn
+    calculation: Calculation, batch: LightBatch, index: SectionIndex, turn: _Turn, sections: int
 ) -> tuple[dict[Key, Section] | None, dict[Key, Section]]:
+    """Returns the local light, if there is such a phase, and the global light."""
+
+    def pick(light: Sections, keys: Collection[Key], kept: list[Key]) -> dict[Key, Section]:
+        _check_result(light, batch)
+        places = [index.places[key] for key in keys]
+        picked = dict(zip(keys, take_sections(light, places, copy=False), strict=True))
+        # A view keeps its whole batch alive, which is bounded only if it replaces all other light.
+        if len(kept) < sections or not isinstance(light.cells, jax.Array):
+            picked |= {key: copy.copy(picked[key]) for key in kept}
+        return picked
+
     local = calculation.local_light(batch)
-    own_local = None if local is None else _pick(local, index, turn.local, batch)
+    own_local = None if local is None else pick(local, turn.local, turn.local)
     if not turn.parts:
         return own_local, {}
-    return own_local, _pick(
-        calculation.global_light(batch, local), index, turn.parts, batch, turn.parts
-    )
+    whole = [key for key, part in turn.parts.items() if part == WHOLE]
+    return own_local, pick(calculation.global_light(batch, local), turn.parts, whole)
 
 
-def _pick(
-    light: Sections,
-    index: SectionIndex,
-    keys: Collection[Key],
-    batch: LightBatch,
-    parts: dict[Key, Part] | None = None,
-) -> dict[Key, Section]:
-    """Those that will be kept whole are copied, unless they are most of the batch."""
-    expected = (len(batch.sections.keys),), SECTION_SHAPE, np.uint16
-    if (
-        not isinstance(light, Sections)
-        or (light.slots.shape, light.cells.shape[1:], light.cells.dtype) != expected
-    ):
-        raise TypeError("a calculation must return Sections of uint16, one for each of its batch")
-    sections = dict(
-        zip(keys, take_sections(light, [index.places[key] for key in keys], False), strict=True)
-    )
-    kept = [key for key in keys if not parts or parts[key] == WHOLE]
-    if 2 * len(kept) < len(index.keys) or np.may_share_memory(
-        light.cells, batch.sections.blocks.cells
-    ):
-        sections |= {key: copy.copy(sections[key]) for key in kept}
-    return sections
+def _check_result(light: Any, batch: LightBatch) -> None:
+    if isinstance(light, Sections):
+        found = light.slots.shape, light.cells.shape[1:], light.cells.dtype
+        if found == ((len(batch.sections.keys),), SECTION_SHAPE, np.uint16):
+            return
+    raise TypeError("a calculation must return Sections of uint16, one for each of its batch")
 
 
 def _patched(former_at: Callable[[Key], Section], key: Key, part: Part, light: Section) -> Section:

@@ -13,7 +13,7 @@ from pipelines.world.block import Block, ShapeBox
 
 _GRAIN = 16  # occlusion boxes are in sixteenths
 _WHOLE_FACE = (1 << _GRAIN * _GRAIN) - 1
-_MOST_FACES = 256
+_USUAL_FACES, _MOST_FACES = 64, 256  # all of Minecraft's shapes have fewer than the first
 
 
 def pack_light_table(blocks: Sequence[Block], rules: LightRules) -> LightTable:
@@ -21,12 +21,14 @@ def pack_light_table(blocks: Sequence[Block], rules: LightRules) -> LightTable:
     rows = capacity(len(blocks), 256)
     opacity = np.array([block.opacity for block in blocks], np.uint8)
     emission = (np.array([block.light for block in blocks]) @ (1, 16, 256)).astype(np.uint16)
-    faces, sealed = _number_faces(blocks)
+    faces, sealed = _number_faces(blocks, expects_shapes=rules.name == "minecraft")
     columns = (padded(opacity, rows, NOT_A_BLOCK), padded(emission, rows), padded(faces, rows))
     return LightTable(*columns, sealed, rules)  # type: ignore[arg-type]
 
 
-def _number_faces(blocks: Sequence[Block]) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
+def _number_faces(
+    blocks: Sequence[Block], expects_shapes: bool
+) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
     """Numbers the distinct covered parts of faces, and finds the pairs that seal."""
     numbers = {0: 0}
     faces = np.zeros((len(blocks), 6), np.uint8)
@@ -36,7 +38,8 @@ def _number_faces(blocks: Sequence[Block]) -> tuple[NDArray[np.uint8], NDArray[n
             if len(numbers) > _MOST_FACES:
                 raise ValueError(f"occlusion boxes may give at most {_MOST_FACES} distinct faces")
             faces[row] = found
-    sealed = np.zeros((capacity(len(numbers), 1),) * 2, bool)
+    least = _USUAL_FACES if expects_shapes or len(numbers) > 1 else 1
+    sealed = np.zeros((capacity(len(numbers), least),) * 2, bool)
     sealed[: len(numbers), : len(numbers)] = [
         [first | second == _WHOLE_FACE for second in numbers] for first in numbers
     ]

@@ -47,20 +47,21 @@ class GridBuilder:
         self._stops = np.zeros(0, bool)
 
     def build(self, bounds: Box, blocks: Sequence[Block], changed: Iterable[Key] = ()) -> Grid:
-        """Takes the sections that have changed, come or gone since the last call."""
+        """Takes the sections that have changed or come since the last call."""
         index = self._store.index
         if len(blocks) != len(self._stops):  # a table only ever grows
             self._stops = stop_mask(blocks, "blocks")
             self._bits = _layer_bits(self._stops, stop_mask(blocks, lambda _: True))
         self._bricks.collect()
+        is_same_index = index is self._index
         places = self._follow(index, changed)
         was_clear = self._pages[places] == _CLEAR
         self._release(self._pages[places])
         self._pages[places] = self._assign_pages(index.slots[places], self._bits)
         layout = self._layout
-        is_the_same = np.array_equal(was_clear, self._pages[places] == _CLEAR)
+        is_the_same = is_same_index and np.array_equal(was_clear, self._pages[places] == _CLEAR)
         if layout is None or layout.bounds != bounds or not is_the_same:
-            layout = self._layout = _lay_out(index, bounds, self._pages == _CLEAR)
+            layout = self._layout = _lay_out(index, bounds, self._pages == _CLEAR, layout)
 
         slots = np.full(layout.directory.shape[1], ~UNLOADED, np.int32)
         slots[layout.entries] = index.slots
@@ -85,7 +86,6 @@ class GridBuilder:
             pages, kept = self._pages, index.places_in(former)
             self._pages = np.r_[pages, [[_CLEAR] * _LAYERS]].astype(np.int32)[kept]
             self._release(np.delete(pages, kept[kept >= 0], axis=0))
-            self._layout = None
         if former is None:
             return np.arange(len(index.keys))
         return np.array([index.places[key] for key in changed if key in index.places], np.intp)
@@ -121,7 +121,13 @@ class GridBuilder:
         return pages
 
 
-def _lay_out(index: SectionIndex, bounds: Box, clear: NDArray[np.bool_]) -> _Layout:
+def _lay_out(
+    index: SectionIndex, bounds: Box, clear: NDArray[np.bool_], former: _Layout | None
+) -> _Layout:
+    """Its arrays are no smaller than the former ones, so that unloads change no shape."""
+    least_entries, least_islands = (
+        (former.directory.shape[1], len(former.islands)) if former else (64, 1)
+    )
     islands, directories = [], [np.zeros((0, _LAYERS, OCTANTS), np.int32)]
     entries, first_entry = np.empty(len(index.keys), np.intp), 0
     for members in find_islands(index.keys) if len(index.keys) else ():
@@ -135,8 +141,12 @@ def _lay_out(index: SectionIndex, bounds: Box, clear: NDArray[np.bool_]) -> _Lay
         is_clear[places] = clear[members]
         directories.append(_directory(is_clear))
         first_entry += len(directories[-1])
-    directory = padded(np.concatenate(directories), capacity(first_entry, 64)).swapaxes(0, 1)
-    rows = padded(np.array(islands, np.int32).reshape(-1, 7), capacity(len(islands) or 1, 1))
+    directory = padded(np.concatenate(directories), capacity(first_entry, least_entries)).swapaxes(
+        0, 1
+    )
+    rows = padded(
+        np.array(islands, np.int32).reshape(-1, 7), capacity(len(islands) or 1, least_islands)
+    )
     return _Layout(bounds, rows, entries, np.ascontiguousarray(directory))
 
 

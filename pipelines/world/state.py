@@ -30,7 +30,7 @@ from pipelines.world.block import Block
 from pipelines.world.boxes import Box, Key, ScatteredCells, Section, box_at, pieces, section_box
 from pipelines.world.contents import Contents, LightRecord, check_room
 
-_NOT_COPIED = ("lock", "calculating", "_rays", "_light_lookup")
+_NOT_COPIED = ("lock", "_one_at_a_time", "_calling_back", "_rays", "_light_lookup")
 _NOWHERE = Box((0, 0, 0), (0, 0, 0))
 
 
@@ -39,7 +39,6 @@ class WorldState:
 
     Attributes:
         lock: Is notified when the queue grows, and when a step ends.
-        calculating: Is held through a whole step, and taken before `lock`.
         has_thread: Whether a manager's thread is running.
     """
 
@@ -50,7 +49,7 @@ class WorldState:
         self.ledger = Ledger(self.store)
         self.floor = self._find_floor()
         self._light = LightField()
-        self._shows_stored = contents.stored is not None
+        self._shows_stored = self._is_from_files = contents.stored is not None
         self._start_afresh()
         if record := contents.light:
             self.ledger.calculation = self.resolve(record.calculation)
@@ -69,7 +68,8 @@ class WorldState:
         self._start_afresh()
 
     def _start_afresh(self) -> None:
-        self.lock, self.calculating = threading.Condition(), threading.Lock()
+        self.lock, self._one_at_a_time = threading.Condition(), threading.Lock()
+        self._calling_back: set[int] = set()  # threads that hold a lock while users' code runs
         self.has_thread = False
         self._rays = _Snapshot(GridBuilder(self.store))
         self._light_lookup = _Snapshot(LightGridBuilder())
@@ -86,13 +86,34 @@ class WorldState:
     @property
     def is_lit(self) -> bool:
         """Whether all the light is fresh, and not merely what the files held."""
-        return not (self._shows_stored or self.ledger.calculation is None or self.ledger.outdated)
+        return not (self._is_from_files or self.ledger.calculation is None or self.ledger.outdated)
 
     @contextlib.contextmanager
     def changing(self) -> Iterator[None]:
         with self.lock:
             yield
             self.lock.notify_all()
+
+    @contextlib.contextmanager
+    def calculating(self) -> Iterator[None]:
+        """Is held through a whole step, and taken before `lock`."""
+        with self.calling_back(), self._one_at_a_time:
+            yield
+
+    @contextlib.contextmanager
+    def calling_back(self) -> Iterator[None]:
+        self.refuse_reentry()
+        self._calling_back.add(threading.get_ident())
+        try:
+            yield
+        finally:
+            self._calling_back.remove(threading.get_ident())
+
+    def refuse_reentry(self) -> None:
+        if threading.get_ident() in self._calling_back:
+            raise RuntimeError(
+                "a calculation or a progress function cannot light, save or wait for its own world"
+            )
 
     def grid(self) -> Grid:
         with self.lock:
@@ -131,14 +152,15 @@ class WorldState:
     def use(self, calculation: Calculation) -> None:
         with self.changing():
             if calculation != self.ledger.calculation:
-                self.floor = self._find_floor()
+                self.floor, self._is_from_files = self._find_floor(), False
                 self.ledger.switch(calculation)
 
     def relight(self, name: str | None, backend: str | None, progress: Progress) -> None:
-        with self.changing():
+        with self.calling_back(), self.changing():
             name = self.contents.calculation if name is None else name
             self._light = relight(self.store, self.table, name, backend, progress)
-            self._shows_stored, self.floor = False, self._find_floor()
+            self._shows_stored = self._is_from_files = False
+            self.floor = self._find_floor()
             self._light_lookup = _Snapshot(LightGridBuilder())
             self.heights.known, self._light.heights = self._light.heights, {}
             self.ledger.all_lit(self.resolve(name))
@@ -162,6 +184,8 @@ class WorldState:
             return len(self.blocks) - 1
 
     def set_blocks(self, given: ArrayLike, ids: ArrayLike) -> None:
+        if np.shape(given) == (0,):  # an empty list
+            return
         cells, new = ScatteredCells(given), checked_ids(ids, self._plain_ids)
         try:
             new = np.broadcast_to(new, cells.shape).ravel()[cells.order].astype(np.uint16)
@@ -194,7 +218,9 @@ class WorldState:
                 self.publish(key, self.light_section(key))
             self.store.write(low, cells)
             self._after_loads(keys, box)
-            self.ledger.wake(dict.fromkeys((x, z) for x, _, z in keys))
+            chunks = {(x, z) for x, _, z in keys}
+            self.ledger.not_coming -= chunks
+            self.ledger.wake(chunks)
 
     def unload(self, box: Box) -> None:
         with self.changing():
@@ -208,6 +234,8 @@ class WorldState:
                 del self._light.sections[key]
             self.ledger.forget(gone)
             self._after_loads(keys, box)
+            for snapshot in (self._rays, self._light_lookup):
+                snapshot.forget(gone)
 
     def _set_table(self) -> None:
         self.table = pack_light_table(self.contents.blocks, self.contents.rules)
@@ -256,6 +284,11 @@ class _Snapshot:
         self._value = None
         if self._changed is not None:
             self._changed.update(keys)
+
+    def forget(self, gone: Collection[Key]) -> None:
+        """A builder sees for itself which sections have gone."""
+        if self._changed is not None:
+            self._changed.difference_update(gone)
 
 
 def _where_loaded(light: Section, ids: Section) -> Section:

@@ -17,6 +17,7 @@ from pipelines.device import padded
 from pipelines.errors import UnknownBlocksWarning
 from pipelines.formats.opening import BlockSources, read_world
 from pipelines.formats.zarr.writer import writing_store
+from pipelines.lighting.calculations import is_built_in
 from pipelines.lighting.check import LightReport, compare_light
 from pipelines.lighting.rules import as_rules
 from pipelines.lighting.stored import StoredLight
@@ -115,9 +116,10 @@ class World:
             path: The folder, for `World.open` or any zarr client.
             progress: Is called with the number of shards written and their total.
         """
-        with writing_store(Path(path).expanduser()) as writer, self._state.lock:
-            writer.add(self._contents, self._state.light_section, progress)
-            writer.light_record = self._state.light_record()
+        state = self._state
+        with state.calling_back(), writing_store(Path(path).expanduser()) as writer, state.lock:
+            writer.add(self._contents, state.light_section, progress)
+            writer.light_record = state.light_record()
 
     def __repr__(self) -> str:
         low, high = self.bounds
@@ -293,6 +295,8 @@ class World:
     ) -> None:
         """Computes all light afresh from the blocks alone. It is done when this returns.
 
+        A `LightingManager` goes on with the same calculation.
+
         Args:
             calculation: `"flood"` for the Hytale server's two phases, `"seamless"` for one exact
                 flood over the whole world, or `"fullbright"` for full sky light everywhere. The
@@ -322,7 +326,8 @@ class World:
         if self.stored is None:
             raise ValueError("this world has no stored light to check: it is not from a file")
         if not self._state.is_lit:
-            self.relight()
+            current = self._state.calculation
+            self.relight(current.name if is_built_in(current) else None)
         return compare_light(self.stored, self.light, self.loaded, progress)
 
     def _scene(self, stops: Stops, options: MarchOptions) -> queries.Scene:

@@ -164,6 +164,59 @@ def test_a_waiting_section_wakes_with_its_last_neighbour_or_when_none_will_come(
     assert list(manager.step().values()) == [DONE] * 7
 
 
+def test_nothing_waits_for_a_chunk_that_was_unloaded_and_streaming_leaves_no_records(world):
+    manager = LightingManager(world, wait_for_neighbours=True)
+    world.unload((0, 0, 0), (32, 999, 96))
+    assert manager.step()[1, 0, 1] is DONE
+
+    world.unload(*world.bounds)
+    for x in range(0, 3200, 32):
+        world.load(air(1, 1, 1), (x, 0, 0))
+        world.unload((x - 32, 0, 0), (x, 32, 32))
+        if x % 96 == 0:
+            manager.stop_waiting()
+        if x < 1600:
+            manager.wait()
+            assert None not in (world.grid, world.light_grid)
+    state = world._state
+    owners = (state.ledger, state.heights, state._light, state._rays, state._light_lookup)
+    records = [r for owner in owners for r in vars(owner).values() if isinstance(r, dict | set)]
+    assert max(map(len, records)) <= 9
+
+
+def test_a_calculation_may_reuse_its_result():
+    class Reusing(Hooked):
+        cells = np.zeros((32, 32, 32, 32), np.uint16)
+
+        def global_light(self, batch, local):
+            light = super().global_light(batch, local)
+            self.cells[:] = light.cells
+            return light._replace(cells=self.cells)
+
+    world = World.from_array([[[LAMP, 0]]], BLOCKS)
+    manager = LightingManager(world, Reusing())
+    manager.wait()
+    world.load([[[STONE]]], (500, 0, 0))
+    manager.wait()
+    assert world.light_at((0, 0, 1)) == DAY | 0x18E
+
+
+def test_a_callback_that_would_deadlock_is_refused(world, manager, tmp_path):
+    with pytest.raises(RuntimeError, match="its own world"):
+        world.save(tmp_path / "store", progress=lambda *_: manager.step())
+    manager.calculation = Hooked(manager.wait)
+    with pytest.raises(RuntimeError, match="its own world"):
+        manager.step()
+
+
+def test_checking_stored_light_keeps_the_managers_calculation(hytale_world):
+    world = World.open(hytale_world, hytale_world / "table.json")
+    manager = LightingManager(world, "seamless")
+    for _ in ("before it is lit", "after"):
+        world.check_light()
+        assert (manager.calculation, manager.queue_size) == (Seamless(), 0)
+
+
 def test_calculations_are_swapped_and_full_brightness_wraps_the_current_one(backend):
     cells = random_cells(3, (64, 40, 33))
     world = World.from_array(cells, BLOCKS)
@@ -307,7 +360,9 @@ def test_no_edit_compiles_anything_once_warm(calculation):
     with jax.no_tracing():
         for count in (1, 2, 5, 20, 5000, 5000, 1):
             edit(count)
-    assert manager.info().with_global_light == 216
+        world.unload((32, 0, 0), (192, 192, 192))
+        edit(0)
+    assert manager.info().with_global_light == 36
 
 
 @pytest.mark.parametrize(
@@ -317,7 +372,9 @@ def test_no_edit_compiles_anything_once_warm(calculation):
         (lambda m: m.invalidate_chunk((0.5, 1)), "a chunk is given by its x and z as integers"),
         (lambda m: m.step(0), "1 section or more"),
         (lambda m: setattr(m, "calculation", "fast"), "unknown calculation 'fast'"),
-        (lambda m: setattr(m, "calculation", 3), "a calculation is a name"),
+        (lambda m: setattr(m, "calculation", 3), "expected a calculation object"),
+        (lambda m: setattr(m, "calculation", Seamless), "expected a calculation object"),
+        (lambda m: FullBright("flood"), "expected a calculation object"),
         (
             lambda m: setattr(m, "calculation", FullBright(Flood())),
             "Minecraft's rules need seamless",
