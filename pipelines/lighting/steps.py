@@ -93,12 +93,14 @@ class Stepper:
             return None if local is None else take_sections(local, [0], copy=True)[0]
 
     def compile(self, calculation: Calculation) -> None:
-        """Runs batches of every size on no sections, so that no edit has to wait for a compiler."""
-        with self._state.calculating():
-            for size in self.sizes:
-                with self._state.lock:
-                    _, batch = self._gather(set(), size)
-                np.asarray(calculation.global_light(batch, calculation.local_light(batch)).slots)
+        """Runs a batch of every size, so that no edit has to wait for a compiler.
+
+        They hold no blocks, and so may run beside a step.
+        """
+        for size in self.sizes:
+            with self._state.lock:
+                _, batch = self._gather(set(), size)
+            np.asarray(calculation.global_light(batch, calculation.local_light(batch)).slots)
 
     def _take(self, turn: _Turn, most: int | None) -> None:
         ledger, loaded = self._state.ledger, self._state.store.slots

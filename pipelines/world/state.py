@@ -48,6 +48,7 @@ class WorldState:
         self.heights = Heightmap(self.store, self.table)
         self.ledger = Ledger(self.store)
         self.floor = self._find_floor()
+        self._unknown: dict[str, int] | None = None
         self._light = LightField()
         self._shows_stored = self._is_from_files = contents.stored is not None
         self._start_afresh()
@@ -114,6 +115,12 @@ class WorldState:
             raise RuntimeError(
                 "a calculation or a progress function cannot light, save or wait for its own world"
             )
+
+    def unknown_blocks(self) -> dict[str, int]:
+        with self.lock:
+            if self._unknown is None:
+                self._unknown = dict(self.contents.count_unknown().most_common())
+            return self._unknown
 
     def grid(self) -> Grid:
         with self.lock:
@@ -214,7 +221,7 @@ class WorldState:
         keys = [key for key, *_ in pieces(box)]
         with self.changing():
             self._before_change(keys)
-            for key in keys:  # the files' light is that of other blocks
+            for key in keys:  # so that new cells are dark, whatever the files held for them
                 self.publish(key, self.light_section(key))
             self.store.write(low, cells)
             self._after_loads(keys, box)
@@ -249,6 +256,7 @@ class WorldState:
         return min(0, self.store.bounds.low[1]) if self.store.bounds else 0
 
     def _before_change(self, keys: Collection[Key]) -> None:
+        self._unknown = None
         self._rays.outdate(keys)
         self.store.pool.collect()
         if self.ledger.calculation is not None and self.table.rules.sky != Sky.NONE:

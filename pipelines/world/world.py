@@ -152,8 +152,7 @@ class World:
     @property
     def unknown_blocks(self) -> dict[str, int]:
         """The names that have no definition and their numbers of cells, commonest first."""
-        with self._state.lock:
-            return dict(self._contents.count_unknown().most_common())
+        return self._state.unknown_blocks()
 
     @property
     def grid(self) -> Grid:

@@ -294,6 +294,17 @@ def test_wait_counts_what_is_in_flight_and_can_time_out(world):
     assert "voxjax light" not in [thread.name for thread in threading.enumerate()]
 
 
+def test_a_swap_neither_waits_for_the_batch_in_flight_nor_lets_it_publish():
+    world = World.from_array([[[LAMP]]], BLOCKS)
+    started, released = threading.Event(), threading.Event()
+    with LightingManager(world, Hooked(lambda: (started.set(), released.wait(60)))) as manager:
+        started.wait()
+        manager.calculation = FullBright(Seamless())
+        assert world.light_at((0, 0, 0)) == 0
+        released.set()
+    assert world.light_at((0, 0, 0)) == DAY
+
+
 def test_writers_and_readers_on_many_threads_see_only_whole_sections():
     """Each writer turns its own section from all stone to all lamps and back, but for one cell."""
     world = World.from_array(air(3, 1, 1) + STONE, BLOCKS, rules="minecraft")

@@ -57,8 +57,13 @@ def test_a_new_block_joins_the_table_once(world, backend):
     world.set_blocks((1, 9, 1), ids[-2])
     hits = world.raycast((1.5, 20, 1.5), DOWN, backend=backend)
     assert (ids[-1], hits.distance, world.blocks[hits.block].name) == (ids[0], 10, "new 299")
+
+
+def test_unknown_blocks_follow_the_edits():
+    world = World.from_array([[[0, 0]]], ["air"], rules="minecraft")
     with pytest.warns(UnknownBlocksWarning, match="mod:ore"):
-        World.from_array([[[0]]], ["air"], rules="minecraft").id_of("mod:ore")
+        world.set_blocks((0, 0, 1), world.id_of("mod:ore"))
+    assert world.unknown_blocks == {"mod:ore": 1}
 
 
 def test_bounds_follow_loads_and_unloads_down_to_nothing(world, backend, tmp_path):
