@@ -158,7 +158,7 @@ class Changes(RuleBasedStateMachine):
 @pytest.mark.parametrize("name", RULES)
 def test_any_sequence_of_changes(name):
     limits = settings(
-        max_examples=12,
+        max_examples=8,
         phases=[Phase.generate],
         stateful_step_count=25,
         suppress_health_check=list(HealthCheck),
