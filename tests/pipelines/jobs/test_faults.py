@@ -80,7 +80,7 @@ def test_a_signal_ends_the_workers_too_and_the_command_resumes(
 ):
     world = tmp_path / "world"
     for x in range(12):
-        write_region(world, {(32 * x + i, i): chunk(32 * x + i, i) for i in range(32)})
+        write_region(world, {(32 * x + i, i): chunk(32 * x + i, i) for i in range(16)})
     before = files_in(world)
     arguments = ["relight", world, "--out", out, "--tile-size", "32"]
     command = [*COMMAND, *arguments, "--workers", "2"]

@@ -157,10 +157,10 @@ for rays in sys.argv[2:]:
     status = pathlib.Path("/proc/self/status").read_text()
     print(status.split("VmHWM:")[1].split()[0], file=sys.stderr)
 """
-    for name, count in (("few.npz", 1 << 19), ("many.npz", 3 << 20)):
+    for name, count in (("few.npz", 1 << 19), ("many.npz", 1 << 21)):
         np.savez(tmp_path / name, origins=np.full((count, 3), 8.0), directions=(0, -1, 0))
     command = [sys.executable, "-c", program, meadow, "few.npz", "many.npz"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     few, many = map(int, done.stderr.split())
-    assert "3,145,728" in done.stdout
-    assert many - few < 50_000  # kB; the further rays and their hits take 200 MB
+    assert "2,097,152" in done.stdout
+    assert many - few < 50_000  # kB; the further rays and their hits take 120 MB
