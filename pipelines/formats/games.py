@@ -22,7 +22,6 @@ class Chunk(Protocol):
 class Reading(NamedTuple):
     """What came of reading a chunk. With neither a chunk nor damage, it is unfinished."""
 
-    region: Region
     slot: Slot | None  # None if the whole file is damaged
     chunk: Any = None
     damage: FormatError | None = None
@@ -127,17 +126,17 @@ def read_chunks(
             try:
                 slots = region.slots(file, box)
             except FormatError as error:
-                yield Reading(region, None, damage=error)
+                yield Reading(None, damage=error)
                 continue
             # Chunks that share our sections come together, so few sections are half filled at once.
             for slot in sorted(slots, key=lambda slot: (slot.x >> 1, slot.z >> 1)):
                 try:
-                    reading = Reading(region, slot, decode(slot, region.inflate(file, slot)))
+                    reading = Reading(slot, decode(slot, region.inflate(file, slot)))
                 except DefinitionError:
                     raise
                 except FormatError as error:
                     place = f"{region.path}: chunk ({slot.x}, {slot.z})"
-                    reading = Reading(region, slot, damage=placed(place, error))
+                    reading = Reading(slot, damage=placed(place, error))
                 yield reading
 
 

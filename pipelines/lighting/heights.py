@@ -83,20 +83,19 @@ class Heightmap:
         if not moved.any():
             return []
         ends = np.concatenate([former[moved], heights[moved]]) // SIDE
-        between, (x, z) = range(ends.min(), ends.max() + 1), chunk
-        return [(x, y, z) for y in self._store.columns.get(chunk, ()) if y in between]
+        between = range(ends.min(), ends.max() + 1)
+        return [key for key in self._store.sections_of(chunk) if key[1] in between]
 
     def _scan(self, chunk: Place, columns: NDArray[Any]) -> Heights:
         """Walks down some columns, numbered by x and then z, until each has met its shade."""
         heights, open_places = np.full(len(columns), NO_HEIGHT, np.int32), np.arange(len(columns))
-        for y in sorted(self._store.columns.get(chunk, ()), reverse=True):
-            key = (chunk[0], y, chunk[1])
+        for key in sorted(self._store.sections_of(chunk), reverse=True):
             if self._sealed is None and self._store.slots[key] == ~0:
                 continue
             shades = self._shading(key, *np.divmod(columns[open_places], SIDE))
             is_shaded = shades.any(axis=1)
             highest = SIDE - 1 - shades[is_shaded, ::-1].argmax(axis=1)
-            heights[open_places[is_shaded]] = y * SIDE + highest
+            heights[open_places[is_shaded]] = key[1] * SIDE + highest
             open_places = open_places[~is_shaded]
             if len(open_places) == 0:
                 break

@@ -100,7 +100,7 @@ class Ledger:
             {place for chunk in chunks for place in places_around(chunk)} if self.waiting else ()
         )
         ready = (chunk for chunk in around if not self.lacks_neighbour(chunk))
-        keys = {(x, y, z) for x, z in ready for y in self._store.columns.get((x, z), ())}
+        keys = {key for chunk in ready for key in self._store.sections_of(chunk)}
         self.enqueue(keys & self.waiting)
 
     def switch(self, calculation: Calculation) -> None:

@@ -71,6 +71,7 @@ class LightingManager:
         if not isinstance(world, World):
             raise TypeError(f"a LightingManager takes a World, not {world!r}")
         self._state, self._ledger = world._state, world._state.ledger
+        self._store = world._store
         self._backend = choose_backend(backend)
         self._stepper = Stepper(self._state, self._backend, wait_for_neighbours)
         self._thread: threading.Thread | None = None
@@ -166,7 +167,7 @@ class LightingManager:
         """Queues the sections that lack light, in a chunk and the eight around it."""
         with self._state.changing():
             around = places_around(_as_chunk(chunk))
-            keys = (key for place in around for key in self._sections_of(place))
+            keys = (key for place in around for key in self._store.sections_of(place))
             self._ledger.enqueue(key for key in keys if key in self._ledger.outdated)
 
     def is_queued(self, section_or_chunk: ArrayLike) -> bool:
@@ -176,7 +177,7 @@ class LightingManager:
                 return any(
                     map(
                         self._ledger.queue.__contains__,
-                        self._sections_of(_as_chunk(section_or_chunk)),
+                        self._store.sections_of(_as_chunk(section_or_chunk)),
                     )
                 )
             return as_numbers(section_or_chunk, "section", 3) in self._ledger.queue
@@ -184,7 +185,7 @@ class LightingManager:
     def stop_waiting(self, chunk: ArrayLike | None = None) -> None:
         """Says that an absent chunk will not come; by default, none of those beside loaded ones."""
         with self._state.changing():
-            loaded = self._state.store.columns
+            loaded = self._store.columns
             beside = (place for own in loaded for place in places_around(own))
             absent = set(beside if chunk is None else [_as_chunk(chunk)]) - loaded.keys()
             self._ledger.not_coming |= absent
@@ -206,7 +207,7 @@ class LightingManager:
     def invalidate_sections(self, chunk: ArrayLike, start: float, stop: float) -> None:
         """Invalidates a chunk's sections from the y of `start` up to, and without, `stop`."""
         with self._state.changing():
-            keys = self._sections_of(_as_chunk(chunk))
+            keys = self._store.sections_of(_as_chunk(chunk))
             self._ledger.invalidate([key for key in keys if start <= key[1] < stop])
 
     def invalidate_chunk(self, chunk: ArrayLike) -> None:
@@ -214,14 +215,14 @@ class LightingManager:
 
     def invalidate_all(self) -> None:
         with self._state.changing():
-            self._ledger.invalidate(self._state.store.slots.keys())
+            self._ledger.invalidate(self._store.slots.keys())
 
     def section_light(self, section: ArrayLike, local: bool = False) -> SectionLight | None:
         """Returns a section's global or local light, or None if it has none that is up to date."""
         key, ledger = as_numbers(section, "section", 3), self._ledger
         with self._state.lock:
             lacking = ledger.lacking_local if local else ledger.outdated
-            if key not in self._state.store.slots or key in lacking:
+            if key not in self._store.slots or key in lacking:
                 return None
             change_id = ledger.change_id(key)
             light = ledger.local.get(key) if local else self._state.light_section(key)
@@ -231,7 +232,7 @@ class LightingManager:
 
     def info(self) -> LightingInfo:
         with self._state.lock:
-            ledger, sections = self._ledger, len(self._state.store.slots)
+            ledger, sections = self._ledger, len(self._store.slots)
             waiting = ledger.waiting - ledger.queue.keys()
             lit = sections - len(ledger.lacking_local), sections - len(ledger.outdated)
             return LightingInfo(
@@ -247,9 +248,6 @@ class LightingManager:
         if self._backend != "portable" and is_built_in(calculation):
             self._stepper.compile(calculation)
         self._state.use(calculation)
-
-    def _sections_of(self, chunk: Place) -> list[Key]:
-        return [(chunk[0], y, chunk[1]) for y in self._state.store.columns.get(chunk, ())]
 
     def _run(self) -> None:
         lock, own = self._state.lock, threading.current_thread()

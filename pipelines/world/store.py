@@ -93,6 +93,9 @@ class BlockStore:
             if self.pool.rows.item(slot, 0, 0, 0) == some_id:
                 self._close(key, slot)
 
+    def sections_of(self, chunk: Place) -> list[Key]:
+        return [(chunk[0], y, chunk[1]) for y in self._columns.get(chunk, ())]
+
     def sections_in(self, box: Box) -> list[Key]:
         xs, ys, zs = box.in_units_of(SIDE)
         is_small = len(xs) * len(zs) < len(self._columns)

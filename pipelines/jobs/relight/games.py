@@ -86,7 +86,7 @@ class GameTask(RegionTask[Game]):
         loader.contents.store.pool.rows = work.spare.rows
         tile = Tile(loader.contents, {}, {})
         xs, _, zs = box.in_units_of(self._source.chunk_side)
-        for _, slot, chunk, damage in loader.load_chunks(box.widened(self._source.halo)):
+        for slot, chunk, damage in loader.load_chunks(box.widened(self._source.halo)):
             if slot and chunk:
                 tile.known[slot.place] = chunk.box
             if slot is None or slot.x not in xs or slot.z not in zs:

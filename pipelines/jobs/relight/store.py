@@ -1,5 +1,6 @@
 """Relights a region of our own store."""
 
+import copy
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -47,9 +48,5 @@ class StoreTask(RegionTask[ZarrSource]):
         table, floor = self._light_table(contents), source.header.bounds.low[1]
         light = relight(contents.store, table, settings.calculation, settings.backend, floor=floor)
         keys = map(tuple, contents.store.index.keys.tolist())
-        return {key: _own_copy(light.section(key)) for key in keys if section_box(key).meets(box)}
-
-
-def _own_copy(section: Section) -> Section:
-    """A view would keep the light of the whole tile and its halo alive."""
-    return section if isinstance(section, int) else section.copy()
+        # A view would keep the light of the whole tile and its halo alive.
+        return {key: copy.copy(light.section(key)) for key in keys if section_box(key).meets(box)}
