@@ -40,7 +40,7 @@ function(add_kernels instruction_set)
   set(target voxjax_${instruction_set})
   set(source ${PROJECT_SOURCE_DIR}/jaxcore/native/src)
   add_loadable(${target} jaxcore/native ${source}/cpu.cc ${source}/rays/handler.cc
-               ${source}/light/handlers.cc)
+               ${source}/movers/handler.cc ${source}/light/handlers.cc)
   target_include_directories(${target} PRIVATE ${source})
   target_include_directories(${target} SYSTEM PRIVATE ${JAXLIB_DIRECTORY}/include)
   target_link_libraries(${target} PRIVATE Threads::Threads)

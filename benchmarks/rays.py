@@ -19,17 +19,21 @@ RAYS = PICTURE_SIDE**2
 Rays = tuple[NDArray[Any], NDArray[Any]]
 
 
-def mesh_of(solid: NDArray[np.bool_]) -> Any:
-    """Returns an Open3D scene with two triangles for each face between a block and empty space."""
+def exposed_faces(solid: NDArray[np.bool_]) -> NDArray[Any]:
+    """Returns two triangles for each face between a block and empty space."""
     square = np.array([(0, 0, 0), (0, 1, 0), (0, 1, 1), (0, 0, 1)])
-    corners = []
+    quads = []
     for axis in range(3):
         faces = np.argwhere(np.diff(solid, axis=axis, prepend=False, append=False))
-        corners.append(faces[:, None] + np.roll(square, axis, axis=1))
-    vertices = np.concatenate(corners).reshape(-1, 3).astype(np.float32)
-    triangles = np.arange(len(vertices), dtype=np.uint32).reshape(-1, 4)[:, [0, 1, 2, 0, 2, 3]]
+        quads.append(faces[:, None] + np.roll(square, axis, axis=1))
+    return np.concatenate(quads)[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3, 3)
+
+
+def mesh_of(triangles: NDArray[Any]) -> Any:
+    vertices = triangles.reshape(-1, 3).astype(np.float32)
+    arrays = vertices, np.arange(len(vertices), dtype=np.uint32).reshape(-1, 3)
     scene = open3d.t.geometry.RaycastingScene()
-    scene.add_triangles(*map(open3d.core.Tensor, (vertices, triangles.reshape(-1, 3).copy())))
+    scene.add_triangles(*map(open3d.core.Tensor, arrays))
     return scene
 
 
@@ -79,7 +83,7 @@ def main() -> int:
     for scene in chosen_scenes(__doc__):
         world = scene.world()
         solid = world.stop_mask("blocks")[scene.ids]
-        mesh = mesh_of(solid)
+        mesh = mesh_of(exposed_faces(solid))
         for kind, make_rays in (("scattered", scattered_rays), ("camera", camera_rays)):
             ratios.append(compare(f"{scene.name}, {kind}", world, mesh, make_rays(solid)))
     return int(not meets_goal("rays", ratios, GOAL, WORST_ALLOWED))

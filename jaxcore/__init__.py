@@ -1,38 +1,89 @@
 """Pure, batched functions of arrays for voxel worlds. They work under jit, vmap and scan."""
 
+from jaxcore.aiming.blocks import SetTargets, target_block, target_in_set
+from jaxcore.aiming.entities import EntityTargets, target_entity
+from jaxcore.aiming.look import look_direction, look_ray
 from jaxcore.backends import available_backends
 from jaxcore.light.kernels import column_heights, global_light, local_light, seamless_light
 from jaxcore.light.lookup import LightGrid, light_at, pack_light, unpack_light
 from jaxcore.light.types import LightRules, LightTable, Opacity, SectionBatch, Sky, Skyline
+from jaxcore.movers.collide import Collisions, collide_players, collide_points
+from jaxcore.movers.grenades import (
+    Blasts,
+    GrenadePhysics,
+    Grenades,
+    blast_players,
+    step_grenades,
+    throw_velocity,
+)
+from jaxcore.movers.players import Controls, PlayerPhysics, Players, step_players
 from jaxcore.rays.cast import cast_rays, cast_segments, line_of_sight
 from jaxcore.rays.grid import Grid
 from jaxcore.rays.types import Hits, RayStatus
 from jaxcore.rays.walk import Walk, walk_cells
 from jaxcore.sections import Sections
+from jaxcore.solids import (
+    Box,
+    Cylinder,
+    Ellipsoid,
+    FaceHits,
+    Intervals,
+    box_interval,
+    first_face,
+    segment_meets_box,
+)
 
 __all__ = [
+    "Blasts",
+    "Box",
+    "Collisions",
+    "Controls",
+    "Cylinder",
+    "Ellipsoid",
+    "EntityTargets",
+    "FaceHits",
+    "GrenadePhysics",
+    "Grenades",
     "Grid",
     "Hits",
+    "Intervals",
     "LightGrid",
     "LightRules",
     "LightTable",
     "Opacity",
+    "PlayerPhysics",
+    "Players",
     "RayStatus",
     "SectionBatch",
     "Sections",
+    "SetTargets",
     "Sky",
     "Skyline",
     "Walk",
     "available_backends",
+    "blast_players",
+    "box_interval",
     "cast_rays",
     "cast_segments",
+    "collide_players",
+    "collide_points",
     "column_heights",
+    "first_face",
     "global_light",
     "light_at",
     "line_of_sight",
     "local_light",
+    "look_direction",
+    "look_ray",
     "pack_light",
     "seamless_light",
+    "segment_meets_box",
+    "step_grenades",
+    "step_players",
+    "target_block",
+    "target_entity",
+    "target_in_set",
+    "throw_velocity",
     "unpack_light",
     "walk_cells",
 ]

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, Int32, UInt16
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int32, UInt16
 
 SIDE = 32
 SECTION_SHAPE = (SIDE, SIDE, SIDE)
@@ -13,6 +14,8 @@ UNLOADED = 0xFFFF
 
 COORDINATE_LIMIT = 10**9
 """How far from 0 a cell or a ray's origin may lie, so that their differences fit an int32."""
+
+BELOW_ONE = np.nextafter(np.float32(1), np.float32(0))
 
 
 class Sections(NamedTuple):
@@ -26,6 +29,17 @@ class Sections(NamedTuple):
 
     slots: Int32[Array, " section"]
     cells: UInt16[Array, "slot 32 32 32"]
+
+
+def split_point(
+    point: Float[Array, "*batch 3"], origin_cell: Int32[Array, "*batch 3"]
+) -> tuple[Int32[Array, "*batch 3"], Float[Array, "*batch 3"], Bool[Array, "*batch"]]:
+    """Returns a point's cell, its place from 0 to 1 in that, and whether it is within the limit."""
+    furthest = jnp.maximum(jnp.abs(point), jnp.abs(point + origin_cell.astype(jnp.float32)))
+    is_valid = jnp.all(furthest <= COORDINATE_LIMIT, axis=-1)
+    point = jnp.where(is_valid[..., None], point, 0)
+    whole = jnp.floor(point)
+    return origin_cell + whole.astype(jnp.int32), jnp.minimum(point - whole, BELOW_ONE), is_valid
 
 
 def expand(sections: Sections) -> UInt16[Array, "*section x y z"]:

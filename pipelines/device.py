@@ -26,7 +26,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
-def padded(rows: NDArray[Any], count: int, fill: int = 0) -> NDArray[Any]:
+def padded(rows: NDArray[Any], count: int, fill: float = 0) -> NDArray[Any]:
     """Returns a copy of `rows` that is lengthened to `count` rows."""
     zeros = aligned_zeros if rows.nbytes >= _WORTH_ALIGNING else np.zeros
     longer = zeros((count, *rows.shape[1:]), rows.dtype)

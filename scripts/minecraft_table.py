@@ -29,6 +29,7 @@ LIGHT_PROPERTIES = {
 PROPERTIES_BY_ENDING = {
     "_slab": {"type"},
     "_stairs": {"facing", "half", "shape"},
+    "ladder": {"facing"},
     "light": {"level"},
     "piston": {"facing"},
     "piston_head": {"facing"},
@@ -53,15 +54,17 @@ def group_blocks(blocks: list[dict[str, Any]]) -> list[dict[str, Any]]:
     names = collections.defaultdict(list)
     for block in blocks:
         defaults = tuple(sorted(default_properties(block).items()))
-        names[block["filterLight"], block["emitLight"], defaults].append(block["name"])
+        collides = block["boundingBox"] != "empty"
+        names[block["filterLight"], block["emitLight"], collides, defaults].append(block["name"])
     return [
         {
             "opacity": opacity,
             "emission": emission,
+            "collides": collides,
             "defaults": dict(defaults),
             "names": " ".join(sorted(group)),
         }
-        for (opacity, emission, defaults), group in sorted(names.items())
+        for (opacity, emission, collides, defaults), group in sorted(names.items())
     ]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import jax
 
-_KERNELS = ("cast_rays", "column_heights", "light_sections")
+_KERNELS = ("cast_rays", "column_heights", "first_overlaps", "light_sections")
 
 
 def target_name(kernel: str, backend: str) -> str:

@@ -2,19 +2,20 @@
 
 import functools
 import math
-from typing import Any
 
 import chex
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Int32
+from jaxtyping import Array, ArrayLike, Bool, UInt8
 
+from jaxcore.batching import as_cells, as_vectors, flatten, leading_axes
 from jaxcore.rays.grid import Grid
-from jaxcore.rays.march import flatten, march
-from jaxcore.rays.types import Hits, MarchOptions, Rays, RayStatus
+from jaxcore.rays.march import march
+from jaxcore.rays.types import Hits, MarchOptions, Rays, RayStatus, encode_stops
+from jaxcore.sections import BELOW_ONE
+from jaxcore.shapes import Trait
 
-JUST_SHORT = float(np.nextafter(np.float32(1), np.float32(0)))
+JUST_SHORT = float(BELOW_ONE)
 """The fraction of a line of sight that must be clear: all of it but the end point."""
 
 
@@ -25,6 +26,7 @@ def cast_rays(
     max_distance: ArrayLike = math.inf,
     *,
     stops: ArrayLike | None = None,
+    shapes: ArrayLike = True,
     origin_cell: ArrayLike | None = None,
     through_unloaded: bool = False,
     seal_diagonals: bool = False,
@@ -40,8 +42,10 @@ def cast_rays(
         origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
         directions: `[..., 3]`, of any length.
         max_distance: `[...]`, in blocks. A block entered at just this distance is hit.
-        stops: A flag per block id, as from `World.stop_mask`. By default blocks stop a ray, and
-            fluids alone do not. Air never does.
+        stops: A flag per block id, as from `World.stop_mask`. By default blocks stop a ray, but
+            for ladders, verysoft blocks and those of the shape `none`. Air never does.
+        shapes: Whether blocks have their own shapes, or a flag for that per block id. A block
+            without is a cube, and by default stops a ray whatever its kind.
         origin_cell: `[..., 3]` integers. Origins, and the points that come back, are relative to
             these cells. Use it where float32 is too coarse for world coordinates.
         through_unloaded: Treats unloaded space as air, where it would otherwise end the ray.
@@ -51,7 +55,7 @@ def cast_rays(
     """
     options = MarchOptions(through_unloaded, seal_diagonals, backend=backend)
     rays = as_rays(origins, origin_cell, directions, max_distance)
-    return _cast(grid, _stops_or_default(grid, stops), rays, options)
+    return _cast(grid, as_stops(grid, stops, shapes), rays, options)
 
 
 def cast_segments(
@@ -60,6 +64,7 @@ def cast_segments(
     ends: ArrayLike,
     *,
     stops: ArrayLike | None = None,
+    shapes: ArrayLike = True,
     origin_cell: ArrayLike | None = None,
     through_unloaded: bool = False,
     seal_diagonals: bool = False,
@@ -67,7 +72,7 @@ def cast_segments(
 ) -> Hits:
     """Finds the first block between each start and end, both included. See `cast_rays`."""
     options = MarchOptions(through_unloaded, seal_diagonals, True, backend=backend)
-    return _cast(grid, _stops_or_default(grid, stops), _between(starts, ends, origin_cell), options)
+    return _cast(grid, as_stops(grid, stops, shapes), _between(starts, ends, origin_cell), options)
 
 
 def line_of_sight(
@@ -76,6 +81,7 @@ def line_of_sight(
     ends: ArrayLike,
     *,
     stops: ArrayLike | None = None,
+    shapes: ArrayLike = True,
     origin_cell: ArrayLike | None = None,
     through_unloaded: bool = False,
     seal_diagonals: bool = False,
@@ -93,7 +99,7 @@ def line_of_sight(
         directions=jnp.where(at_start[..., None], 1, rays.directions),
         ranges=jnp.where(at_start, 0, rays.ranges * JUST_SHORT),
     )
-    return is_clear(_cast(grid, _stops_or_default(grid, stops), rays, options).status)
+    return is_clear(_cast(grid, as_stops(grid, stops, shapes), rays, options).status)
 
 
 def is_clear(status: Array) -> Bool[Array, "*batch"]:
@@ -105,40 +111,17 @@ def as_rays(
     origins: ArrayLike, origin_cell: ArrayLike | None, directions: ArrayLike, ranges: ArrayLike
 ) -> Rays:
     """Gives each argument the kernels' number type. The leading axes stay as they are."""
-    rays = Rays(
-        jnp.asarray(origins, jnp.float32),
-        _as_cells((0, 0, 0) if origin_cell is None else origin_cell),
-        jnp.asarray(directions, jnp.float32),
+    return Rays(
+        as_vectors(origins, "origins"),
+        as_cells(origin_cell),
+        as_vectors(directions, "directions"),
         jnp.asarray(ranges, jnp.float32),
     )
-    for name, vectors in zip(("origins", "origin_cell", "directions"), rays[:3], strict=True):
-        if vectors.shape[-1:] != (3,):
-            raise ValueError(f"{name} must have the shape [..., 3], not {vectors.shape}")
-    return rays
-
-
-def device_arrays_in(values: Any) -> list[jax.Array]:
-    """Looks into tuples and lists too, since `(x, 5.0, z)` may hold traced values."""
-    return [leaf for leaf in jax.tree.leaves(values) if isinstance(leaf, jax.Array)]
-
-
-def as_array(values: Any) -> Any:
-    """Keeps host values in NumPy, where 64-bit numbers are not narrowed."""
-    return jnp.asarray(values) if device_arrays_in(values) else np.asarray(values)
-
-
-def _as_cells(given: Any) -> Int32[Array, "*batch 3"]:
-    """Narrows integers such that those beyond the limit stay beyond it, and do not wrap."""
-    cells = as_array(given)
-    if not jnp.issubdtype(cells.dtype, jnp.integer):
-        raise TypeError(f"origin_cell must hold integers, not {cells.dtype}")
-    kind = np.iinfo(cells.dtype)
-    return jnp.asarray(cells.clip(max(kind.min, -(2**31)), min(kind.max, 2**31 - 1)), jnp.int32)
 
 
 def batch_shape(rays: Rays) -> tuple[int, ...]:
     """Returns the shape that the leading axes of unflattened rays broadcast to."""
-    return np.broadcast_shapes(*(vectors.shape[:-1] for vectors in rays[:3]), rays.ranges.shape)
+    return leading_axes(rays[:3], rays.ranges)
 
 
 def flatten_rays(rays: Rays) -> Rays:
@@ -154,14 +137,21 @@ def _between(starts: ArrayLike, ends: ArrayLike, origin_cell: ArrayLike | None) 
     return rays._replace(directions=targets - origins)
 
 
-def _stops_or_default(grid: Grid, stops: ArrayLike | None) -> Bool[Array, " state"]:
-    if stops is None:
-        return grid.stops
-    stops = jnp.asarray(stops)
-    chex.assert_rank(stops, 1)
-    chex.assert_type(stops, bool)
-    chex.assert_axis_dimension_lteq(stops, 0, len(grid.stops))
-    return stops
+def as_flags(grid: Grid, flags: ArrayLike) -> Bool[Array, " state"]:
+    """Checks a flag per block id, and pads it to the grid's table."""
+    flags = jnp.asarray(flags)
+    chex.assert_rank(flags, 1)
+    chex.assert_type(flags, bool)
+    chex.assert_axis_dimension_lteq(flags, 0, len(grid.stops))
+    return jnp.pad(flags, (0, len(grid.stops) - len(flags)))
+
+
+def as_stops(grid: Grid, stops: ArrayLike | None, shapes: ArrayLike) -> UInt8[Array, " state"]:
+    """Turns the public arguments into each state's `Stop`."""
+    shaped = as_flags(grid, shapes) if jnp.ndim(shapes) else jnp.asarray(shapes, bool)
+    usual = jnp.where(shaped, grid.stops, grid.shapes.has(Trait.BLOCK))
+    flags = usual if stops is None else as_flags(grid, stops)
+    return encode_stops(flags, shaped & grid.shapes.has(Trait.SHAPED))
 
 
 @functools.partial(jax.jit, static_argnames="options")

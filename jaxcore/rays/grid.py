@@ -1,4 +1,4 @@
-"""The world as rays see it.
+"""The world as rays and movers see it.
 
 Vocabulary:
     island: A box of loaded sections. Islands are set apart by unloaded space, so that far-flung
@@ -21,9 +21,11 @@ so a page depends on nothing but its own section.
 
 from typing import NamedTuple
 
+import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int32, UInt8
 
-from jaxcore.sections import Sections
+from jaxcore.sections import UNLOADED, Sections
+from jaxcore.shapes import ShapeTable
 
 OCTANTS = 8
 REACH_IS_EMPTY = 0x80
@@ -42,8 +44,49 @@ class Grid(NamedTuple):
     islands: Int32[Array, "island 7"]  # low cell, high cell, first entry
     bounds: Int32[Array, "2 3"]
     stops: Bool[Array, " state"]  # by default
+    shapes: ShapeTable
 
 
-def layer_for(grid: Grid, stops: Bool[Array, " state"]) -> Int32[Array, ""]:
+class Island(NamedTuple):
+    """One row of `Grid.islands`."""
+
+    blocks: Sections
+    low: Int32[Array, "3"]
+    high: Int32[Array, "3"]
+    first_entry: Int32[Array, ""]
+
+    @classmethod
+    def of(cls, grid: Grid, row: Int32[Array, "7"]) -> "Island":
+        return cls(grid.blocks, row[:3], row[3:6], row[6])
+
+    def entry_of(self, cell: Int32[Array, "3"]) -> Int32[Array, ""]:
+        size = ((self.high - 1) >> 5) - (self.low >> 5) + 1
+        x, y, z = (cell >> 5) - (self.low >> 5)
+        return self.first_entry + (x * size[1] + y) * size[2] + z
+
+    def slot_of(self, cell: Int32[Array, "3"]) -> Int32[Array, ""]:
+        return self.blocks.slots[self.entry_of(cell)]
+
+    def id_at(self, cell: Int32[Array, "3"]) -> Int32[Array, ""]:
+        slot = self.slot_of(cell)
+        x, y, z = cell & 31
+        dense = self.blocks.cells[jnp.maximum(slot, 0), x, y, z].astype(jnp.int32)
+        inside = jnp.all((cell >= self.low) & (cell < self.high))
+        return jnp.where(inside, jnp.where(slot < 0, ~slot, dense), UNLOADED)
+
+
+def id_at(grid: Grid, cell: Int32[Array, "3"]) -> Int32[Array, ""]:
+    """Returns what any one cell holds, which may be `UNLOADED`."""
+    inside = (cell[None] >= grid.islands[:, :3]) & (cell[None] < grid.islands[:, 3:6])
+    return Island.of(grid, grid.islands[jnp.argmax(jnp.all(inside, axis=1))]).id_at(cell)
+
+
+def of_state(table: Array, block: Int32[Array, ""]) -> Array:
+    """Returns a block's row of a table; zero if it has none, or is `UNLOADED`."""
+    row = table.at[block].get(mode="fill", fill_value=0)
+    return jnp.where(block == UNLOADED, jnp.zeros_like(row), row)
+
+
+def layer_for(grid: Grid, stops: UInt8[Array, " state"]) -> Int32[Array, ""]:
     """Returns the layer whose candidates include all of `stops`."""
-    return (stops & ~grid.stops[: len(stops)]).any().astype("int32")
+    return ((stops != 0) & ~grid.stops[: len(stops)]).any().astype("int32")

@@ -6,9 +6,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float, UInt8
 
 from jaxcore.backends import dispatch
+from jaxcore.batching import merging_batches
 from jaxcore.rays import native, portable
 from jaxcore.rays.grid import Grid, layer_for
 from jaxcore.rays.types import Hits, MarchOptions, Rays
@@ -16,62 +17,28 @@ from jaxcore.rays.types import Hits, MarchOptions, Rays
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _differentiable_march(options: MarchOptions, grid: Grid, stops: Array, rays: Rays) -> Hits:
-    return _batchable_march(options)(grid, stops, rays)
+    return _batchable_march(options)((grid, stops), rays)
 
 
 @functools.partial(jax.jit, static_argnames="options")
-def march(grid: Grid, stops: Bool[Array, " state"], rays: Rays, options: MarchOptions) -> Hits:
-    """Casts a flat batch of at least one ray. Points are relative to the origin cells."""
+def march(grid: Grid, stops: UInt8[Array, " state"], rays: Rays, options: MarchOptions) -> Hits:
+    """Casts a flat batch of at least one ray, given each state's `Stop`.
+
+    Points are relative to the origin cells.
+    """
     return _differentiable_march(options, grid, stops, rays)
 
 
-def _march_on_backend(options: MarchOptions, grid: Grid, stops: Array, rays: Rays) -> Hits:
-    stops = stops.at[0].set(False)  # the march leaps over air without asking
+def _march_on_backend(options: MarchOptions, world: tuple[Grid, Array], rays: Rays) -> Hits:
+    grid, stops = world
+    stops = stops.at[0].set(0)  # the march leaps over air without asking
     kernels = (functools.partial(module.march, options=options) for module in (portable, native))
     return dispatch(options.backend, *kernels, grid, layer_for(grid, stops), stops, rays)
 
 
 @functools.cache
 def _batchable_march(options: MarchOptions) -> Any:
-    """Returns the march, such that `vmap` over rays makes one large batch of them."""
-    batchable = jax.custom_batching.custom_vmap(functools.partial(_march_on_backend, options))
-
-    @batchable.def_vmap
-    def march_batches(size: int, mapped: Any, *operands: Any) -> tuple[Hits, Hits]:
-        everything_mapped = Hits(*[True] * len(Hits._fields))
-        if any(jax.tree.leaves(mapped[:2])):  # each batch has a world of its own
-
-            def march_one(index: Array) -> Hits:
-                pick = functools.partial(_pick, index)
-                return batchable(*jax.tree.map(pick, operands, tuple(mapped)))
-
-            return jax.lax.map(march_one, jnp.arange(size)), everything_mapped
-
-        grid, stops, rays = operands
-        rays = jax.tree.map(lambda field, on: field if on else field[None], rays, mapped[2])
-        count = max(field.shape[1] for field in rays)
-        hits = batchable(grid, stops, Rays(*(flatten(field, (size, count)) for field in rays)))
-        split = (
-            field[: size * count].reshape(size, count * (len(field) > 0), *field.shape[1:])
-            for field in hits
-        )
-        return Hits(*split), everything_mapped
-
-    return batchable
-
-
-def _pick(index: Array, operand: Array, mapped: bool) -> Array:
-    return operand[index] if mapped else operand
-
-
-def flatten(field: Array, batch: tuple[int, ...]) -> Array:
-    """Merges a field's leading axes, which broadcast to `batch`. A single row stays single."""
-    leading, row = field.shape[: len(batch)], field.shape[len(batch) :]
-    if 0 in batch:  # the march needs a ray, if only to give the result its types
-        return jnp.zeros((1, *row), field.dtype)
-    if set(leading) - {1}:
-        field = jnp.broadcast_to(field, batch + row)
-    return field.reshape(-1, *row)
+    return merging_batches(functools.partial(_march_on_backend, options))
 
 
 @_differentiable_march.defjvp

@@ -7,13 +7,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int32
+from jaxtyping import Array, Int32, UInt8
 
 from jaxcore.native import library
 from jaxcore.rays.grid import Grid, layer_for
 from jaxcore.rays.types import Hits, MarchOptions, Rays
 
-_WORLD_TYPES = (np.int32, np.uint16, np.int32, np.uint8, np.int32, np.int32, np.int32, np.bool_)
+_GRID_TYPES = (np.int32, np.uint16, np.int32, np.int32, np.int32, np.int32, np.float32, np.bool_)
+_WORLD_TYPES = (*_GRID_TYPES, np.int32, np.uint8, np.int32, np.uint8)
 _RAY_TYPES = (np.float32, np.int32, np.float32, np.float32)
 _HIT_TYPES = (np.int32, np.float32, np.float32, np.int32, np.float32, np.int32)
 
@@ -21,7 +22,7 @@ _HIT_TYPES = (np.int32, np.float32, np.float32, np.int32, np.float32, np.int32)
 def march(
     grid: Grid,
     layer: Int32[Array, ""],
-    stops: Bool[Array, " state"],
+    stops: UInt8[Array, " state"],
     rays: Rays,
     *,
     options: MarchOptions,
@@ -70,8 +71,14 @@ class HostMarch:
             raise ValueError(error.decode())
 
 
+def block_buffers(grid: Grid) -> tuple[Any, ...]:
+    """Returns what `BlockBuffers` in `native/src/blocks.h` takes."""
+    traits, spans, planes, closes, _ = grid.shapes
+    return (*grid.blocks, grid.islands, grid.bounds, traits, spans, planes, closes)
+
+
 def _world_buffers(grid: Grid, layer: Any, stops: Any) -> tuple[Any, ...]:
-    return (*grid.blocks, grid.directory, grid.bricks, grid.islands, grid.bounds, layer, stops)
+    return (*block_buffers(grid), grid.directory, grid.bricks, layer, stops)
 
 
 def _spans(arrays: Sequence[Any], types: tuple[type, ...]) -> list[int]:

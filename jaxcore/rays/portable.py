@@ -1,53 +1,46 @@
 """The ray march in `jax.numpy`: written for one ray, then batched."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int32
+from jaxtyping import Array, Bool, Float, Int32, UInt8
 
-from jaxcore.rays.grid import REACH_IS_EMPTY, Grid
+from jaxcore.batching import map_in_groups, select
+from jaxcore.rays.grid import REACH_IS_EMPTY, Grid, Island, of_state
+from jaxcore.rays.pieces import NO_PLANE, Entry, enter_shape, point_on_plane
 from jaxcore.rays.step import Ray, leap_to, pass_through, start_ray
-from jaxcore.rays.types import Hits, MarchOptions, Rays, RayStatus
+from jaxcore.rays.types import Hits, MarchOptions, Rays, RayStatus, Stop
 from jaxcore.sections import SIDE, UNLOADED
-
-# Rays that march together all wait for the slowest. That favours small groups on a CPU, while a GPU
-# needs large ones to be busy.
-_CPU_GROUP, _ACCELERATOR_GROUP = 256, 1 << 20
 
 # Rounding must not cut a ray short; the exact range is applied to its ending.
 _RANGE_SLACK = 1 + 2.0**-21
 
 
-class _Island(NamedTuple):
-    """One island of a grid, and what stops rays in it."""
+_FIRST_PLANE = 3  # the faces below this are a cell's
+
+
+class _Scene(NamedTuple):
+    """One island of a grid, and what stops one ray in it."""
 
     grid: Grid
     layer: Int32[Array, ""]
-    stops: Bool[Array, " state"]
-    low: Int32[Array, "3"]
-    high: Int32[Array, "3"]
-    first_entry: Int32[Array, ""]
+    stops: UInt8[Array, " state"]
+    island: Island
+    ray: Ray
+    sight_end: Float[Array, ""]  # infinite, unless the ray is a line of sight
 
-    def entry_of(self, cell: Int32[Array, "3"]) -> Int32[Array, ""]:
-        size = ((self.high - 1) >> 5) - (self.low >> 5) + 1
-        x, y, z = (cell >> 5) - (self.low >> 5)
-        return self.first_entry + (x * size[1] + y) * size[2] + z
+    def has_shape(self, block: Int32[Array, ""]) -> Bool[Array, ""]:
+        return of_state(self.stops, block) == Stop.SHAPE.value
 
-    def slot_of(self, cell: Int32[Array, "3"]) -> Int32[Array, ""]:
-        return self.grid.blocks.slots[self.entry_of(cell)]
-
-    def id_at(self, cell: Int32[Array, "3"]) -> Int32[Array, ""]:
-        slot = self.slot_of(cell)
-        x, y, z = cell & 31
-        dense = self.grid.blocks.cells[jnp.maximum(slot, 0), x, y, z].astype(jnp.int32)
-        inside = jnp.all((cell >= self.low) & (cell < self.high))
-        return jnp.where(inside, jnp.where(slot < 0, ~slot, dense), UNLOADED)
-
-    def stopped_by(self, block: Int32[Array, ""]) -> Bool[Array, ""]:
-        return self.stops.at[block].get(mode="fill", fill_value=False) & (block != UNLOADED)
+    def enter(self, block: Array, cell: Int32[Array, "3"], start: Array, end: Array) -> Entry:
+        """Returns where the ray enters the block in a mirrored cell, between two times."""
+        shaped = jnp.where(self.has_shape(block), block, 0)  # air has no rows to go through
+        entry = enter_shape(self.grid.shapes, shaped, self.ray, cell, (start, end), self.sight_end)
+        is_cube = of_state(self.stops, block) == Stop.CUBE.value
+        return entry._replace(time=jnp.where(is_cube, start, entry.time))
 
 
 class _Ending(NamedTuple):
@@ -56,7 +49,7 @@ class _Ending(NamedTuple):
     time: Float[Array, ""]  # infinite while nothing has
     cell: Int32[Array, "3"]
     block: Int32[Array, ""]
-    face: Int32[Array, ""]  # the lowest axis that may give the normal
+    face: Int32[Array, ""]  # the lowest axis that may give the normal, or `_FIRST_PLANE` + a plane
 
 
 class _Marcher(NamedTuple):
@@ -70,38 +63,35 @@ class _Marcher(NamedTuple):
 def march(
     grid: Grid,
     layer: Int32[Array, ""],
-    stops: Bool[Array, " state"],
+    stops: UInt8[Array, " state"],
     rays: Rays,
     *,
     options: MarchOptions,
 ) -> Hits:
     """Casts a flat batch of rays."""
-    full = jax.tree.map(lambda field: jnp.broadcast_to(field, (rays.size, *field.shape[1:])), rays)
-    group = _CPU_GROUP if jax.default_backend() == "cpu" else _ACCELERATOR_GROUP
-    group = min(group, rays.size)
-    # One padded size, so that the march is traced once. Padding makes invalid rays, which are free.
-    padding = -rays.size % group
-    full = jax.tree.map(lambda field: jnp.pad(field, [(0, padding), (0, 0)][: field.ndim]), full)
-    cast = functools.partial(_cast_one, grid, layer, stops, options)
-    hits = jax.lax.map(cast, full, batch_size=group)
+    # Padding makes invalid rays, which are free.
+    hits = map_in_groups(functools.partial(_cast_one, grid, layer, stops, options), rays)
     details = 0 if options.status_only else rays.size
-    return Hits(hits.status[: rays.size], *(field[:details] for field in hits[1:]))
+    return Hits(hits.status, *(field[:details] for field in hits[1:]))
 
 
 def _cast_one(grid: Grid, layer: Array, stops: Array, options: MarchOptions, given: Rays) -> Hits:
     ray = start_ray(*given, range_is_fraction=options.range_is_fraction)
+    sight_end = ray.range / ray.rate if options.status_only else jnp.float32(jnp.inf)
 
     def visit(ending: _Ending, row: Int32[Array, "7"]) -> tuple[_Ending, None]:
-        island = _Island(grid, layer, stops, row[:3], row[3:6], row[6])
-        return _march_island(island, ray, ending, options), None
+        scene = _Scene(grid, layer, stops, Island.of(grid, row), ray, sight_end)
+        return _march_island(scene, ending, options), None
 
     nothing = _Ending(jnp.float32(jnp.inf), jnp.zeros(3, jnp.int32), jnp.int32(0), jnp.int32(0))
     ending, _ = jax.lax.scan(visit, nothing, grid.islands)
-    return _describe(ray, ending, _status_of(ray, ending, grid.bounds), given)
+    hits = _describe(ray, ending, _status_of(ray, ending, grid.bounds), given)
+    return _on_shape(grid, ray, ending, hits, given) if grid.shapes.has_rows else hits
 
 
-def _march_island(island: _Island, ray: Ray, earlier: _Ending, options: MarchOptions) -> _Ending:
+def _march_island(scene: _Scene, earlier: _Ending, options: MarchOptions) -> _Ending:
     """Returns what this island holds for the ray, or `earlier` if that comes first."""
+    island, ray = scene.island, scene.ray
     passage = pass_through(ray, island.low, island.high)
     time_limit = jnp.minimum(ray.range / ray.rate * _RANGE_SLACK, earlier.time)
 
@@ -109,21 +99,22 @@ def _march_island(island: _Island, ray: Ray, earlier: _Ending, options: MarchOpt
         cell = ray.mirror(marcher.cell)
         block = island.id_at(cell)
         unloaded = block == UNLOADED
-        ends = island.stopped_by(block)
+        wall = jnp.minimum(_wall_ahead(scene, marcher.cell, block), passage.end)
+        next_cell, next_time = leap_to(ray, marcher.cell, wall)
+        entry = scene.enter(block, marcher.cell, marcher.time, next_time)
+        ends = entry.time < jnp.inf
+        ending = _Ending(jnp.where(ends, entry.time, marcher.time), cell, block, _face_of(entry, 0))
         if not options.through_unloaded:
             ends |= unloaded & marcher.entered
-        ending = _Ending(marcher.time, cell, block, jnp.int32(0))
         if options.seal_diagonals:
-            sealed, seal = _find_seal(island, ray, marcher.cell, marcher.time)
-            ends, ending = ends | sealed, _select(sealed, seal, ending)
-        wall = jnp.minimum(_wall_ahead(island, ray, marcher.cell), passage.end)
-        next_cell, next_time = leap_to(ray, marcher.cell, wall)
+            sealed, seal = _find_seal(scene, marcher.cell, marcher.time)
+            ends, ending = ends | sealed, select(sealed, seal, ending)
         return _Marcher(
             cell=next_cell,
             time=next_time,
             entered=marcher.entered | ~unloaded,
             live=~ends & jnp.all(marcher.cell < passage.end) & (next_time <= time_limit),
-            ending=_select(ends, ending, marcher.ending),
+            ending=select(ends, ending, marcher.ending),
         )
 
     live = ray.valid & passage.exists & (passage.entry <= time_limit)
@@ -131,21 +122,22 @@ def _march_island(island: _Island, ray: Ray, earlier: _Ending, options: MarchOpt
     return jax.lax.while_loop(lambda marcher: marcher.live, step, first).ending
 
 
-def _select(condition: Bool[Array, ""], chosen: _Ending, otherwise: _Ending) -> _Ending:
-    return jax.tree.map(functools.partial(jnp.where, condition), chosen, otherwise)
+def _face_of(entry: Entry, otherwise: Any) -> Int32[Array, ""]:
+    return jnp.where(entry.plane == NO_PLANE, otherwise, _FIRST_PLANE + entry.plane)
 
 
-def _wall_ahead(island: _Island, ray: Ray, mirrored: Int32[Array, "3"]) -> Int32[Array, "3"]:
+def _wall_ahead(scene: _Scene, mirrored: Int32[Array, "3"], block: Array) -> Int32[Array, "3"]:
     """Returns the far corner of the largest box that is known to be like the ray's own cell."""
+    island, ray = scene.island, scene.ray
     cell = ray.mirror(mirrored)
     octant = _flatten(ray.falling.astype(jnp.int32), 1)
-    entry = island.grid.directory[island.layer, island.entry_of(cell), octant]
+    entry = scene.grid.directory[scene.layer, island.entry_of(cell), octant]
     page, brick = jnp.maximum(entry, 0), _flatten(cell >> 2 & 7, 3)
-    octet = island.grid.bricks[page, brick, _flatten(cell >> 1 & 1, 1)]
-    in_page = island.grid.bricks[page, brick, 8 + octant].astype(jnp.int32)
+    octet = scene.grid.bricks[page, brick, _flatten(cell >> 1 & 1, 1)]
+    in_page = scene.grid.bricks[page, brick, 8 + octant].astype(jnp.int32)
 
     reach = jnp.where(entry < 0, ~entry, in_page)
-    whole_sections = (entry < 0) | (island.slot_of(cell) < 0)
+    whole_sections = (entry < 0) | (island.slot_of(cell) < 0) & ~scene.has_shape(block)
     unit_bits = jnp.select([whole_sections, reach >= REACH_IS_EMPTY, octet == 0], [5, 2, 1], 0)
     units = (jnp.stack([reach, reach >> 3, reach]) & 7) + 1
     wall = ((mirrored >> unit_bits.astype(jnp.int32)) + units) << unit_bits.astype(jnp.int32)
@@ -158,25 +150,31 @@ def _flatten(place: Int32[Array, "3"], bits: int) -> Int32[Array, ""]:
 
 
 def _find_seal(
-    island: _Island, ray: Ray, cell: Int32[Array, "3"], time: Float[Array, ""]
+    scene: _Scene, cell: Int32[Array, "3"], time: Float[Array, ""]
 ) -> tuple[Bool[Array, ""], _Ending]:
     """Returns whether a step through an edge or a corner squeezes between blocks, and the hit.
 
     It does when every way into `cell` that takes the axes one at a time meets a block. The ray
-    then hits the first block on the way that takes them in ascending order.
+    then hits the first block on the way that takes them in ascending order. A shape counts only
+    if it comes up to the ray.
     """
+    ray = scene.ray
     stepped = (ray.crossing(cell) == time) & (time > 0)
     axes = np.eye(3, dtype=np.int32)
     # Such a way passes the cell after its first axis, and then the cell before its last.
     before = cell - stepped.astype(jnp.int32)
-    between = jax.vmap(ray.mirror)(jnp.concatenate([before[None] + axes, cell[None] - axes]))
-    blocks = jax.vmap(island.id_at)(between)
-    stops = jax.vmap(island.stopped_by)(blocks)
+    mirrored = jnp.concatenate([before[None] + axes, cell[None] - axes])
+    between = jax.vmap(ray.mirror)(mirrored)
+    is_diagonal = jnp.count_nonzero(stepped) > 1
+    blocks = jnp.where(is_diagonal, jax.vmap(scene.island.id_at)(between), 0)
+    entries = jax.vmap(scene.enter, (0, 0, None, None))(blocks, mirrored, time, time)
+    stops = entries.time < jnp.inf
     ways = (stepped & ~stops[:3])[:, None] & (stepped & ~stops[3:])[None, :] & (axes == 0)
-    sealed = (jnp.count_nonzero(stepped) > 1) & ~jnp.any(ways)
+    sealed = is_diagonal & ~jnp.any(ways)
 
     first = jnp.argmax(stepped).astype(jnp.int32)
     place, face = jnp.where(stops[first], first, 5), jnp.where(stops[first], first, 1)
+    face = _face_of(Entry(time, entries.plane[place]), face)
     return sealed, _Ending(time, between[place], blocks[place], face)
 
 
@@ -213,3 +211,16 @@ def _describe(ray: Ray, ending: _Ending, status: Int32[Array, ""], given: Rays) 
         normal=jnp.where(faces & (jnp.cumsum(faces) == 1), -forward, 0),
         block=jnp.where(hit, ending.block, 0),
     )
+
+
+def _on_shape(grid: Grid, ray: Ray, ending: _Ending, hits: Hits, given: Rays) -> Hits:
+    """Replaces the point and the normal of a ray that ended within its cell."""
+    on_plane = hits.hit & (ending.face >= _FIRST_PLANE)
+    entry = select(
+        on_plane,
+        Entry(ending.time, ending.face - _FIRST_PLANE),
+        Entry(jnp.float32(0), jnp.int32(0)),
+    )
+    corner = (ending.cell - given.origin_cells).astype(jnp.float32)
+    point, normal = point_on_plane(grid.shapes, entry, ray, ray.mirror(ending.cell), corner)
+    return select(on_plane, hits._replace(point=point, normal=normal), hits)

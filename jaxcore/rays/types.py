@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from jaxtyping import Array, Float, Int32
 
+from jaxcore.batching import count_rows
+
 
 class RayStatus(enum.IntEnum):
     """How a ray ended."""
@@ -27,7 +29,7 @@ class Hits(NamedTuple):
         distance: In blocks, whatever the direction's length. `inf` for a miss.
         point: Where the ray enters the block, exactly on its face. The origin for a miss.
         cell: The cell that was hit. Zero for a miss.
-        normal: Of the face that was hit. Zero for a miss and for a start inside a block.
+        normal: Of the face that was hit, of length 1. Zero for a miss and a start inside a block.
         block: The id of the block that was hit. Zero, which is air, for a miss.
     """
 
@@ -54,8 +56,20 @@ class Rays(NamedTuple):
 
     @property
     def size(self) -> int:
-        lengths = {len(field) for field in self}
-        return max(lengths - {1}, default=1)
+        return count_rows(self)
+
+
+class Stop(enum.IntEnum):
+    """What a block state is to a ray. The march takes one of these for each."""
+
+    NOTHING = 0
+    CUBE = 1
+    SHAPE = 2
+
+
+def encode_stops(stops: Any, shaped: Any) -> Any:
+    """Returns each state's `Stop` from two flags per state, in NumPy or JAX arrays."""
+    return stops.astype("uint8") << shaped.astype("uint8")
 
 
 class MarchOptions(NamedTuple):
@@ -64,5 +78,5 @@ class MarchOptions(NamedTuple):
     through_unloaded: bool = False
     seal_diagonals: bool = False
     range_is_fraction: bool = False  # of the direction's length, for segments
-    status_only: bool = False  # the other fields of the result have no rows
+    status_only: bool = False  # for lines of sight; the other fields of the result have no rows
     backend: str | None = None

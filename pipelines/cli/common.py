@@ -29,13 +29,13 @@ class Backend(enum.StrEnum):
 
 Corners = tuple[int, int, int, int, int, int]
 
-WORLD_HELP = "A Hytale or Minecraft world folder, one region file, or a store."
+WORLD_HELP = "A Hytale or Minecraft world, one region, a LegacyShell map or a store."
 WorldArgument = Annotated[Path, typer.Argument(metavar="WORLD", help=WORLD_HELP)]
 BlocksOption = Annotated[
     list[Path] | None,
     typer.Option(
         metavar="PATH",
-        help="Block definitions: a JSON table, an asset folder or Assets.zip. Repeatable.",
+        help="Block definitions: a JSON table, assets or a .babylon file. Repeatable.",
     ),
 ]
 BoxOption = Annotated[

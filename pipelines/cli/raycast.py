@@ -33,6 +33,9 @@ def raycast(
     out: Annotated[Path, typer.Option(metavar="HITS", help="A .csv, .npy or .npz file to write.")],
     max_distance: Annotated[float, typer.Option(min=0, help="No ray goes further.")] = math.inf,
     stops: Annotated[Stop, typer.Option(help="What stops a ray.")] = Stop.blocks,
+    shapes: Annotated[
+        bool, typer.Option(help="Hit blocks by their own shapes, or else as full cubes.")
+    ] = True,
     through_unloaded: Annotated[
         bool, typer.Option("--through-unloaded", help="Treat unloaded space as air.")
     ] = False,
@@ -58,7 +61,7 @@ def raycast(
             rays,
             out,
             blocks=blocks,
-            query=Query(common.box_of(box), kinds, options),
+            query=Query(common.box_of(box), kinds, options, shapes),
             max_distance=max_distance,
             workers=workers,
             scheduler=scheduler,

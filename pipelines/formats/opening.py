@@ -9,6 +9,7 @@ from typing import NamedTuple
 from pipelines.errors import FormatError
 from pipelines.formats.hytale.reader import HytaleSource
 from pipelines.formats.minecraft.reader import MinecraftSource
+from pipelines.formats.shell.reader import open_map
 from pipelines.formats.source import Source
 from pipelines.formats.zarr.layout import is_store
 from pipelines.formats.zarr.reader import ZarrSource
@@ -68,6 +69,8 @@ def open_source(location: Location, blocks: BlockSources) -> Source:
                 f"{path}: a store holds its own block definitions, and takes no others"
             )
         return ZarrSource(path)
+    if path.is_file() and path.suffix.lower() == ".json":
+        return open_map(path, definitions)
     for game in _GAMES:
         for folder in game.main_folders:
             if regions := _regions_in(path / folder, game):
@@ -75,7 +78,8 @@ def open_source(location: Location, blocks: BlockSources) -> Source:
     suffixes = [game.source.region_type.suffix for game in _GAMES]
     raise FormatError(
         f"{path}: not a world; expected Hytale regions (*{suffixes[0]}), Minecraft regions "
-        f"(*{suffixes[1]}), a world folder with them, or a store that voxjax saved"
+        f"(*{suffixes[1]}), a world folder with them, a LegacyShell map (.json), "
+        "or a store that voxjax saved"
     )
 
 

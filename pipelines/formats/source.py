@@ -26,7 +26,7 @@ class Loader(abc.ABC):
 
 
 class Source(abc.ABC):
-    """One dimension of a saved world. It holds paths alone, so it can be sent to a worker.
+    """One dimension of a saved world. It holds little but paths, so a worker can be sent it.
 
     Attributes:
         folder: Where its files lie.

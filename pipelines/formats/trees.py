@@ -27,6 +27,12 @@ def field(tree: Any, key: str, kind: type, default: Any = _REQUIRED) -> Any:
     return value
 
 
+def strings(values: Any, what: str) -> tuple[str, ...]:
+    if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
+        raise FormatError(f"{what} must be a list of strings")
+    return tuple(values)
+
+
 def parse_json(data: bytes) -> dict[str, Any]:
     """Parses an object as modders write them, with `//` comments and commas after last items."""
     try:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from jaxcore import Hits, Opacity
 from jaxcore.sections import UNLOADED
+from pipelines.formats.shell.blocks import BARRIER
 from pipelines.pictures.camera import Camera
 from pipelines.pictures.colours import block_colours
 from pipelines.progress import Progress, silent
@@ -55,7 +56,8 @@ def _to_srgb(colours: Colours) -> NDArray[np.uint8]:
 
 
 def _is_visible(block: Block) -> bool:
-    return block.name not in _INVISIBLE
+    is_barrier = block.name in _INVISIBLE or block.name.startswith(BARRIER)
+    return not is_barrier and block.shape.kind != "none"
 
 
 class _Surroundings(NamedTuple):
@@ -116,12 +118,17 @@ class _Painter:
         colours[found] = self._colours[hits.block] * _speckle(hits.cell) * light
 
     def _surroundings(self, hits: Hits) -> _Surroundings:
-        front = hits.cell + hits.normal.astype(np.int32)
-        off_centre = (hits.point - hits.cell - 0.5).astype(np.float32) * (hits.normal == 0)
+        within = (hits.point - hits.cell - 0.5).astype(np.float32)
+        facing = np.eye(3, dtype=np.int32)[abs(hits.normal).argmax(axis=1)]
+        facing *= np.sign(hits.normal).astype(np.int32)
+        # A face inside its cell has that cell's own light, if that holds any.
+        is_inner = ((within * facing).sum(axis=1) < 0.5) & (self._openness[hits.block] > 0)
+        front = hits.cell + facing * ~is_inner[:, None]
+        off_centre = within * (facing == 0)
         towards = np.sign(off_centre).astype(np.int32)
         # Of the face's two axes, the first is x and the second z, unless y takes the place of one.
-        first = np.where(hits.normal[:, :1] != 0, (0, 1, 0), (1, 0, 0)).astype(np.int32)
-        second = np.where(hits.normal[:, 2:] != 0, (0, 1, 0), (0, 0, 1)).astype(np.int32)
+        first = np.where(facing[:, :1] != 0, (0, 1, 0), (1, 0, 0)).astype(np.int32)
+        second = np.where(facing[:, 2:] != 0, (0, 1, 0), (0, 0, 1)).astype(np.int32)
         shares = [np.einsum("ij,ij->i", abs(off_centre), axis) for axis in (first, second)]
 
         total = np.zeros((len(front), 4), np.float32)

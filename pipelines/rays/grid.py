@@ -14,6 +14,7 @@ from pipelines.rays.islands import find_islands
 from pipelines.rays.pages import PAGE_SHAPE, SOLID_PAGE, build_pages, pack_octets
 from pipelines.rays.reach import find_reaches
 from pipelines.rays.stops import stop_mask
+from pipelines.shapes.table import pack_shapes
 from pipelines.world.block import Block
 from pipelines.world.boxes import Box, Key
 from pipelines.world.index import SectionIndex
@@ -51,6 +52,7 @@ class GridBuilder:
         index = self._store.index
         if len(blocks) != len(self._stops):  # a table only ever grows
             self._stops = stop_mask(blocks, "blocks")
+            self._shapes = pack_shapes(blocks, _room_for(blocks))
             self._bits = _layer_bits(self._stops, stop_mask(blocks, lambda _: True))
         self._bricks.collect()
         is_same_index = index is self._index
@@ -75,7 +77,8 @@ class GridBuilder:
             self._bricks.snapshot(_LAYERS * len(index.keys)),
             layout.islands,
             np.array(bounds, np.int32),
-            padded(self._stops, capacity(len(blocks), 256)),
+            padded(self._stops, _room_for(blocks)),
+            self._shapes,
         ]
         return upload(Grid(Sections(*fields[:2]), *fields[2:]))
 
@@ -119,6 +122,10 @@ class GridBuilder:
             pages[mixed] = [self._bricks.claim() for _ in range(mixed.sum())]
             self._bricks.rows[pages[mixed]] = build_pages(octets[mixed])
         return pages
+
+
+def _room_for(blocks: Sequence[Block]) -> int:
+    return capacity(len(blocks), 256)
 
 
 def _lay_out(

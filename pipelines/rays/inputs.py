@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from jaxcore.batching import check_vectors
 from jaxcore.rays.types import Rays
-from jaxcore.sections import COORDINATE_LIMIT
-
-_BELOW_ONE = np.nextafter(np.float32(1), np.float32(0))
+from jaxcore.sections import BELOW_ONE, COORDINATE_LIMIT
 
 
 class InvalidRayError(ValueError):
@@ -82,10 +81,9 @@ def host_rays(
     origins: ArrayLike, targets: ArrayLike, ranges: ArrayLike, are_segments: bool = False
 ) -> HostRays:
     names = ("starts", "ends") if are_segments else ("origins", "directions")
-    fields = [*map(_as_numbers, (origins, targets, ranges), (*names, "max_distance"))]
+    fields = [*map(as_numbers, (origins, targets, ranges), (*names, "max_distance"))]
     for name, vectors in zip(names, fields, strict=False):
-        if vectors.shape[-1:] != (3,):
-            raise ValueError(f"{name} must have the shape [..., 3], not {vectors.shape}")
+        check_vectors(vectors, name)
     fields[2] = fields[2][..., None]
     leading = [field.shape[:-1] for field in fields]
     try:
@@ -98,7 +96,7 @@ def host_rays(
     return HostRays(fields[0], fields[1], fields[2], are_segments, batch)
 
 
-def _as_numbers(values: ArrayLike, name: str) -> NDArray[Any]:
+def as_numbers(values: ArrayLike, name: str) -> NDArray[Any]:
     array = np.asarray(values)
     if not np.can_cast(array.dtype, np.longdouble) or array.dtype == bool:
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
@@ -128,4 +126,4 @@ def split_origins(origins: Any) -> tuple[Any, Any]:
     with np.errstate(invalid="ignore", over="ignore"):
         cells = origins.clip(-2.0 * COORDINATE_LIMIT, 2.0 * COORDINATE_LIMIT).astype(np.int32)
         # Rounding must not carry an origin over into the next cell.
-        return (origins - cells).astype(np.float32).clip(-_BELOW_ONE, _BELOW_ONE), cells
+        return (origins - cells).astype(np.float32).clip(-BELOW_ONE, BELOW_ONE), cells

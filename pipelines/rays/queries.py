@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 import jaxcore
 from jaxcore import Grid, Hits
-from jaxcore.rays.cast import JUST_SHORT, as_array, device_arrays_in, is_clear
-from jaxcore.rays.types import MarchOptions
+from jaxcore.batching import as_array, device_arrays_in
+from jaxcore.rays.cast import JUST_SHORT, is_clear
+from jaxcore.rays.types import MarchOptions, Stop
 from pipelines.device import upload
 from pipelines.rays.chunks import cast_in_chunks
 from pipelines.rays.inputs import host_rays, split_origins
@@ -21,7 +22,7 @@ class Scene(NamedTuple):
     """All of a query but its rays."""
 
     grid: Grid
-    stops: Any
+    stops: Any  # each state's `Stop`
     options: MarchOptions
 
 
@@ -72,7 +73,8 @@ def _on_device(scene: Scene, kernel: Callable[..., Any], origins: Any, *others: 
         scene.grid,
         origins,
         *others,
-        stops=scene.stops,
+        stops=scene.stops != Stop.NOTHING,
+        shapes=scene.stops == Stop.SHAPE,
         origin_cell=cells,
         through_unloaded=through_unloaded,
         seal_diagonals=seal_diagonals,

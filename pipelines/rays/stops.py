@@ -6,26 +6,55 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from jaxcore import Grid
+from jaxcore.rays.types import encode_stops
+from jaxcore.shapes import Trait
+from pipelines.device import padded
 from pipelines.world.block import Block
 
 Stops = str | Sequence[str] | Callable[[Block], bool] | Sequence[bool] | NDArray[Any] | None
 
-_KINDS: dict[str, Callable[[Block], bool]] = {
-    "blocks": lambda block: not block.empty,
-    "fluids": lambda block: block.fluid is not None,
-}
+_KINDS = ("blocks", "fluids")
 
 
-def stop_mask(blocks: Sequence[Block], stops: Stops) -> NDArray[np.bool_]:
+def stop_mask(blocks: Sequence[Block], stops: Stops, shapes: bool = True) -> NDArray[np.bool_]:
     """Returns a flag per block. Air never has one."""
+
+    def is_of_kind(block: Block, kind: str) -> bool:
+        if kind == "fluids":
+            return block.fluid is not None
+        return not block.empty and (block.shape.stops_rays or not shapes)
+
     if callable(stops):
         return np.array([not block.is_air and bool(stops(block)) for block in blocks])
-    given = np.atleast_1d("blocks" if stops is None else stops)
-    if given.dtype.kind == "U" and set(given.tolist()) <= set(_KINDS):
-        return stop_mask(blocks, lambda block: any(_KINDS[kind](block) for kind in given))
+    if kinds := _kinds_in(stops):
+        return stop_mask(blocks, lambda block: any(is_of_kind(block, kind) for kind in kinds))
+    given = np.atleast_1d(np.asarray(stops))
     if given.dtype == bool and given.shape == (len(blocks),):
         return given & stop_mask(blocks, lambda _: True)
     raise ValueError(
         "stops must be 'blocks', 'fluids', a tuple of both, a function of a Block, "
         f"or {len(blocks)} flags, not {stops!r}"
     )
+
+
+def pack_stops(grid: Grid, blocks: Sequence[Block], stops: Stops, shapes: bool) -> NDArray[Any]:
+    """Returns the `Stop` of each of the grid's states. A fluid that stops a ray fills its cell."""
+    traits = np.asarray(grid.shapes.traits)
+    shaped = (traits & Trait.SHAPED != 0) & bool(shapes)
+    if stops is None:
+        return encode_stops(np.asarray(grid.stops) if shapes else traits & Trait.BLOCK != 0, shaped)
+    mask = stop_mask(blocks, stops, shapes)
+    is_by_kind = "fluids" in _kinds_in(stops)
+    fluids = {
+        blocks[n].fluid for n in np.flatnonzero(mask).tolist() if is_by_kind or blocks[n].empty
+    } - {None}
+    shaped[: len(blocks)] &= np.array([block.fluid not in fluids for block in blocks])
+    return encode_stops(padded(mask, len(shaped)), shaped)
+
+
+def _kinds_in(stops: Any) -> set[str]:
+    """Returns none if `stops` is of another form."""
+    given = np.atleast_1d("blocks" if stops is None else stops)
+    kinds = set(given.ravel().tolist()) if given.dtype.kind == "U" else set()
+    return kinds if kinds.issubset(_KINDS) else set()

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 
 from jaxcore import Opacity
+from pipelines.world.shape import FULL, ROTATIONS, Shape
 
 Triple = tuple[int, int, int]
 ShapeBox = tuple[int, int, int, int, int, int]
@@ -24,8 +25,11 @@ class Block:
         colour: Red, green and blue from 0 to 255 for pictures, or None to go by the name.
         fluid: The name of the fluid in the cell, if any.
         empty: Whether the cell holds no block: it is air, or a fluid alone.
-        rotation: Hytale's `roll * 16 + pitch * 4 + yaw`, in quarter turns.
-        filler: In a Hytale block of several cells, the offset from its base cell to this one.
+        shape: What rays and movers meet.
+        collides: Whether it stops players, points and grenades at all. Grass stops only rays.
+        rotation: Turns the shape: Hytale's `roll * 16 + pitch * 4 + yaw`, in quarter turns.
+        filler: In a block of several cells, the offset from its base cell to this one. This cell
+            has what the shape's parts reach of it.
         properties: Minecraft's state properties, such as `{"type": "top"}`.
         occlusion: Boxes `(x0, y0, z0, x1, y1, z1)` in sixteenths of a cell. Light cannot pass
             between two cells whose boxes together cover the face that they share.
@@ -38,6 +42,8 @@ class Block:
     colour: Triple | None = None
     fluid: str | None = None
     empty: bool = False
+    shape: Shape = FULL
+    collides: bool = True
     rotation: int = 0
     filler: Triple = (0, 0, 0)
     properties: Mapping[str, str] = dataclasses.field(default_factory=dict, hash=False)
@@ -52,6 +58,8 @@ class Block:
             self._replace("colour", self._checked("colour", self.colour, 3, 255))
         boxes = tuple(self._checked("an occlusion box", box, 6, 16) for box in self.occlusion)
         self._replace("occlusion", boxes)
+        if self.shape is not FULL:
+            self._check_shape()
 
     def __str__(self) -> str:
         properties = ",".join(f"{key}={value}" for key, value in self.properties.items())
@@ -62,17 +70,29 @@ class Block:
         named_so = self.name.lower().removeprefix("minecraft:") in AIR_NAMES
         return self.fluid is None and not any(self.light) and (self.empty or named_so)
 
+    def _check_shape(self) -> None:
+        if not isinstance(self.shape, Shape):
+            raise ValueError(f"block {self.name}: shape must be a Shape, not {self.shape!r}")
+        if self.shape.kind == "full":
+            return
+        if self.rotation not in range(ROTATIONS):
+            raise ValueError(
+                f"block {self.name}: rotation must be from 0 to 63, not {self.rotation!r}"
+            )
+        self._replace("rotation", int(self.rotation))
+        self._replace("filler", self._checked("filler", self.filler, 3, 15, least=-16))
+
     def _replace(self, field: str, value: object) -> None:
         object.__setattr__(self, field, value)
 
     def _checked(
-        self, what: str, values: tuple[int, ...], count: int, most: int
+        self, what: str, values: tuple[int, ...], count: int, most: int, least: int = 0
     ) -> tuple[int, ...]:
-        allowed = range(most + 1)
+        allowed = range(least, most + 1)
         sized = hasattr(values, "__len__") and len(values) == count
         if not sized or any(value not in allowed for value in values):
             raise ValueError(
-                f"block {self.name}: {what} needs {count} whole numbers from 0 to {most}, "
+                f"block {self.name}: {what} needs {count} whole numbers from {least} to {most}, "
                 f"not {values!r}"
             )
         return tuple(map(int, values))

@@ -41,6 +41,7 @@ class Contents:
     stored: StoredLight | None = None
     unknown: dict[int, str] = dataclasses.field(default_factory=dict)  # id to the undefined name
     light: LightRecord | None = None
+    lacks: dict[str, str] = dataclasses.field(default_factory=dict)  # why a name is undefined
 
     def count_unknown(self, within: Box = EVERYWHERE) -> collections.Counter[str]:
         """Returns the number of cells of each name that has no definition."""
@@ -52,16 +53,22 @@ class Contents:
         return +by_name
 
 
-def describe_unknown(counts: Mapping[str, int], most: int = 8) -> str:
+def describe_unknown(
+    counts: Mapping[str, int], most: int = 8, lacks: Mapping[str, str] = {}
+) -> str:
     commonest = collections.Counter(counts).most_common(most)
-    listed = ", ".join(f"{name} ({count:,} cells)" for name, count in commonest)
+    causes = {name: f"; {lack}" for name, lack in lacks.items()}
+    listed = ", ".join(f"{name} ({n:,} cells{causes.get(name, '')})" for name, n in commonest)
     others = f" and {len(counts) - most:,} more" if len(counts) > most else ""
     return f"no definition for {listed}{others}"
 
 
-def warn_of_unknown(counts: Mapping[str, int], stacklevel: int) -> None:
+def warn_of_unknown(
+    counts: Mapping[str, int], stacklevel: int, lacks: Mapping[str, str] = {}
+) -> None:
     if counts:
-        message = f"{describe_unknown(counts)}; such blocks are solid cubes, and such fluids dark"
+        listed = describe_unknown(counts, lacks=lacks)
+        message = f"{listed}; such blocks are solid cubes, and such fluids dark"
         warnings.warn(message, UnknownBlocksWarning, stacklevel=stacklevel + 1)
 
 

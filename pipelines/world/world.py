@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike, NDArray
 from jaxcore import Grid, Hits, LightGrid, LightRules
 from jaxcore.rays.types import MarchOptions
 from jaxcore.sections import UNLOADED
-from pipelines.device import padded
 from pipelines.errors import UnknownBlocksWarning
 from pipelines.formats.opening import BlockSources, read_world
 from pipelines.formats.zarr.writer import writing_store
@@ -22,8 +21,10 @@ from pipelines.lighting.check import LightReport, compare_light
 from pipelines.lighting.rules import as_rules
 from pipelines.lighting.stored import StoredLight
 from pipelines.progress import Progress, silent
+from pipelines.queries.aiming import AimingQueries
+from pipelines.queries.movers import MoverQueries
 from pipelines.rays import queries
-from pipelines.rays.stops import Stops, stop_mask
+from pipelines.rays.stops import Stops, pack_stops, stop_mask
 from pipelines.world.arrays import contents_of_array
 from pipelines.world.block import Block
 from pipelines.world.boxes import (
@@ -38,7 +39,7 @@ from pipelines.world.contents import Contents, warn_of_unknown
 from pipelines.world.state import WorldState
 
 
-class World:
+class World(MoverQueries, AimingQueries):
     """Sparse sections of ids into one table of block states, and their light.
 
     Make one with `from_array` or `open`. Arrays are indexed `[x, y, z]` with y up, and a box runs
@@ -50,7 +51,7 @@ class World:
             raise ValueError("a world needs at least one loaded cell")
         self._contents, self._store = contents, contents.store
         self._state = WorldState(contents)
-        warn_of_unknown(self.unknown_blocks, stacklevel=3)
+        warn_of_unknown(self.unknown_blocks, stacklevel=3, lacks=contents.lacks)
 
     @classmethod
     def from_array(
@@ -81,12 +82,13 @@ class World:
         rules: str | LightRules | None = None,
         progress: Progress = silent,
     ) -> "World":
-        """Reads a Hytale or Minecraft Java world, or a store. The files are never changed.
+        """Reads a Hytale or Minecraft Java world, a LegacyShell map or a store. It changes no file.
 
         Args:
-            path: A world folder, a folder of regions, one region file, or what `save` wrote.
+            path: A world folder, a folder of regions, one region file, a map, or what `save` wrote.
             blocks: Block definitions: a JSON table, and for Hytale also an asset folder or
-                `Assets.zip`. In a list of these, later ones override earlier ones.
+                `Assets.zip`. For a map, a `.babylon` model file. In a list of these, later ones
+                override earlier ones.
             box: `(low, high)`, to load only these cells.
             rules: Light rules in place of the game's.
             progress: Is called with the number of chunks or shards read and their total.
@@ -127,7 +129,7 @@ class World:
 
     @property
     def format(self) -> str:
-        """Where the world came from: `"array"`, `"hytale"`, `"minecraft"` or `"voxjax"`."""
+        """Its source: `"array"`, `"hytale"`, `"minecraft"`, `"shell"` or `"voxjax"`."""
         return self._contents.format
 
     @property
@@ -146,7 +148,7 @@ class World:
 
     @property
     def stored(self) -> StoredLight | None:
-        """The light in the files that the world was opened from, or None for an array."""
+        """The light in the files that the world was opened from. An array or a map has None."""
         return self._contents.stored
 
     @property
@@ -156,7 +158,7 @@ class World:
 
     @property
     def grid(self) -> Grid:
-        """The blocks on the device, for the rays of `jaxcore`. Later edits do not change it."""
+        """The blocks on the device, for the kernels of `jaxcore`. Later edits do not change it."""
         return self._state.grid()
 
     @property
@@ -244,20 +246,24 @@ class World:
             max_distance: `[...]`, in blocks. A block entered at just this distance is hit.
             stops: What stops a ray: `"blocks"` (the default), `"fluids"`, a tuple of both, a
                 function from `Block` to bool, or a flag per id. Air never does.
-            shapes: Whether blocks have their own shapes. Every block's shape is the full cube.
+            shapes: Whether blocks have their own shapes. Ladders, verysoft blocks and the shape
+                `none` then do not count as `"blocks"`. Otherwise every block is a full cube.
             through_unloaded: Treats unloaded space as air, where it would otherwise end the ray.
             seal_diagonals: Stops a ray that passes exactly between blocks that meet at an edge
                 or a corner.
             backend: One of `jaxcore.available_backends()`. The default is the fastest.
         """
         options = MarchOptions(through_unloaded, seal_diagonals, backend=backend)
-        return queries.cast_rays(self._scene(stops, options), origins, directions, max_distance)
+        return queries.cast_rays(
+            self._scene(stops, shapes, options), origins, directions, max_distance
+        )
 
     def cast_segments(
         self,
         starts: ArrayLike,
         ends: ArrayLike,
         stops: Stops = None,
+        shapes: bool = True,
         *,
         through_unloaded: bool = False,
         seal_diagonals: bool = False,
@@ -265,13 +271,14 @@ class World:
     ) -> Hits:
         """Finds the first block between each start and end, both included. See `raycast`."""
         options = MarchOptions(through_unloaded, seal_diagonals, backend=backend)
-        return queries.cast_segments(self._scene(stops, options), starts, ends)
+        return queries.cast_segments(self._scene(stops, shapes, options), starts, ends)
 
     def line_of_sight(
         self,
         starts: ArrayLike,
         ends: ArrayLike,
         stops: Stops = None,
+        shapes: bool = True,
         *,
         through_unloaded: bool = False,
         seal_diagonals: bool = False,
@@ -283,7 +290,7 @@ class World:
         Unloaded space hides what lies behind it.
         """
         options = MarchOptions(through_unloaded, seal_diagonals, backend=backend)
-        return queries.line_of_sight(self._scene(stops, options), starts, ends)
+        return queries.line_of_sight(self._scene(stops, shapes, options), starts, ends)
 
     def relight(
         self,
@@ -323,14 +330,16 @@ class World:
         A world whose light is not all fresh is relit first.
         """
         if self.stored is None:
-            raise ValueError("this world has no stored light to check: it is not from a file")
+            raise ValueError("this world has no stored light to check: its source holds none")
         if not self._state.is_lit:
             current = self._state.calculation
             self.relight(current.name if is_built_in(current) else None)
         return compare_light(self.stored, self.light, self.loaded, progress)
 
-    def _scene(self, stops: Stops, options: MarchOptions) -> queries.Scene:
+    def _snapshot(self) -> tuple[Grid, tuple[Block, ...]]:
         with self._state.lock:
-            grid, blocks = self.grid, self.blocks
-        mask = grid.stops if stops is None else padded(stop_mask(blocks, stops), len(grid.stops))
-        return queries.Scene(grid, mask, options)
+            return self.grid, self.blocks
+
+    def _scene(self, stops: Stops, shapes: bool, options: MarchOptions) -> queries.Scene:
+        grid, blocks = self._snapshot()
+        return queries.Scene(grid, pack_stops(grid, blocks, stops, shapes), options)

@@ -2,19 +2,30 @@
 
 import contextlib
 import dataclasses
+import functools
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pipelines.errors import FormatError, reading
 from pipelines.formats.block_table import parse_opacity, read_block_table
+from pipelines.formats.hytale.hitboxes import read_hitbox
 from pipelines.formats.hytale.packs import Asset, find_assets
-from pipelines.formats.trees import field
+from pipelines.formats.trees import field, strings
 from pipelines.world.block import Block, Triple
 
 _STATE_MARK = "_State_Definitions_"
 _LONGEST_LINEAGE = 64
+
+
+class Labels(NamedTuple):
+    """What a block set can pick a block by."""
+
+    name: str = ""
+    group: str | None = None
+    hitbox: str = "Full"
+    categories: tuple[str, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +35,7 @@ class _Definition:
     block: Block
     states: dict[str, Any] = dataclasses.field(default_factory=dict)
     is_block: bool = True  # an item without a block type only passes on its parent's
+    labels: Labels = dataclasses.field(default_factory=Labels)
 
 
 class Definitions:
@@ -33,6 +45,9 @@ class Definitions:
         self._blocks: dict[str, Block | tuple[Asset, bool]] = {}  # with whether it is an item
         self._fluids: dict[str, Block | tuple[Asset, bool]] = {}
         self._migrations: dict[str, Asset] = {}
+        self._hitboxes: dict[str, Asset] = {}
+        self._read_hitbox = functools.cache(read_hitbox)
+        self.sets: dict[str, Asset] = {}
         for source in sources:
             if source.is_file() and source.suffix.lower() == ".json":
                 table = read_block_table(source)
@@ -43,7 +58,16 @@ class Definitions:
 
     def block(self, name: str) -> Block | None:
         found = self._resolve(self._blocks, name, ())
-        return found.block if found and found.is_block else None
+        if not found or not found.is_block:
+            return None
+        hitbox = self._hitboxes.get(found.labels.hitbox.lower())
+        if hitbox is None:  # as in the game, it is a cube
+            return found.block
+        return dataclasses.replace(found.block, shape=self._read_hitbox(hitbox))
+
+    def labels(self, name: str) -> Labels:
+        found = self._resolve(self._blocks, name, ())
+        return (found.labels if found else Labels())._replace(name=name)
 
     def fluid(self, name: str) -> Block | None:
         found = self._resolve(self._fluids, name, ())
@@ -60,9 +84,14 @@ class Definitions:
         return name
 
     def _add_pack(self, assets: dict[tuple[str, str], Asset]) -> None:
+        plain = {
+            "Block/Migrations": self._migrations,
+            "Block/Hitboxes": self._hitboxes,
+            "Block/Sets": self.sets,
+        }
         for (kind, asset_id), asset in assets.items():
-            if kind == "Block/Migrations":
-                self._migrations[asset_id] = asset
+            if kind in plain:
+                plain[kind][asset_id] = asset
             else:
                 known = self._fluids if kind == "Block/Fluids" else self._blocks
                 known[asset_id] = (asset, kind == "Items")
@@ -89,9 +118,12 @@ class Definitions:
         with reading(asset.place):
             own = field(tree, "BlockType", dict, None) if is_item else tree
             parent_name = field(own or {}, "Parent", str, None) or field(tree, "Parent", str, None)
-            # A mod's parent is often the game's, and absent. The defaults then stand in for it.
+            # A mod's parent is often the game's, and absent. A solid cube then stands in for it.
             parent = self._resolve(known, parent_name, heirs) if parent_name else None
-            inherited = parent or _Definition(Block(heirs[-1]))
+            inherited = parent or _Definition(Block(heirs[-1], collides=bool(parent_name)))
+            if is_item and (listed := field(tree, "Categories", list, None)) is not None:
+                labels = inherited.labels._replace(categories=strings(listed, "Categories"))
+                inherited = dataclasses.replace(inherited, labels=labels)
             return dataclasses.replace(_override(inherited, own or {}), is_block=own is not None)
 
     def _resolve_state(
@@ -113,6 +145,8 @@ def _override(inherited: _Definition, own: Any) -> _Definition:
     changes: dict[str, Any] = {}
     if opacity := field(own, "Opacity", str, None):
         changes["opacity"] = parse_opacity(opacity)
+    if material := field(own, "Material", str, None):
+        changes["collides"] = material.lower() != "empty"
     if "Light" in own and own["Light"] is None:
         changes["light"] = (0, 0, 0)
     elif light := field(field(own, "Light", dict, {}), "Color", str, None):
@@ -123,7 +157,11 @@ def _override(inherited: _Definition, own: Any) -> _Definition:
     if "State" in own:
         listed = field(field(own, "State", dict, {}), "Definitions", dict, {})
         states = {state.lower(): definition for state, definition in listed.items()}
-    return _Definition(dataclasses.replace(inherited.block, **changes), states)
+    labels = inherited.labels._replace(
+        group=field(own, "Group", str, inherited.labels.group),
+        hitbox=field(own, "HitboxType", str, inherited.labels.hitbox),
+    )
+    return _Definition(dataclasses.replace(inherited.block, **changes), states, labels=labels)
 
 
 def _parse_colour(text: str) -> Triple:

@@ -13,7 +13,7 @@ from pipelines.formats.binary import check_inflated_size
 from pipelines.formats.trees import parse_json
 
 _ASSET_PATH = re.compile(
-    r"(?:^|/)Server/Item/(?P<kind>Items|Block/(?:Blocks|Fluids|Migrations))/(?:.*/)?"
+    r"(?:^|/)Server/Item/(?P<kind>Items|Block/(?:Blocks|Fluids|Hitboxes|Migrations|Sets))/(?:.*/)?"
     r"(?P<id>[^/.][^/]*)\.json$"
 )
 

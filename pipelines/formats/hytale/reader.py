@@ -21,6 +21,7 @@ from pipelines.lighting.rules import HYTALE_RULES
 from pipelines.world.block import Block, Triple
 from pipelines.world.boxes import Box
 from pipelines.world.contents import Contents, StateTable
+from pipelines.world.shape import ROTATIONS
 from pipelines.world.store import BlockStore
 
 _AIR = Block(EMPTY, Opacity.TRANSPARENT, empty=True)
@@ -117,7 +118,7 @@ def _define(definitions: Definitions, state: _State) -> tuple[Block, str | None]
         light=(red, green, blue),
         colour=fluid.colour if block.empty else block.colour,
         fluid=None if state.fluid == EMPTY else state.fluid,
-        rotation=state.rotation,
+        rotation=state.rotation % ROTATIONS,
         filler=_unpack_filler(state.filler),
     )
     return merged, unknown

@@ -1,10 +1,12 @@
-"""The shapes with which Minecraft's blocks seal light, in sixteenths of a cell."""
+"""The shapes of Minecraft's blocks, as boxes in sixteenths of a cell."""
 
+import functools
 from collections.abc import Mapping
 
 from pipelines.world.block import ShapeBox
+from pipelines.world.shape import FULL, Shape
 
-Shape = tuple[ShapeBox, ...]
+Boxes = tuple[ShapeBox, ...]
 
 # Each direction's axis, and whether it points up that axis.
 _DIRECTIONS = {
@@ -30,9 +32,25 @@ _FLAT_HEIGHTS = {
     "sculk_shrieker": 8,
     "stonecutter": 9,
 }
+_LADDER = Shape("ladder", [(0, 0, 13 / 16, 1, 1, 1)])
+_LADDER_YAWS = {"north": 0, "west": 1, "south": 2, "east": 3}  # it faces away from its wall
 
 
-def occlusion_of(name: str, properties: Mapping[str, str]) -> Shape:
+def shape_of(name: str, properties: Mapping[str, str], occlusion: Boxes) -> tuple[Shape, int]:
+    """Returns a shape and its rotation. The boxes that seal light are the block's own."""
+    if name == "ladder":
+        return _LADDER, _LADDER_YAWS[properties["facing"]]
+    return _shape_of_boxes((_slice("down", 1),) if name.endswith("_carpet") else occlusion), 0
+
+
+@functools.cache
+def _shape_of_boxes(boxes: Boxes) -> Shape:
+    if boxes in ((), (_slice("down", 16),)):
+        return FULL
+    return Shape("aabb", [[part / 16 for part in box] for box in boxes])
+
+
+def occlusion_of(name: str, properties: Mapping[str, str]) -> Boxes:
     """Returns no boxes for most blocks: doors, fences and panes seal nothing."""
     if name.endswith("_slab"):
         return {"bottom": (_slice("down", 8),), "top": (_slice("up", 8),), "double": ()}[
@@ -70,7 +88,7 @@ def _rod(direction: str) -> ShapeBox:
     return _as_box(box)
 
 
-def _stairs(half: str, facing: str, shape: str) -> Shape:
+def _stairs(half: str, facing: str, shape: str) -> Boxes:
     """A slab and a back. An outer corner has half the back, and an inner one a second back."""
     slab, back = _slice({"bottom": "down", "top": "up"}[half], 8), _slice(facing, 8)
     if shape == "straight":

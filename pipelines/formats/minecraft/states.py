@@ -1,4 +1,4 @@
-"""What each Minecraft block state does to light: facts per block, and rules over its properties.
+"""Each Minecraft block state's light and shape: facts per block, and rules over its properties.
 
 The facts in `blocks.json` are those of each block's default state. They come from the
 minecraft-data package, by way of `scripts/minecraft_table.py`.
@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from jaxcore import Opacity
-from pipelines.formats.minecraft.shapes import occlusion_of
+from pipelines.formats.minecraft.shapes import occlusion_of, shape_of
 from pipelines.world.block import AIR_NAMES, Block
 
 Properties = Mapping[str, str]
@@ -56,6 +56,7 @@ class State(NamedTuple):
 class _Facts(NamedTuple):
     opacity: int
     emission: int
+    collides: bool
     defaults: Properties
 
 
@@ -82,16 +83,21 @@ def define(state: State) -> tuple[Block, str | None]:
         _check_flags(facts, properties)
         emission = _emission(name, facts, properties)
         occlusion = occlusion_of(name, properties)
+        shape, rotation = shape_of(name, properties, occlusion)
     except (KeyError, ValueError) as error:
         shown = Block(state.name, properties=dict(state.properties))
         raise ValueError(f"{shown} has a property value that the game does not know") from error
     in_water = properties.get("waterlogged") == "true" or name in _ALWAYS_IN_WATER
+    is_empty = name in _FLUIDS_ALONE or name in AIR_NAMES
     block = Block(
         state.name,
         _OPACITIES[_opacity(name, facts, properties)],
         (emission, emission, emission),
         fluid=_FLUIDS_ALONE.get(name, "water" if in_water else None),
-        empty=name in _FLUIDS_ALONE or name in AIR_NAMES,
+        empty=is_empty,
+        shape=shape,
+        collides=is_empty or facts.collides or properties.get("layers", "1") != "1",
+        rotation=rotation,
         properties=dict(state.properties),
         occlusion=occlusion,
     )
@@ -102,7 +108,7 @@ def define(state: State) -> tuple[Block, str | None]:
 def _facts() -> dict[str, _Facts]:
     table = importlib.resources.files("pipelines.formats.minecraft") / "blocks.json"
     return {
-        name: _Facts(group["opacity"], group["emission"], group["defaults"])
+        name: _Facts(group["opacity"], group["emission"], group["collides"], group["defaults"])
         for group in json.loads(table.read_bytes())["groups"]
         for name in group["names"].split()
     }

@@ -7,28 +7,17 @@ from typing import Any, NamedTuple
 
 from jaxcore import LightRules, Opacity, Sky
 from pipelines.errors import FormatError, reading
-from pipelines.formats.block_table import parse_opacity
 from pipelines.formats.trees import field, parse_json
+from pipelines.formats.zarr.blocks import decode_table, encode_table, with_minecraft_shape
 from pipelines.formats.zarr.layout import METADATA, shard_box, shard_of
 from pipelines.lighting.calculations import check_calculation
 from pipelines.world.block import Block
 from pipelines.world.boxes import Box, Cell, Key, as_box, as_numbers
 from pipelines.world.contents import MOST_STATES, LightRecord
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _ATTRIBUTE = "voxjax"
-_PLAIN_BLOCK = dataclasses.asdict(Block(""))
-_BLOCK_FIELDS = {
-    "light": list,
-    "colour": list,
-    "fluid": str,
-    "empty": bool,
-    "rotation": int,
-    "filler": list,
-    "properties": dict,
-    "occlusion": list,
-}
 
 
 class Header(NamedTuple):
@@ -62,7 +51,7 @@ def encode_header(header: Header) -> bytes:
         "calculation": header.calculation,
         "light": header.light and header.light._asdict(),
         "rules": dataclasses.asdict(rules) | {"sky": rules.sky.name.lower()},
-        "blocks": [_encode_block(*row, header.unknown) for row in enumerate(header.blocks)],
+        **encode_table(header.blocks, header.unknown),
         "shards": [header.index_of(shard) for shard in header.shards],
     }
     group = {"zarr_format": 3, "node_type": "group", "attributes": {_ATTRIBUTE: attributes}}
@@ -75,9 +64,9 @@ def read_header(store: Path) -> Header:
         if _ATTRIBUTE not in attributes:
             raise FormatError("it is zarr, but not a world that voxjax saved")
         version = field(attributes[_ATTRIBUTE], "format_version", int)
-        if version != FORMAT_VERSION:
+        if not 1 <= version <= FORMAT_VERSION:
             raise FormatError(
-                f"its format version is {version}, and this voxjax reads only {FORMAT_VERSION}; "
+                f"its format version is {version}, and this voxjax reads 1 to {FORMAT_VERSION}; "
                 "upgrade voxjax"
             )
         try:
@@ -86,25 +75,14 @@ def read_header(store: Path) -> Header:
             raise FormatError(str(error)) from error
 
 
-def _encode_block(block_id: int, block: Block, unknown: dict[int, str]) -> dict[str, Any]:
-    """Fields that have their default are left out."""
-    fields = {name: getattr(block, name) for name in _BLOCK_FIELDS}
-    fields |= {"properties": dict(block.properties), "empty": bool(block.empty)}
-    fields["filler"] = tuple(block.filler)
-    row = {"name": block.name, "opacity": block.opacity.name.lower()}
-    row |= {name: value for name, value in fields.items() if value != _PLAIN_BLOCK[name]}
-    return row | ({"undefined": unknown[block_id]} if block_id in unknown else {})
-
-
 def _decode_header(tree: dict[str, Any]) -> Header:
-    rows = field(tree, "blocks", list)
-    blocks = [_decode_block(row) for row in rows]
+    blocks, unknown = decode_table(tree)
     if not 0 < len(blocks) <= MOST_STATES or blocks[0].opacity != Opacity.TRANSPARENT:
         raise FormatError(f"blocks must list 1 to {MOST_STATES:,} blocks, with air first")
-    names = enumerate(field(row, "undefined", str, None) for row in rows)
-    unknown = {block_id: name for block_id, name in names if name is not None}
     rules, calculation = _decode_rules(field(tree, "rules", dict)), field(tree, "calculation", str)
     check_calculation(calculation, rules)
+    if tree["format_version"] == 1 and rules.name == "minecraft":
+        blocks = [b if n in unknown else with_minecraft_shape(b) for n, b in enumerate(blocks)]
 
     bounds = as_box(*field(tree, "bounds", list))
     x, y, z = shard_of(bounds.low)
@@ -125,14 +103,6 @@ def _decode_light(tree: dict[str, Any], rules: LightRules) -> LightRecord | None
     check_calculation(field(record, "calculation", str), rules)
     outdated = [as_numbers(key, "section", 3) for key in field(record, "outdated", list)]
     return LightRecord(record["calculation"], outdated)
-
-
-def _decode_block(row: Any) -> Block:
-    fields = {
-        name: field(row, name, kind, _PLAIN_BLOCK[name]) for name, kind in _BLOCK_FIELDS.items()
-    }
-    fields |= {"filler": tuple(fields["filler"]), "properties": dict(fields["properties"])}
-    return Block(field(row, "name", str), parse_opacity(field(row, "opacity", str)), **fields)
 
 
 def _decode_rules(tree: dict[str, Any]) -> LightRules:

@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxcore.rays.types import MarchOptions
-from pipelines.device import padded
 from pipelines.formats.source import Source
 from pipelines.jobs.raycast.spool import Stretch
 from pipelines.output import naming
 from pipelines.rays import queries
 from pipelines.rays.files.hits import as_records
 from pipelines.rays.grid import GridBuilder
-from pipelines.rays.stops import stop_mask
+from pipelines.rays.stops import pack_stops
 from pipelines.world.block import Block
 from pipelines.world.boxes import Box, Place
 from pipelines.world.contents import Contents
@@ -27,6 +26,7 @@ class Query(NamedTuple):
     box: Box  # to which the world is cut
     stops: str | tuple[str, ...]
     options: MarchOptions
+    shapes: bool = True
 
 
 class Outcome(NamedTuple):
@@ -77,7 +77,7 @@ class CastTask:
 
 def make_scene(contents: Contents, bounds: Box, query: Query) -> queries.Scene:
     grid = GridBuilder(contents.store).build(bounds, contents.blocks)
-    stops = padded(stop_mask(contents.blocks, query.stops), len(grid.stops))
+    stops = pack_stops(grid, contents.blocks, query.stops, query.shapes)
     return queries.Scene(grid, stops, query.options)
 
 

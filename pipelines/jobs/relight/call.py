@@ -15,6 +15,7 @@ from pipelines.formats.opening import (
     open_dimensions,
 )
 from pipelines.formats.source import Source
+from pipelines.formats.whole import WholeSource
 from pipelines.jobs.relight import guards
 from pipelines.jobs.relight.job import Job
 from pipelines.jobs.relight.region import RelightReport, Settings
@@ -99,6 +100,8 @@ def _dimensions(
     world: Path, definitions: list[Path], sky: bool | None, in_place: bool
 ) -> list[Source]:
     sources = open_dimensions(world, definitions)
+    if isinstance(sources[0], WholeSource):
+        raise ValueError(f"{world}: its format holds no light; convert it, and relight the store")
     for source in sources if sky is not None else ():
         if not isinstance(source, MinecraftSource) or len(sources) > 1:
             raise ValueError(f"{world}: the sky can be chosen only for one Minecraft dimension")

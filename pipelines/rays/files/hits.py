@@ -65,7 +65,7 @@ def _write_table(file: BinaryIO, batches: Iterable[NDArray[Any]], blocks: Sequen
         for records in batches:
             hits = Hits(*(records[name] for name in Hits._fields))
             columns = [hits.hit.astype(np.int8), statuses[hits.status], hits.distance.astype(str)]
-            columns += [*_rounded(hits.point).T, *hits.cell.T, *hits.normal.astype(np.int8).T]
+            columns += [*_rounded(hits.point).T, *hits.cell.T, *_as_normals(hits.normal).T]
             columns += [hits.block, names[hits.block]]
             rows = zip(*(column.tolist() for column in columns), strict=True)
             csv.writer(text, lineterminator="\n").writerows(rows)
@@ -76,6 +76,14 @@ def _write_table(file: BinaryIO, batches: Iterable[NDArray[Any]], blocks: Sequen
 def _rounded(points: NDArray[Any]) -> NDArray[np.float64]:
     """Drops the digits that only the kernel's float32 put there."""
     return points.astype(np.float64).round(7) + 0.0  # adding turns -0.0 into 0.0
+
+
+def _as_normals(normals: NDArray[np.float32]) -> NDArray[Any]:
+    """Parts that are whole stay without a decimal point."""
+    written = normals.astype(np.int8).astype(object)
+    is_slanted = normals != np.trunc(normals)
+    written[is_slanted] = normals[is_slanted].astype(str)
+    return written
 
 
 def _as_text(name: str) -> str:

@@ -75,7 +75,7 @@ def test_zarr_python_reads_it(world, store):
     group = zarr.open_group(store, mode="r")
     described = group.attrs["voxjax"]
     box = described["origin"], described["bounds"][1]
-    assert (group.metadata.zarr_format, described["format_version"]) == (3, 1)
+    assert (group.metadata.zarr_format, described["format_version"]) == (3, 2)
     assert [row["name"] for row in described["blocks"]] == [block.name for block in BLOCKS]
     ids = np.where(world.loaded(*box), world.block_ids(*box), 65535)
     np.testing.assert_array_equal(group["blocks"][...], ids)
@@ -181,7 +181,7 @@ def test_nothing_but_a_store_is_replaced(world, own_world, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "its format version is 2.*upgrade voxjax"),
+        ({"format_version": 3}, "its format version is 3.*upgrade voxjax"),
         (
             {"blocks": [{"name": "air", "opacity": "transparent"}]},
             "is outside the table of 1 blocks",

@@ -56,8 +56,11 @@ class Caster {
     if (job_.distances.rows() == 0) return;
 
     const Mask hit = status == splat(kHit);
-    const Surface surface =
+    Surface surface =
         surface_of(ray, ending, hit, job_.origins.load(first), job_.origin_cell(first));
+    if (const Mask on_plane = hit & (ending.face >= kFirstPlane); lane_bits(on_plane)) {
+      move_onto_shapes(job_.grid.shapes, ray, ending, on_plane, job_.origin_cell(first), surface);
+    }
     job_.distances.store(first, {hit ? ending.time * ray.length : splat(kInfinity)});
     job_.blocks.store(first, {float_of(hit ? ending.id : Int{})});
     job_.cells.store(first, std::bit_cast<Floats>(surface.cell));

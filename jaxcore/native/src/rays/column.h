@@ -1,7 +1,7 @@
 // Moves rays between the rows of a buffer and the lanes of vectors.
 #pragma once
 
-#include "rays/lanes.h"
+#include "lanes.h"
 #include "span.h"
 
 namespace voxjax {

@@ -8,12 +8,11 @@ namespace {
 
 // In the order in which jaxcore/rays/native.py lists them.
 struct Buffers {
-  Span<int32_t> slots;
-  Span<uint16_t> ids;
+  BlockBuffers world;
   Span<int32_t> directory;
   Span<uint8_t> bricks;
-  Span<int32_t> islands, bounds, layer;
-  Span<bool> stops;
+  Span<int32_t> layer;
+  Span<uint8_t> stops;
 
   Span<float> origins;
   Span<int32_t> origin_cells;
@@ -27,41 +26,21 @@ struct Buffers {
 };
 
 Grid read_grid(const Buffers& buffers) {
-  const Sections blocks(buffers.slots, buffers.ids);
+  const Sections blocks(buffers.world.slots, buffers.world.ids);
   require(0 < blocks.count && blocks.count < INT32_MAX / kOctants, "a directory of fair size");
-  require(buffers.layer.size == 1 && buffers.bounds.size == 6 && buffers.stops.size > 0,
-          "one layer, one box of bounds and some stops");
+  require(buffers.layer.size == 1 && buffers.stops.size > 0, "one layer and some stops");
   const int64_t layer = *buffers.layer.data, layer_size = blocks.count * kOctants;
   require(0 <= layer && layer < buffers.directory.rows(layer_size), "a layer of the directory");
   const int64_t pages = buffers.bricks.rows(kPageBytes);
   require(0 < pages && pages <= UINT32_MAX / kPageBytes, "between one page and 4 GB of bricks");
-  const int32_t* bounds = buffers.bounds.data;
   return {blocks,
           buffers.directory.data + layer * layer_size,
           buffers.bricks.data,
           static_cast<int32_t>(pages - 1),
           buffers.stops.data,
           static_cast<int32_t>(std::min<int64_t>(buffers.stops.size, kUnloaded) - 1),
-          {{bounds[0], bounds[1], bounds[2]}, {bounds[3], bounds[4], bounds[5]}}};
-}
-
-std::vector<Island> read_islands(Span<int32_t> buffer, int64_t entries) {
-  std::vector<Island> islands;
-  for (int64_t number = 0; number < buffer.rows(7); ++number) {
-    const int32_t* row = buffer.data + number * 7;
-    for (int axis = 0; axis < 3; ++axis) {
-      const int64_t low = row[axis], high = row[3 + axis];
-      require(-kCoordinateLimit <= low && low <= high && high <= kCoordinateLimit &&
-                  high - low <= kCoordinateLimit,
-              "islands within the coordinate limit");
-    }
-    const Island island(row);
-    const double size = double(island.sections[0]) * island.sections[1] * island.sections[2];
-    require(island.first_entry >= 0 && island.first_entry + size <= entries,
-            "islands that lie within the directory");
-    if (size > 0) islands.push_back(island);
-  }
-  return islands;
+          read_bounds(buffers.world.bounds),
+          Shapes(buffers.world.shapes)};
 }
 
 void check_columns(const Job& job) {
@@ -78,8 +57,10 @@ void check_columns(const Job& job) {
 
 Job read_job(const Buffers& buffers, MarchOptions options, bool range_is_fraction) {
   const Grid grid = read_grid(buffers);
+  options.is_sight = buffers.distances.size == 0;
   // clang-format off
-  Job job = {grid, read_islands(buffers.islands, grid.blocks.count), options, range_is_fraction,
+  Job job = {grid, read_islands(buffers.world.islands, grid.blocks.count),
+             options, range_is_fraction,
              buffers.origins, buffers.origin_cells, buffers.directions, buffers.ranges,
              buffers.statuses, buffers.distances, buffers.blocks,
              buffers.points, buffers.cells, buffers.normals};
@@ -104,8 +85,8 @@ ffi::Error cast_rays(ffi::ThreadPool pool, ffi::RemainingArgs operands, ffi::Rem
     Arguments in(operands);
     Arguments out(results);
     // clang-format off
-    const Buffers buffers = {in, in, in, in, in, in, in, in,  // the world
-                             in, in, in, in,                  // the rays
+    const Buffers buffers = {{in, in, in, in, {in, in, in, in}}, in, in, in, in,  // the world
+                             in, in, in, in,                                      // the rays
                              out, out, out, out, out, out};
     // clang-format on
     cast_in_parallel(Workers(pool),

@@ -5,6 +5,9 @@
 // to the last live one, so no lane idles.
 #pragma once
 
+#include <span>
+
+#include "rays/pieces.h"
 #include "rays/seal.h"
 #include "rays/step.h"
 
@@ -16,6 +19,7 @@ constexpr int kBundleVectors = kBundleRays / kLanes;
 struct MarchOptions {
   bool through_unloaded;
   bool seal_diagonals;
+  bool is_sight = false;  // a shape that a ray meets only at its very end hides nothing
 };
 
 // What ended a vector of rays: a block, or unloaded space.
@@ -23,7 +27,7 @@ struct Ending {
   Float time;  // infinite while nothing has
   Ints steps;  // the mirrored cell, counted from the ray's base
   Int id;
-  Int face;  // the lowest axis that may give the normal
+  Int face;  // the lowest axis that may give the normal, or `kFirstPlane` + a plane
 };
 
 // A bundle's endings, and a spare one for writes that would otherwise need a branch.
@@ -42,8 +46,9 @@ class March {
       fetch();
       if (options_.seal_diagonals) flag_diagonals();
       choose_leaps();
-      const int listed = list_for_inspection();
+      int listed = list_for_inspection();
       fetch_ids(listed);
+      if (grid_.shapes.has_rows()) listed = settle_shapes(endings, listed);
       inspect(island, endings, listed);
       if (all_near_ && !can_strand_) {
         advance_nearby();
@@ -190,6 +195,31 @@ class March {
     }
   }
 
+  // Ends the listed rays that enter a shape, and takes those that pass one off the list. Returns
+  // its new length. With no branch on the outcome, the tests of several rays overlap.
+  int settle_shapes(Endings& endings, int listed) {
+    int shaped = 0;
+    for (int place = 0; place < listed; ++place) {
+      const Lane<Marcher> marcher(marchers_, listed_[place]);
+      at_shapes_[shaped] = place;
+      shaped += (grid_.stop_of(*ids_[place]) == kShape) & (marcher[marcher->state] < kSpent);
+    }
+    if (shaped == 0) return listed;
+    for (const int place : std::span(at_shapes_, shaped)) {
+      const Lane<Marcher> marcher(marchers_, listed_[place]);
+      const bool enters = enters_shape(marcher, endings, *ids_[place]);
+      marcher[marcher->state] |= enters * kSpent;
+      listed_[place] |= enters - 1;
+    }
+    int kept = 0;
+    for (int place = 0; place < listed; ++place) {
+      listed_[kept] = listed_[place];
+      ids_[kept] = ids_[place];
+      kept += listed_[place] >= 0;
+    }
+    return kept;
+  }
+
   // Goes through the list backwards, so that a ray which moves into a gap is never a listed one.
   void inspect(const Island& island, Endings& endings, int listed) {
     const Grid grid = grid_;
@@ -200,17 +230,22 @@ class March {
       const uint16_t id = *ids_[listed];
       // In arithmetic, because a branch between a hit and a miss could not be predicted.
       const uint32_t spent = -((state & kSpent) != 0);
-      const uint32_t stopped = -(grid.stopped_by(id) & !(state & kUnusual));
+      const uint32_t stopped = -((grid.stop_of(id) == kCube) & !(state & kUnusual));
       if (spent | stopped) [[likely]] {
-        const uint32_t ending =
-            (spent & lane_place<Ending>(kBundleRays)) | (~spent & marcher[marcher->ending]);
-        record(marcher, Lane<Ending>::at(endings.data(), ending), id);
+        record(marcher, ending_unless(spent, marcher, endings), id);
       } else if (!ends_otherwise(island, endings, listed_[listed], id)) {
         continue;
       }
       marcher.copy_from(Lane<Marcher>(marchers_, --live));
     }
     live_ = live;
+  }
+
+  // Returns a ray's ending, or the spare one if all bits of `spare` are set.
+  static Lane<Ending> ending_unless(uint32_t spare, Lane<Marcher> marcher, Endings& endings) {
+    const uint32_t place =
+        (spare & lane_place<Ending>(kBundleRays)) | (~spare & marcher[marcher->ending]);
+    return Lane<Ending>::at(endings.data(), place);
   }
 
   static void record(Lane<Marcher> marcher, Lane<Ending> ending, uint16_t id, int face = 0) {
@@ -223,32 +258,81 @@ class March {
     }
   }
 
-  // Deals with sealed gaps, unloaded space and blocks that this ray passes.
+  // Deals with sealed gaps, unloaded space, shapes and blocks that this ray passes.
   __attribute__((noinline)) bool ends_otherwise(const Island& island, Endings& endings, int place,
                                                 uint16_t id) {
     const Lane<Marcher> marcher(marchers_, place);
     const auto ending = Lane<Ending>::at(endings.data(), marcher[marcher->ending]);
-    const auto end_at = [&](uint16_t id, int face) {
-      record(marcher, ending, id, face);
-      return true;
-    };
     int32_t& state = marcher[marcher->state];
-    if (state & kStranded) return end_at(kUnloaded, 0);
-    if (const int stepped = state >> kDiagonalShift) {
-      Cell cell;
-      for (int axis = 0; axis < 3; ++axis) cell[axis] = marcher[marcher->cell[axis]];
-      if (const auto seal = find_seal(grid_, island, cell, stepped)) {
-        for (int axis = 0; axis < 3; ++axis) marcher[marcher->cell[axis]] = seal->cell[axis];
-        return end_at(seal->id, seal->face);
-      }
+    if (state & kStranded) {
+      record(marcher, ending, kUnloaded);
+      return true;
     }
+    if (state >> kDiagonalShift && is_sealed(island, marcher, ending)) return true;
     if (!(state & kCandidate)) return false;
+    if (grid_.stop_of(id) == kShape) return enters_shape(marcher, endings, id);
     const bool stranded = id == kUnloaded && (state & kEntered) && !options_.through_unloaded;
-    if (stranded || grid_.stopped_by(id)) return end_at(id, 0);
+    if (stranded || grid_.stop_of(id) == kCube) {
+      record(marcher, ending, id);
+      return true;
+    }
     if (id == kUnloaded) state |= kOverUnloaded;
     const Lane<Probe> probe(probes_, place);
     if (grid_.blocks.is_uniform(probe[probe->section])) state |= kSectionLeap;
     return false;
+  }
+
+  static Cell cell_of(Lane<Marcher> marcher) {
+    return {marcher[marcher->cell[0]], marcher[marcher->cell[1]], marcher[marcher->cell[2]]};
+  }
+
+  // Returns the ray as a mirrored cell sees it, from its own time until it would leave that cell.
+  Stay stay_in(Lane<Marcher> marcher, const Cell& cell) const {
+    Stay stay = {{},
+                 {},
+                 marcher[marcher->time],
+                 kInfinity,
+                 options_.is_sight ? marcher[marcher->time_limit] : kInfinity};
+    for (int axis = 0; axis < 3; ++axis) {
+      const Axis& lanes = marcher->axes[axis];
+      const int32_t steps = cell[axis] - marcher[lanes.base];
+      const float offset = marcher[lanes.offset], speed = marcher[lanes.speed];
+      const bool falling = marcher[marcher->cell[axis]] < 0;
+      const float forward = 1 - 2 * falling;
+      stay.origin[axis] = forward * (offset - float(steps + falling));
+      stay.velocity[axis] = forward * speed;
+      stay.end = std::min(stay.end, (float(steps + 1) - offset) / speed);
+    }
+    return stay;
+  }
+
+  bool enters_shape(Lane<Marcher> marcher, Endings& endings, uint16_t id) const {
+    const Entry entry = enter_shape(grid_.shapes, id, stay_in(marcher, cell_of(marcher)));
+    const Lane<Ending> ending = ending_unless(-uint32_t(!entry.exists()), marcher, endings);
+    record(marcher, ending, id, entry.face_or(0));
+    ending[ending->time] = entry.time;
+    return entry.exists();
+  }
+
+  __attribute__((noinline)) bool is_sealed(const Island& island, Lane<Marcher> marcher,
+                                           Lane<Ending> ending) const {
+    const auto touch = [&](const Cell& cell, int face) -> std::optional<Seal> {
+      Cell unmirrored = cell_of(marcher);
+      for (int axis = 0; axis < 3; ++axis) unmirrored[axis] = cell[axis] ^ unmirrored[axis] >> 31;
+      const uint16_t id = id_at(grid_.blocks, island, unmirrored);
+      if (grid_.stop_of(id) == kCube) return Seal{cell, id, face};
+      if (grid_.stop_of(id) != kShape) return std::nullopt;
+      Stay instant = stay_in(marcher, cell);
+      instant.end = instant.start;
+      const Entry entry = enter_shape(grid_.shapes, id, instant);
+      if (!entry.exists()) return std::nullopt;
+      return Seal{cell, id, entry.face_or(face)};
+    };
+    const auto seal = find_seal(cell_of(marcher), marcher[marcher->state] >> kDiagonalShift, touch);
+    if (!seal) return false;
+    for (int axis = 0; axis < 3; ++axis) marcher[marcher->cell[axis]] = seal->cell[axis];
+    record(marcher, ending, seal->id, seal->face);
+    return true;
   }
 
   static Mask has_entered(Int state) {
@@ -284,6 +368,7 @@ class March {
   Marcher marchers_[kBundleVectors];
   Probe probes_[kBundleVectors];
   int32_t listed_[kBundleRays];
+  int32_t at_shapes_[kBundleRays];  // places in the list
   const uint16_t* ids_[kBundleRays];
   uint16_t uniform_ids_[kBundleRays];
 };

@@ -49,4 +49,32 @@ inline Surface surface_of(const Ray& ray, const Ending& ending, Mask hit, const 
   return surface;
 }
 
+inline Float dot(const Floats& a, const Floats& b) {
+  return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+}
+inline Float in_cell(Float along) { return min(max(along, Float{}), splat(1.0f)); }
+
+// Replaces the points and normals of the rays that ended on a plane within their cells. A point is
+// rounded away from the block, so that another ray can start from it.
+inline void move_onto_shapes(const Shapes& shapes, const Ray& ray, const Ending& ending,
+                             Mask on_plane, const Ints& origin_cell, Surface& surface) {
+  const Planes plane = shapes.planes_at(on_plane ? ending.face - kFirstPlane : Int{});
+  Floats within;
+  for (int axis = 0; axis < 3; ++axis) {
+    const Float start = ray.axes[axis].offset - to_float(ending.steps[axis] - ray.falling[axis]);
+    const Float along = start + ray.axes[axis].speed * ending.time;
+    within[axis] = in_cell(ray.falling[axis] ? -along : along);
+  }
+  const Float squared_length = dot(plane.normal, plane.normal);
+  const Float excess = (dot(plane.normal, within) - plane.limit) / squared_length;
+  for (int axis = 0; axis < 3; ++axis) {
+    const Float normal = plane.normal[axis], exact = in_cell(within[axis] - normal * excess);
+    const Float corner = to_float(surface.cell[axis] - origin_cell[axis]), point = corner + exact;
+    const Float raised = float_of(bits_of(point) + (point * normal > 0.0f ? splat(1) : splat(-1)));
+    const Mask sunk = (point - corner - exact) * normal < 0.0f;
+    surface.point[axis] = on_plane ? (sunk ? raised : point) : surface.point[axis];
+    surface.normal[axis] = on_plane ? normal / square_root(squared_length) : surface.normal[axis];
+  }
+}
+
 }  // namespace voxjax

@@ -15,18 +15,15 @@ struct Seal {
 
 // The gap is sealed when every way into the mirrored `cell` that takes the `stepped` axes one at a
 // time meets a block. The ray then hits the first block on the way that takes them in order.
-__attribute__((noinline)) inline std::optional<Seal> find_seal(const Grid& grid,
-                                                               const Island& island, Cell cell,
-                                                               int stepped) {
+// `touch(cell, face)` gives the seal that the block in a cell makes, if it comes up to the ray.
+template <typename Touch>
+std::optional<Seal> find_seal(const Cell& cell, int stepped, Touch&& touch) {
   const auto after = [&](int taken, int face) {
-    Cell between = cell, unmirrored;
+    Cell between = cell;
     for_each_bit(stepped & ~taken, [&](int axis) { --between[axis]; });
-    for (int axis = 0; axis < 3; ++axis) unmirrored[axis] = between[axis] ^ (cell[axis] >> 31);
-    return Seal{between, grid.id_at(island, unmirrored), face};
+    return touch(between, face);
   };
-  const auto open = [&](int taken) {
-    return taken == stepped || !grid.stopped_by(after(taken, 0).id);
-  };
+  const auto open = [&](int taken) { return taken == stepped || !after(taken, 0); };
   bool passable = false;
   for_each_bit(stepped, [&](int first) {
     for_each_bit(stepped ^ 1 << first, [&](int second) {

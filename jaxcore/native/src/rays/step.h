@@ -7,8 +7,8 @@
 
 #include <limits>
 
+#include "lanes.h"
 #include "rays/grid.h"
-#include "rays/lanes.h"
 
 namespace voxjax {
 

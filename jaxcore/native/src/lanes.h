@@ -1,4 +1,4 @@
-// `Int` and `Float` hold one value for each of `kLanes` rays: eight under AVX2, and otherwise one.
+// `Int` and `Float` hold a value for each of `kLanes` rays or planes: eight under AVX2, else one.
 // Code that keeps to operators, `?:` and the functions here is both the SIMD kernel and its twin.
 #pragma once
 
@@ -34,6 +34,12 @@ inline Float min(Float a, Float b) { return _mm256_min_ps(a, b); }
 inline Float max(Float a, Float b) { return _mm256_max_ps(a, b); }
 inline Int min(Int a, Int b) { return Int(_mm256_min_epi32(__m256i(a), __m256i(b))); }
 inline Int max(Int a, Int b) { return Int(_mm256_max_epi32(__m256i(a), __m256i(b))); }
+
+inline float greatest(Float values) {
+  values = max(values, _mm256_permute2f128_ps(values, values, 1));
+  values = max(values, _mm256_permute_ps(values, 0b01001110));
+  return max(values, _mm256_permute_ps(values, 0b10110001))[0];
+}
 
 // Sums the three lowest bytes of `bytes`, each times its weight. Y must be below 128.
 template <int X, int Y, int Z>
@@ -133,6 +139,7 @@ inline Float min(Float a, Float b) { return a < b ? a : b; }
 inline Float max(Float a, Float b) { return a > b ? a : b; }
 inline Int min(Int a, Int b) { return a < b ? a : b; }
 inline Int max(Int a, Int b) { return a > b ? a : b; }
+inline float greatest(Float value) { return value; }
 inline Int confine(Int index, int32_t last) { return std::min<uint32_t>(index, last); }
 
 inline int append_where(Mask wanted, Int value, int32_t* list) {
@@ -167,6 +174,22 @@ inline Float splat(float value) { return value - Float{}; }  // subtracting keep
 inline Int bits_of(Float value) { return std::bit_cast<Int>(value); }
 inline Float float_of(Int bits) { return std::bit_cast<Float>(bits); }
 inline Float magnitude(Float value) { return float_of(bits_of(value) & INT32_MAX); }
+
+inline float least(Float values) { return -greatest(-values); }
+
+// A choice in arithmetic, for when a branch could not be predicted.
+template <typename Value>
+Value either(bool condition, Value chosen, Value otherwise) {
+  const uint32_t mask = -uint32_t(condition);
+  return std::bit_cast<Value>((std::bit_cast<uint32_t>(chosen) & mask) |
+                              (std::bit_cast<uint32_t>(otherwise) & ~mask));
+}
+
+inline Float load(const float* values) {
+  Float loaded;
+  std::memcpy(&loaded, values, sizeof(loaded));
+  return loaded;
+}
 
 // Where a ray's first value lies in an array of `Vectors`, counted in values.
 template <typename Vectors>

@@ -1,0 +1,1 @@
+"""What an entity looks at: a block, or another entity."""

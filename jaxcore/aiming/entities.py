@@ -1,0 +1,161 @@
+"""The entity that an entity looks at."""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int32
+
+from jaxcore.aiming.look import look_direction
+from jaxcore.aiming.neighbours import Neighbours
+from jaxcore.batching import as_cells, as_vectors, leading_axes, map_in_groups, select, spread
+from jaxcore.rays.cast import cast_rays
+from jaxcore.rays.grid import Grid
+from jaxcore.sections import split_point
+from jaxcore.solids import Box, box_interval
+
+_NOBODY = np.iinfo(np.int32).max
+
+
+class EntityTargets(NamedTuple):
+    """What each looker aims at.
+
+    Attributes:
+        index: The entity's place in the list, or -1.
+        distance: From the eye to its hitbox along the look. `inf` without a target.
+    """
+
+    index: Any
+    distance: Any
+
+    @property
+    def hit(self) -> Any:
+        return self.index >= 0
+
+
+class _Place(NamedTuple):
+    cell: Int32[Array, "*batch 3"]
+    within: Float[Array, "*batch 3"]
+    is_valid: Bool[Array, "*batch"]
+
+
+class _Looker(NamedTuple):
+    feet: _Place
+    eye: Float[Array, "3"]  # from the feet
+    direction: Float[Array, "3"]
+    radius: Float[Array, ""]
+    own: Int32[Array, ""]
+    clear: Float[Array, ""]  # how far it sees
+
+
+class _Choice(NamedTuple):
+    squared_gap: Float[Array, ""]
+    entity: Int32[Array, ""]
+    distance: Float[Array, ""]
+
+
+def target_entity(
+    feet: ArrayLike,
+    eye_height: ArrayLike,
+    yaw: ArrayLike,
+    pitch: ArrayLike,
+    positions: ArrayLike,
+    hitboxes: Box,
+    radius: ArrayLike = 8.0,
+    *,
+    own: ArrayLike = -1,
+    grid: Grid | None = None,
+    origin_cell: ArrayLike | None = None,
+    entity_cell: ArrayLike | None = None,
+    backend: str | None = None,
+) -> EntityTargets:
+    """Finds the entity that each looker aims at. The work follows the entities near it alone.
+
+    A candidate's position is within `radius` of the eye, and its hitbox is on the look ray. The one
+    whose position is nearest to the looker's feet wins, and of equally near ones the first.
+
+    Args:
+        feet: `[..., 3]`. The leading axes of all per-looker arguments broadcast.
+        eye_height: `[...]`.
+        yaw: `[...]`, as for `look_ray`.
+        pitch: `[...]`.
+        positions: `[entity, 3]`. An entity whose position is not finite is absent.
+        hitboxes: Relative to the positions: one for all, or `[entity, 3]` corners.
+        radius: `[...]`.
+        own: `[...]`, each looker's own place among the entities, or -1.
+        grid: A world whose blocks hide entities, as they stop rays. By default nothing does.
+        origin_cell: `[..., 3]` integers to which the feet are relative.
+        entity_cell: The same for the entities' positions. By default it is `origin_cell`.
+        backend: For the rays through `grid`.
+    """
+    vectors = as_vectors(feet, "feet"), as_cells(origin_cell)
+    numbers = [jnp.asarray(part, jnp.float32) for part in (eye_height, yaw, pitch, radius)]
+    places = as_vectors(positions, "positions")
+    cells = as_cells(origin_cell if entity_cell is None else entity_cell, "entity_cell")
+    entities = places, cells, *(as_vectors(corners, "hitboxes") for corners in hitboxes)
+    check_entities(places, entities)
+    return _target_entity(vectors, (*numbers, jnp.asarray(own, jnp.int32)), entities, grid, backend)
+
+
+def check_entities(positions: Any, vectors: Any) -> None:
+    if positions.ndim != 2 or leading_axes(vectors) != positions.shape[:1]:
+        raise ValueError(
+            "positions must have the shape [entity, 3], and hitboxes that or [3], "
+            f"not {', '.join(str(part.shape) for part in vectors)}"
+        )
+
+
+@functools.partial(jax.jit, static_argnames="backend")
+def _target_entity(
+    vectors: tuple[Array, ...],
+    scalars: tuple[Array, ...],
+    entities: tuple[Array, ...],
+    grid: Grid | None,
+    backend: str | None,
+) -> EntityTargets:
+    batch = leading_axes(vectors, scalars)
+    if 0 in (*batch, len(entities[0])):
+        return EntityTargets(jnp.full(batch, -1, jnp.int32), jnp.full(batch, jnp.inf, jnp.float32))
+    feet, cells = (part.reshape(-1, 3) for part in spread(vectors, (*batch, 3)))
+    height, yaw, pitch, radius, own = (part.ravel() for part in spread(scalars, batch))
+    places, eyes = _Place(*split_point(feet, cells)), jnp.zeros_like(feet).at[:, 1].set(height)
+    directions, clear = look_direction(yaw, pitch), jnp.full_like(height, math.inf)
+    if grid is not None:
+        options: Any = {"origin_cell": places.cell, "through_unloaded": True, "backend": backend}
+        clear = cast_rays(grid, places.within + eyes, directions, **options).distance
+
+    positions, entity_cells, low, high = spread(entities, entities[0].shape)
+    others = _Place(*split_point(positions, entity_cells))
+    neighbours = Neighbours.of(others.cell, jnp.nanmax(radius))
+    choose = functools.partial(_choose, neighbours, others, Box(low, high))
+    choice = map_in_groups(choose, _Looker(places, eyes, directions, radius, own, clear))
+    index = jnp.where(choice.entity == _NOBODY, -1, choice.entity)
+    return EntityTargets(index.reshape(batch), choice.distance.reshape(batch))
+
+
+def _choose(neighbours: Neighbours, others: _Place, hitboxes: Box, looker: _Looker) -> _Choice:
+    feet = looker.feet
+
+    def improve(best: _Choice, some: Int32[Array, " some"]) -> _Choice:
+        gaps = (others.cell[some] - feet.cell[None]).astype(jnp.float32)
+        gaps += others.within[some] - feet.within[None]
+        boxes = Box(gaps + hitboxes.low[some], gaps + hitboxes.high[some])
+        look = box_interval(looker.eye, looker.direction, boxes)
+        is_near = jnp.sum((gaps - looker.eye[None]) ** 2, axis=1) <= looker.radius**2
+        counts = look.hit & (look.entry <= looker.clear) & is_near
+        counts &= others.is_valid[some] & (some != looker.own)
+        squared_gaps = jnp.where(counts, jnp.sum(gaps**2, axis=1), jnp.inf)
+        nearest = jnp.min(squared_gaps)
+        entity = jnp.min(jnp.where(counts & (squared_gaps == nearest), some, _NOBODY))
+        found = _Choice(nearest, entity, jnp.min(jnp.where(some == entity, look.entry, jnp.inf)))
+        wins_tie = (nearest == best.squared_gap) & (entity < best.entity)
+        return select((nearest < best.squared_gap) | wins_tie, found, best)
+
+    eye_cell, _, is_valid = split_point(feet.within + looker.eye, feet.cell)
+    nobody = _Choice(jnp.float32(jnp.inf), jnp.int32(_NOBODY), jnp.float32(jnp.inf))
+    return neighbours.fold(
+        eye_cell, feet.is_valid & is_valid & (looker.radius >= 0), improve, nobody
+    )

@@ -1,0 +1,147 @@
+"""Turns functions of one row into functions of any leading axes, and `vmap` into larger batches."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int32
+
+Tree = TypeVar("Tree")
+
+# Rows that loop together all wait for the slowest. That favours small groups on a CPU, while a GPU
+# needs large ones to be busy.
+_CPU_GROUP, _ACCELERATOR_GROUP = 256, 1 << 20
+
+
+def device_arrays_in(values: Any) -> list[jax.Array]:
+    """Looks into tuples and lists too, since `(x, 5.0, z)` may hold traced values."""
+    return [leaf for leaf in jax.tree.leaves(values) if isinstance(leaf, jax.Array)]
+
+
+def as_array(values: Any) -> Any:
+    """Keeps host values in NumPy, where 64-bit numbers are not narrowed."""
+    return jnp.asarray(values) if device_arrays_in(values) else np.asarray(values)
+
+
+def namespace_of(*values: Any) -> Any:
+    """Returns `jax.numpy` if a device array is among the values, and otherwise NumPy."""
+    return jnp if device_arrays_in(values) else np
+
+
+def as_floats(xp: Any, given: Any, vectors_name: str | None = None) -> Any:
+    """Keeps the precision of floats. With a name, they must be `[..., 3]`."""
+    numbers = xp.asarray(given)
+    if not jnp.issubdtype(numbers.dtype, jnp.floating):
+        numbers = numbers * 1.0
+    return check_vectors(numbers, vectors_name) if vectors_name else numbers
+
+
+def check_vectors(vectors: Any, name: str) -> Any:
+    if vectors.shape[-1:] != (3,):
+        raise ValueError(f"{name} must have the shape [..., 3], not {vectors.shape}")
+    return vectors
+
+
+def as_vectors(given: Any, name: str) -> Array:
+    return check_vectors(jnp.asarray(given, jnp.float32), name)
+
+
+def as_cells(given: Any, name: str = "origin_cell") -> Int32[Array, "*batch 3"]:
+    """Narrows integers such that those beyond the limit stay beyond it, and do not wrap."""
+    cells = check_vectors(as_array((0, 0, 0) if given is None else given), name)
+    if not jnp.issubdtype(cells.dtype, jnp.integer):
+        raise TypeError(f"{name} must hold integers, not {cells.dtype}")
+    kind = np.iinfo(cells.dtype)
+    return jnp.asarray(cells.clip(max(kind.min, -(2**31)), min(kind.max, 2**31 - 1)), jnp.int32)
+
+
+def leading_axes(vectors: Any, scalars: Any = ()) -> tuple[int, ...]:
+    """Returns the shape that trees of `[..., 3]` and of `[...]` arrays broadcast to."""
+    shapes = [leaf.shape[:-1] for leaf in jax.tree.leaves(vectors)]
+    shapes += [leaf.shape for leaf in jax.tree.leaves(scalars)]
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        listed = ", ".join(map(str, dict.fromkeys(filter(None, shapes))))
+        raise ValueError(f"the arguments' leading axes do not broadcast: {listed}") from None
+
+
+def spread(tree: Any, shape: tuple[int, ...]) -> Any:
+    return jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, shape), tree)
+
+
+def select(condition: Array, chosen: Tree, otherwise: Tree) -> Tree:
+    """Picks one of two trees of arrays."""
+    return jax.tree.map(functools.partial(jnp.where, condition), chosen, otherwise)
+
+
+def over_rows(function: Callable[..., Any], batch: tuple[int, ...], *rows: Any) -> Any:
+    """Maps a function over trees of arrays that all have the leading axes `batch`."""
+    count = math.prod(batch)
+    flat = jax.tree.map(lambda leaf: leaf.reshape(count, *leaf.shape[len(batch) :]), rows)
+    results = jax.vmap(function)(*flat)
+    return jax.tree.map(lambda leaf: leaf.reshape(batch + leaf.shape[1:]), results)
+
+
+def count_rows(rows: Any) -> int:
+    """Returns the size of a flat batch, in which a field with a single row serves all."""
+    return max({len(leaf) for leaf in jax.tree.leaves(rows)} - {1}, default=1)
+
+
+def map_in_groups(function: Callable[[Any], Any], rows: Any) -> Any:
+    """Maps a function with loops over a flat batch. It also gets rows of zeros, as padding."""
+    count = count_rows(rows)
+    group = min(_CPU_GROUP if jax.default_backend() == "cpu" else _ACCELERATOR_GROUP, count or 1)
+
+    def pad(field: Array) -> Array:  # to one size, so that the function is traced once
+        full = jnp.broadcast_to(field, (count, *field.shape[1:]))
+        return jnp.pad(full, [(0, -count % group)] + [(0, 0)] * (field.ndim - 1))
+
+    results = jax.lax.map(function, jax.tree.map(pad, rows), batch_size=group)
+    return jax.tree.map(lambda field: field[:count], results)
+
+
+def flatten(field: Array, batch: tuple[int, ...]) -> Array:
+    """Merges a field's leading axes, which broadcast to `batch`. A single row stays single."""
+    leading, row = field.shape[: len(batch)], field.shape[len(batch) :]
+    if 0 in batch:  # a kernel needs a row, if only to give the result its types
+        return jnp.zeros((1, *row), field.dtype)
+    if set(leading) - {1}:
+        field = jnp.broadcast_to(field, batch + row)
+    return field.reshape(-1, *row)
+
+
+def merging_batches(kernel: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """Wraps `kernel(world, flat batch)` such that `vmap` over batches makes one large one."""
+    merging = jax.custom_batching.custom_vmap(kernel)
+
+    @merging.def_vmap
+    def map_batches(size: int, mapped: Any, *operands: Any) -> tuple[Any, Any]:
+        if any(jax.tree.leaves(mapped[0])):  # each batch has a world of its own
+
+            def run_one(index: Array) -> Any:
+                pick = functools.partial(_pick, index)
+                return merging(*jax.tree.map(pick, operands, tuple(mapped)))
+
+            results = jax.lax.map(run_one, jnp.arange(size))
+        else:
+            rows = jax.tree.map(lambda row, on: row if on else row[None], operands[1], mapped[1])
+            batch = size, max(field.shape[1] for field in jax.tree.leaves(rows))
+            merged = merging(operands[0], jax.tree.map(lambda field: flatten(field, batch), rows))
+            results = jax.tree.map(lambda field: _split(field, *batch), merged)
+        return results, jax.tree.map(lambda _: True, results)
+
+    return merging
+
+
+def _pick(index: Array, operand: Array, mapped: bool) -> Array:
+    return operand[index] if mapped else operand
+
+
+def _split(field: Array, size: int, count: int) -> Array:
+    """A field without rows stays without."""
+    return field[: size * count].reshape(size, count * (len(field) > 0), *field.shape[1:])

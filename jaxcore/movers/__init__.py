@@ -1,0 +1,1 @@
+"""Players, points and grenades against the blocks of a grid."""

@@ -1,0 +1,122 @@
+"""Finds the first block that a box overlaps. `native/src/movers/overlap.h` is its twin."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int32
+
+from jaxcore.backends import dispatch
+from jaxcore.batching import count_rows, map_in_groups, merging_batches
+from jaxcore.native import library
+from jaxcore.rays.grid import Grid, id_at, of_state
+from jaxcore.rays.native import block_buffers
+from jaxcore.sections import UNLOADED
+from jaxcore.shapes import HULL, ShapeTable, Trait, fold_rows
+
+_POINT_REACH = 0.005
+_FURTHEST = 2.0**30
+
+
+class Body(NamedTuple):
+    """A box whose corners are measured from the low corner of `base`."""
+
+    base: Int32[Array, "3"]
+    low: Float[Array, "3"]
+    high: Float[Array, "3"]
+    stopped_by: Int32[Array, ""]  # traits; with none, the test costs nothing
+
+
+class Overlap(NamedTuple):
+    block: Int32[Array, ""]  # 0 for none, and `UNLOADED` for a wall
+    cell: Int32[Array, "3"]
+
+    @property
+    def exists(self) -> Bool[Array, ""]:
+        return self.block != 0
+
+
+def first_overlap(grid: Grid, body: Body, backend: str | None, is_point: bool = False) -> Overlap:
+    """Goes through one body's cells in layers from the bottom up. Batch it with `vmap`.
+
+    A point looks into its own cell only, but meets shapes there as a small cube.
+    """
+    row = jax.tree.map(lambda field: field[None], body)
+    found = _kernel(backend, is_point)(*jax.lax.stop_gradient((grid, row)))
+    return Overlap(*(field[0] for field in found))
+
+
+@functools.cache
+def _kernel(backend: str | None, are_points: bool) -> Callable[[Grid, Body], Any]:
+    """It is jitted so that the several tests of a player's tick are traced once."""
+    kernels = [functools.partial(twin, are_points=are_points) for twin in (_portable, _native)]
+    return merging_batches(jax.jit(functools.partial(dispatch, backend, *kernels)))
+
+
+def _native(grid: Grid, bodies: Body, *, are_points: bool, backend: str) -> Overlap:
+    count = count_rows(bodies)
+    results = [jax.ShapeDtypeStruct(shape, jnp.int32) for shape in ((count,), (count, 3))]
+    call = jax.ffi.ffi_call(library.target_name("first_overlaps", backend), results)
+    fields = (jnp.broadcast_to(field, (count, *field.shape[1:])) for field in bodies)
+    return Overlap(*call(*block_buffers(grid), *fields, are_points=are_points))
+
+
+def _portable(grid: Grid, bodies: Body, *, are_points: bool) -> Overlap:
+    reach = _POINT_REACH if are_points else 0
+    return map_in_groups(functools.partial(_search, grid, reach), bodies)
+
+
+def _search(grid: Grid, reach: float, body: Body) -> Overlap:
+    low, high = body.base + _whole_below(body.low), body.base + _whole_below(body.high) + 1
+    first, end = jnp.maximum(low, grid.bounds[0]), jnp.minimum(high, grid.bounds[1])
+    juts_out = jnp.any(((first != low) | (end != high))[::2])
+    wall = jnp.where(body.stopped_by & Trait.WALL.value != 0, np.int32(UNLOADED), np.int32(0))
+
+    def visit(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        cell = state[1]
+        block = id_at(grid, cell)
+        met = jnp.where(_overlaps(grid.shapes, body, reach, block, cell), block, 0)
+        found = jnp.where(block == UNLOADED, wall, met)
+        following = _next_cell(cell, first, end)
+        goes_on = (found == 0) & (block != UNLOADED) & (following[1] < end[1])
+        return found, jnp.where(goes_on, following, cell), goes_on
+
+    found = jnp.where(juts_out, wall, 0)
+    is_needed = (found == 0) & (body.stopped_by != 0) & jnp.all(first < end)
+    found, cell, _ = jax.lax.while_loop(lambda state: state[2], visit, (found, first, is_needed))
+    return Overlap(found, jnp.where((found == 0) | (found == UNLOADED), 0, cell))
+
+
+def _whole_below(values: Float[Array, "3"]) -> Int32[Array, "3"]:
+    return jnp.floor(jnp.clip(values, -_FURTHEST, _FURTHEST)).astype(jnp.int32)
+
+
+def _next_cell(cell: Int32[Array, "3"], first: Array, end: Array) -> Int32[Array, "3"]:
+    """Steps z fastest, then x, then y."""
+    at_end = cell + 1 == end
+    steps = jnp.stack([at_end[2], at_end[2] & at_end[0], jnp.bool_(True)])
+    return jnp.where(steps & at_end.at[1].set(False), first, cell + steps)
+
+
+def _overlaps(
+    shapes: ShapeTable, body: Body, reach: float, block: Array, cell: Int32[Array, "3"]
+) -> Bool[Array, ""]:
+    traits = of_state(shapes.traits, block)
+    corner = (cell - body.base).astype(jnp.float32)
+    low, high = (
+        jnp.maximum(body.low - corner - reach, 0),
+        jnp.minimum(body.high - corner + reach, 1),
+    )
+
+    def visit(carry: tuple[Array, Array], row: Int32[Array, ""]) -> tuple[Array, Array]:
+        (met, is_kept_out), planes, closes = carry, shapes.planes[row], shapes.closes[row]
+        deepest = jnp.minimum(planes[:3] * low[:, None], planes[:3] * high[:, None])
+        is_kept_out |= jnp.any(deepest[0] + deepest[1] + deepest[2] > planes[3])
+        return met | (closes & ~is_kept_out), is_kept_out & ~closes
+
+    matters, is_cube = traits & body.stopped_by != 0, traits & Trait.SHAPED.value == 0
+    span = shapes.spans[jnp.where(matters, block, 0), HULL]  # air has no rows to go through
+    return matters & fold_rows(shapes, span, visit, (is_cube, jnp.bool_(False)))[0]

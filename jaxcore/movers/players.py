@@ -1,0 +1,278 @@
+"""A player's movement, a tick at a time: walking, ramps, jumps and ladders."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int32
+
+from jaxcore.batching import (
+    as_cells,
+    as_floats,
+    as_vectors,
+    leading_axes,
+    namespace_of,
+    over_rows,
+    select,
+    spread,
+)
+from jaxcore.movers.collide import PLAYER_SIZE, Collider, scaled_size
+from jaxcore.movers.overlap import Overlap
+from jaxcore.movers.ticks import check_ticks, run_ticks
+from jaxcore.rays.grid import Grid, id_at, of_state
+from jaxcore.sections import split_point
+
+_X, _UP, _Z = np.eye(3, dtype=np.float32)
+_RUNG_TOLERANCE = 1e-4  # feet this little below a cell are in it
+
+
+class PlayerPhysics(NamedTuple):
+    """LegacyShell's constants, in blocks and ticks of 1/60 s. They may be traced."""
+
+    acceleration: float = 0.007
+    drag: float = 0.8
+    """The share of horizontal velocity that a tick leaves."""
+    gravity: float = 0.003
+    terminal_speed: float = 0.2
+    jump_speed: float = 0.06
+    jump_reach: float = 0.2
+    """How far above a block a player can still jump off it."""
+    ramp_lift: float = 0.01
+    """A step that collides is tried again this much, and its own length, higher."""
+    ramp_drag: float = 0.92
+    impact_drag: float = 0.5
+    """The share of velocity that is left on the axis of a step that was undone."""
+    climb_acceleration: float = 0.014
+    climb_drag: float = 0.5
+    climb_jump_speed: float = 0.03
+    ladder_angle: float = 0.75
+    """How far, in radians, a player may look past a ladder, or past straight away from it."""
+    ladder_reach: float = 0.2
+    """How far a player may be from a ladder's middle, sideways."""
+    deadly_depth: float = 3.0
+    """How far below the world's bottom a player dies."""
+
+
+class Players(NamedTuple):
+    """The state of each player. Make the first with `Players.at`.
+
+    Attributes:
+        position: `[..., 3]`, of the feet.
+        velocity: `[..., 3]`, in blocks per tick.
+        climbing: `[...]`, whether it is on a ladder.
+        ladder: `[..., 3]`, the cell of the ladder that it is on, or was on last.
+        dead: `[...]`, whether it fell out of the world. It then stays as it is.
+    """
+
+    position: Any
+    velocity: Any
+    climbing: Any
+    ladder: Any
+    dead: Any
+
+    @classmethod
+    def at(cls, feet: Any, velocity: Any = (0, 0, 0)) -> "Players":
+        """Makes players with fields of the full shape, as `scan` needs."""
+        xp = namespace_of(feet, velocity)
+        position, speeds = as_floats(xp, feet, "feet"), as_floats(xp, velocity, "velocity")
+        batch = leading_axes((position, speeds))
+        position, speeds = (
+            xp.broadcast_to(part, (*batch, 3)).copy() for part in (position, speeds)
+        )
+        flags = xp.zeros(batch, bool)
+        return cls(position, speeds, flags, xp.zeros((*batch, 3), np.int32), flags.copy())
+
+
+class Controls(NamedTuple):
+    """What each player does in a tick. The fields are `[...]`.
+
+    Attributes:
+        yaw: Where it looks, in radians. 0 faces -z, and a quarter turn faces -x.
+        forward: From -1 to 1. On a ladder it climbs up or down.
+        right: From -1 to 1. Both together are no faster than one.
+        jump: Whether it tries to jump.
+    """
+
+    yaw: Any = 0.0
+    forward: Any = 0.0
+    right: Any = 0.0
+    jump: Any = False
+
+
+def step_players(
+    grid: Grid,
+    players: Players,
+    controls: Controls = Controls(),
+    scale: ArrayLike = 1.0,
+    *,
+    size: Any = PLAYER_SIZE,
+    physics: PlayerPhysics = PlayerPhysics(),
+    ticks: int | None = None,
+    origin_cell: ArrayLike | None = None,
+    backend: str | None = None,
+) -> Players:
+    """Moves players by one tick. However fast one is, it passes through no block.
+
+    Args:
+        grid: The world, from `World.grid`.
+        players: Their state. The leading axes of all per-player arguments broadcast.
+        controls: Their input.
+        scale: `[...]`, by which the size is multiplied.
+        size: `[..., 3]`, the width, height and depth at scale 1.
+        physics: The constants of the movement.
+        ticks: Runs so many ticks in one `scan`, and returns the state after each along a new first
+            axis. The controls then broadcast to `[ticks, ...]`.
+        origin_cell: `[..., 3]` integers to which the positions are relative.
+        backend: One of `available_backends()`. The default is the fastest on the device.
+    """
+    position, velocity, climbing, ladder, dead = players
+    state = Players(
+        as_vectors(position, "position"),
+        as_vectors(velocity, "velocity"),
+        jnp.asarray(climbing, bool),
+        as_cells(ladder, "ladder"),
+        jnp.asarray(dead, bool),
+    )
+    *axes, jump = controls
+    given = Controls._make([*(jnp.asarray(a, jnp.float32) for a in axes), jnp.asarray(jump, bool)])
+    bodies = scaled_size(size, scale), as_cells(origin_cell)
+    return _step_players(grid, state, given, bodies, physics, check_ticks(ticks), backend)
+
+
+@functools.partial(jax.jit, static_argnames=("ticks", "backend"))
+def _step_players(
+    grid: Grid,
+    players: Players,
+    controls: Controls,
+    bodies: tuple[Array, Array],
+    physics: PlayerPhysics,
+    ticks: int | None,
+    backend: str | None,
+) -> Players:
+    vectors = players.position, players.velocity, players.ladder, bodies
+    flags = players.climbing, players.dead
+    batch = leading_axes(vectors, (flags, () if ticks is not None else controls))
+    position, velocity, ladder, bodies = spread(vectors, (*batch, 3))
+    climbing, dead = spread(flags, batch)
+    physics = jax.tree.map(jnp.float32, physics)
+
+    def step_one(player: Players, given: Controls, size: Array, origin_cell: Array) -> Players:
+        return _Tick(Collider(grid, size, origin_cell, backend), given, physics).run(player)
+
+    def step(players: Players, given: Controls) -> Players:
+        return over_rows(step_one, batch, players, given, *bodies)
+
+    first = Players(position, velocity, climbing, ladder, dead)
+    return run_ticks(step, first, spread_controls(jnp, controls, ticks, batch), ticks)
+
+
+def spread_controls(xp: Any, controls: Controls, ticks: int | None, batch: tuple[int, ...]) -> Any:
+    shape = batch if ticks is None else (ticks, *batch)
+    try:
+        return Controls(*(xp.broadcast_to(field, shape) for field in controls))
+    except ValueError:
+        given = ", ".join(str(np.shape(field)) for field in controls)
+        raise ValueError(f"controls of the shapes {given} do not broadcast to {shape}") from None
+
+
+class _Tick(NamedTuple):
+    """One tick of one player."""
+
+    body: Collider
+    controls: Controls
+    physics: PlayerPhysics
+
+    def run(self, before: Players) -> Players:
+        player = self._jump(before)
+        climbs = player.climbing
+        velocity = self._accelerate(player)
+        step = (jnp.where(climbs, _UP, 1) * player.velocity + velocity) / 2
+        step = jnp.where(player.dead, 0, step)
+        player = player._replace(velocity=velocity)
+        for along in (_X, _Z):
+            player = self._walk(player, along, step * along)
+        drags = jnp.where(_UP, jnp.where(climbs, self.physics.climb_drag, 1), self.physics.drag)
+        player = self._rise(player._replace(velocity=player.velocity * drags), step[1], climbs)
+        player = self._hold_on(player, climbs & ~player.dead)
+
+        bottom = (self.body.grid.bounds[0, 1] - self.body.origin_cell[1]).astype(jnp.float32)
+        dead = player.position[1] < bottom - self.physics.deadly_depth
+        return select(before.dead, before, player._replace(dead=dead))
+
+    def _jump(self, player: Players) -> Players:
+        tries = self.controls.jump & ~player.climbing & (player.velocity[1] <= 0)
+        lowered = player.position - _UP * self.physics.jump_reach
+        takes_off = self.body.after(player.position, lowered, tries).exists
+        lets_go = self.controls.jump & player.climbing
+        speed = jnp.where(takes_off, self.physics.jump_speed, player.velocity[1])
+        speed = jnp.where(lets_go, self.physics.climb_jump_speed, speed)
+        velocity = jnp.where(_UP, speed, player.velocity)
+        return player._replace(velocity=velocity, climbing=player.climbing & ~lets_go)
+
+    def _accelerate(self, player: Players) -> Float[Array, "3"]:
+        (yaw, forward, right, _), physics = self.controls, self.physics
+        wish = forward * _facing(yaw) + right * (jnp.cos(yaw) * _X - jnp.sin(yaw) * _Z)
+        wish /= jnp.sqrt(jnp.maximum(forward**2 + right**2, 1))
+        rising, limit = player.velocity[1], physics.terminal_speed
+        falling = jnp.clip(rising - physics.gravity, -limit, limit)
+        walking = jnp.where(_UP, falling, player.velocity + physics.acceleration * wish)
+        climbing = rising + physics.climb_acceleration * jnp.clip(forward, -1, 1)
+        return jnp.where(player.climbing, _UP * climbing, walking)
+
+    def _walk(self, player: Players, along: Any, step: Float[Array, "3"]) -> Players:
+        """Takes the step along one horizontal axis, or else the same step up a ramp."""
+        start, length = player.position, jnp.sum(jnp.abs(step))
+        raised = start + step + _UP * (length + self.physics.ramp_lift)
+        obstacle = self.body.after(start, start + step, length != 0)
+        is_blocked = self.body.after(start, raised, obstacle.exists).exists
+        position = jnp.where(is_blocked, start, jnp.where(obstacle.exists, raised, start + step))
+        drag = jnp.where(is_blocked, self.physics.impact_drag, self.physics.ramp_drag)
+        grabs = self._grabs(position, obstacle)
+        return player._replace(
+            position=position,
+            velocity=player.velocity * jnp.where(obstacle.exists & (along != 0), drag, 1),
+            climbing=player.climbing | grabs,
+            ladder=jnp.where(grabs, obstacle.cell, player.ladder),
+        )
+
+    def _grabs(self, position: Float[Array, "3"], obstacle: Overlap) -> Bool[Array, ""]:
+        ladder = of_state(self.body.grid.shapes.ladders, obstacle.block)
+        alignment = jnp.sum(ladder * _facing(self.controls.yaw)[::2])
+        middle = (obstacle.cell - self.body.origin_cell).astype(jnp.float32) + 0.5
+        sideways = jnp.sum(ladder[::-1] * (position - middle)[::2])
+        is_aligned = jnp.abs(alignment) >= jnp.cos(self.physics.ladder_angle)
+        is_in_reach = jnp.any(ladder != 0) & (jnp.abs(sideways) <= self.physics.ladder_reach)
+        return (self.controls.forward > 0) & is_aligned & is_in_reach
+
+    def _rise(self, player: Players, step: Float[Array, ""], climbs: Bool[Array, ""]) -> Players:
+        end = player.position + _UP * step
+        is_blocked = self.body.after(player.position, end, step != 0).exists
+        drag = jnp.where(is_blocked & (_UP != 0), self.physics.impact_drag, 1)
+        return player._replace(
+            position=jnp.where(is_blocked, player.position, end),
+            velocity=player.velocity * drag,
+            climbing=player.climbing & ~(climbs & is_blocked & (step < 0)),
+        )
+
+    def _hold_on(self, player: Players, climbs: Bool[Array, ""]) -> Players:
+        """Ends a climb where the ladder does, with the feet level with that end."""
+        feet = split_point(player.position + _UP * _RUNG_TOLERANCE, self.body.origin_cell)[0]
+        rung = jnp.where(_UP, feet, player.ladder)
+        held, reached = self._ladder_at(player.ladder), self._ladder_at(rung)
+        runs_out = climbs & (jnp.any(reached != held) | jnp.all(held == 0))
+        level = jnp.where(_UP, jnp.round(player.position), player.position)
+        steps_off = runs_out & ~self.body.after(player.position, level, runs_out).exists
+        return player._replace(
+            position=jnp.where(steps_off, level, player.position),
+            climbing=player.climbing & ~runs_out,
+            ladder=jnp.where(climbs & ~runs_out, rung, player.ladder),
+        )
+
+    def _ladder_at(self, cell: Int32[Array, "3"]) -> Int32[Array, "2"]:
+        return of_state(self.body.grid.shapes.ladders, id_at(self.body.grid, cell))
+
+
+def _facing(yaw: Float[Array, ""]) -> Float[Array, "3"]:
+    return -jnp.sin(yaw) * _X - jnp.cos(yaw) * _Z

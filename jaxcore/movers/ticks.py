@@ -1,0 +1,29 @@
+"""Runs a step once, or many times in one `scan`."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+State = TypeVar("State")
+
+
+def check_ticks(ticks: Any) -> int | None:
+    if ticks is not None and not (isinstance(ticks, int | np.integer) and ticks >= 0):
+        raise ValueError(f"ticks must be a whole number from 0 up, not {ticks!r}")
+    return None if ticks is None else int(ticks)
+
+
+def run_ticks(
+    step: Callable[[State, Any], State], first: State, inputs: Any, ticks: int | None
+) -> State:
+    """With `ticks`, the inputs and the result have a first axis of that length."""
+    if ticks is None:
+        return step(first, inputs)
+
+    def advance(state: State, given: Any) -> tuple[State, State]:
+        following = step(state, given)
+        return following, following
+
+    return jax.lax.scan(advance, first, inputs, length=ticks)[1]

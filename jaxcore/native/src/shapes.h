@@ -1,0 +1,88 @@
+// A view of jaxcore.shapes.ShapeTable, where the layout and its vocabulary are set out.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "lanes.h"
+#include "span.h"
+
+namespace voxjax {
+
+using Vector = std::array<float, 3>;
+
+constexpr int kRowPlanes = 8;
+constexpr int kRowNumbers = 4 * kRowPlanes;
+
+enum Trait : int32_t { kShaped = 1, kWall = 2 };
+enum Outline { kSurface, kHull };
+
+// A plane in each lane.
+struct Planes {
+  Floats normal;
+  Float limit;
+
+  Float along_normals(const Vector& vector) const {
+    return normal[0] * vector[0] + normal[1] * vector[1] + normal[2] * vector[2];
+  }
+};
+
+struct ShapeBuffers {
+  Span<int32_t> traits, spans;
+  Span<float> planes;
+  Span<bool> closes;
+};
+
+// Planes are numbered through the rows. No content of the table makes it read beyond its buffers.
+class Shapes {
+ public:
+  explicit Shapes(const ShapeBuffers& buffers) : buffers_(buffers) {
+    require(buffers.spans.size == 4 * buffers.traits.size, "two spans for each state");
+    require(buffers.planes.rows(kRowNumbers) == buffers.closes.size, "a flag for each row");
+    require(buffers.closes.size < INT32_MAX / kRowNumbers, "a table of shapes of fair size");
+  }
+
+  bool has_rows() const { return buffers_.closes.size > 0; }
+
+  int32_t traits_of(uint16_t id) const {
+    return id < buffers_.traits.size ? buffers_.traits.data[id] : 0;
+  }
+
+  // Calls `visit(first plane, end plane)` for each piece, until it returns true.
+  template <typename Visit>
+  bool any_piece(uint16_t id, Outline outline, Visit&& visit) const {
+    if (id >= buffers_.traits.size) return false;
+    const int32_t* span = buffers_.spans.data + 4 * id + 2 * outline;
+    const int32_t end = std::min<int64_t>(span[1], buffers_.closes.size);
+    for (int32_t first = std::max(span[0], 0), row = first; row < end; ++row) {
+      if (!buffers_.closes.data[row]) continue;
+      if (visit(first * kRowPlanes, (row + 1) * kRowPlanes)) return true;
+      first = row + 1;
+    }
+    return false;
+  }
+
+  // Fills the lanes with planes that follow each other.
+  Planes planes_from(uint32_t plane) const {
+    const float* x = buffers_.planes.data + place_of(plane);
+    return {{load(x), load(x + kRowPlanes), load(x + 2 * kRowPlanes)}, load(x + 3 * kRowPlanes)};
+  }
+
+  Planes planes_at(Int planes) const {
+    const auto* numbers = reinterpret_cast<const int32_t*>(buffers_.planes.data);
+    const Int places = place_of(planes);
+    const auto part = [&](int n) { return float_of(look_up(numbers + n * kRowPlanes, places)); };
+    return {{part(0), part(1), part(2)}, part(3)};
+  }
+
+ private:
+  template <typename Integer>
+  static Integer place_of(Integer plane) {
+    return plane / kRowPlanes * kRowNumbers + plane % kRowPlanes;
+  }
+
+  ShapeBuffers buffers_;
+};
+
+}  // namespace voxjax

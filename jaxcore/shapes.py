@@ -1,0 +1,71 @@
+"""The shapes of a world's block states, as the kernels see them.
+
+Vocabulary:
+    plane: Four numbers, `x, y, z, limit`, for the half-space in which a point's product with the
+        first three is at most the limit. Points are measured from the low corner of their cell.
+        The normal's largest part is 1 or -1, so that simple shapes take exact arithmetic.
+    height: How far a point's product exceeds a plane's limit.
+    piece: The convex part of a cell that lies within some planes. They fill one or more *rows* of
+        eight, padded with planes that hold everywhere.
+    surface: The pieces that rays and grenades meet.
+    hull: The pieces that boxes meet. Each has the planes of all its separating axes, so a box
+        overlaps it if no one plane keeps the box out.
+"""
+
+import enum
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import jax
+from jaxtyping import Array, Bool, Float, Int32
+
+Carry = TypeVar("Carry")
+
+ROW = 8
+SURFACE, HULL = 0, 1
+
+
+class Trait(enum.IntEnum):
+    """The bits of `ShapeTable.traits`. `native/src/shapes.h` repeats the first two."""
+
+    SHAPED = 1  # it is not simply a cube
+    WALL = 2  # no state has this: it stands for unloaded space and the world's sides
+    POINTS = 4
+    HARD_POINTS = 8  # it stops points that ignore soft blocks
+    PLAYERS = 16
+    GRENADES = 32
+    BLOCK = 64  # it is not air, or a fluid alone
+
+
+class ShapeTable(NamedTuple):
+    """States that are alike share their rows. A world of cubes has no rows at all."""
+
+    traits: Int32[Array, " state"]
+    spans: Int32[Array, "state 2 2"]  # of the surface and the hull: the first row and the end
+    planes: Float[Array, "row 4 8"]
+    closes: Bool[Array, " row"]  # whether a row is the last of its piece
+    ladders: Int32[Array, "state 2"]  # the x and z that a ladder faces; zero if it is not climbed
+
+    @property
+    def has_rows(self) -> bool:
+        return len(self.planes) > 0
+
+    def has(self, trait: Trait) -> Bool[Array, " state"]:
+        return self.traits & trait.value != 0
+
+
+def fold_rows(
+    shapes: ShapeTable,
+    span: Int32[Array, "2"],
+    visit: Callable[[Carry, Int32[Array, ""]], Carry],
+    carry: Carry,
+) -> Carry:
+    """Passes `carry` through `visit` with the number of each row in a span."""
+    if not shapes.has_rows:
+        return carry
+    return jax.lax.fori_loop(span[0], span[1], lambda row, carry: visit(carry, row), carry)
+
+
+def along_normals(planes: Float[Array, "4 *plane"], vector: Float[Array, "3"]) -> Array:
+    """Returns a vector's product with each normal. A matrix product may have fewer digits."""
+    return planes[0] * vector[0] + planes[1] * vector[1] + planes[2] * vector[2]

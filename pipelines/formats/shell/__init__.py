@@ -1,0 +1,1 @@
+"""LegacyShell's maps and block models."""

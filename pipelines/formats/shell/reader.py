@@ -1,0 +1,105 @@
+"""Reads a LegacyShell map into a world's contents."""
+
+import dataclasses
+import math
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxcore import Opacity
+from jaxcore.sections import SIDE
+from pipelines.errors import FormatError, UnknownBlocksWarning, reading
+from pipelines.formats.shell import blocks
+from pipelines.formats.shell.models import Models
+from pipelines.formats.trees import field, parse_json
+from pipelines.formats.whole import CellList, WholeSource
+from pipelines.lighting.rules import HYTALE_RULES
+from pipelines.world.block import Block
+from pipelines.world.boxes import Box, Cell
+from pipelines.world.contents import Contents, StateTable
+from pipelines.world.store import BlockStore
+
+_MOST_SECTIONS = 1 << 16
+_AIR = Block("air", Opacity.TRANSPARENT, empty=True)
+
+
+def open_map(path: Path, model_paths: Sequence[Path]) -> WholeSource:
+    with reading(path):
+        tree = parse_json(path.read_bytes())
+        if "data" not in tree:
+            raise FormatError("not a LegacyShell map: it has no data")
+        bounds = _bounds_of(tree)
+        placed = _read_entries(field(tree, "data", dict), bounds)
+    models = list(map(_read_models, model_paths))
+    definitions = {name: blocks.define(name, models) for name in dict(placed.values())}
+    _warn_of_absent(path, definitions, models)
+
+    def define(state: tuple[str, int]) -> tuple[Block, str | None]:
+        name, rotation = state
+        block, lack = definitions[name]
+        return dataclasses.replace(block, rotation=rotation), name if lack else None
+
+    table = StateTable(_AIR, define)
+    ids = np.array(list(map(table.id_of, placed.values())), np.uint16)
+    contents = Contents(BlockStore(), table.blocks, HYTALE_RULES, "shell", unknown=table.unknown)
+    contents.lacks = {name: lack for name, (_, lack) in definitions.items() if lack}
+    cells = np.array(list(placed), np.int32).reshape(-1, 3)
+    return WholeSource(path, contents, CellList(bounds, cells, ids))
+
+
+def _read_models(path: Path) -> Models:
+    if not path.is_file():
+        raise FormatError(f"{path}: a LegacyShell map takes its blocks from a .babylon file")
+    return Models(path)
+
+
+def _bounds_of(tree: dict[str, Any]) -> Box:
+    """The game adds an empty layer on top."""
+    width, height, depth = (_whole(tree, key) for key in ("width", "height", "depth"))
+    size = width, height + 1, depth
+    if min(width, height, depth) < 1:
+        raise FormatError(f"its size must be 1 or more each way, not {width} x {height} x {depth}")
+    if math.prod(-(-cells // SIDE) for cells in size) > _MOST_SECTIONS:
+        raise FormatError(
+            f"at {width} x {height} x {depth} it has over {_MOST_SECTIONS:,} sections"
+        )
+    return Box((0, 0, 0), size)
+
+
+def _read_entries(data: dict[str, Any], bounds: Box) -> dict[Cell, tuple[str, int]]:
+    """Returns the name and the rotation in each cell. A later entry replaces an earlier one."""
+    placed: dict[Cell, tuple[str, int]] = {}
+    for name in data:
+        for entry in field(data, name, list) if not blocks.is_marker(name) else ():
+            with reading(name):
+                cell = tuple(_whole(entry, axis) for axis in "xyz")
+                if not all(0 <= at < end for at, end in zip(cell, bounds.high, strict=True)):
+                    size = " x ".join(map(str, bounds.high))
+                    raise FormatError(f"the cell {cell} is outside the map's {size} cells")
+                turns = (_whole(entry, f"r{axis}", 0) % 4 for axis in "xyz")
+                placed[cell] = name, blocks.rotation_of(*turns)
+    return placed
+
+
+def _whole(tree: Any, key: str, *default: int) -> int:
+    value = field(tree, key, object, *default)
+    if not (type(value) is int or (isinstance(value, float) and value.is_integer())):
+        raise FormatError(f"{key} must be a whole number, not {value!r}")
+    return int(value)
+
+
+def _warn_of_absent(
+    path: Path, definitions: dict[str, blocks.Definition], models: Sequence[Models]
+) -> None:
+    """The game would leave such cells empty, though their names tell their shapes."""
+    absent = [
+        name
+        for name, (_, lack) in definitions.items()
+        if not (lack or name.startswith(blocks.BARRIER) or any(name in file for file in models))
+    ]
+    if models and absent:
+        message = f"{path}: no model file has {', '.join(absent)}; their names give their shapes"
+        warnings.warn(message, UnknownBlocksWarning, stacklevel=6)

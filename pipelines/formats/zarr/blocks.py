@@ -1,0 +1,91 @@
+"""The table of blocks and their shapes, as a store's attributes have it."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from pipelines.errors import FormatError
+from pipelines.formats.block_table import parse_opacity
+from pipelines.formats.minecraft import states
+from pipelines.formats.trees import field
+from pipelines.world.block import Block
+from pipelines.world.shape import FULL, Part, Shape
+
+_PLAIN_BLOCK = dataclasses.asdict(Block(""))
+_BLOCK_FIELDS = {
+    "light": list,
+    "colour": list,
+    "fluid": str,
+    "empty": bool,
+    "collides": bool,
+    "rotation": int,
+    "filler": list,
+    "properties": dict,
+    "occlusion": list,
+}
+
+
+def encode_table(blocks: Sequence[Block], unknown: dict[int, str]) -> dict[str, Any]:
+    """Lists each shape but the plain cube once, for the blocks to name by its place."""
+    places: dict[Shape, int] = {}
+    rows = list(map(_encode_block, blocks))
+    for block_id, (block, row) in enumerate(zip(blocks, rows, strict=True)):
+        if block.shape != FULL:
+            row["shape"] = places.setdefault(block.shape, len(places))
+        if block_id in unknown:
+            row["undefined"] = unknown[block_id]
+    return {"blocks": rows, "shapes": list(map(dataclasses.asdict, places))}
+
+
+def decode_table(tree: dict[str, Any]) -> tuple[list[Block], dict[int, str]]:
+    """Returns the blocks, and by id the names that have no definition."""
+    shapes = list(map(_decode_shape, field(tree, "shapes", list, [])))
+    rows = field(tree, "blocks", list)
+    names = enumerate(field(row, "undefined", str, None) for row in rows)
+    unknown = {block_id: name for block_id, name in names if name is not None}
+    return [_decode_block(row, shapes) for row in rows], unknown
+
+
+def with_minecraft_shape(block: Block) -> Block:
+    """Version 1 kept no shapes, but a Minecraft state's name and properties tell its own."""
+    try:
+        state, _ = states.define(states.make_state(block.name, block.properties))
+    except ValueError:  # the user's own block, under one of the game's names
+        return block
+    if (
+        block.empty
+        or block.rotation
+        or block.filler != (0, 0, 0)
+        or state.occlusion != block.occlusion
+    ):
+        return block
+    return dataclasses.replace(
+        block, shape=state.shape, collides=state.collides, rotation=state.rotation
+    )
+
+
+def _encode_block(block: Block) -> dict[str, Any]:
+    """Fields that have their default are left out."""
+    fields = {name: getattr(block, name) for name in _BLOCK_FIELDS}
+    fields |= {"empty": bool(block.empty), "collides": bool(block.collides)}
+    fields |= {"properties": dict(block.properties), "filler": tuple(block.filler)}
+    row = {"name": block.name, "opacity": block.opacity.name.lower()}
+    return row | {name: value for name, value in fields.items() if value != _PLAIN_BLOCK[name]}
+
+
+def _decode_block(row: Any, shapes: list[Shape]) -> Block:
+    fields = {
+        name: field(row, name, kind, _PLAIN_BLOCK[name]) for name, kind in _BLOCK_FIELDS.items()
+    }
+    fields |= {"filler": tuple(fields["filler"]), "properties": dict(fields["properties"])}
+    name, place = field(row, "name", str), field(row, "shape", int, None)
+    if place is not None and place not in range(len(shapes)):
+        raise FormatError(f"the block {name} has the shape {place}, of only {len(shapes)}")
+    shape = FULL if place is None else shapes[place]
+    return Block(name, parse_opacity(field(row, "opacity", str)), shape=shape, **fields)
+
+
+def _decode_shape(row: Any) -> Shape:
+    keys = [known.name for known in dataclasses.fields(Part)]
+    parts = [Part(*(field(part, key, list) for key in keys)) for part in field(row, "parts", list)]
+    return Shape(field(row, "kind", str), parts, field(row, "softness", str, None))

@@ -1,0 +1,1 @@
+"""Collision and aiming from the host."""

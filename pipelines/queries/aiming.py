@@ -1,0 +1,159 @@
+"""A world's queries for what its entities look at."""
+
+import abc
+import math
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+import jaxcore
+from jaxcore import Box, EntityTargets, Grid, Hits, RayStatus, SetTargets
+from jaxcore.aiming.entities import check_entities
+from jaxcore.batching import as_cells, device_arrays_in, namespace_of
+from pipelines.queries.rows import (
+    Positions,
+    as_scalars,
+    as_vectors,
+    call_on_rows,
+    pad_rows,
+    padded_size,
+    require,
+)
+from pipelines.rays.inputs import host_rays
+from pipelines.rays.stops import Stops, stop_mask
+from pipelines.world.block import Block
+
+
+class AimingQueries(abc.ABC):
+    """Each calls the kernel of the same name in `jaxcore`, as the queries for movers do."""
+
+    @abc.abstractmethod
+    def _snapshot(self) -> tuple[Grid, tuple[Block, ...]]: ...
+
+    def target_block(
+        self,
+        origins: ArrayLike,
+        directions: ArrayLike,
+        max_distance: ArrayLike = math.inf,
+        stops: Stops = None,
+        *,
+        skip: ArrayLike | None = None,
+        backend: str | None = None,
+    ) -> Hits:
+        """Finds the target block, in `cell`, and the target location, in `point`.
+
+        This is `raycast` without shapes, but that the origin's own cell counts even if the ray
+        leaves it at once. `skip` is `[..., cell, 3]`, cells that are passed whatever they hold.
+        """
+        grid, blocks = self._snapshot()
+        flags = None if stops is None else stop_mask(blocks, stops, shapes=False)
+        return _target_block(grid, (origins, directions, max_distance), flags, skip, backend)
+
+    def target_in_set(
+        self,
+        origins: ArrayLike,
+        directions: ArrayLike,
+        max_distance: ArrayLike,
+        members: Collection[str] | Stops,
+        *,
+        backend: str | None = None,
+    ) -> SetTargets:
+        """The NPC test: any block ends the ray, and it is a hit if it is one of the `members`.
+
+        Those are names, a set from `read_block_set`, any function of a `Block`, or a flag per id.
+        """
+        grid, blocks = self._snapshot()
+        hits = _target_block(grid, (origins, directions, max_distance), None, None, backend)
+        flags = namespace_of(hits).asarray(_member_flags(blocks, members))
+        return SetTargets(hits.hit & flags[hits.block], hits.cell, hits.block)
+
+    def target_entity(
+        self,
+        feet: ArrayLike,
+        eye_height: ArrayLike,
+        yaw: ArrayLike,
+        pitch: ArrayLike,
+        positions: ArrayLike,
+        hitboxes: Box,
+        radius: ArrayLike = 8.0,
+        *,
+        own: ArrayLike = -1,
+        occlusion: bool = False,
+        backend: str | None = None,
+    ) -> EntityTargets:
+        """Finds the nearest entity within `radius` whose hitbox is on each looker's look ray.
+
+        `own` is each looker's own place among the entities, and with `occlusion` blocks hide them.
+        """
+        grid = self._snapshot()[0] if occlusion else None
+        lookers = Positions.of(require(feet, "feet"), "feet")
+        others = Positions.of(positions, "positions")
+        corners = [as_vectors(require(corner, "hitboxes"), "hitboxes") for corner in hitboxes]
+        entities = [*others[:2], *corners]
+        check_entities(others.offsets, entities)
+        if not device_arrays_in(entities):
+            shape, size = others.offsets.shape, padded_size(len(others.offsets))
+            entities = [pad_rows(np.broadcast_to(field, shape), size) for field in entities]
+
+        def kernel(feet: Any, cells: Any, *scalars: Any) -> EntityTargets:
+            (height, yaw, pitch, radius, own), (places, entity_cells, *corners) = scalars, entities
+            options: Any = {"origin_cell": cells, "entity_cell": entity_cells, "backend": backend}
+            return jaxcore.target_entity(
+                feet,
+                height,
+                yaw,
+                pitch,
+                places,
+                Box(*corners),
+                radius,
+                own=own,
+                grid=grid,
+                **options,
+            )
+
+        scalars = [*map(require, (eye_height, yaw, pitch), ("eye_height", "yaw", "pitch"))]
+        scalars += [require(radius, "radius", 0, finite=False), as_scalars(own, "own")]
+        if device_arrays_in(entities):
+            return kernel(*lookers[:2], *scalars)
+        return call_on_rows(kernel, lookers[:2], scalars)
+
+
+def _target_block(
+    grid: Grid, rays: tuple[Any, ...], flags: Any, skip: Any, backend: str | None
+) -> Hits:
+    origins, directions, ranges = rays
+    starts = Positions.of(origins, "origins")
+    skipped = _cells_to_skip(skip)
+
+    def kernel(origins: Any, cells: Any, directions: Any, *rest: Any) -> Hits:
+        *skipped, ranges = rest
+        xp = namespace_of(skipped)
+        listed = xp.stack(skipped, axis=-2) if skipped else None
+        options: Any = {"stops": flags, "skip": listed, "origin_cell": cells, "backend": backend}
+        return jaxcore.target_block(grid, origins, directions, ranges, **options)
+
+    vectors = *starts[:2], as_vectors(directions, "directions"), *skipped
+    hits = call_on_rows(kernel, vectors, [as_scalars(ranges, "max_distance")])
+    if not device_arrays_in(hits) and hits.status.max(initial=0) == RayStatus.INVALID:
+        given = host_rays(*rays)._replace(batch=hits.status.shape)
+        raise given.explain(int(hits.status.argmax()))
+    return hits._replace(point=starts.absolute(hits.point))
+
+
+def _cells_to_skip(skip: Any) -> list[Any]:
+    """Returns one `[..., 3]` array for each cell of the list."""
+    if skip is None or np.size(skip) == 0:
+        return []
+    cells = as_cells(skip, "skip")
+    xp = namespace_of(skip)
+    return list(xp.moveaxis(xp.atleast_2d(xp.asarray(cells)), -2, 0))
+
+
+def _member_flags(blocks: tuple[Block, ...], members: Any) -> NDArray[np.bool_]:
+    listed = [members] if isinstance(members, str) else members
+    if callable(listed) or not all(isinstance(member, str) for member in listed):
+        return stop_mask(blocks, listed)
+    names = set(listed)
+    return stop_mask(blocks, lambda block: block.name in names or str(block) in names)
