@@ -2,13 +2,14 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int32
+from jaxtyping import Array
+from numpy.typing import DTypeLike
 
 Tree = TypeVar("Tree")
 
@@ -46,17 +47,25 @@ def check_vectors(vectors: Any, name: str) -> Any:
     return vectors
 
 
-def as_vectors(given: Any, name: str) -> Array:
-    return check_vectors(jnp.asarray(given, jnp.float32), name)
+def narrowed(given: Any, kind: DTypeLike = np.float32) -> Any:
+    """Gives values a kernel's type. Host values stay in NumPy, which `jit` takes in faster."""
+    with np.errstate(over="ignore"):
+        return namespace_of(given).asarray(given, kind)
 
 
-def as_cells(given: Any, name: str = "origin_cell") -> Int32[Array, "*batch 3"]:
+def as_vectors(given: Any, name: str) -> Any:
+    return check_vectors(narrowed(given), name)
+
+
+def as_cells(given: Any, name: str = "origin_cell") -> Any:
     """Narrows integers such that those beyond the limit stay beyond it, and do not wrap."""
     cells = check_vectors(as_array((0, 0, 0) if given is None else given), name)
     if not jnp.issubdtype(cells.dtype, jnp.integer):
         raise TypeError(f"{name} must hold integers, not {cells.dtype}")
     kind = np.iinfo(cells.dtype)
-    return jnp.asarray(cells.clip(max(kind.min, -(2**31)), min(kind.max, 2**31 - 1)), jnp.int32)
+    if kind.max > 2**31:
+        cells = cells.clip(max(kind.min, -(2**31)), 2**31 - 1)
+    return cells.astype(np.int32)
 
 
 def leading_axes(vectors: Any, scalars: Any = ()) -> tuple[int, ...]:
@@ -85,6 +94,12 @@ def over_rows(function: Callable[..., Any], batch: tuple[int, ...], *rows: Any) 
     flat = jax.tree.map(lambda leaf: leaf.reshape(count, *leaf.shape[len(batch) :]), rows)
     results = jax.vmap(function)(*flat)
     return jax.tree.map(lambda leaf: leaf.reshape(batch + leaf.shape[1:]), results)
+
+
+def over_vectors(function: Callable[..., Any], vectors: Sequence[Array], scalar: Array) -> Any:
+    """Maps `function(*vectors, scalar)` over leading axes that broadcast."""
+    batch = leading_axes(vectors, scalar)
+    return over_rows(function, batch, *spread(vectors, (*batch, 3)), spread(scalar, batch))
 
 
 def count_rows(rows: Any) -> int:

@@ -66,6 +66,6 @@ def fold_rows(
     return jax.lax.fori_loop(span[0], span[1], lambda row, carry: visit(carry, row), carry)
 
 
-def along_normals(planes: Float[Array, "4 *plane"], vector: Float[Array, "3"]) -> Array:
+def along_normals(planes: Float[Array, "part *plane"], vector: Float[Array, "3"]) -> Array:
     """Returns a vector's product with each normal. A matrix product may have fewer digits."""
     return planes[0] * vector[0] + planes[1] * vector[1] + planes[2] * vector[2]

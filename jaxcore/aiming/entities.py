@@ -11,7 +11,15 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int32
 
 from jaxcore.aiming.look import look_direction
 from jaxcore.aiming.neighbours import Neighbours
-from jaxcore.batching import as_cells, as_vectors, leading_axes, map_in_groups, select, spread
+from jaxcore.batching import (
+    as_cells,
+    as_vectors,
+    leading_axes,
+    map_in_groups,
+    narrowed,
+    select,
+    spread,
+)
 from jaxcore.rays.cast import cast_rays
 from jaxcore.rays.grid import Grid
 from jaxcore.sections import split_point
@@ -92,12 +100,12 @@ def target_entity(
         backend: For the rays through `grid`.
     """
     vectors = as_vectors(feet, "feet"), as_cells(origin_cell)
-    numbers = [jnp.asarray(part, jnp.float32) for part in (eye_height, yaw, pitch, radius)]
+    numbers = [narrowed(part) for part in (eye_height, yaw, pitch, radius)]
     places = as_vectors(positions, "positions")
     cells = as_cells(origin_cell if entity_cell is None else entity_cell, "entity_cell")
     entities = places, cells, *(as_vectors(corners, "hitboxes") for corners in hitboxes)
     check_entities(places, entities)
-    return _target_entity(vectors, (*numbers, jnp.asarray(own, jnp.int32)), entities, grid, backend)
+    return _target_entity(vectors, (*numbers, narrowed(own, np.int32)), entities, grid, backend)
 
 
 def check_entities(positions: Any, vectors: Any) -> None:

@@ -8,17 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int32
 
-from jaxcore.batching import as_cells, as_vectors, leading_axes, over_rows, spread
+from jaxcore.batching import as_cells, as_vectors, narrowed, over_vectors
 from jaxcore.movers.overlap import Body, Overlap, first_overlap
 from jaxcore.rays.grid import Grid
-from jaxcore.sections import UNLOADED, split_point
+from jaxcore.sections import UNLOADED
 from jaxcore.shapes import Trait
 
 PLAYER_SIZE = (0.5, 0.6, 0.5)
 """A LegacyShell player's width, height and depth."""
-
-# Touching counts, so the soles are raised by more than the rounding of a height below 512.
-_SOLE_LIFT = 2.0**-16
 
 
 class Collisions(NamedTuple):
@@ -43,22 +40,11 @@ class Collider(NamedTuple):
     origin_cell: Int32[Array, "3"]
     backend: str | None
 
-    def at(self, feet: Float[Array, "3"], wanted: Any = True, gap: Any = 0.0) -> Overlap:
-        """Tests the body if that is `wanted`, stretched by a signed `gap` along each axis."""
-        base, within, is_valid = split_point(feet, self.origin_cell)
-        is_valid &= jnp.all((self.size >= 0) & jnp.isfinite(gap))
-        below = self.size * np.array([0.5, 0, 0.5], np.float32)
-        low = (within - below).at[1].add(_SOLE_LIFT)
-        high = jnp.maximum(within + (self.size - below), low)
-        traits = jnp.where(wanted & is_valid, np.int32(Trait.PLAYERS | Trait.WALL), np.int32(0))
-        body = Body(base, low + jnp.minimum(gap, 0), high + jnp.maximum(gap, 0), traits)
-        found = first_overlap(self.grid, body, self.backend)
-        return found._replace(block=jnp.where(wanted & ~is_valid, UNLOADED, found.block))
-
     def after(self, start: Float[Array, "3"], end: Float[Array, "3"], wanted: Any) -> Overlap:
-        """Tests the body at the end of a step, and all that a long step would leap over."""
-        leapt = jnp.maximum(jnp.abs(end - start) - (self.size - 2 * _SOLE_LIFT), 0)
-        return self.at(end, wanted, jnp.copysign(leapt, start - end))
+        """Tests the body at the end of a step, if that is `wanted`."""
+        traits = jnp.where(wanted, np.int32(Trait.PLAYERS | Trait.WALL), np.int32(0))
+        body = Body(self.origin_cell, start, end, self.size, traits)
+        return first_overlap(self.grid, body, self.backend)
 
 
 def collide_players(
@@ -84,8 +70,8 @@ def collide_players(
         origin_cell: `[..., 3]` integers to which the positions are relative.
         backend: One of `available_backends()`. The default is the fastest on the device.
     """
-    vectors = as_vectors(feet, "feet"), scaled_size(size, scale), as_cells(origin_cell)
-    return _collide_players(grid, vectors, backend)
+    vectors = as_vectors(feet, "feet"), as_vectors(size, "size"), as_cells(origin_cell)
+    return _collide_players(grid, vectors, narrowed(scale), backend)
 
 
 def collide_points(
@@ -102,22 +88,18 @@ def collide_points(
     `ignore_soft`, which may be `[...]`, frees soft and verysoft blocks too. See `collide_players`.
     """
     vectors = as_vectors(points, "points"), as_cells(origin_cell)
-    return _collide_points(grid, vectors, jnp.asarray(ignore_soft, bool), backend)
-
-
-def scaled_size(size: Any, scale: ArrayLike) -> Float[Array, "*batch 3"]:
-    sizes, scales = as_vectors(size, "size"), jnp.asarray(scale, jnp.float32)
-    batch = leading_axes(sizes, scales)
-    return spread(sizes, (*batch, 3)) * spread(scales, batch)[..., None]
+    return _collide_points(grid, vectors, narrowed(ignore_soft, bool), backend)
 
 
 @functools.partial(jax.jit, static_argnames="backend")
-def _collide_players(grid: Grid, vectors: tuple[Array, ...], backend: str | None) -> Collisions:
-    def collide(feet: Array, size: Array, origin_cell: Array) -> Collisions:
-        return _as_collision(Collider(grid, size, origin_cell, backend).at(feet))
+def _collide_players(
+    grid: Grid, vectors: tuple[Array, ...], scale: Array, backend: str | None
+) -> Collisions:
+    def collide(feet: Array, size: Array, origin_cell: Array, scale: Array) -> Collisions:
+        body = Collider(grid, size * scale, origin_cell, backend)
+        return _as_collision(body.after(feet, feet, wanted=True))
 
-    batch = leading_axes(vectors)
-    return over_rows(collide, batch, *spread(vectors, (*batch, 3)))
+    return over_vectors(collide, vectors, scale)
 
 
 @functools.partial(jax.jit, static_argnames="backend")
@@ -125,13 +107,11 @@ def _collide_points(
     grid: Grid, vectors: tuple[Array, ...], ignore_soft: Array, backend: str | None
 ) -> Collisions:
     def collide(point: Array, origin_cell: Array, ignores_soft: Bool[Array, ""]) -> Collisions:
-        base, within, is_valid = split_point(point, origin_cell)
         traits = jnp.where(ignores_soft, np.int32(Trait.HARD_POINTS), np.int32(Trait.POINTS))
-        body = Body(base, within, within, jnp.where(is_valid, traits, 0))
+        body = Body(origin_cell, point, point, jnp.zeros_like(point), traits)
         return _as_collision(first_overlap(grid, body, backend, is_point=True))
 
-    batch = leading_axes(vectors, ignore_soft)
-    return over_rows(collide, batch, *spread(vectors, (*batch, 3)), spread(ignore_soft, batch))
+    return over_vectors(collide, vectors, ignore_soft)
 
 
 def _as_collision(found: Overlap) -> Collisions:

@@ -15,6 +15,7 @@ from jaxcore.batching import (
     as_vectors,
     leading_axes,
     namespace_of,
+    narrowed,
     over_rows,
     spread,
 )
@@ -23,7 +24,7 @@ from jaxcore.rays.cast import as_stops, line_of_sight
 from jaxcore.rays.grid import Grid
 from jaxcore.rays.march import march
 from jaxcore.rays.types import Hits, MarchOptions, Rays
-from jaxcore.shapes import Trait
+from jaxcore.shapes import Trait, along_normals
 
 _UP = np.array([0, 1, 0], np.float32)
 # A step looks a little further than it goes, so that rounding never leaves it inside a block.
@@ -130,7 +131,7 @@ def blast_players(
     `2 + max(1, scale)`. The leading axes of all arguments broadcast.
     """
     vectors = as_vectors(origins, "origins"), as_vectors(feet, "feet"), as_cells(origin_cell)
-    return _blast_players(grid, vectors, jnp.asarray(scale, jnp.float32), backend)
+    return _blast_players(grid, vectors, narrowed(scale), backend)
 
 
 @functools.partial(jax.jit, static_argnames=("ticks", "backend"))
@@ -165,7 +166,9 @@ def _step_grenades(
 def _fly_or_bounce(
     position: Array, velocity: Array, hit: Hits, physics: GrenadePhysics
 ) -> Grenades:
-    bounced = velocity - (1 + physics.restitution) * jnp.sum(velocity * hit.normal) * hit.normal
+    bounced = (
+        velocity - (1 + physics.restitution) * along_normals(hit.normal, velocity) * hit.normal
+    )
     bounced *= jnp.where(_UP, 1, physics.bounce_drag)
     following = jnp.where(hit.hit, bounced, velocity - _UP * physics.gravity)
     return Grenades(

@@ -14,20 +14,32 @@ from jaxcore.batching import count_rows, map_in_groups, merging_batches
 from jaxcore.native import library
 from jaxcore.rays.grid import Grid, id_at, of_state
 from jaxcore.rays.native import block_buffers
-from jaxcore.sections import UNLOADED
+from jaxcore.sections import UNLOADED, split_point
 from jaxcore.shapes import HULL, ShapeTable, Trait, fold_rows
 
 _POINT_REACH = 0.005
+# Touching counts, so the soles are raised by more than the rounding of a height below 512.
+_SOLE_LIFT = 2.0**-16
 _FURTHEST = 2.0**30
 
 
 class Body(NamedTuple):
+    """An upright box at the end of a step, stretched over whatever the step would leap."""
+
+    origin_cell: Int32[Array, "3"]
+    start: Float[Array, "3"]
+    end: Float[Array, "3"]  # the middle of the box's bottom
+    size: Float[Array, "3"]
+    stopped_by: Int32[Array, ""]  # traits; with none, the test costs nothing
+
+
+class _Extent(NamedTuple):
     """A box whose corners are measured from the low corner of `base`."""
 
     base: Int32[Array, "3"]
     low: Float[Array, "3"]
     high: Float[Array, "3"]
-    stopped_by: Int32[Array, ""]  # traits; with none, the test costs nothing
+    is_valid: Bool[Array, ""]
 
 
 class Overlap(NamedTuple):
@@ -65,27 +77,39 @@ def _native(grid: Grid, bodies: Body, *, are_points: bool, backend: str) -> Over
 
 
 def _portable(grid: Grid, bodies: Body, *, are_points: bool) -> Overlap:
-    reach = _POINT_REACH if are_points else 0
-    return map_in_groups(functools.partial(_search, grid, reach), bodies)
+    return map_in_groups(functools.partial(_search, grid, are_points), bodies)
 
 
-def _search(grid: Grid, reach: float, body: Body) -> Overlap:
-    low, high = body.base + _whole_below(body.low), body.base + _whole_below(body.high) + 1
+def _extent_of(body: Body, is_point: bool) -> _Extent:
+    base, within, is_valid = split_point(body.end, body.origin_cell)
+    back, below = body.start - body.end, body.size * np.array([0.5, 0, 0.5], np.float32)
+    low = (within - below).at[1].add(0 if is_point else _SOLE_LIFT)
+    high = jnp.maximum(within + (body.size - below), low)
+    leapt = jnp.maximum(jnp.abs(back) - (high - low), 0)
+    is_valid &= jnp.all((body.size >= 0) & (leapt >= 0))
+    return _Extent(base, low - leapt * (back < 0), high + leapt * (back > 0), is_valid)
+
+
+def _search(grid: Grid, is_point: bool, body: Body) -> Overlap:
+    box, reach = _extent_of(body, is_point), _POINT_REACH if is_point else 0
+    low, high = box.base + _whole_below(box.low), box.base + _whole_below(box.high) + 1
     first, end = jnp.maximum(low, grid.bounds[0]), jnp.minimum(high, grid.bounds[1])
-    juts_out = jnp.any(((first != low) | (end != high))[::2])
+    juts_out = jnp.any(((first != low) | (end != high))[::2]) | ~box.is_valid
     wall = jnp.where(body.stopped_by & Trait.WALL.value != 0, np.int32(UNLOADED), np.int32(0))
 
     def visit(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         cell = state[1]
         block = id_at(grid, cell)
-        met = jnp.where(_overlaps(grid.shapes, body, reach, block, cell), block, 0)
+        matters = of_state(grid.shapes.traits, block) & body.stopped_by != 0
+        met = jnp.where(matters, block, 0)  # air has no rows to go through
+        met = jnp.where(_overlaps(grid.shapes, box, reach, met, cell), met, 0)
         found = jnp.where(block == UNLOADED, wall, met)
         following = _next_cell(cell, first, end)
         goes_on = (found == 0) & (block != UNLOADED) & (following[1] < end[1])
         return found, jnp.where(goes_on, following, cell), goes_on
 
     found = jnp.where(juts_out, wall, 0)
-    is_needed = (found == 0) & (body.stopped_by != 0) & jnp.all(first < end)
+    is_needed = ~juts_out & (body.stopped_by != 0) & jnp.all(first < end)
     found, cell, _ = jax.lax.while_loop(lambda state: state[2], visit, (found, first, is_needed))
     return Overlap(found, jnp.where((found == 0) | (found == UNLOADED), 0, cell))
 
@@ -102,13 +126,12 @@ def _next_cell(cell: Int32[Array, "3"], first: Array, end: Array) -> Int32[Array
 
 
 def _overlaps(
-    shapes: ShapeTable, body: Body, reach: float, block: Array, cell: Int32[Array, "3"]
+    shapes: ShapeTable, box: _Extent, reach: float, block: Array, cell: Int32[Array, "3"]
 ) -> Bool[Array, ""]:
-    traits = of_state(shapes.traits, block)
-    corner = (cell - body.base).astype(jnp.float32)
+    corner = (cell - box.base).astype(jnp.float32)
     low, high = (
-        jnp.maximum(body.low - corner - reach, 0),
-        jnp.minimum(body.high - corner + reach, 1),
+        jnp.maximum(box.low - corner - reach, 0),
+        jnp.minimum(box.high - corner + reach, 1),
     )
 
     def visit(carry: tuple[Array, Array], row: Int32[Array, ""]) -> tuple[Array, Array]:
@@ -117,6 +140,5 @@ def _overlaps(
         is_kept_out |= jnp.any(deepest[0] + deepest[1] + deepest[2] > planes[3])
         return met | (closes & ~is_kept_out), is_kept_out & ~closes
 
-    matters, is_cube = traits & body.stopped_by != 0, traits & Trait.SHAPED.value == 0
-    span = shapes.spans[jnp.where(matters, block, 0), HULL]  # air has no rows to go through
-    return matters & fold_rows(shapes, span, visit, (is_cube, jnp.bool_(False)))[0]
+    is_cube = shapes.traits[block] & Trait.SHAPED.value == 0
+    return fold_rows(shapes, shapes.spans[block, HULL], visit, (is_cube, jnp.bool_(False)))[0]

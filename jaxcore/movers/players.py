@@ -14,11 +14,12 @@ from jaxcore.batching import (
     as_vectors,
     leading_axes,
     namespace_of,
+    narrowed,
     over_rows,
     select,
     spread,
 )
-from jaxcore.movers.collide import PLAYER_SIZE, Collider, scaled_size
+from jaxcore.movers.collide import PLAYER_SIZE, Collider
 from jaxcore.movers.overlap import Overlap
 from jaxcore.movers.ticks import check_ticks, run_ticks
 from jaxcore.rays.grid import Grid, id_at, of_state
@@ -131,13 +132,13 @@ def step_players(
     state = Players(
         as_vectors(position, "position"),
         as_vectors(velocity, "velocity"),
-        jnp.asarray(climbing, bool),
+        narrowed(climbing, bool),
         as_cells(ladder, "ladder"),
-        jnp.asarray(dead, bool),
+        narrowed(dead, bool),
     )
     *axes, jump = controls
-    given = Controls._make([*(jnp.asarray(a, jnp.float32) for a in axes), jnp.asarray(jump, bool)])
-    bodies = scaled_size(size, scale), as_cells(origin_cell)
+    given = Controls._make([*map(narrowed, axes), narrowed(jump, bool)])
+    bodies = as_vectors(size, "size"), as_cells(origin_cell), narrowed(scale)
     return _step_players(grid, state, given, bodies, physics, check_ticks(ticks), backend)
 
 
@@ -146,23 +147,24 @@ def _step_players(
     grid: Grid,
     players: Players,
     controls: Controls,
-    bodies: tuple[Array, Array],
+    bodies: tuple[Array, Array, Array],
     physics: PlayerPhysics,
     ticks: int | None,
     backend: str | None,
 ) -> Players:
-    vectors = players.position, players.velocity, players.ladder, bodies
-    flags = players.climbing, players.dead
-    batch = leading_axes(vectors, (flags, () if ticks is not None else controls))
-    position, velocity, ladder, bodies = spread(vectors, (*batch, 3))
-    climbing, dead = spread(flags, batch)
+    vectors = players.position, players.velocity, players.ladder, *bodies[:2]
+    scalars = players.climbing, players.dead, bodies[2]
+    batch = leading_axes(vectors, (scalars, () if ticks is not None else controls))
+    position, velocity, ladder, size, origin_cells = spread(vectors, (*batch, 3))
+    climbing, dead, scale = spread(scalars, batch)
+    sizes = size * scale[..., None]
     physics = jax.tree.map(jnp.float32, physics)
 
     def step_one(player: Players, given: Controls, size: Array, origin_cell: Array) -> Players:
         return _Tick(Collider(grid, size, origin_cell, backend), given, physics).run(player)
 
     def step(players: Players, given: Controls) -> Players:
-        return over_rows(step_one, batch, players, given, *bodies)
+        return over_rows(step_one, batch, players, given, sizes, origin_cells)
 
     first = Players(position, velocity, climbing, ladder, dead)
     return run_ticks(step, first, spread_controls(jnp, controls, ticks, batch), ticks)
@@ -223,7 +225,7 @@ class _Tick(NamedTuple):
 
     def _walk(self, player: Players, along: Any, step: Float[Array, "3"]) -> Players:
         """Takes the step along one horizontal axis, or else the same step up a ramp."""
-        start, length = player.position, jnp.sum(jnp.abs(step))
+        start, length = player.position, jnp.abs(step[0] + step[2])
         raised = start + step + _UP * (length + self.physics.ramp_lift)
         obstacle = self.body.after(start, start + step, length != 0)
         is_blocked = self.body.after(start, raised, obstacle.exists).exists
@@ -239,11 +241,12 @@ class _Tick(NamedTuple):
 
     def _grabs(self, position: Float[Array, "3"], obstacle: Overlap) -> Bool[Array, ""]:
         ladder = of_state(self.body.grid.shapes.ladders, obstacle.block)
-        alignment = jnp.sum(ladder * _facing(self.controls.yaw)[::2])
-        middle = (obstacle.cell - self.body.origin_cell).astype(jnp.float32) + 0.5
-        sideways = jnp.sum(ladder[::-1] * (position - middle)[::2])
+        look = _facing(self.controls.yaw)
+        off_middle = position - (obstacle.cell - self.body.origin_cell).astype(jnp.float32) - 0.5
+        alignment = ladder[0] * look[0] + ladder[1] * look[2]
+        sideways = ladder[1] * off_middle[0] + ladder[0] * off_middle[2]
         is_aligned = jnp.abs(alignment) >= jnp.cos(self.physics.ladder_angle)
-        is_in_reach = jnp.any(ladder != 0) & (jnp.abs(sideways) <= self.physics.ladder_reach)
+        is_in_reach = (ladder[0] != ladder[1]) & (jnp.abs(sideways) <= self.physics.ladder_reach)
         return (self.controls.forward > 0) & is_aligned & is_in_reach
 
     def _rise(self, player: Players, step: Float[Array, ""], climbs: Bool[Array, ""]) -> Players:

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, UInt8
 
-from jaxcore.batching import as_cells, as_vectors, flatten, leading_axes
+from jaxcore.batching import as_cells, as_vectors, flatten, leading_axes, narrowed
 from jaxcore.rays.grid import Grid
 from jaxcore.rays.march import march
 from jaxcore.rays.types import Hits, MarchOptions, Rays, RayStatus, encode_stops
@@ -115,7 +115,7 @@ def as_rays(
         as_vectors(origins, "origins"),
         as_cells(origin_cell),
         as_vectors(directions, "directions"),
-        jnp.asarray(ranges, jnp.float32),
+        narrowed(ranges),
     )
 
 

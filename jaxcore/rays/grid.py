@@ -4,7 +4,8 @@ Vocabulary:
     island: A box of loaded sections. Islands are set apart by unloaded space, so that far-flung
         parts of a world cost no more than neighbouring ones.
     entry: One section of an island's box. An island's entries are consecutive, in x, y, z order.
-    candidate: A cell that the march must look up, because it may stop a ray or is unloaded.
+    candidate: A cell that the march must look up, because it may stop a ray or is unloaded. Beyond
+        the bounds there need be none.
     layer: A set of candidates. Layer 0 has the blocks that stop rays by default. Layer 1 has
         every block and fluid.
     brick: 4 x 4 x 4 cells. A *page* is the 8 x 8 x 8 bricks of a section, in x, y, z order.
@@ -16,7 +17,7 @@ Vocabulary:
 
 A brick is 16 bytes. The first eight are its octets in x, y, z order, each with a bit per candidate
 in the same order. The others are its reach into each octant, which holds only within its section:
-so a page depends on nothing but its own section.
+so a page depends on nothing but its own section, and where the bounds cut that.
 """
 
 from typing import NamedTuple

@@ -57,9 +57,11 @@ class GridBuilder:
         self._bricks.collect()
         is_same_index = index is self._index
         places = self._follow(index, changed)
+        if self._layout is not None and self._layout.bounds != bounds:
+            places = np.union1d(places, _uncovered(index, self._layout.bounds, bounds))
         was_clear = self._pages[places] == _CLEAR
         self._release(self._pages[places])
-        self._pages[places] = self._assign_pages(index.slots[places], self._bits)
+        self._pages[places] = self._assign_pages(index.keys[places], index.slots[places], bounds)
         layout = self._layout
         is_the_same = is_same_index and np.array_equal(was_clear, self._pages[places] == _CLEAR)
         if layout is None or layout.bounds != bounds or not is_the_same:
@@ -98,16 +100,17 @@ class GridBuilder:
             self._bricks.release(page)
 
     def _assign_pages(
-        self, slots: NDArray[np.int32], layer_bits: NDArray[np.uint8]
+        self, keys: NDArray[np.int32], slots: NDArray[np.int32], bounds: Box
     ) -> NDArray[np.int32]:
         """Returns each section's page in each layer, or `_CLEAR`."""
-        pages = np.empty((len(slots), _LAYERS), np.int32)
+        pages, layer_bits = np.empty((len(slots), _LAYERS), np.int32), self._bits
         uniform_bits = layer_bits[~slots[slots < 0], None] >> np.arange(_LAYERS) & 1
         pages[slots < 0] = np.where(uniform_bits, _SOLID, _CLEAR)
         dense, cells = np.flatnonzero(slots >= 0), self._store.cells
         for start in range(0, len(dense), _SECTIONS_AT_ONCE):
             sections = dense[start : start + _SECTIONS_AT_ONCE]
             bits = np.stack([layer_bits.take(cells[slot], mode="wrap") for slot in slots[sections]])
+            _clear_beyond(bounds, keys[sections], bits)
             lower, upper = pack_octets(bits & 1), pack_octets(bits >> 1)
             pages[sections] = self._add_pages(lower)[:, None]
             differs = np.any(lower != upper, axis=(1, 2, 3))
@@ -122,6 +125,21 @@ class GridBuilder:
             pages[mixed] = [self._bricks.claim() for _ in range(mixed.sum())]
             self._bricks.rows[pages[mixed]] = build_pages(octets[mixed])
         return pages
+
+
+def _clear_beyond(bounds: Box, keys: NDArray[np.int32], bits: NDArray[np.uint8]) -> None:
+    """The march ends at the bounds by itself, so the cells beyond need not shorten its leaps."""
+    lows, highs = ((np.array(corner) - keys * SIDE).clip(0, SIDE) for corner in bounds)
+    for section, axis in np.argwhere((lows > 0) | (highs < SIDE)).tolist():
+        layers = np.moveaxis(bits[section], axis, 0)
+        layers[: lows[section, axis]] = layers[highs[section, axis] :] = 0
+
+
+def _uncovered(index: SectionIndex, former: Box, bounds: Box) -> NDArray[np.intp]:
+    """Returns the places of the sections that were cut by a side which has since moved out."""
+    sides, grown = np.array(former), np.array([[-1], [1]]) * np.subtract(bounds, former) > 0
+    cuts = (index.keys[:, None] == sides // SIDE) & (sides % SIDE != 0) & grown
+    return np.flatnonzero(cuts.any(axis=(1, 2)))
 
 
 def _room_for(blocks: Sequence[Block]) -> int:

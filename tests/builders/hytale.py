@@ -1,5 +1,6 @@
 """Writes Hytale regions from dense [x, y, z] arrays."""
 
+import json
 import struct
 
 import bson
@@ -102,3 +103,12 @@ def write_region(folder, chunks, region=(0, 0), version=1, declared_size=None):
     header = b"HytaleIndexedStorage" + struct.pack(">1027i", version, 1024, 4096, *index)
     path.write_bytes(header + body)
     return path
+
+
+def write_pack(folder, assets):
+    """Takes trees or texts by their paths below `Server/Item`."""
+    for name, asset in assets.items():
+        path = folder / "Server" / "Item" / f"{name}.json"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(asset if isinstance(asset, str) else json.dumps(asset), encoding="utf-8")
+    return folder

@@ -6,7 +6,7 @@ import pytest
 
 import jaxcore
 from jaxcore import LightTable, SectionBatch, Sections, Skyline
-from pipelines import HYTALE_RULES, MINECRAFT_RULES
+from pipelines import HYTALE_RULES, MINECRAFT_RULES, Block, Shape
 from tests.builders.worlds import random_cells, world_with_holes
 
 
@@ -28,16 +28,33 @@ def garbage(random, shape, dtype):
 
 @pytest.fixture(scope="module")
 def grid():
-    return jax.tree.map(np.asarray, world_with_holes(random_cells(0, (40, 40, 40))).grid)
+    world = world_with_holes(random_cells(0, (40, 40, 40)))
+    world.id_of(Block("ramp", shape=Shape("wedge")))
+    return jax.tree.map(np.asarray, world.grid)
+
+
+def garble(random, grid):
+    return jax.tree.map(
+        lambda leaf: garbage(random, leaf.shape, leaf.dtype) if random.random() < 0.6 else leaf,
+        grid,
+    )._replace(islands=grid.islands)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_boxes_in_a_garbled_grid_are_answered(grid, native, seed):
+    random = np.random.default_rng(seed)
+    feet, sizes = (garbage(random, (3001, 3), np.float32) for _ in range(2))
+    cells = garbage(random, (3001, 3), np.int32)
+    found = jaxcore.collide_players(
+        garble(random, grid), feet, size=sizes, origin_cell=cells, backend=native
+    )
+    assert np.asarray(found.hit)[np.isnan(feet).any(axis=1)].all()
 
 
 @pytest.mark.parametrize("seed", range(12))
 def test_rays_through_a_garbled_grid_end(grid, native, seed):
     random = np.random.default_rng(seed)
-    garbled = jax.tree.map(
-        lambda leaf: garbage(random, leaf.shape, leaf.dtype) if random.random() < 0.6 else leaf,
-        grid,
-    )._replace(islands=grid.islands)
+    garbled = garble(random, grid)
     origins, directions = (garbage(random, (3001, 3), np.float32) for _ in range(2))
     hits = jaxcore.cast_rays(
         garbled,
@@ -68,6 +85,14 @@ def test_a_grid_of_the_wrong_shape_is_refused(grid, native, change):
     with pytest.raises(Exception, match="voxjax kernel expected"):
         hits = jaxcore.cast_rays(grid._replace(**change), np.ones(3), np.ones(3), backend=native)
         jax.block_until_ready(hits)
+
+
+@pytest.mark.parametrize("field", ["traits", "spans", "planes", "closes"])
+def test_a_table_of_shapes_that_is_cut_short_is_refused(grid, native, field):
+    shapes = grid.shapes._replace(**{field: getattr(grid.shapes, field)[:-1]})
+    with pytest.raises(Exception, match="voxjax kernel expected"):
+        found = jaxcore.collide_points(grid._replace(shapes=shapes), np.ones(3), backend=native)
+        jax.block_until_ready(found)
 
 
 @pytest.mark.parametrize("seed", range(8))

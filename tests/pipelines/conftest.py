@@ -7,7 +7,7 @@ import pytest
 
 from pipelines.cli.app import main
 from pipelines.formats.native import library
-from tests.builders import saves
+from tests.builders import saves, shell
 from tests.builders.minecraft import chunk, section, write_region
 
 
@@ -68,3 +68,9 @@ def hytale_world(tmp_path_factory):
 @pytest.fixture
 def own_world(minecraft_world, tmp_path):
     return shutil.copytree(minecraft_world, tmp_path / "world")
+
+
+@pytest.fixture(scope="session")
+def jumble(tmp_path_factory):
+    """The paths of a map with every sort of shape, and of its models."""
+    return shell.write(tmp_path_factory.mktemp("jumble"), shell.jumble())

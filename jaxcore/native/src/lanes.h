@@ -35,10 +35,15 @@ inline Float max(Float a, Float b) { return _mm256_max_ps(a, b); }
 inline Int min(Int a, Int b) { return Int(_mm256_min_epi32(__m256i(a), __m256i(b))); }
 inline Int max(Int a, Int b) { return Int(_mm256_max_epi32(__m256i(a), __m256i(b))); }
 
-inline float greatest(Float values) {
+// These two give the one value in every lane.
+inline Float lane_of(Float values, int lane) {
+  return _mm256_permutevar8x32_ps(values, _mm256_set1_epi32(lane));
+}
+
+inline Float greatest(Float values) {
   values = max(values, _mm256_permute2f128_ps(values, values, 1));
   values = max(values, _mm256_permute_ps(values, 0b01001110));
-  return max(values, _mm256_permute_ps(values, 0b10110001))[0];
+  return max(values, _mm256_permute_ps(values, 0b10110001));
 }
 
 // Sums the three lowest bytes of `bytes`, each times its weight. Y must be below 128.
@@ -139,7 +144,8 @@ inline Float min(Float a, Float b) { return a < b ? a : b; }
 inline Float max(Float a, Float b) { return a > b ? a : b; }
 inline Int min(Int a, Int b) { return a < b ? a : b; }
 inline Int max(Int a, Int b) { return a > b ? a : b; }
-inline float greatest(Float value) { return value; }
+inline Float lane_of(Float value, int) { return value; }
+inline Float greatest(Float value) { return value; }
 inline Int confine(Int index, int32_t last) { return std::min<uint32_t>(index, last); }
 
 inline int append_where(Mask wanted, Int value, int32_t* list) {
@@ -175,14 +181,9 @@ inline Int bits_of(Float value) { return std::bit_cast<Int>(value); }
 inline Float float_of(Int bits) { return std::bit_cast<Float>(bits); }
 inline Float magnitude(Float value) { return float_of(bits_of(value) & INT32_MAX); }
 
-inline float least(Float values) { return -greatest(-values); }
-
-// A choice in arithmetic, for when a branch could not be predicted.
-template <typename Value>
-Value either(bool condition, Value chosen, Value otherwise) {
-  const uint32_t mask = -uint32_t(condition);
-  return std::bit_cast<Value>((std::bit_cast<uint32_t>(chosen) & mask) |
-                              (std::bit_cast<uint32_t>(otherwise) & ~mask));
+inline Float least(Float values) { return -greatest(-values); }
+inline float first_lane(Float values) {
+  return std::bit_cast<std::array<float, kLanes>>(values)[0];
 }
 
 inline Float load(const float* values) {

@@ -10,8 +10,6 @@
 
 namespace voxjax {
 
-using Vector = std::array<float, 3>;
-
 constexpr int kRowPlanes = 8;
 constexpr int kRowNumbers = 4 * kRowPlanes;
 
@@ -23,7 +21,7 @@ struct Planes {
   Floats normal;
   Float limit;
 
-  Float along_normals(const Vector& vector) const {
+  Float along_normals(const Floats& vector) const {
     return normal[0] * vector[0] + normal[1] * vector[1] + normal[2] * vector[2];
   }
 };

@@ -5,7 +5,7 @@ import pytest
 
 from pipelines import FormatError, Opacity, World
 from pipelines.formats.hytale.definitions import Definitions
-from tests.builders.hytale import chunk, section, write_region
+from tests.builders.hytale import chunk, section, write_pack, write_region
 
 LANTERN = {
     "Opacity": "Transparent",
@@ -38,14 +38,6 @@ ASSETS = {
         "NameMigrations": {"Torch": "Rubble"},
     },
 }
-
-
-def write_pack(folder, assets):
-    for name, asset in assets.items():
-        path = folder / "Server" / "Item" / f"{name}.json"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(asset if isinstance(asset, str) else json.dumps(asset), encoding="utf-8")
-    return folder
 
 
 @pytest.fixture

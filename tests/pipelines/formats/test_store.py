@@ -16,6 +16,8 @@ from pipelines import (
     LightingManager,
     LightRules,
     Opacity,
+    Part,
+    Shape,
     Sky,
     UnknownBlocksWarning,
     World,
@@ -27,7 +29,7 @@ from tests.builders.saves import write_regions
 from tests.builders.worlds import BLOCKS, random_cells, world_of_parts, world_with_holes
 from tests.reference.saves import files_in
 
-VERSION_1 = Path(__file__).parents[2] / "fixtures" / "store-v1"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +87,7 @@ def test_zarr_python_reads_it(world, store):
 def test_the_store_of_version_1_still_opens():
     """The fixture must never be written again. It was lit by `flood`, and its far cell edited."""
     with pytest.warns(UnknownBlocksWarning, match=r"mod:ore \(1 cells\)"):
-        opened = World.open(VERSION_1)
+        opened = World.open(FIXTURES / "store-v1")
     lamp = Block(
         "lamp",
         Opacity.TRANSPARENT,
@@ -114,6 +116,26 @@ def test_the_store_of_version_1_still_opens():
     assert opened.light_at(cells).tolist() == [0x29F, 0x06C, 0x039, 0x005, 0x003, 0, 0]
     info = LightingManager(opened).info()
     assert (info.calculation, info.queue_size, info.with_global_light) == ("flood", 1, 2)
+
+
+def test_minecrafts_blocks_in_a_store_of_version_1_gain_their_shapes():
+    states = ["air", "oak_slab[type=top]", "short_grass", "ladder[facing=west]", "water"]
+    own = Block("stone_slab", properties={"type": "sideways"}), Block("oak_stairs")
+    expected = World.from_array([[range(7)]], [*states, *own], rules="minecraft")
+    assert_same(World.open(FIXTURES / "store-v1-minecraft"), expected)
+    assert expected.blocks[1].shape == Shape("aabb", [(0, 0.5, 0, 1, 1, 1)])
+
+
+def test_the_store_of_version_2_still_opens():
+    sail = Part.of_mesh([[(0, 0, 0), (1, 0, 0), (0, 1, 0)]], np.eye(4) + np.eye(4, k=3) / 4)
+    mast = Shape("obb", [sail, (0.4, 0, 0.4, 0.6, 2, 0.6)], "soft")
+    opened = World.open(FIXTURES / "store-v2")
+    assert opened.blocks[1:] == (
+        Block("mast", shape=mast, rotation=1),
+        Block("mast", shape=mast, rotation=1, filler=(0, 1, 0)),
+        Block("fern", shape=Shape("wedge"), collides=False),
+    )
+    assert opened.block_ids(*opened.bounds).ravel().tolist() == [1, 2, 3]
 
 
 def test_its_size_follows_the_content(tmp_path):

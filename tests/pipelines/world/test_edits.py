@@ -113,3 +113,13 @@ def test_a_copy_is_a_world_of_its_own(world, duplicate):
         twin.set_blocks((1, 9, 1), LAMP)
     assert [each.raycast((1.5, 20, 1.5), DOWN).distance for each in (world, twin)] == [16, 10]
     assert [each.light_at((2, 9, 1)) for each in (world, twin)] == [0xF000, 0xF18E]
+
+
+@pytest.mark.parametrize("far", [(-100, 5, 5), (100, 5, 5), (5, 100, 5), (5, 5, -100)])
+def test_the_space_beyond_the_bounds_ends_rays_once_they_grow_over_it(far):
+    world = World.from_array(np.zeros((5, 5, 5), int), ["air"], origin=(3, 3, 3))
+    direction = np.subtract(far, 5)
+    assert world.raycast((5.5, 5.5, 5.5), direction).status == RayStatus.LEFT_WORLD
+    world.load([[[0]]], far)
+    hits = world.raycast((5.5, 5.5, 5.5), direction, max_distance=4)
+    assert hits.status == RayStatus.UNLOADED

@@ -48,7 +48,7 @@ class March {
       choose_leaps();
       int listed = list_for_inspection();
       fetch_ids(listed);
-      if (grid_.shapes.has_rows()) listed = settle_shapes(endings, listed);
+      if (grid_.shapes.has_rows()) listed = settle_shapes(listed);
       inspect(island, endings, listed);
       if (all_near_ && !can_strand_) {
         advance_nearby();
@@ -195,9 +195,9 @@ class March {
     }
   }
 
-  // Ends the listed rays that enter a shape, and takes those that pass one off the list. Returns
-  // its new length. With no branch on the outcome, the tests of several rays overlap.
-  int settle_shapes(Endings& endings, int listed) {
+  // Moves the listed rays that enter a shape up to its surface, and takes those that pass one off
+  // the list. Returns its new length.
+  int settle_shapes(int listed) {
     int shaped = 0;
     for (int place = 0; place < listed; ++place) {
       const Lane<Marcher> marcher(marchers_, listed_[place]);
@@ -206,10 +206,12 @@ class March {
     }
     if (shaped == 0) return listed;
     for (const int place : std::span(at_shapes_, shaped)) {
-      const Lane<Marcher> marcher(marchers_, listed_[place]);
-      const bool enters = enters_shape(marcher, endings, *ids_[place]);
-      marcher[marcher->state] |= enters * kSpent;
-      listed_[place] |= enters - 1;
+      const int ray = listed_[place];
+      const Entry entry = enter_shape(grid_.shapes, *ids_[place], stay_of(ray, Cell{}));
+      const Lane<Marcher> marcher(marchers_, ray);
+      marcher[marcher->time] = entry.time;  // one that passes gets its next time from its leap
+      faces_[ray] = entry.face_or(0);
+      listed_[place] |= entry.exists() - 1;
     }
     int kept = 0;
     for (int place = 0; place < listed; ++place) {
@@ -230,22 +232,19 @@ class March {
       const uint16_t id = *ids_[listed];
       // In arithmetic, because a branch between a hit and a miss could not be predicted.
       const uint32_t spent = -((state & kSpent) != 0);
-      const uint32_t stopped = -((grid.stop_of(id) == kCube) & !(state & kUnusual));
+      const uint8_t stop = grid.stop_of(id);
+      const uint32_t stopped = -((stop != kNothing) & !(state & kUnusual));
       if (spent | stopped) [[likely]] {
-        record(marcher, ending_unless(spent, marcher, endings), id);
+        const uint32_t ending =
+            (spent & lane_place<Ending>(kBundleRays)) | (~spent & marcher[marcher->ending]);
+        const int32_t face = -(stop == kShape) & faces_[listed_[listed]];
+        record(marcher, Lane<Ending>::at(endings.data(), ending), id, face);
       } else if (!ends_otherwise(island, endings, listed_[listed], id)) {
         continue;
       }
       marcher.copy_from(Lane<Marcher>(marchers_, --live));
     }
     live_ = live;
-  }
-
-  // Returns a ray's ending, or the spare one if all bits of `spare` are set.
-  static Lane<Ending> ending_unless(uint32_t spare, Lane<Marcher> marcher, Endings& endings) {
-    const uint32_t place =
-        (spare & lane_place<Ending>(kBundleRays)) | (~spare & marcher[marcher->ending]);
-    return Lane<Ending>::at(endings.data(), place);
   }
 
   static void record(Lane<Marcher> marcher, Lane<Ending> ending, uint16_t id, int face = 0) {
@@ -258,7 +257,7 @@ class March {
     }
   }
 
-  // Deals with sealed gaps, unloaded space, shapes and blocks that this ray passes.
+  // Deals with sealed gaps, unloaded space and blocks that this ray passes.
   __attribute__((noinline)) bool ends_otherwise(const Island& island, Endings& endings, int place,
                                                 uint16_t id) {
     const Lane<Marcher> marcher(marchers_, place);
@@ -268,9 +267,9 @@ class March {
       record(marcher, ending, kUnloaded);
       return true;
     }
-    if (state >> kDiagonalShift && is_sealed(island, marcher, ending)) return true;
+    if (state >> kDiagonalShift && ends_on_seal(island, place, ending)) return true;
     if (!(state & kCandidate)) return false;
-    if (grid_.stop_of(id) == kShape) return enters_shape(marcher, endings, id);
+    if (grid_.stop_of(id) == kShape) return ends_on_shape(place, ending, id);
     const bool stranded = id == kUnloaded && (state & kEntered) && !options_.through_unloaded;
     if (stranded || grid_.stop_of(id) == kCube) {
       record(marcher, ending, id);
@@ -282,55 +281,56 @@ class March {
     return false;
   }
 
-  static Cell cell_of(Lane<Marcher> marcher) {
-    return {marcher[marcher->cell[0]], marcher[marcher->cell[1]], marcher[marcher->cell[2]]};
-  }
-
-  // Returns the ray as a mirrored cell sees it, from its own time until it would leave that cell.
-  Stay stay_in(Lane<Marcher> marcher, const Cell& cell) const {
-    Stay stay = {{},
-                 {},
-                 marcher[marcher->time],
-                 kInfinity,
-                 options_.is_sight ? marcher[marcher->time_limit] : kInfinity};
+  // Returns a ray as the cell `beside` its own sees it, from now until it would leave its own. A
+  // whole vector of rays takes fewer instructions than the one.
+  Stay stay_of(uint32_t ray, const Cell& beside) const {
+    const Marcher& marcher = marchers_[ray / kLanes];
+    const int lane = ray % kLanes;
+    Stay stay;
+    Float end = splat(kInfinity);
     for (int axis = 0; axis < 3; ++axis) {
-      const Axis& lanes = marcher->axes[axis];
-      const int32_t steps = cell[axis] - marcher[lanes.base];
-      const float offset = marcher[lanes.offset], speed = marcher[lanes.speed];
-      const bool falling = marcher[marcher->cell[axis]] < 0;
-      const float forward = 1 - 2 * falling;
-      stay.origin[axis] = forward * (offset - float(steps + falling));
-      stay.velocity[axis] = forward * speed;
-      stay.end = std::min(stay.end, (float(steps + 1) - offset) / speed);
+      const Axis& along = marcher.axes[axis];
+      const Int falling = marcher.cell[axis] >> 31, sign = falling << 31;
+      const Int corner = marcher.cell[axis] + beside[axis] - falling;
+      const Float origin = along.offset - to_float(corner - along.base);
+      stay.origin[axis] = lane_of(float_of(bits_of(origin) ^ sign), lane);
+      stay.velocity[axis] = lane_of(float_of(bits_of(along.speed) ^ sign), lane);
+      end = min(end, along.crossing(marcher.cell[axis] + 1));
     }
+    stay.start = lane_of(marcher.time, lane);
+    stay.end = lane_of(end, lane);
+    stay.sight_end = options_.is_sight ? lane_of(marcher.time_limit, lane) : splat(kInfinity);
     return stay;
   }
 
-  bool enters_shape(Lane<Marcher> marcher, Endings& endings, uint16_t id) const {
-    const Entry entry = enter_shape(grid_.shapes, id, stay_in(marcher, cell_of(marcher)));
-    const Lane<Ending> ending = ending_unless(-uint32_t(!entry.exists()), marcher, endings);
-    record(marcher, ending, id, entry.face_or(0));
+  bool ends_on_shape(int ray, Lane<Ending> ending, uint16_t id) {
+    const Entry entry = enter_shape(grid_.shapes, id, stay_of(ray, Cell{}));
+    if (!entry.exists()) return false;
+    record(Lane<Marcher>(marchers_, ray), ending, id, entry.face_or(0));
     ending[ending->time] = entry.time;
-    return entry.exists();
+    return true;
   }
 
-  __attribute__((noinline)) bool is_sealed(const Island& island, Lane<Marcher> marcher,
-                                           Lane<Ending> ending) const {
-    const auto touch = [&](const Cell& cell, int face) -> std::optional<Seal> {
-      Cell unmirrored = cell_of(marcher);
-      for (int axis = 0; axis < 3; ++axis) unmirrored[axis] = cell[axis] ^ unmirrored[axis] >> 31;
-      const uint16_t id = id_at(grid_.blocks, island, unmirrored);
-      if (grid_.stop_of(id) == kCube) return Seal{cell, id, face};
+  __attribute__((noinline)) bool ends_on_seal(const Island& island, int ray, Lane<Ending> ending) {
+    const Lane<Marcher> marcher(marchers_, ray);
+    Cell own;
+    for (int axis = 0; axis < 3; ++axis) own[axis] = marcher[marcher->cell[axis]];
+    const auto touch = [&](const Cell& beside, int face) -> std::optional<Seal> {
+      Cell cell;
+      for (int axis = 0; axis < 3; ++axis)
+        cell[axis] = (own[axis] + beside[axis]) ^ own[axis] >> 31;
+      const uint16_t id = id_at(grid_.blocks, island, cell);
+      if (grid_.stop_of(id) == kCube) return Seal{beside, id, face};
       if (grid_.stop_of(id) != kShape) return std::nullopt;
-      Stay instant = stay_in(marcher, cell);
+      Stay instant = stay_of(ray, beside);
       instant.end = instant.start;
       const Entry entry = enter_shape(grid_.shapes, id, instant);
       if (!entry.exists()) return std::nullopt;
-      return Seal{cell, id, entry.face_or(face)};
+      return Seal{beside, id, entry.face_or(face)};
     };
-    const auto seal = find_seal(cell_of(marcher), marcher[marcher->state] >> kDiagonalShift, touch);
+    const auto seal = find_seal(marcher[marcher->state] >> kDiagonalShift, touch);
     if (!seal) return false;
-    for (int axis = 0; axis < 3; ++axis) marcher[marcher->cell[axis]] = seal->cell[axis];
+    for (int axis = 0; axis < 3; ++axis) marcher[marcher->cell[axis]] += seal->beside[axis];
     record(marcher, ending, seal->id, seal->face);
     return true;
   }
@@ -368,7 +368,8 @@ class March {
   Marcher marchers_[kBundleVectors];
   Probe probes_[kBundleVectors];
   int32_t listed_[kBundleRays];
-  int32_t at_shapes_[kBundleRays];  // places in the list
+  int32_t at_shapes_[kBundleRays];   // places in the list
+  int32_t faces_[kBundleRays] = {};  // of the rays that have just entered shapes
   const uint16_t* ids_[kBundleRays];
   uint16_t uniform_ids_[kBundleRays];
 };

@@ -49,9 +49,6 @@ inline Surface surface_of(const Ray& ray, const Ending& ending, Mask hit, const 
   return surface;
 }
 
-inline Float dot(const Floats& a, const Floats& b) {
-  return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-}
 inline Float in_cell(Float along) { return min(max(along, Float{}), splat(1.0f)); }
 
 // Replaces the points and normals of the rays that ended on a plane within their cells. A point is
@@ -65,8 +62,8 @@ inline void move_onto_shapes(const Shapes& shapes, const Ray& ray, const Ending&
     const Float along = start + ray.axes[axis].speed * ending.time;
     within[axis] = in_cell(ray.falling[axis] ? -along : along);
   }
-  const Float squared_length = dot(plane.normal, plane.normal);
-  const Float excess = (dot(plane.normal, within) - plane.limit) / squared_length;
+  const Float squared_length = plane.along_normals(plane.normal);
+  const Float excess = (plane.along_normals(within) - plane.limit) / squared_length;
   for (int axis = 0; axis < 3; ++axis) {
     const Float normal = plane.normal[axis], exact = in_cell(within[axis] - normal * excess);
     const Float corner = to_float(surface.cell[axis] - origin_cell[axis]), point = corner + exact;

@@ -19,10 +19,11 @@ constexpr float kDoubt = 0x1p-21f;
 constexpr int32_t kNoPlane = -1;
 constexpr int32_t kFirstPlane = 3;  // the faces below this are a cell's
 
+// One ray in one cell. Every lane holds the same.
 struct Stay {
-  Vector origin, velocity;  // on the world's own axes, from the cell's low corner
-  float start, end;         // the times between which the ray is in the cell
-  float sight_end;          // a plane on which it arrives only then hides nothing
+  Floats origin, velocity;  // on the world's own axes, from the cell's low corner
+  Float start, end;         // the times between which the ray is in the cell
+  Float sight_end;          // a plane on which it arrives only then hides nothing
 };
 
 struct Entry {
@@ -30,9 +31,7 @@ struct Entry {
   int32_t plane;  // `kNoPlane` if it is within the shape as it comes into the cell
 
   bool exists() const { return time < kInfinity; }
-  int32_t face_or(int32_t axis) const {
-    return either(plane == kNoPlane, axis, kFirstPlane + plane);
-  }
+  int32_t face_or(int32_t axis) const { return plane == kNoPlane ? axis : kFirstPlane + plane; }
 };
 
 // The times between which a ray is on the inner side of each plane.
@@ -46,7 +45,7 @@ inline Float side_of_face(const Floats& normal) {
   return normal[1] != 0.0f ? normal[1] : normal[0] != 0.0f ? normal[0] : normal[2];
 }
 
-inline Crossings cross(const Planes& planes, const Stay& stay, float doubt) {
+inline Crossings cross(const Planes& planes, const Stay& stay, Float doubt) {
   Float height = planes.along_normals(stay.origin) - planes.limit;
   // Adding 0 turns -0.0 into it, so that a parallel ray leaves never if it is within, else at once.
   const Float climb = planes.along_normals(stay.velocity) + 0.0f, never = splat(kInfinity);
@@ -56,40 +55,40 @@ inline Crossings cross(const Planes& planes, const Stay& stay, float doubt) {
   }
   const Float crossing = -height / climb;
   Float exit_if_entering = never;
-  if (stay.sight_end < kInfinity) {
+  if (first_lane(stay.sight_end) < kInfinity) {
     exit_if_entering = height + climb * stay.sight_end > -2 * doubt ? Float{} : never;
   }
   return {entering ? crossing : -never, entering ? crossing + doubt / climb : -never,
           entering ? exit_if_entering : crossing};
 }
 
-inline Entry enter_piece(const Shapes& shapes, int first, int end, const Stay& stay, float doubt) {
-  Float earliest = splat(stay.start * (1 - kDoubt)), exits = splat(stay.end);
-  Entry entry = {-kInfinity, kNoPlane};
+inline Entry enter_piece(const Shapes& shapes, int first, int end, const Stay& stay, Float doubt) {
+  Float earliest = stay.start * (1 - kDoubt), exits = stay.end, entries = splat(-kInfinity);
+  Int entered_by{};
   for (int plane = first; plane < end; plane += kLanes) {
     const Crossings crossings = cross(shapes.planes_from(plane), stay, doubt);
     earliest = max(crossings.earliest, earliest);
     exits = min(crossings.exit, exits);
-    const float latest = greatest(crossings.entry);
-    const int lane = std::countr_zero(lane_bits(crossings.entry == latest)) % kLanes;
-    entry = {std::max(entry.time, latest), either(latest > entry.time, plane + lane, entry.plane)};
+    entered_by = crossings.entry > entries ? splat(plane) : entered_by;
+    entries = max(crossings.entry, entries);
   }
-  const float exit = least(exits);
-  const bool is_met = !lane_bits(earliest > exit) & (exit > 0);
-  return {either(is_met, std::max(std::min(entry.time, exit), stay.start), kInfinity),
-          either(entry.time >= stay.start, entry.plane, kNoPlane)};
+  const Float exit = least(exits);
+  if (lane_bits((earliest > exit) | (exit <= 0.0f))) return {kInfinity, kNoPlane};
+  const Float latest = greatest(entries);
+  const int lane = std::countr_zero(lane_bits(entries == latest)) % kLanes;
+  const int32_t plane = std::bit_cast<std::array<int32_t, kLanes>>(entered_by)[lane] + lane;
+  const bool is_within = lane_bits(latest < stay.start);
+  return {first_lane(max(min(latest, exit), stay.start)), plane | -is_within};
 }
 
 // Finds the first piece of a block's surface that the ray meets during its stay.
 inline Entry enter_shape(const Shapes& shapes, uint16_t id, const Stay& stay) {
-  const auto [x, y, z] = stay.origin;
-  const float doubt = kDoubt * (std::abs(x) + std::abs(y) + std::abs(z) + 1);
+  const auto& [x, y, z] = stay.origin;
+  const Float doubt = kDoubt * (magnitude(x) + magnitude(y) + magnitude(z) + 1);
   Entry nearest = {kInfinity, kNoPlane};
   shapes.any_piece(id, kSurface, [&](int first, int end) {
     const Entry entry = enter_piece(shapes, first, end, stay, doubt);
-    const bool is_first =
-        (entry.time < nearest.time) | (entry.exists() & (entry.plane == kNoPlane));
-    nearest = {std::min(nearest.time, entry.time), either(is_first, entry.plane, nearest.plane)};
+    if (entry.time < nearest.time || (entry.exists() && entry.plane == kNoPlane)) nearest = entry;
     return false;
   });
   return nearest;

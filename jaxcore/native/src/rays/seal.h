@@ -8,18 +8,18 @@
 namespace voxjax {
 
 struct Seal {
-  Cell cell;  // mirrored
+  Cell beside;  // from the ray's mirrored cell
   uint16_t id;
   int face;
 };
 
-// The gap is sealed when every way into the mirrored `cell` that takes the `stepped` axes one at a
+// The gap is sealed when every way into the ray's cell that takes the `stepped` axes one at a
 // time meets a block. The ray then hits the first block on the way that takes them in order.
-// `touch(cell, face)` gives the seal that the block in a cell makes, if it comes up to the ray.
+// `touch(beside, face)` gives the seal that the block in a cell makes, if it comes up to the ray.
 template <typename Touch>
-std::optional<Seal> find_seal(const Cell& cell, int stepped, Touch&& touch) {
+std::optional<Seal> find_seal(int stepped, Touch&& touch) {
   const auto after = [&](int taken, int face) {
-    Cell between = cell;
+    Cell between{};
     for_each_bit(stepped & ~taken, [&](int axis) { --between[axis]; });
     return touch(between, face);
   };
