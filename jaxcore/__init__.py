@@ -7,6 +7,18 @@ from jaxcore.backends import available_backends
 from jaxcore.light.kernels import column_heights, global_light, local_light, seamless_light
 from jaxcore.light.lookup import LightGrid, light_at, pack_light, unpack_light
 from jaxcore.light.types import LightRules, LightTable, Opacity, SectionBatch, Sky, Skyline
+from jaxcore.melee.charge import (
+    ChargeDelay,
+    ChargeState,
+    ChargeTick,
+    Guard,
+    GuardedHits,
+    charge_tick,
+    guard_hits,
+    select_tier,
+)
+from jaxcore.melee.detect import VolumeHits, hit_boxes, hit_points, solid_sight
+from jaxcore.melee.projections import Horizontal, Stab, direction_view, orthographic, perspective
 from jaxcore.movers.collide import Collisions, collide_players, collide_points
 from jaxcore.movers.grenades import (
     Blasts,
@@ -32,10 +44,14 @@ from jaxcore.solids import (
     first_face,
     segment_meets_box,
 )
+from jaxcore.volumes import Occupancy, VolumeGrid, volumes_at
 
 __all__ = [
     "Blasts",
     "Box",
+    "ChargeDelay",
+    "ChargeState",
+    "ChargeTick",
     "Collisions",
     "Controls",
     "Cylinder",
@@ -45,11 +61,15 @@ __all__ = [
     "GrenadePhysics",
     "Grenades",
     "Grid",
+    "Guard",
+    "GuardedHits",
     "Hits",
+    "Horizontal",
     "Intervals",
     "LightGrid",
     "LightRules",
     "LightTable",
+    "Occupancy",
     "Opacity",
     "PlayerPhysics",
     "Players",
@@ -59,25 +79,37 @@ __all__ = [
     "SetTargets",
     "Sky",
     "Skyline",
+    "Stab",
+    "VolumeGrid",
+    "VolumeHits",
     "Walk",
     "available_backends",
     "blast_players",
     "box_interval",
     "cast_rays",
     "cast_segments",
+    "charge_tick",
     "collide_players",
     "collide_points",
     "column_heights",
+    "direction_view",
     "first_face",
     "global_light",
+    "guard_hits",
+    "hit_boxes",
+    "hit_points",
     "light_at",
     "line_of_sight",
     "local_light",
     "look_direction",
     "look_ray",
+    "orthographic",
     "pack_light",
+    "perspective",
     "seamless_light",
     "segment_meets_box",
+    "select_tier",
+    "solid_sight",
     "step_grenades",
     "step_players",
     "target_block",
@@ -85,5 +117,6 @@ __all__ = [
     "target_in_set",
     "throw_velocity",
     "unpack_light",
+    "volumes_at",
     "walk_cells",
 ]

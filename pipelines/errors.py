@@ -20,6 +20,10 @@ class UnknownBlocksWarning(UserWarning):
     """A world holds blocks or fluids that have no definition."""
 
 
+class AssetWarning(UserWarning):
+    """Packs of interactions refer to what they lack, or hold what is not known here."""
+
+
 def placed(place: object, error: FormatError) -> FormatError:
     """Returns the error with `place` in front of its message, so that places nest."""
     return type(error)(f"{place}: {error}")

@@ -9,14 +9,14 @@ from typing import Any
 import jax
 import typer
 
-from pipelines.cli import convert, demo, info, lighting, raycast, relight, render
+from pipelines.cli import convert, demo, info, lighting, raycast, relight, render, weapon
 from pipelines.cli.terminal import complain
-from pipelines.errors import DamageWarning, UnknownBlocksWarning
+from pipelines.errors import AssetWarning, DamageWarning, UnknownBlocksWarning
 
 BAD_INPUT = 2
 
 app = typer.Typer(
-    help="Exact, fast raycasts and lighting for voxel worlds.",
+    help="Exact, fast raycasts, collision and lighting for voxel worlds.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -28,6 +28,7 @@ for command in (
     render.render,
     relight.relight,
     convert.convert,
+    weapon.weapon,
 ):
     app.command()(command)
 app.add_typer(lighting.app, name="lighting")
@@ -37,7 +38,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Runs the command and exits."""
     _keep_compiled_kernels()
     with warnings.catch_warnings():
-        for category in (DamageWarning, UnknownBlocksWarning):
+        for category in (AssetWarning, DamageWarning, UnknownBlocksWarning):
             warnings.simplefilter("default", category)
         warnings.showwarning = _show_warning
         try:

@@ -1,12 +1,15 @@
 """Takes typed values from parsed JSON, BSON and NBT."""
 
 import json
+import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
-from pipelines.errors import FormatError
+from pipelines.errors import FormatError, reading
 
 _REQUIRED = object()
+_LARGEST = 3.5e38  # the games keep float32
 
 # Strings come first, so that what looks like a comment or a last comma inside one is kept.
 _COMMENT = re.compile(r'("(?:\\.|[^"\\])*+")|//.*')
@@ -24,6 +27,29 @@ def field(tree: Any, key: str, kind: type, default: Any = _REQUIRED) -> Any:
         return default
     if not isinstance(value, kind):
         raise FormatError(f"{key} must be of type {kind.__name__}, not {type(value).__name__}")
+    return value
+
+
+def number(tree: Any, key: str, default: float, least: float = -math.inf) -> float:
+    value = field(tree, key, object, default)
+    if type(value) not in (int, float) or not (least <= value and abs(value) <= _LARGEST):
+        bound = f" from {least:g} up" if least > -math.inf else ""
+        raise FormatError(f"{key} must be a number{bound}, not {value!r}")
+    return float(value)
+
+
+def vector(tree: Any, key: str) -> tuple[float, float, float]:
+    """Reads `{"X": ..., "Y": ..., "Z": ...}`. Published packs leave out zeros."""
+    parts = field(tree, key, dict, {})
+    with reading(key):
+        return number(parts, "X", 0), number(parts, "Y", 0), number(parts, "Z", 0)
+
+
+def choice(tree: Any, key: str, choices: Sequence[str]) -> str:
+    """The first choice is the default."""
+    value = field(tree, key, str, choices[0])
+    if value not in choices:
+        raise FormatError(f"{key} must be one of {', '.join(choices)}, not {value!r}")
     return value
 
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from jaxcore import Grid, Hits, LightGrid, LightRules
 from jaxcore.rays.types import MarchOptions
-from jaxcore.sections import UNLOADED
+from jaxcore.sections import SIDE, UNLOADED
 from pipelines.errors import UnknownBlocksWarning
 from pipelines.formats.opening import BlockSources, read_world
 from pipelines.formats.zarr.writer import writing_store
@@ -335,6 +335,9 @@ class World(MoverQueries, AimingQueries):
             current = self._state.calculation
             self.relight(current.name if is_built_in(current) else None)
         return compare_light(self.stored, self.light, self.loaded, progress)
+
+    def _has_chunk_at(self, point: Sequence[float]) -> bool:
+        return (point[0] // SIDE, point[2] // SIDE) in self._store.columns
 
     def _snapshot(self) -> tuple[Grid, tuple[Block, ...]]:
         with self._state.lock:

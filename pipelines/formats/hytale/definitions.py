@@ -17,6 +17,10 @@ from pipelines.world.block import Block, Triple
 
 _STATE_MARK = "_State_Definitions_"
 _LONGEST_LINEAGE = 64
+_KINDS = (
+    "Items",
+    *(f"Block/{kind}" for kind in ("Blocks", "Fluids", "Hitboxes", "Migrations", "Sets")),
+)
 
 
 class Labels(NamedTuple):
@@ -54,7 +58,7 @@ class Definitions:
                 self._blocks |= {name.lower(): block for name, block in table.blocks.items()}
                 self._fluids |= {name.lower(): block for name, block in table.fluids.items()}
             else:
-                self._add_pack(find_assets(source))
+                self._add_pack(find_assets(source, _KINDS, "block assets"))
 
     def block(self, name: str) -> Block | None:
         found = self._resolve(self._blocks, name, ())

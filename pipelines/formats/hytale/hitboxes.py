@@ -5,7 +5,7 @@ from typing import Any
 
 from pipelines.errors import FormatError, UnknownBlocksWarning, reading
 from pipelines.formats.hytale.packs import Asset
-from pipelines.formats.trees import field
+from pipelines.formats.trees import field, vector
 from pipelines.world.shape import FULL, Part, Shape
 
 _CUBE = Part((0, 0, 0), (1, 1, 1))
@@ -31,16 +31,8 @@ def _shape_of(asset: Asset) -> Shape:
 
 def _part_of(box: Any) -> Part:
     """As a rotation sorts each axis's two ends, so does this."""
-    corners = (field(box, key, dict) for key in ("Min", "Max"))
-    first, second = ([_number(corner, axis) for axis in "XYZ"] for corner in corners)
+    first, second = vector(box, "Min"), vector(box, "Max")
     try:
         return Part(list(map(min, first, second)), list(map(max, first, second)))
     except ValueError as error:
         raise FormatError(str(error)) from error
-
-
-def _number(corner: dict[str, Any], axis: str) -> float:
-    value = field(corner, axis, object, 0)  # published packs leave out zeros
-    if not isinstance(value, int | float) or value != value:
-        raise FormatError(f"{axis} must be a number, not {value!r}")
-    return value

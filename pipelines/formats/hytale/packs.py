@@ -1,21 +1,16 @@
-"""Finds the block assets in folders and zip files, and parses each when it is first needed."""
+"""Finds the assets in folders and zip files, and parses each when it is first needed."""
 
 import functools
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from pipelines.errors import FormatError, reading
 from pipelines.formats.binary import check_inflated_size
 from pipelines.formats.trees import parse_json
-
-_ASSET_PATH = re.compile(
-    r"(?:^|/)Server/Item/(?P<kind>Items|Block/(?:Blocks|Fluids|Hitboxes|Migrations|Sets))/(?:.*/)?"
-    r"(?P<id>[^/.][^/]*)\.json$"
-)
 
 
 class Asset:
@@ -25,22 +20,30 @@ class Asset:
         self.place = place
         self._read = read
 
+    @property
+    def name(self) -> str:
+        """Its id, as the file's name spells it."""
+        return PureWindowsPath(self.place).stem
+
     @functools.cached_property
     def tree(self) -> dict[str, Any]:
         with reading(self.place):
             return parse_json(self._read())
 
 
-def find_assets(pack: Path) -> dict[tuple[str, str], Asset]:
+def find_assets(pack: Path, kinds: Iterable[str], what: str) -> dict[tuple[str, str], Asset]:
     """Returns a pack's assets by the folder of their kind and their id in lower case."""
+    pattern = re.compile(
+        rf"(?:^|/)Server/Item/(?P<kind>{'|'.join(kinds)})/(?:.*/)?(?P<id>[^/.][^/]*)\.json$"
+    )
     files = _folder_files(pack) if pack.is_dir() else _zip_files(pack)
     assets = {
         (match["kind"], match["id"].lower()): asset
         for name, asset in files
-        if (match := _ASSET_PATH.search(name))
+        if (match := pattern.search(name))
     }
     if not assets:
-        raise FormatError(f"{pack}: it has no block assets under Server/Item")
+        raise FormatError(f"{pack}: it has no {what} under Server/Item")
     return assets
 
 
@@ -53,7 +56,7 @@ def _zip_files(path: Path) -> Iterator[tuple[str, Asset]]:
     try:
         archive = zipfile.ZipFile(path)  # it closes with the last of its assets
     except (zipfile.BadZipFile, NotImplementedError) as error:
-        raise FormatError(f"{path}: not an asset folder, a zip file or a .json table") from error
+        raise FormatError(f"{path}: not an asset folder or a zip file") from error
     for member in archive.infolist():
         name = member.filename.replace("\\", "/")
         yield name, Asset(f"{path}: {name}", functools.partial(_read_member, archive, member))

@@ -1,0 +1,1 @@
+"""Volumes of attack against hitboxes, and the arithmetic of charges and guards."""

@@ -1,0 +1,226 @@
+"""Which hitboxes a volume of attack hits, and where."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Int32
+
+from jaxcore.batching import as_cells, as_floats, leading_axes, namespace_of, narrowed
+from jaxcore.melee.clipping import centroids, clip, random_points
+from jaxcore.melee.projections import bounding_planes
+from jaxcore.rays.cast import line_of_sight
+from jaxcore.rays.grid import Grid
+from jaxcore.shapes import Trait
+from jaxcore.solids import Box
+
+Sight = Callable[..., Any]
+"""Takes starts, ends and `origin_cell=`, and returns whether each end can be seen."""
+
+MAX_TESTS = 10
+INSIDE = -2
+"""In place of a face, for a volume that lies wholly within a hitbox."""
+
+_CUBE_FACES = (
+    "011 010 110 111",
+    "011 001 000 010",
+    "001 000 100 101",
+    "111 110 100 101",
+    "010 110 100 000",
+    "011 111 101 001",
+)
+_CUBE = np.array(
+    [[list(map(int, corner)) for corner in face.split()] for face in _CUBE_FACES],
+    np.float32,
+)
+# A point on a block's own face must not be hidden by that block, however it was rounded.
+_SIGHT_SHARE = 1 - 2.0**-14
+
+
+class VolumeHits(NamedTuple):
+    """What each volume does to its hitbox.
+
+    Attributes:
+        hit: Whether it meets a face that is in sight, or lies within the hitbox.
+        point: Of such faces' points, the nearest to the eye. The eye for a miss.
+        face: That face's place in the model. -1 for a miss, and -2 from within.
+    """
+
+    hit: Any
+    point: Any
+    face: Any
+
+
+class Pairs(NamedTuple):
+    """A flat batch of volumes and boxes, both measured from the eyes."""
+
+    planes: Float[Array, "pair 6 4"]
+    low: Float[Array, "pair 3"]
+    high: Float[Array, "pair 3"]
+    eyes: Float[Array, "pair 3"]
+    eye_cells: Int32[Array, "pair 3"]
+    needs_sight: Bool[Array, " pair"]
+
+
+def solid_sight(grid: Grid) -> Sight:
+    """Returns the line of sight that the shapes of colliding blocks cut, and nothing else does."""
+    return jax.tree_util.Partial(_past_solid_blocks, grid)
+
+
+def hit_boxes(
+    projections: Any,
+    eyes: Any,
+    yaw: Any,
+    pitch: Any,
+    boxes: Box,
+    *,
+    model: ArrayLike | None = None,
+    sight: Sight | None = None,
+    max_tests: int = MAX_TESTS,
+    key: Array | None = None,
+    origin_cell: ArrayLike | None = None,
+) -> VolumeHits:
+    """Clips each face of a hitbox to a volume, and finds the nearest that remains and is in sight.
+
+    Args:
+        projections: `[..., 4, 4]`, from `orthographic`, `perspective` or a selector. The leading
+            axes of all per-pair arguments broadcast.
+        eyes: `[..., 3]`.
+        yaw: `[...]`, of the look, as for `look_ray`.
+        pitch: `[...]`.
+        boxes: The hitboxes, in the world.
+        model: `[face, 4, 3]`, flat and convex quads in the unit cube, which is stretched to each
+            box. By default they are its own faces, +y, -x, -y, +x, -z and +z, and it is solid.
+        sight: From `solid_sight`, or any traceable `sight(starts, ends, origin_cell=)` that returns
+            flags. By default all is visible. Each new function compiles.
+        max_tests: The most lines of sight to spend on one box. The nearest faces get them.
+        key: A random key, to take a random point of each face in place of its centroid.
+        origin_cell: `[..., 3]` integers to which eyes, boxes and points are relative.
+    """
+    if max_tests < 1:
+        raise ValueError(f"max_tests must be 1 or more, not {max_tests}")
+    quads = None if model is None else narrowed(model)
+    if quads is not None and (quads.shape[1:] != (4, 3) or len(quads) == 0):
+        raise ValueError(f"a model must have the shape [face, 4, 3], not {quads.shape}")
+    batch, pairs = _pairs(projections, eyes, yaw, pitch, boxes, origin_cell)
+    found = hit_pairs(pairs, quads, _as_tree(sight), key, max_tests)
+    found = found._replace(point=found.point + pairs.eyes)
+    return VolumeHits(*(field.reshape(batch + field.shape[1:]) for field in found))
+
+
+def hit_points(
+    projections: Any,
+    eyes: Any,
+    yaw: Any,
+    pitch: Any,
+    points: Any,
+    *,
+    sight: Sight | None = None,
+    origin_cell: ArrayLike | None = None,
+) -> Bool[Array, "*batch"]:
+    """Returns whether each point is inside its volume and in sight. See `hit_boxes`."""
+    batch, pairs = _pairs(projections, eyes, yaw, pitch, Box(points, points), origin_cell)
+    return _hit_points(pairs, _as_tree(sight)).reshape(batch)
+
+
+@functools.partial(jax.jit, static_argnames="max_tests")
+def hit_pairs(
+    pairs: Pairs, model: Array | None, sight: Sight | None, key: Array | None, max_tests: int
+) -> VolumeHits:
+    """Points come back measured from the eyes."""
+    points, remains = _face_points(pairs, _CUBE if model is None else model, key)
+    if model is None:
+        middles = _middles(pairs.planes)
+        is_within = jnp.all((pairs.low <= middles) & (middles <= pairs.high), axis=1)
+        is_within &= ~jnp.any(remains, axis=1)
+        points = points.at[:, 0].set(jnp.where(is_within[:, None], middles, points[:, 0]))
+        remains = remains.at[:, 0].set(remains[:, 0] | is_within)
+    distances = jnp.where(remains, jnp.sum(points**2, axis=-1), jnp.inf)
+
+    faces = jnp.broadcast_to(jnp.arange(remains.shape[1], dtype=jnp.int32), remains.shape)
+    if sight is not None:
+        if max_tests < remains.shape[1]:
+            faces = jax.lax.top_k(-distances, max_tests)[1]
+            distances = jnp.take_along_axis(distances, faces, axis=1)
+            points = jnp.take_along_axis(points, faces[..., None], axis=1)
+        distances = jnp.where(
+            _is_seen(pairs, points, distances < jnp.inf, sight), distances, jnp.inf
+        )
+
+    best = jnp.arange(len(faces)), jnp.argmin(distances, axis=1)
+    hit = distances[best] < jnp.inf
+    face = faces[best] if model is not None else jnp.where(is_within, INSIDE, faces[best])
+    return VolumeHits(hit, jnp.where(hit[:, None], points[best], 0), jnp.where(hit, face, -1))
+
+
+def _face_points(pairs: Pairs, model: Any, key: Array | None) -> tuple[Array, Array]:
+    """Returns `[pair, face, 3]` points, and which faces meet the volume."""
+    batch = len(model), len(pairs.low)
+    polygons = []
+    for shares, low, high in zip(
+        jnp.transpose(model)[..., None], pairs.low.T, pairs.high.T, strict=True
+    ):
+        corners = low[None, None] * (1 - shares) + high[None, None] * shares
+        polygons.append(jax.lax.collapse(corners, 1))
+    planes = jnp.broadcast_to(jnp.transpose(pairs.planes, (1, 2, 0))[:, :, None], (6, 4, *batch))
+    clipped, remains = clip(polygons, jax.lax.collapse(planes, 2))
+    points = centroids(clipped) if key is None else random_points(clipped, key)
+    return jnp.stack(points).reshape(3, *batch).T, remains.reshape(batch).T
+
+
+def _middles(planes: Float[Array, "pair 6 4"]) -> Float[Array, "pair 3"]:
+    """Returns the points that project to 0; infinite for a volume that holds nothing."""
+    rows = planes[:, 1::2] - planes[:, 0::2]
+    normals = rows[..., :3]
+    duals = jnp.cross(jnp.roll(normals, -1, axis=1), jnp.roll(normals, -2, axis=1))
+    volume = jnp.sum(normals[:, 0] * duals[:, 0], axis=1, keepdims=True)
+    middles = -jnp.sum(duals * rows[..., 3:], axis=1) / jnp.where(volume == 0, 1, volume)
+    return jnp.where(volume == 0, jnp.inf, middles)
+
+
+def _is_seen(pairs: Pairs, points: Array, wanted: Array, sight: Sight) -> Bool[Array, "pair face"]:
+    is_tested = wanted & pairs.needs_sight[:, None]
+    eyes = jnp.broadcast_to(pairs.eyes[:, None], points.shape)
+    ends = eyes + jnp.where(is_tested[..., None], points * _SIGHT_SHARE, 0)
+    return ~is_tested | sight(eyes, ends, origin_cell=pairs.eye_cells[:, None])
+
+
+@jax.jit
+def _hit_points(pairs: Pairs, sight: Sight | None) -> Bool[Array, " pair"]:
+    points = pairs.low[:, None]
+    heights = jnp.sum(pairs.planes[..., :3] * points, axis=-1) + pairs.planes[..., 3]
+    inside = jnp.all(heights >= 0, axis=1)
+    return (
+        inside if sight is None else inside & _is_seen(pairs, points, inside[:, None], sight)[:, 0]
+    )
+
+
+def _past_solid_blocks(grid: Grid, starts: Array, ends: Array, origin_cell: Array) -> Array:
+    stops = grid.shapes.has(Trait.GRENADES)
+    return line_of_sight(
+        grid, starts, ends, stops=stops, origin_cell=origin_cell, through_unloaded=True
+    )
+
+
+def _as_tree(sight: Sight | None) -> Sight | None:
+    is_tree = sight is None or isinstance(sight, jax.tree_util.Partial)
+    return sight if is_tree else jax.tree_util.Partial(sight)
+
+
+def _pairs(
+    projections: Any, eyes: Any, yaw: Any, pitch: Any, boxes: Box, origin_cell: Any
+) -> tuple[tuple[int, ...], Pairs]:
+    planes = bounding_planes(projections, yaw, pitch)
+    xp = namespace_of(planes, eyes, boxes, origin_cell)
+    vectors = [as_floats(xp, eyes, "eyes"), *(as_floats(xp, part, "boxes") for part in boxes)]
+    vectors.append(as_cells(origin_cell))
+    batch = leading_axes(vectors, planes[..., 0, 0])
+    count = math.prod(batch)
+    eyes, low, high, cells = (xp.broadcast_to(v, (*batch, 3)).reshape(count, 3) for v in vectors)
+    planes = xp.broadcast_to(planes, (*batch, 6, 4)).reshape(count, 6, 4)
+    floats = map(narrowed, (planes, low - eyes, high - eyes, eyes))
+    return batch, Pairs._make([*floats, cells, np.ones(count, bool)])

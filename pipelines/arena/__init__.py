@@ -1,0 +1,1 @@
+"""Entities in a world, whose buttons start chains of interactions."""

@@ -1,0 +1,239 @@
+"""Entities over a world: inputs in, events out."""
+
+import collections
+import itertools
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jaxcore import Box
+from pipelines.arena.buttons import Buttons
+from pipelines.arena.entity import Entity
+from pipelines.arena.scheduler import Scheduler
+from pipelines.device import capacity, padded
+from pipelines.errors import FormatError
+from pipelines.interactions.assets import InteractionAssets
+from pipelines.interactions.chain import Chain, Sweep
+from pipelines.interactions.stats import USUAL_STATS, Stat, as_stat
+from pipelines.interactions.steps.selecting import Pick
+from pipelines.melee.bodies import EYE_HEIGHT, HITBOX, Bodies
+from pipelines.melee.picks import rows_of
+from pipelines.melee.selection import select_targets
+from pipelines.volumes.index import VolumeIndex
+from pipelines.volumes.triggers import Triggers
+from pipelines.volumes.volume import check_kinds
+from pipelines.world.world import World
+
+
+class Event(NamedTuple):
+    """Something that happened.
+
+    Attributes:
+        tick: When, counted from 0.
+        kind: Such as `"step"`, `"hit"` or `"damage"`.
+        entity: The id of the one that acted, if any.
+        name: Of the interaction, cause, stat, effect or volume.
+        target: The id of the one that it was done to, if any.
+        details: What else its kind has.
+    """
+
+    tick: int
+    kind: str
+    entity: int | None
+    name: str
+    target: int | None
+    details: dict[str, Any]
+
+
+class Arena:
+    """Runs the interactions of many entities. It moves none of them, and edits no block.
+
+    Args:
+        world: Its blocks are targets, and hide others. With None there are only entities.
+        assets: What the entities can hold and start.
+        volumes: Trigger volumes, whose events then come with the others.
+        seed: Makes hit points and the spread of damage random. By default nothing is.
+        tick_rate: Ticks per second.
+
+    Attributes:
+        ticks: How many have run.
+        time: The seconds at the next tick.
+    """
+
+    def __init__(
+        self,
+        world: World | None,
+        assets: InteractionAssets,
+        *,
+        volumes: VolumeIndex | None = None,
+        seed: int | None = None,
+        tick_rate: float = 30,
+    ) -> None:
+        if not 0 < tick_rate < math.inf:
+            raise ValueError(f"tick_rate must be above 0, not {tick_rate!r}")
+        self.world, self.assets, self.tick_rate = world, assets, tick_rate
+        self.ticks, self.time = 0, 0.0
+        self._triggers = None if volumes is None else Triggers(volumes, world)
+        self._random = None if seed is None else np.random.default_rng(seed)
+        self._entities: list[Entity] = []
+        self._bodies = Bodies.at(np.zeros((0, 3)))  # with spare rows
+        self._ids = itertools.count()
+        self._buttons, self._scheduler = Buttons(), Scheduler()
+        self._events: list[Event] = []
+
+    @property
+    def entities(self) -> Sequence[Entity]:
+        """In the order of `bodies`."""
+        return tuple(self._entities)
+
+    @property
+    def bodies(self) -> Bodies:
+        """All poses and hitboxes. Write to its arrays to move many at once, until the next spawn."""
+        return rows_of(self._bodies, slice(len(self._entities)))
+
+    def spawn(
+        self,
+        position: ArrayLike,
+        yaw: float = 0.0,
+        pitch: float = 0.0,
+        *,
+        eye_height: float = EYE_HEIGHT,
+        hitbox: Box = HITBOX,
+        **settings: Any,
+    ) -> Entity:
+        """Adds one entity. The other settings are those of `spawn_many`."""
+        if np.shape(position) != (3,):
+            raise ValueError(f"position must have the shape (3,), not {np.shape(position)}")
+        return self.spawn_many(Bodies.at(position, yaw, pitch, eye_height, hitbox), **settings)[0]
+
+    def spawn_many(
+        self,
+        bodies: Bodies,
+        *,
+        item: str | None = None,
+        kind: str = "Player",
+        stats: Mapping[str, Stat | float] | None = None,
+        inventory: Mapping[str, int] | None = None,
+    ) -> list[Entity]:
+        """Adds an entity for each body.
+
+        Args:
+            bodies: Their poses and hitboxes.
+            item: The id of what they hold.
+            kind: `Player`, `Npc`, `ItemDrop` or `Projectile`.
+            stats: In addition to, or in place of, 100 `Health`, 10 `Stamina`, and no
+                `SignatureEnergy` or `SignatureCharges`. A number is a stat that is full.
+            inventory: Items by id. By default they have an endless supply of everything.
+        """
+        check_kinds([kind])
+        own_stats = USUAL_STATS | {
+            name: as_stat(name, stat) for name, stat in (stats or {}).items()
+        }
+        held = None if item is None else self.assets.item(item)
+        first, end = len(self._entities), len(self._entities) + len(bodies.position)
+        if end > len(self._bodies.position):
+            self._bodies = Bodies._make(padded(field, capacity(end)) for field in self._bodies)
+        for field, rows in zip(self._bodies, bodies, strict=True):
+            field[first:end] = rows
+        for row in range(first, end):
+            entity = Entity(self, next(self._ids), kind, dict(own_stats))
+            entity._row, entity._item = row, held
+            entity.inventory = None if inventory is None else collections.Counter(inventory)
+            entity.invulnerable = not self._bodies.vulnerable[row]
+            self._entities.append(entity)
+        return self._entities[first:]
+
+    def remove(self, entity: Entity) -> None:
+        """Aborts an entity's chains and forgets it. The last entity takes its row."""
+        if entity.arena is not self:
+            raise ValueError(f"the entity {entity.id} is of another arena")
+        row, last = entity.row, self._entities[-1]
+        self._abort(entity._chains)
+        for field in self._bodies:
+            field[row] = field[last.row]
+        self._entities[row], last._row = last, row
+        self._entities.pop()
+        entity._row = None
+
+    def tick(self) -> list[Event]:
+        """Runs one tick, and returns all that has happened since the last.
+
+        Raises:
+            FormatError: If a chain reached a missing asset, or looped without time passing. That
+                chain is aborted, the tick is finished, and its events come with the next.
+        """
+        self._start_chains()
+        self._scheduler.run_tick(self._select)
+        self._buttons.end_tick()
+        if self._triggers is not None:
+            self._test_volumes(self._triggers)
+        self.ticks += 1
+        self.time = self.ticks / self.tick_rate
+        errors, self._scheduler.errors = self._scheduler.errors, []
+        if errors:
+            raise errors[0]
+        events, self._events = self._events, []
+        return events
+
+    def run(self, seconds: float) -> list[Event]:
+        """Runs the ticks of so many seconds, and returns their events."""
+        events: list[Event] = []
+        try:
+            for _ in range(round(seconds * self.tick_rate)):
+                events += self.tick()
+        except Exception:
+            self._events[:0] = events
+            raise
+        return events
+
+    def _start_chains(self) -> None:
+        for press, entity in self._buttons.take():
+            try:
+                if chain := self._buttons.offer(press, entity):
+                    self._launch(chain)
+            except FormatError as error:
+                self._scheduler.errors.append(error)
+
+    def _select(self, asking: Sequence[tuple[Chain, Sweep]]) -> list[tuple[list[Pick], list[Pick]]]:
+        selectors, before, after, wants_blocks = zip(*(sweep for _, sweep in asking), strict=True)
+        found = select_targets(
+            self.world,
+            self.bodies,
+            selectors,
+            [chain.user.row for chain, _ in asking],
+            before,
+            after,
+            blocks=wants_blocks,
+            key=self._random and jax.random.key(self._random.integers(2**31)),
+            tags_of=lambda block: self.assets.tags_of(block.name),
+        )
+        answers: list[tuple[list[Pick], list[Pick]]] = [([], []) for _ in asking]
+        for kind, named in enumerate((self._entities.__getitem__, tuple)):
+            for swing, target, point, distance in zip(
+                *(f.tolist() for f in found[kind]), strict=True
+            ):
+                answers[swing][kind].append(Pick(named(target), tuple(point), distance))
+        return answers
+
+    def _test_volumes(self, triggers: Triggers) -> None:
+        bodies = self.bodies
+        ids, kinds = [e.id for e in self._entities], [e.kind for e in self._entities]
+        heights = bodies.high[:, 1] - bodies.low[:, 1]
+        for kind, volume, entity in triggers.tick(self.time, ids, bodies.position, heights, kinds):
+            self._events.append(Event(self.ticks, kind, entity, volume, None, {}))
+
+    def _launch(self, chain: Chain) -> None:
+        self._scheduler.launch(chain)
+
+    def _abort(self, chains: Iterable[Chain]) -> None:
+        self._scheduler.abort(chains)
+
+    def _emit(
+        self, kind: str, entity: Entity | None, name: str, target: Entity | None, details: Any
+    ) -> None:
+        actor, object_id = entity.id if entity else None, target.id if target else None
+        self._events.append(Event(self.ticks, kind, actor, name, object_id, details))

@@ -1,0 +1,93 @@
+"""Runs all chains through a tick, with their geometry gathered into rounds."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from pipelines.interactions.chain import Chain, Sweep
+
+Answer = Callable[[Sequence[tuple[Chain, Sweep]]], Iterable[Any]]
+
+
+class Scheduler:
+    """A chain that raises is aborted with its forks, and the others go on.
+
+    Attributes:
+        errors: What was raised, for the caller to take.
+    """
+
+    def __init__(self) -> None:
+        self.errors: list[Exception] = []
+        self._running: dict[Chain, None] = {}
+        self._launched: list[Chain] = []
+        self._advancing: Chain | None = None
+
+    def launch(self, chain: Chain) -> None:
+        self._launched.append(chain)
+        chain.user._chains[chain] = None
+        if chain.origin is chain:
+            chain.emit("start", chain.root.name, button=chain.context.press.button)
+
+    def abort(self, chains: Iterable[Chain]) -> None:
+        for chain in list(chains):
+            if chain is self._advancing:  # it has ended its own user, and cannot be closed yet
+                chain.stop_soon()
+            elif chain.is_running:
+                chain.abort()
+                self._retire(chain, "aborted")
+
+    def run_tick(self, answer: Answer) -> None:
+        ready = [(chain, None) for chain in (*self._running, *self._take_launched())]
+        while ready:
+            asking = self._advance_all(ready)
+            ready = self._answered(asking, answer) if asking else []
+
+    def _advance_all(self, ready: list[tuple[Chain, Any]]) -> list[tuple[Chain, Sweep]]:
+        """Forks run before the chains that wait their turn, so that a loop of them shows soon."""
+        asking, pending = [], ready[::-1]
+        while pending:
+            chain, given = pending.pop()
+            if chain.is_running and (request := self._advance(chain, given)):
+                asking.append((chain, request))
+            if self._launched:
+                pending += [(fork, None) for fork in reversed(self._take_launched())]
+        return [(chain, request) for chain, request in asking if chain.is_running]
+
+    def _advance(self, chain: Chain, given: Any) -> Sweep | None:
+        self._advancing = chain
+        try:
+            request = chain.advance(given)
+        except Exception as error:
+            self._advancing = None
+            self._fail([chain], error)
+            return None
+        self._advancing = None
+        if chain.is_running:
+            self._running[chain] = None
+        else:
+            self._retire(chain, "finished" if chain.result else "failed")
+        return request
+
+    def _answered(
+        self, asking: list[tuple[Chain, Sweep]], answer: Answer
+    ) -> list[tuple[Chain, Any]]:
+        chains = [chain for chain, _ in asking]
+        try:
+            return list(zip(chains, answer(asking), strict=True))
+        except ValueError as error:
+            self._fail(chains, error)
+            return []
+
+    def _fail(self, chains: Sequence[Chain], error: Exception) -> None:
+        self.errors.append(error)
+        for chain in chains:
+            self.abort(other for other in chain.user._chains if other.origin is chain.origin)
+
+    def _take_launched(self) -> list[Chain]:
+        launched, self._launched = self._launched, []
+        return launched
+
+    def _retire(self, chain: Chain, how: str) -> None:
+        self._running.pop(chain, None)
+        del chain.user._chains[chain]
+        if chain.origin is chain:
+            chain.emit("end", chain.root.name, result=how)

@@ -1,0 +1,1 @@
+"""Hytale's interaction assets: loading them, compiling them and running their chains."""

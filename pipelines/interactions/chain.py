@@ -1,0 +1,194 @@
+"""A running copy of a root interaction."""
+
+import dataclasses
+import math
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from pipelines.errors import FormatError
+from pipelines.interactions.program import Call, Jump, Program
+from pipelines.interactions.roots import Item, Root
+
+if TYPE_CHECKING:
+    from pipelines.arena.entity import Entity
+    from pipelines.interactions.steps.base import Step
+
+TIME_SLACK = 1e-6
+"""Seconds. The server's float32 times end a step of 0.1 s on its third tick."""
+
+_MOST_INSTANT_STEPS = 10_000
+# Forks for hits multiply, so a loop through them must be caught after a few turns.
+_STEPS_PER_HIT = _MOST_INSTANT_STEPS // 4
+
+Steps = Generator[Any, Any, Any]
+"""Yields None to wait a tick, a root or a step to call it, or a `Sweep` to get its targets."""
+
+
+class Sweep(NamedTuple):
+    """Asks what a selector picks in this tick."""
+
+    selector: Any
+    before: float
+    after: float
+    wants_blocks: bool
+
+
+@dataclasses.dataclass(eq=False)
+class Press:
+    """One press of a button, from and until a time.
+
+    Attributes:
+        root: What it starts, in place of what the item has for it.
+        is_fresh: Whether it has yet to start anything.
+    """
+
+    button: str
+    time: float
+    release_time: float = math.inf
+    root: Root | None = None
+    is_fresh: bool = True
+
+    def is_held(self, now: float) -> bool:
+        return now < self.release_time - TIME_SLACK
+
+
+@dataclasses.dataclass(frozen=True)
+class Context:
+    """What a chain is about. Its forks inherit that.
+
+    Attributes:
+        user: The entity that acts.
+        target: The entity that was hit, if any.
+        block: The cell that was hit, if any.
+        point: Where.
+        earlier_hits: How many entities the same run of the selector hit before.
+    """
+
+    user: "Entity"
+    item: Item | None
+    press: Press
+    is_click: bool = False
+    target: "Entity | None" = None
+    block: tuple[int, ...] | None = None
+    point: tuple[float, ...] | None = None
+    earlier_hits: int = 0
+
+
+class Chain:
+    """Runs the operations of a root, and those of the roots that it calls.
+
+    Attributes:
+        arena: In which it runs.
+        context: Its user and its target.
+        origin: The chain that a button started, of which this is a fork; or itself.
+        step: The step that it is at.
+        result: Whether its last operation succeeded, once it has ended. Otherwise None.
+    """
+
+    def __init__(self, root: Root, context: Context, parent: "Chain | None" = None) -> None:
+        self.root, self.context, self.user, self.arena = (
+            root,
+            context,
+            context.user,
+            context.user.arena,
+        )
+        self.origin: Chain = parent.origin if parent else self
+        self.step: Step | None = None
+        self.result: bool | None = None
+        self._instant_steps: int = parent._instant_steps if parent else 0
+        self._since, self._carry = self.arena.time, 0.0
+        self._must_stop = False
+        self._frames = [self._run(root.operations)]
+
+    @property
+    def is_running(self) -> bool:
+        return self.result is None
+
+    @property
+    def elapsed(self) -> float:
+        """The seconds that the step has run, with what the one before it overshot."""
+        return self.arena.time - self._since + self._carry
+
+    def emit(
+        self, kind: str, name: str = "", target: "Entity | None" = None, **details: Any
+    ) -> None:
+        """Adds an event of this chain's user to the tick's."""
+        self.arena._emit(kind, self.user, name, target, details)
+
+    def has_lasted(self, seconds: float) -> bool:
+        return self.elapsed >= seconds - TIME_SLACK
+
+    def spend(self, seconds: float) -> None:
+        """Takes a step's run time from `elapsed`. The rest is the next step's."""
+        self._since, self._carry = self.arena.time, max(self.elapsed - seconds, 0)
+
+    def wait(self, seconds: float) -> Steps:
+        while not self.has_lasted(seconds):
+            yield
+        self.spend(seconds)
+
+    def fork(self, root: Root, keeps_time: bool = False, **changes: Any) -> "Chain":
+        """Starts a chain that runs beside this one, with some changes to the context."""
+        context = dataclasses.replace(self.context, **changes) if changes else self.context
+        fork = Chain(root, context, self)
+        fork._carry = self.elapsed if keeps_time else 0.0
+        if "point" in changes:
+            fork.follow_from(self)
+        self.arena._launch(fork)
+        return fork
+
+    def follow_from(self, hitter: "Chain | None") -> None:
+        """Counts this chain, which a hit started, towards a loop of the chain that made the hit."""
+        self._instant_steps = (hitter._instant_steps if hitter else 0) + _STEPS_PER_HIT
+
+    def advance(self, answer: Any = None) -> Sweep | None:
+        """Runs until a step waits for the next tick or for targets, or until the end."""
+        while self._frames:
+            try:
+                request = self._frames[-1].send(answer)
+            except StopIteration as ending:
+                self._frames.pop()
+                answer = ending.value
+                continue
+            if self._must_stop:
+                self.abort()
+                return None
+            if request is None:
+                self._instant_steps = 0
+            if request is None or isinstance(request, Sweep):
+                return request
+            self._frames.append(self._run(request.operations))
+            answer = None
+        self.result, self.step = answer, None
+        return None
+
+    def abort(self) -> None:
+        while self._frames:
+            self._frames.pop().close()
+        self.result, self.step = False, None
+
+    def stop_soon(self) -> None:
+        """Aborts it from within one of its own steps, once that has acted."""
+        self._must_stop = True
+
+    def _run(self, operations: Program) -> Steps:
+        place, succeeded = 0, True
+        while place < len(operations) and not self._must_stop:
+            operation, place = operations[place], place + 1
+            if isinstance(operation, Jump):
+                place = operation.target
+            elif isinstance(operation, Call):
+                succeeded = yield operation.reference.follow()
+            else:
+                self._begin(operation.step)
+                label, succeeded = yield from operation.step.run(self)
+                if label is not None and operation.labels:
+                    place = operation.labels[label]
+        return succeeded and not self._must_stop
+
+    def _begin(self, step: "Step") -> None:
+        self.step = step
+        self._instant_steps += 1
+        if self._instant_steps > _MOST_INSTANT_STEPS:
+            raise FormatError(f"{step.place}: the chain loops through here without time passing")
+        self.emit("step", step.name, self.context.target, type=step.type)

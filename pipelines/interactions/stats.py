@@ -1,0 +1,36 @@
+"""An entity's stats."""
+
+import math
+from typing import NamedTuple
+
+HEALTH, STAMINA = "Health", "Stamina"
+
+
+class Stat(NamedTuple):
+    """A value that stays between two bounds."""
+
+    value: float
+    maximum: float = math.inf
+    minimum: float = 0.0
+
+    @property
+    def percent(self) -> float:
+        span = self.maximum - self.minimum
+        return 100 * (self.value - self.minimum) / span if 0 < span < math.inf else 0.0
+
+
+UNSET = Stat(0.0, math.inf, -math.inf)
+USUAL_STATS = {
+    HEALTH: Stat(100.0, 100.0),
+    STAMINA: Stat(10.0, 10.0),
+    "SignatureEnergy": Stat(0.0),
+    "SignatureCharges": Stat(0.0),
+}
+
+
+def as_stat(name: str, given: Stat | float) -> Stat:
+    """A number is a stat that is full."""
+    stat = given if isinstance(given, Stat) else Stat(float(given), float(given))
+    if not stat.minimum <= stat.value <= stat.maximum:
+        raise ValueError(f"the stat {name} must lie between its bounds: {stat}")
+    return stat

@@ -1,0 +1,1 @@
+"""What each `Type` of interaction does."""

@@ -1,0 +1,1 @@
+"""Selectors: what a swing, a blast or a beam picks among entities and blocks."""

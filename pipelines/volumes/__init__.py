@@ -1,0 +1,1 @@
+"""Trigger volumes: their index, and the events of entering and leaving them."""
