@@ -23,7 +23,7 @@ from jaxcore.batching import (
 from jaxcore.rays.cast import cast_rays
 from jaxcore.rays.grid import Grid
 from jaxcore.sections import split_point
-from jaxcore.solids import Box, box_interval
+from jaxcore.solids import Box, Intervals, box_interval
 
 _NOBODY = np.iinfo(np.int32).max
 
@@ -62,7 +62,6 @@ class _Looker(NamedTuple):
 class _Choice(NamedTuple):
     squared_gap: Float[Array, ""]
     entity: Int32[Array, ""]
-    distance: Float[Array, ""]
 
 
 def target_entity(
@@ -137,33 +136,42 @@ def _target_entity(
 
     positions, entity_cells, low, high = spread(entities, entities[0].shape)
     others = _Place(*split_point(positions, entity_cells))
-    neighbours = Neighbours.of(others.cell, jnp.nanmax(radius))
-    choose = functools.partial(_choose, neighbours, others, Box(low, high))
-    choice = map_in_groups(choose, _Looker(places, eyes, directions, radius, own, clear))
-    index = jnp.where(choice.entity == _NOBODY, -1, choice.entity)
-    return EntityTargets(index.reshape(batch), choice.distance.reshape(batch))
+    neighbours = Neighbours.of(others.cell, jnp.nanmax(jax.lax.stop_gradient(radius)))
+    lookers, hitboxes = _Looker(places, eyes, directions, radius, own, clear), Box(low, high)
+    fixed = jax.lax.stop_gradient((others, hitboxes, lookers))  # a loop has no reverse gradient
+    chosen = map_in_groups(functools.partial(_choose, neighbours, *fixed[:2]), fixed[2]).entity
+    index = jnp.where(chosen == _NOBODY, -1, chosen)
+    entry = _look_at(others, hitboxes, index, places, eyes, directions)[1].entry
+    distance = jnp.where(index < 0, jnp.inf, entry)
+    return EntityTargets(index.reshape(batch), distance.reshape(batch))
+
+
+def _look_at(
+    others: _Place, hitboxes: Box, some: Array, feet: _Place, eye: Array, direction: Array
+) -> tuple[Array, Intervals]:
+    """Returns the gaps from the feet to some entities, and where the look is in their hitboxes."""
+    gaps = (others.cell[some] - jnp.atleast_2d(feet.cell)).astype(jnp.float32)
+    gaps += others.within[some] - jnp.atleast_2d(feet.within)
+    boxes = Box(gaps + hitboxes.low[some], gaps + hitboxes.high[some])
+    return gaps, box_interval(eye, direction, boxes)
 
 
 def _choose(neighbours: Neighbours, others: _Place, hitboxes: Box, looker: _Looker) -> _Choice:
     feet = looker.feet
 
     def improve(best: _Choice, some: Int32[Array, " some"]) -> _Choice:
-        gaps = (others.cell[some] - feet.cell[None]).astype(jnp.float32)
-        gaps += others.within[some] - feet.within[None]
-        boxes = Box(gaps + hitboxes.low[some], gaps + hitboxes.high[some])
-        look = box_interval(looker.eye, looker.direction, boxes)
+        gaps, look = _look_at(others, hitboxes, some, feet, looker.eye, looker.direction)
         is_near = jnp.sum((gaps - looker.eye[None]) ** 2, axis=1) <= looker.radius**2
         counts = look.hit & (look.entry <= looker.clear) & is_near
         counts &= others.is_valid[some] & (some != looker.own)
         squared_gaps = jnp.where(counts, jnp.sum(gaps**2, axis=1), jnp.inf)
         nearest = jnp.min(squared_gaps)
         entity = jnp.min(jnp.where(counts & (squared_gaps == nearest), some, _NOBODY))
-        found = _Choice(nearest, entity, jnp.min(jnp.where(some == entity, look.entry, jnp.inf)))
         wins_tie = (nearest == best.squared_gap) & (entity < best.entity)
-        return select((nearest < best.squared_gap) | wins_tie, found, best)
+        return select((nearest < best.squared_gap) | wins_tie, _Choice(nearest, entity), best)
 
     eye_cell, _, is_valid = split_point(feet.within + looker.eye, feet.cell)
-    nobody = _Choice(jnp.float32(jnp.inf), jnp.int32(_NOBODY), jnp.float32(jnp.inf))
+    nobody = _Choice(jnp.float32(jnp.inf), jnp.int32(_NOBODY))
     return neighbours.fold(
         eye_cell, feet.is_valid & is_valid & (looker.radius >= 0), improve, nobody
     )

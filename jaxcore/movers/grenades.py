@@ -19,7 +19,7 @@ from jaxcore.batching import (
     over_rows,
     spread,
 )
-from jaxcore.movers.ticks import check_ticks, run_ticks
+from jaxcore.movers.ticks import check_physics, check_ticks, run_ticks
 from jaxcore.rays.cast import as_stops, line_of_sight
 from jaxcore.rays.grid import Grid
 from jaxcore.rays.march import march
@@ -111,6 +111,7 @@ def step_grenades(
         origin_cell: `[..., 3]` integers to which positions and points are relative.
         backend: One of `available_backends()`. The default is the fastest on the device.
     """
+    check_physics(physics, GrenadePhysics)
     motion = as_vectors(positions, "positions"), as_vectors(velocities, "velocities")
     vectors = *motion, as_cells(origin_cell)
     return _step_grenades(grid, vectors, physics, check_ticks(ticks), backend)

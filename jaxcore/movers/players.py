@@ -21,7 +21,7 @@ from jaxcore.batching import (
 )
 from jaxcore.movers.collide import PLAYER_SIZE, Collider
 from jaxcore.movers.overlap import Overlap
-from jaxcore.movers.ticks import check_ticks, run_ticks
+from jaxcore.movers.ticks import check_physics, check_ticks, run_ticks
 from jaxcore.rays.grid import Grid, id_at, of_state
 from jaxcore.sections import split_point
 
@@ -78,6 +78,8 @@ class Players(NamedTuple):
         """Makes players with fields of the full shape, as `scan` needs."""
         xp = namespace_of(feet, velocity)
         position, speeds = as_floats(xp, feet, "feet"), as_floats(xp, velocity, "velocity")
+        if xp is jnp:  # a step gives float32, and the carry of a scan must keep its type
+            position, speeds = narrowed(position), narrowed(speeds)
         batch = leading_axes((position, speeds))
         position, speeds = (
             xp.broadcast_to(part, (*batch, 3)).copy() for part in (position, speeds)
@@ -128,6 +130,7 @@ def step_players(
         origin_cell: `[..., 3]` integers to which the positions are relative.
         backend: One of `available_backends()`. The default is the fastest on the device.
     """
+    check_physics(physics, PlayerPhysics)
     position, velocity, climbing, ladder, dead = players
     state = Players(
         as_vectors(position, "position"),

@@ -1,4 +1,4 @@
-"""Runs a step once, or many times in one `scan`."""
+"""Checks the settings of a step, and runs it once or many times in one `scan`."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -13,6 +13,14 @@ def check_ticks(ticks: Any) -> int | None:
     if ticks is not None and not (isinstance(ticks, int | np.integer) and ticks >= 0):
         raise ValueError(f"ticks must be a whole number from 0 up, not {ticks!r}")
     return None if ticks is None else int(ticks)
+
+
+def check_physics(physics: Any, kind: Any) -> None:
+    if not isinstance(physics, kind):
+        raise TypeError(f"physics must be {kind.__name__}, not {physics!r}")
+    for name, value in physics._asdict().items():
+        if np.ndim(value) or not (isinstance(value, jax.Array) or np.isfinite(value)):
+            raise ValueError(f"physics.{name} must be one finite number for all, not {value!r}")
 
 
 def run_ticks(

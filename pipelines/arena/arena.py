@@ -92,7 +92,7 @@ class Arena:
 
     @property
     def bodies(self) -> Bodies:
-        """All poses and hitboxes. Write to its arrays to move many at once, until the next spawn."""
+        """All poses and hitboxes. Until the next spawn, writing to its arrays moves them."""
         return rows_of(self._bodies, slice(len(self._entities)))
 
     def spawn(
@@ -212,11 +212,10 @@ class Arena:
             tags_of=lambda block: self.assets.tags_of(block.name),
         )
         answers: list[tuple[list[Pick], list[Pick]]] = [([], []) for _ in asking]
-        for kind, named in enumerate((self._entities.__getitem__, tuple)):
-            for swing, target, point, distance in zip(
-                *(f.tolist() for f in found[kind]), strict=True
-            ):
-                answers[swing][kind].append(Pick(named(target), tuple(point), distance))
+        for swing, row, point, distance in zip(*(f.tolist() for f in found.entities), strict=True):
+            answers[swing][0].append(Pick(self._entities[row], tuple(point), distance))
+        for swing, cell, point, distance in zip(*(f.tolist() for f in found.blocks), strict=True):
+            answers[swing][1].append(Pick(tuple(cell), tuple(point), distance))
         return answers
 
     def _test_volumes(self, triggers: Triggers) -> None:

@@ -50,7 +50,8 @@ class Entity:
     position, yaw, pitch, eye_height = _BodyField(), _BodyField(), _BodyField(), _BodyField()
 
     def __init__(self, arena: "Arena", number: int, kind: str, stats: dict[str, Stat]) -> None:
-        self.arena, self.id, self.kind = arena, number, kind
+        self.arena, self.id = arena, number
+        self.kind: str = kind
         self.body_yaw: float | None = None
         self.effects: set[str] = set()
         self.inventory: collections.Counter[str] | None = None
@@ -183,7 +184,7 @@ class Entity:
                 self.arena._abort(self._chains)
 
     def change_inventory(self, changes: Iterable[tuple[str, int]]) -> bool:
-        """Adds and takes items in turn. If any is lacking, nothing changes, and it returns False."""
+        """Adds and takes items in turn. If any is lacking, it changes nothing and is False."""
         if self.inventory is None:
             return True
         changed = collections.Counter(self.inventory)

@@ -3,7 +3,7 @@
 import collections
 import difflib
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -154,7 +154,7 @@ class InteractionAssets:
         return _Definition(name, keys.tree, step)
 
     def _warn(self) -> None:
-        complaints = {
+        complaints: dict[str, Collection[str]] = {
             "no pack has {}; a chain that reaches one of them stops with an error": self.missing,
             "not known, and so only events: {}": self._unknown_types,
             "these files are passed over: {}": self._unreadable,

@@ -20,7 +20,7 @@ def take_damage(
     stamina_drain: float = 1.0,
     dealer: Chain | None = None,
 ) -> bool:
-    """Takes amounts by cause, of which the first carries the knockback. Returns if any is blocked."""
+    """Takes amounts by cause; the first carries the knockback. Returns whether any is blocked."""
     full_health, was_blocked = target.stats[HEALTH].maximum, False
     guarding = next(iter(target._guards.items()), None)
     for cause, amount in amounts.items():

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from jaxcore import Box
 from jaxcore.sections import COORDINATE_LIMIT
-from pipelines.queries.rows import as_vectors, require
+from pipelines.queries.rows import require, require_hitboxes, require_vectors
 
 Floats = NDArray[np.float64]
 Places = NDArray[np.intp]
@@ -52,14 +52,14 @@ class Bodies(NamedTuple):
         vulnerable: ArrayLike = True,
     ) -> "Bodies":
         """Takes `[entity, 3]` positions, and the rest for each entity or for all."""
-        feet = np.array(as_vectors(require(positions, "positions"), "positions"), float, ndmin=2)
+        feet = np.array(require_vectors(positions, "positions"), float, ndmin=2)
 
         def full(values: Any, name: str, shape: tuple[int, ...]) -> Floats:
             return np.broadcast_to(require(values, name), shape).astype(float)
 
         scalars = {"yaw": yaw, "pitch": pitch, "eye_height": eye_height}
         fields: list[Any] = [full(values, name, feet.shape[:1]) for name, values in scalars.items()]
-        fields += [full(corner, "hitboxes", feet.shape) for corner in hitboxes]
+        fields += [full(corner, "hitboxes", feet.shape) for corner in require_hitboxes(hitboxes)]
         return cls._make([feet, *fields, np.broadcast_to(vulnerable, len(feet)).astype(bool)])
 
 

@@ -17,7 +17,7 @@ _VIEWS = (
 
 
 def draw_reach(file: BinaryIO, title: str, first_hits: FirstHits) -> None:
-    """Writes a PNG of the places, about a fighter at the origin, at which a dummy's feet are hit."""
+    """Writes a PNG of where, about a fighter at the origin, a dummy must stand to be hit."""
     from matplotlib.figure import Figure
 
     coarse = _times(first_hits, _SEARCHED)

@@ -2,7 +2,7 @@
 
 import abc
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Set
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,8 @@ from pipelines.queries.rows import (
     pad_rows,
     padded_size,
     require,
+    require_hitboxes,
+    require_vectors,
 )
 from pipelines.rays.inputs import host_rays
 from pipelines.rays.stops import Stops, stop_mask
@@ -88,10 +90,9 @@ class AimingQueries(abc.ABC):
         `own` is each looker's own place among the entities, and with `occlusion` blocks hide them.
         """
         grid = self._snapshot()[0] if occlusion else None
-        lookers = Positions.of(require(feet, "feet"), "feet")
+        lookers = Positions.of(require_vectors(feet, "feet"), "feet")
         others = Positions.of(positions, "positions")
-        corners = [as_vectors(require(corner, "hitboxes"), "hitboxes") for corner in hitboxes]
-        entities = [*others[:2], *corners]
+        entities = [*others[:2], *require_hitboxes(hitboxes)]
         check_entities(others.offsets, entities)
         if not device_arrays_in(entities):
             shape, size = others.offsets.shape, padded_size(len(others.offsets))
@@ -115,9 +116,7 @@ class AimingQueries(abc.ABC):
 
         scalars = [*map(require, (eye_height, yaw, pitch), ("eye_height", "yaw", "pitch"))]
         scalars += [require(radius, "radius", 0, finite=False), as_scalars(own, "own")]
-        if device_arrays_in(entities):
-            return kernel(*lookers[:2], *scalars)
-        return call_on_rows(kernel, lookers[:2], scalars)
+        return call_on_rows(kernel, lookers[:2], scalars, shared=entities)
 
 
 def _target_block(
@@ -144,16 +143,21 @@ def _target_block(
 
 def _cells_to_skip(skip: Any) -> list[Any]:
     """Returns one `[..., 3]` array for each cell of the list."""
-    if skip is None or np.size(skip) == 0:
+    if skip is None or len(skip) == 0 or np.size(skip) == 0:
         return []
-    cells = as_cells(skip, "skip")
+    cells = as_cells(list(skip) if isinstance(skip, Set) else skip, "skip")
     xp = namespace_of(skip)
     return list(xp.moveaxis(xp.atleast_2d(xp.asarray(cells)), -2, 0))
 
 
 def _member_flags(blocks: tuple[Block, ...], members: Any) -> NDArray[np.bool_]:
-    listed = [members] if isinstance(members, str) else members
-    if callable(listed) or not all(isinstance(member, str) for member in listed):
+    if callable(members):
+        return stop_mask(blocks, members)
+    listed = [members] if isinstance(members, str) else list(members)
+    if not all(isinstance(member, str) for member in listed):
+        if np.asarray(listed).dtype != bool or len(listed) != len(blocks):
+            kinds = f"names, a function of a Block, or {len(blocks)} flags"
+            raise ValueError(f"members must be {kinds}, not {members!r}")
         return stop_mask(blocks, listed)
     names = set(listed)
     return stop_mask(blocks, lambda block: block.name in names or str(block) in names)

@@ -21,7 +21,7 @@ from jaxcore.batching import as_array, leading_axes, namespace_of
 from jaxcore.movers.collide import PLAYER_SIZE
 from jaxcore.movers.players import spread_controls
 from jaxcore.movers.ticks import check_ticks
-from pipelines.queries.rows import Positions, as_vectors, call_on_rows, require
+from pipelines.queries.rows import Positions, as_vectors, call_on_rows, require, require_vectors
 
 
 class MoverQueries(abc.ABC):
@@ -83,8 +83,8 @@ class MoverQueries(abc.ABC):
         if not isinstance(players, Players):
             raise TypeError("players must be Players; make the first with Players.at(feet)")
         grid, ticks = self.grid, check_ticks(ticks)
-        feet = Positions.of(require(players.position, "position"), "position")
-        velocity = as_vectors(require(players.velocity, "velocity"), "velocity")
+        feet = Positions.of(require_vectors(players.position, "position"), "position")
+        velocity = require_vectors(players.velocity, "velocity")
         vectors = *feet[:2], velocity, as_array(players.ladder), _sizes(size)
         scalars = _flags(players.climbing), _flags(players.dead), require(scale, "scale", 0)
         given = Controls._make(
@@ -102,12 +102,12 @@ class MoverQueries(abc.ABC):
             )
 
         if ticks is None:
-            after = call_on_rows(kernel, vectors, (*scalars, *given))
+            after = call_on_rows(kernel, vectors, (*scalars, *given), shared=physics)
         else:
             timed = spread_controls(
                 namespace_of(given), given, ticks, leading_axes(vectors, scalars)
             )
-            after = call_on_rows(kernel, vectors, scalars, ticks, timed)
+            after = call_on_rows(kernel, vectors, scalars, ticks, timed, physics)
         return after._replace(position=feet.absolute(after.position))
 
     def step_grenades(
@@ -121,14 +121,14 @@ class MoverQueries(abc.ABC):
     ) -> Grenades:
         """Moves or bounces grenades for one tick. With `ticks`, returns each of so many."""
         grid, ticks = self.grid, check_ticks(ticks)
-        starts = Positions.of(require(positions, "positions"), "positions")
-        speeds = as_vectors(require(velocities, "velocities"), "velocities")
+        starts = Positions.of(require_vectors(positions, "positions"), "positions")
+        speeds = require_vectors(velocities, "velocities")
 
         def kernel(positions: Any, cells: Any, speeds: Any) -> Grenades:
             options: Any = {"physics": physics, "ticks": ticks, "backend": backend}
             return jaxcore.step_grenades(grid, positions, speeds, origin_cell=cells, **options)
 
-        after = call_on_rows(kernel, (*starts[:2], speeds), (), ticks)
+        after = call_on_rows(kernel, (*starts[:2], speeds), (), ticks, shared=physics)
         position, point = map(starts.absolute, (after.position, after.point))
         return after._replace(position=position, point=point)
 
@@ -141,8 +141,8 @@ class MoverQueries(abc.ABC):
         backend: str | None = None,
     ) -> Blasts:
         """Finds which players a blast damages: those in its sight, within `2 + max(1, scale)`."""
-        grid, blasts = self.grid, Positions.of(require(origins, "origins"), "origins")
-        targets = as_vectors(require(feet, "feet"), "feet")
+        grid, blasts = self.grid, Positions.of(require_vectors(origins, "origins"), "origins")
+        targets = require_vectors(feet, "feet")
         leading_axes((blasts.offsets, targets))  # it says so if they do not broadcast
 
         def kernel(origins: Any, cells: Any, feet: Any, scale: Any) -> Blasts:

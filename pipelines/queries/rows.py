@@ -8,7 +8,9 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
+from jaxcore import Box
 from jaxcore.batching import as_array, check_vectors, device_arrays_in, leading_axes, namespace_of
+from jaxcore.sections import COORDINATE_LIMIT
 from pipelines.device import capacity, padded
 from pipelines.rays.inputs import as_numbers, split_origins
 
@@ -55,11 +57,28 @@ def require(values: Any, name: str, least: float = -math.inf, finite: bool = Tru
         return numbers
     is_sound = (numbers >= least) & (np.isfinite(numbers) | (not finite))
     if not is_sound.all():
-        index = tuple(map(int, np.unravel_index(is_sound.argmin(), is_sound.shape)))
         needs = ["finite"] * finite + [f"{least:g} or more"] * (least > -math.inf)
-        place = str(list(index)) if index else ""
-        raise ValueError(f"{name}{place} must be {' and '.join(needs)}, not {numbers[index]}")
+        raise _first_unsound(numbers, is_sound, name, " and ".join(needs))
     return numbers
+
+
+def require_vectors(values: Any, name: str) -> Any:
+    """Checks `[..., 3]` places or steps, which no world has room for beyond a limit."""
+    vectors = check_vectors(require(values, name), name)
+    if isinstance(vectors, np.ndarray) and not (fits := abs(vectors) < COORDINATE_LIMIT).all():
+        raise _first_unsound(vectors, fits, name, f"within {COORDINATE_LIMIT:,} of 0")
+    return vectors
+
+
+def require_hitboxes(hitboxes: Any) -> Box:
+    low, high = (require_vectors(corner, "hitboxes") for corner in hitboxes)
+    require(_sum(high, -low), "the hitboxes' sizes", 0)
+    return Box(low, high)
+
+
+def _first_unsound(numbers: Any, is_sound: Any, name: str, need: str) -> ValueError:
+    index = tuple(map(int, np.unravel_index(is_sound.argmin(), is_sound.shape)))
+    return ValueError(f"{name}{list(index) if index else ''} must be {need}, not {numbers[index]}")
 
 
 def call_on_rows(
@@ -68,6 +87,7 @@ def call_on_rows(
     scalars: Any,
     ticks: int | None = None,
     timed: Any = (),
+    shared: Any = (),
 ) -> Any:
     """Calls `kernel(*vectors, *scalars, *timed)`, and answers in the kind of array it was given.
 
@@ -77,8 +97,9 @@ def call_on_rows(
         scalars: A sequence of `[...]` arrays.
         ticks: The length of a first axis that the results have, before those of the arguments.
         timed: A sequence of arrays that have that axis too.
+        shared: What else the kernel was given, which may hold device arrays as well.
     """
-    if device_arrays_in((vectors, scalars, timed)):
+    if device_arrays_in((vectors, scalars, timed, shared)):
         return kernel(*vectors, *scalars, *timed)
     batch = leading_axes(vectors, scalars)
     count = math.prod(batch)

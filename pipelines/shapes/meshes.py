@@ -1,10 +1,10 @@
 """Cuts a mesh into convex pieces whose faces are its triangles' planes."""
 
 import collections
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pipelines.shapes.convex import AXES, Floats, slabs_around, triangle_piece
 
@@ -17,36 +17,34 @@ _PROBE = np.array([0.2763932, 0.8506508, 0.4472136])  # along no edge that a mod
 def mesh_pieces(triangles: Floats) -> Iterator[Floats]:
     """A closed body in the mesh is a solid, and any other is a thin piece for each triangle."""
     corners = np.unique(triangles.reshape(-1, 3).round(7), axis=0, return_inverse=True)[1]
-    corners = corners.reshape(-1, 3)
-    for members in _bodies(corners):
-        body = triangles[members]
+    corners = np.sort(corners.reshape(-1, 3), axis=1)
+    distinct = np.sort(np.unique(corners, axis=0, return_index=True)[1])  # a face may have a back
+    distinct = distinct[np.diff(corners[distinct]).all(axis=1)]
+    edges = [list(itertools.combinations(own, 2)) for own in corners[distinct].tolist()]
+    for members in _bodies(edges):
+        body = triangles[distinct[members]]
         body = body[np.linalg.norm(_normals(body), axis=1) > _SMALLEST_AREA]
-        if len(body) and _is_closed(corners[members]) and _has_volume(body):
+        uses = collections.Counter(edge for member in members for edge in edges[member])
+        if len(body) and set(uses.values()) == {2} and _has_volume(body):
             yield from _solid_pieces(body)
         else:
             yield from map(triangle_piece, body)
 
 
-def _bodies(corners: NDArray[np.intp]) -> Iterator[list[int]]:
-    """Groups triangles that hang together."""
-    at_corner = collections.defaultdict(list)
-    for triangle, own in enumerate(corners.tolist()):
-        for corner in own:
-            at_corner[corner].append(triangle)
-    while at_corner:
-        members, pending = set(), at_corner.popitem()[1]
+def _bodies(edges: list[list[tuple[int, int]]]) -> Iterator[list[int]]:
+    """Groups triangles that hang together by their edges."""
+    at_edge = collections.defaultdict(list)
+    for triangle, own in enumerate(edges):
+        for edge in own:
+            at_edge[edge].append(triangle)
+    while at_edge:
+        members, pending = set(), at_edge.popitem()[1]
         while pending:
             triangle = pending.pop()
             members.add(triangle)
-            for corner in corners[triangle].tolist():
-                pending += at_corner.pop(corner, [])
+            for edge in edges[triangle]:
+                pending += at_edge.pop(edge, [])
         yield sorted(members)
-
-
-def _is_closed(corners: NDArray[np.intp]) -> bool:
-    edges = np.sort(np.stack([corners, np.roll(corners, 1, axis=1)], axis=-1).reshape(-1, 2))
-    counts = np.unique(edges[edges[:, 0] != edges[:, 1]], axis=0, return_counts=True)[1]
-    return not np.any(counts % 2)
 
 
 def _has_volume(body: Floats) -> bool:

@@ -21,6 +21,8 @@ State = TypeVar("State", bound=Hashable)
 
 MOST_STATES = UNLOADED
 
+_MOST_NAMED = 8
+
 
 class LightRecord(NamedTuple):
     """Says that the stored light is a calculation's, but for some sections."""
@@ -54,11 +56,13 @@ class Contents:
 
 
 def describe_unknown(
-    counts: Mapping[str, int], most: int = 8, lacks: Mapping[str, str] = {}
+    counts: Mapping[str, int], most: int = _MOST_NAMED, lacks: Mapping[str, str] = {}
 ) -> str:
     commonest = collections.Counter(counts).most_common(most)
     causes = {name: f"; {lack}" for name, lack in lacks.items()}
-    listed = ", ".join(f"{name} ({n:,} cells{causes.get(name, '')})" for name, n in commonest)
+    listed = ", ".join(
+        f"{name} ({n:,} cell{'s' * (n != 1)}{causes.get(name, '')})" for name, n in commonest
+    )
     others = f" and {len(counts) - most:,} more" if len(counts) > most else ""
     return f"no definition for {listed}{others}"
 
@@ -67,8 +71,9 @@ def warn_of_unknown(
     counts: Mapping[str, int], stacklevel: int, lacks: Mapping[str, str] = {}
 ) -> None:
     if counts:
-        listed = describe_unknown(counts, lacks=lacks)
-        message = f"{listed}; such blocks are solid cubes, and such fluids dark"
+        # A name with a cause of its own is a fault to mend, so none of those is left out.
+        listed = describe_unknown(counts, max(_MOST_NAMED, len(lacks)), lacks)
+        message = f"{listed}; an unknown block is a solid cube, and an unknown fluid gives no light"
         warnings.warn(message, UnknownBlocksWarning, stacklevel=stacklevel + 1)
 
 

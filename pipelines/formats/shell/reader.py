@@ -23,6 +23,7 @@ from pipelines.world.contents import Contents, StateTable
 from pipelines.world.store import BlockStore
 
 _MOST_SECTIONS = 1 << 16
+_MOST_QUARTERS = 8  # more are likely to be degrees
 _AIR = Block("air", Opacity.TRANSPARENT, empty=True)
 
 
@@ -79,8 +80,10 @@ def _read_entries(data: dict[str, Any], bounds: Box) -> dict[Cell, tuple[str, in
                 if not all(0 <= at < end for at, end in zip(cell, bounds.high, strict=True)):
                     size = " x ".join(map(str, bounds.high))
                     raise FormatError(f"the cell {cell} is outside the map's {size} cells")
-                turns = (_whole(entry, f"r{axis}", 0) % 4 for axis in "xyz")
-                placed[cell] = name, blocks.rotation_of(*turns)
+                turns = [_whole(entry, f"r{axis}", 0) for axis in "xyz"]
+                if max(map(abs, turns)) > _MOST_QUARTERS:
+                    raise FormatError(f"the cell {cell} must turn by quarters, not by {turns}")
+                placed[cell] = name, blocks.rotation_of(*(turn % 4 for turn in turns))
     return placed
 
 

@@ -90,13 +90,8 @@ class Selecting(Step):
                 (rule.root for rule in reversed(self._rules) if rule.matches(entity)), usual
             )
             if root:
-                hit = {
-                    "target": entity,
-                    "block": None,
-                    "point": point,
-                    "earlier_hits": len(earlier),
-                }
-                chain.fork(root.follow(), **hit)
+                hit: Any = {"target": entity, "block": None, "point": point}
+                chain.fork(root.follow(), earlier_hits=len(earlier), **hit)
             earlier.add(entity)
 
     def _hit_blocks(self, chain: Chain, picks: list[Pick], earlier: set[tuple[int, ...]]) -> None:

@@ -86,7 +86,7 @@ def test_zarr_python_reads_it(world, store):
 
 def test_the_store_of_version_1_still_opens():
     """The fixture must never be written again. It was lit by `flood`, and its far cell edited."""
-    with pytest.warns(UnknownBlocksWarning, match=r"mod:ore \(1 cells\)"):
+    with pytest.warns(UnknownBlocksWarning, match=r"mod:ore \(1 cell\)"):
         opened = World.open(FIXTURES / "store-v1")
     lamp = Block(
         "lamp",

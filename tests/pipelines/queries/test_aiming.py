@@ -116,3 +116,23 @@ def test_a_crowd_matches_every_pair(occlusion):
     )
     assert_array_equal(found.index, expected)
     assert 0.2 < found.hit.mean() < 0.8
+
+
+def test_members_and_skipped_cells_may_be_any_collection(row):
+    start = (4.5, 0.5, 0.5)
+    assert row.target_in_set(start, EAST, 9, (name for name in ["stone"])).hit
+    assert row.target_block(start, (-1, 0, 0), skip={(3, 0, 0)}).cell.tolist() == [2, 0, 0]
+    with pytest.raises(ValueError, match="members must be names"):
+        row.target_in_set(start, EAST, 9, {1})
+
+
+def test_a_hitbox_that_is_inside_out_is_refused(row):
+    with pytest.raises(ValueError, match=r"hitboxes' sizes\[0\] must be"):
+        row.target_entity((0, 0, 0), 1, 0, 0, [(0, 0, -2)], Box(BODY.high, BODY.low))
+
+
+def test_the_distance_to_an_entity_has_a_gradient():
+    def distance(feet):
+        return jaxcore.target_entity(feet, 1.6, 0.0, 0.0, [(0, 0, -3)], BODY).distance
+
+    assert_allclose(jax.grad(distance)(np.float32([0.1, 0.1, 0.25])), (0, 0, 1))

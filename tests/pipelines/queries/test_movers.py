@@ -194,6 +194,20 @@ def test_each_world_of_a_batch_answers_for_itself(world):
     assert hits.tolist() == [True, False]
 
 
+def fly(world, physics):
+    return world.step_grenades((3, 2, 2), (0, 0, 0), physics=physics)
+
+
+def test_physics_may_be_traced_beside_numpy_positions(world):
+    fall = jax.jit(lambda gravity: fly(world, GrenadePhysics(gravity)).velocity[1])
+    assert fall(0.25) == -0.25
+
+
+def test_players_on_the_device_have_the_type_that_a_step_gives():
+    with jax.enable_x64():
+        assert Players.at(jnp.zeros(3, jnp.float64)).position.dtype == np.float32
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -204,6 +218,11 @@ def test_each_world_of_a_batch_answers_for_itself(world):
         (lambda w: w.step_grenades((1, 2, 3), (0, 1, 0), ticks=1.5), "ticks must be a whole"),
         (lambda w: walk(w, (1, 2, 3), yaw=[0, 1]), r"do not broadcast to \(150,\)"),
         (lambda w: w.step_players((1, 2, 3)), r"Players.at\(feet\)"),
+        (lambda w: w.step_grenades((3e9, 2, 3), (0, 1, 0)), r"positions\[0\] must be within"),
+        (lambda w: w.step_grenades((1, 2, 3), (0, 1e39, 0)), r"velocities\[1\] must be within"),
+        (lambda w: fly(w, PlayerPhysics()), "physics must be GrenadePhysics"),
+        (lambda w: fly(w, GrenadePhysics(drag=math.nan)), "physics.drag must be one finite"),
+        (lambda w: fly(w, GrenadePhysics(gravity=[1, 2, 3])), "physics.gravity must be one"),
     ],
 )
 def test_bad_arguments_are_explained(world, call, message):

@@ -1,5 +1,6 @@
 """The shape model, by cases that can be worked out on paper."""
 
+import itertools
 import math
 
 import jax
@@ -188,3 +189,26 @@ def test_minecrafts_plants_and_ladders():
 def test_a_bad_shape_is_explained(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def box_mesh(low, high):
+    corners = np.array(list(itertools.product(*zip(low, high, strict=True))))
+    quads = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
+    return corners[[triangle for a, b, c, d in quads for triangle in ((a, b, c), (a, c, d))]]
+
+
+def test_an_open_mesh_with_backs_to_its_faces_is_still_open():
+    cup = np.delete(box_mesh((0.25,) * 3, (0.75,) * 3), [6, 7], axis=0)
+    world = one(Shape("obb", [Part.of_mesh(np.concatenate([cup, cup[:, ::-1]]))]))
+    assert world.raycast((0.5, 2, 0.4), DOWN).point[1] == pytest.approx(0.25, abs=1e-4)
+
+
+@pytest.mark.parametrize("far", [(0.9, 0.3, 0.3), (0.9, 0.3, 0.5)], ids=["corner", "edge"])
+def test_boxes_of_one_mesh_may_overlap_and_share_corners(far):
+    boxes = [((0.1,) * 3, (0.5,) * 3), ((0.1,) * 3, far)]
+    mesh = one(Shape("obb", [Part.of_mesh(np.concatenate([box_mesh(*box) for box in boxes]))]))
+    parts = one(Shape("aabb", [(*low, *high) for low, high in boxes]))
+    random = np.random.default_rng(0)
+    origins = random.uniform(1.1, 2, (500, 3)) * random.choice([-0.9, 1], (500, 3))
+    rays = origins, random.uniform(0, 0.7, (500, 3)) - origins
+    assert_allclose(mesh.raycast(*rays).distance, parts.raycast(*rays).distance, atol=2e-3)
