@@ -26,3 +26,9 @@ def meets_goal(what: str, ratios: Sequence[float], goal: float, floor: float = 0
     mean = statistics.geometric_mean(ratios)
     print(f"{what}: {mean:.2f}x on average (goal {goal}x), {min(ratios):.2f}x at worst")
     return mean >= goal and min(ratios) >= floor
+
+
+def grows_linearly(seconds: float, tenfold_seconds: float) -> bool:
+    """A larger problem falls out of the caches, which is allowed a fifth."""
+    print(f"ten times the work: {tenfold_seconds / seconds:.1f}x the time (goal 12x at most)")
+    return tenfold_seconds <= 12 * seconds

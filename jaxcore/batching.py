@@ -107,10 +107,21 @@ def count_rows(rows: Any) -> int:
     return max({len(leaf) for leaf in jax.tree.leaves(rows)} - {1}, default=1)
 
 
+def group_size(on_cpu: int = _CPU_GROUP) -> int:
+    return on_cpu if jax.default_backend() == "cpu" else _ACCELERATOR_GROUP
+
+
+def listing(flags: Array, size: int) -> Array:
+    """Returns the places of the flags that are set, and after them places beyond the end."""
+    ranks = jnp.where(flags, jnp.cumsum(flags, dtype=jnp.int32) - 1, size)
+    places = jnp.arange(len(flags), dtype=jnp.int32)
+    return jnp.full(size, len(flags), jnp.int32).at[ranks].set(places, mode="drop")
+
+
 def map_in_groups(function: Callable[[Any], Any], rows: Any) -> Any:
     """Maps a function with loops over a flat batch. It also gets rows of zeros, as padding."""
     count = count_rows(rows)
-    group = min(_CPU_GROUP if jax.default_backend() == "cpu" else _ACCELERATOR_GROUP, count or 1)
+    group = min(group_size(), count or 1)
 
     def pad(field: Array) -> Array:  # to one size, so that the function is traced once
         full = jnp.broadcast_to(field, (count, *field.shape[1:]))

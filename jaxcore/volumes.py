@@ -25,9 +25,9 @@ class VolumeGrid(NamedTuple):
     cell_size: Int32[Array, ""]
     runs: Int32[Array, "bucket 2"]  # where in `entries` each starts, and its length
     entries: Int32[Array, " entry"]
-    corner_cells: Int32[Array, "slot 2 3"]  # of each volume's bounds
-    corners: Float[Array, "slot 2 3"]  # within those cells
-    curvatures: Float[Array, "slot 3"]  # one over the diameter, along the axes that are round
+    # A row fills a line of the cache, and is five triples: the cells of the bounds' two corners;
+    # as float32, their places in those cells; and one over the diameter along the round axes.
+    geometry: Int32[Array, "slot 16"]
 
 
 class Occupancy(NamedTuple):
@@ -87,8 +87,10 @@ def _search(grid: VolumeGrid, room: int, cell: Array, within: Array, is_valid: A
 
 def _holds(grid: VolumeGrid, slot: Array, cell: Array, within: Array) -> Bool[Array, ""]:
     """Cells and their fractions are subtracted apart, so the sign of a gap is never in doubt."""
-    gaps = (cell[None] - grid.corner_cells[slot]).astype(jnp.float32)
-    past_low, past_high = gaps + (within[None] - grid.corners[slot])
+    row = grid.geometry[slot][:15].reshape(5, 3)
+    floats = jax.lax.bitcast_convert_type(row[2:], jnp.float32)
+    gaps = (cell[None] - row[:2]).astype(jnp.float32)
+    past_low, past_high = gaps + (within[None] - floats[:2])
     x, y, z = (past_low >= 0) & (past_high <= 0)
-    squares = ((past_low + past_high) * grid.curvatures[slot]) ** 2
+    squares = ((past_low + past_high) * floats[2]) ** 2
     return x & y & z & (squares[0] + squares[1] + squares[2] <= _ON_THE_BOUNDARY)

@@ -10,7 +10,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int32
 
-from jaxcore.batching import as_cells, as_floats, leading_axes, namespace_of, narrowed
+from jaxcore.batching import (
+    as_cells,
+    as_floats,
+    group_size,
+    leading_axes,
+    listing,
+    namespace_of,
+    narrowed,
+)
 from jaxcore.melee.clipping import centroids, clip, random_points
 from jaxcore.melee.projections import bounding_planes
 from jaxcore.rays.cast import line_of_sight
@@ -39,6 +47,8 @@ _CUBE = np.array(
 )
 # A point on a block's own face must not be hidden by that block, however it was rounded.
 _SIGHT_SHARE = 1 - 2.0**-14
+_ROUNDING = 2.0**-18  # of a sum of a few terms, and then some
+_FACES_IN_CACHE = 2048
 
 
 class VolumeHits(NamedTuple):
@@ -158,18 +168,44 @@ def hit_pairs(
 
 
 def _face_points(pairs: Pairs, model: Any, key: Array | None) -> tuple[Array, Array]:
-    """Returns `[pair, face, 3]` points, and which faces meet the volume."""
-    batch = len(model), len(pairs.low)
-    polygons = []
-    for shares, low, high in zip(
-        jnp.transpose(model)[..., None], pairs.low.T, pairs.high.T, strict=True
-    ):
-        corners = low[None, None] * (1 - shares) + high[None, None] * shares
-        polygons.append(jax.lax.collapse(corners, 1))
-    planes = jnp.broadcast_to(jnp.transpose(pairs.planes, (1, 2, 0))[:, :, None], (6, 4, *batch))
-    clipped, remains = clip(polygons, jax.lax.collapse(planes, 2))
-    points = centroids(clipped) if key is None else random_points(clipped, key)
-    return jnp.stack(points).reshape(3, *batch).T, remains.reshape(batch).T
+    """Returns `[pair, face, 3]` points, and which faces meet the volume.
+
+    Most faces lie beyond a single plane. The others are clipped in groups that fit the cache.
+    """
+    count, faces = len(pairs.low), len(model)
+    group = min(group_size(_FACES_IN_CACHE), count * faces or 1)
+    is_open = _may_meet(pairs, model).ravel()
+    listed = listing(is_open, count * faces + -count * faces % group or 1)
+
+    def clip_group(number: Array, found: tuple[Array, Array]) -> tuple[Array, Array]:
+        some = jax.lax.dynamic_slice_in_dim(listed, number * group, group)
+        pair, shares = some // faces, jnp.asarray(model)[some % faces]
+        corners = pairs.low[pair][:, None] * (1 - shares) + pairs.high[pair][:, None] * shares
+        clipped, remains = clip(list(corners.T), jnp.moveaxis(pairs.planes[pair], 0, -1))
+        if key is None:
+            points = centroids(clipped)
+        else:
+            points = random_points(clipped, jax.random.fold_in(key, number))
+        return found[0].at[some].set(jnp.stack(points, axis=1)), found[1].at[some].set(remains)
+
+    found = jnp.zeros((count * faces, 3), jnp.float32), jnp.zeros(count * faces, bool)
+    if count:
+        found = jax.lax.fori_loop(0, -(-jnp.count_nonzero(is_open) // group), clip_group, found)
+    return found[0].reshape(count, faces, 3), found[1].reshape(count, faces)
+
+
+def _may_meet(pairs: Pairs, model: Any) -> Bool[Array, "pair face"]:
+    """Returns which faces' bounds reach the inner side of every plane, or come close to it."""
+    least, most = jnp.min(model, axis=1), jnp.max(model, axis=1)
+    is_open: Any = True
+    for plane in jnp.moveaxis(pairs.planes, 0, -1):
+        height, margin = plane[3][None], jnp.abs(plane[3])
+        for axis, (low, high) in enumerate(zip(pairs.low.T, pairs.high.T, strict=True)):
+            start, rise = (plane[axis] * low)[None], (plane[axis] * (high - low))[None]
+            height += start + jnp.maximum(rise * least[:, axis, None], rise * most[:, axis, None])
+            margin += jnp.abs(start[0]) + jnp.abs(rise[0])
+        is_open &= height >= -_ROUNDING * margin[None]
+    return is_open.T
 
 
 def _middles(planes: Float[Array, "pair 6 4"]) -> Float[Array, "pair 3"]:

@@ -127,11 +127,11 @@ def bounding_planes(projections: Any, yaw: Any, pitch: Any) -> Any:
 
 
 def product(first: Any, *others: Any) -> Any:
-    """Multiplies matrices with all of their digits, which a GPU does not by default."""
+    """XLA's own product is slow for small matrices on a CPU, and drops digits on a GPU."""
     xp = namespace_of(first, others)
     for other in others:
-        pair = xp.broadcast_arrays(first, other)
-        first = np.matmul(*pair) if xp is np else xp.matmul(*pair, precision="highest")
+        a, b = xp.broadcast_arrays(first, other)
+        first = a @ b if xp is np else sum(a[..., k, None] * b[..., None, k, :] for k in range(4))
     return first
 
 

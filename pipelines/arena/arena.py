@@ -167,7 +167,7 @@ class Arena:
                 chain is aborted, the tick is finished, and its events come with the next.
         """
         self._start_chains()
-        self._scheduler.run_tick(self._select)
+        self._scheduler.run_tick(self.time, self._select)
         self._buttons.end_tick()
         if self._triggers is not None:
             self._test_volumes(self._triggers)
@@ -205,8 +205,8 @@ class Arena:
             self.bodies,
             selectors,
             [chain.user.row for chain, _ in asking],
-            before,
-            after,
+            np.array(before),
+            np.array(after),
             blocks=wants_blocks,
             key=self._random and jax.random.key(self._random.integers(2**31)),
             tags_of=lambda block: self.assets.tags_of(block.name),

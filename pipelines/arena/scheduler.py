@@ -35,8 +35,9 @@ class Scheduler:
                 chain.abort()
                 self._retire(chain, "aborted")
 
-    def run_tick(self, answer: Answer) -> None:
-        ready = [(chain, None) for chain in (*self._running, *self._take_launched())]
+    def run_tick(self, now: float, answer: Answer) -> None:
+        chains = *self._running, *self._take_launched()
+        ready = [(chain, None) for chain in chains if chain.wakes_at <= now]
         while ready:
             asking = self._advance_all(ready)
             ready = self._answered(asking, answer) if asking else []

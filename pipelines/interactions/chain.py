@@ -52,8 +52,7 @@ class Press:
         return now < self.release_time - TIME_SLACK
 
 
-@dataclasses.dataclass(frozen=True)
-class Context:
+class Context(NamedTuple):
     """What a chain is about. Its forks inherit that.
 
     Attributes:
@@ -80,25 +79,26 @@ class Chain:
     Attributes:
         arena: In which it runs.
         context: Its user and its target.
-        origin: The chain that a button started, of which this is a fork; or itself.
         step: The step that it is at.
         result: Whether its last operation succeeded, once it has ended. Otherwise None.
+        wakes_at: The time until which it only waits.
     """
 
     def __init__(self, root: Root, context: Context, parent: "Chain | None" = None) -> None:
-        self.root, self.context, self.user, self.arena = (
-            root,
-            context,
-            context.user,
-            context.user.arena,
-        )
-        self.origin: Chain = parent.origin if parent else self
+        self.root, self.context = root, context
+        self.user, self.arena = context.user, context.user.arena
+        self._origin = parent.origin if parent else None  # not itself, which would be a cycle
         self.step: Step | None = None
         self.result: bool | None = None
         self._instant_steps: int = parent._instant_steps if parent else 0
         self._since, self._carry = self.arena.time, 0.0
-        self._must_stop = False
+        self.wakes_at, self._must_stop = 0.0, False
         self._frames = [self._run(root.operations)]
+
+    @property
+    def origin(self) -> "Chain":
+        """The chain that a button started, of which this is a fork; or itself."""
+        return self._origin or self
 
     @property
     def is_running(self) -> bool:
@@ -123,14 +123,14 @@ class Chain:
         self._since, self._carry = self.arena.time, max(self.elapsed - seconds, 0)
 
     def wait(self, seconds: float) -> Steps:
+        self.wakes_at = self._since + seconds - self._carry - 2 * TIME_SLACK
         while not self.has_lasted(seconds):
             yield
         self.spend(seconds)
 
     def fork(self, root: Root, keeps_time: bool = False, **changes: Any) -> "Chain":
         """Starts a chain that runs beside this one, with some changes to the context."""
-        context = dataclasses.replace(self.context, **changes) if changes else self.context
-        fork = Chain(root, context, self)
+        fork = Chain(root, self.context._replace(**changes), self)
         fork._carry = self.elapsed if keeps_time else 0.0
         if "point" in changes:
             fork.follow_from(self)
@@ -191,4 +191,4 @@ class Chain:
         self._instant_steps += 1
         if self._instant_steps > _MOST_INSTANT_STEPS:
             raise FormatError(f"{step.place}: the chain loops through here without time passing")
-        self.emit("step", step.name, self.context.target, type=step.type)
+        self.arena._emit("step", self.user, step.name, self.context.target, {"type": step.type})

@@ -80,12 +80,13 @@ def select_targets(
 def _grouped(selectors: Any, count: int) -> list[tuple[Selector, Any]]:
     if isinstance(selectors, Selector):
         return [(selectors, slice(None))] if count else []
-    if len(selectors) != count or not all(isinstance(each, Selector) for each in selectors):
-        raise ValueError(f"selectors must be one selector, or one for each of {count} swings")
     places = collections.defaultdict(list)
     for place, selector in enumerate(selectors):
         places[id(selector)].append(place)
-    return [(selectors[own[0]], np.array(own)) for own in places.values()]
+    groups = [(selectors[own[0]], np.array(own)) for own in places.values()]
+    if len(selectors) != count or not all(isinstance(each, Selector) for each, _ in groups):
+        raise ValueError(f"selectors must be one selector, or one for each of {count} swings")
+    return groups
 
 
 def _in_order(picks: Picks) -> Picks:

@@ -54,7 +54,7 @@ class VolumeIndex:
         max_cells_per_volume: A volume that covers more is on a list that every query scans.
     """
 
-    def __init__(self, cell_size: int = 16, max_cells_per_volume: int = 512) -> None:
+    def __init__(self, cell_size: int = 8, max_cells_per_volume: int = 1024) -> None:
         self._lock, self._pending_lock = threading.RLock(), threading.Lock()
         self._pending: dict[str, Volume | None] = {}
         self._grid: VolumeGrid | None = None
@@ -107,8 +107,11 @@ class VolumeIndex:
         """The index on the device, for `jaxcore.volumes_at`. Later edits do not change it."""
         with self._lock:
             if self._grid is None:
-                arrays = self._buckets.runs, self._buckets.entries, *self._geometry
-                fields: list[Any] = [np.int32(self._cell_size), *map(np.copy, arrays)]
+                arrays = self._buckets.runs, self._buckets.entries, self._geometry
+                fields: list[Any] = [
+                    np.int32(self._cell_size),
+                    *(padded(a, len(a)) for a in arrays),
+                ]
                 self._grid = upload(VolumeGrid(*fields))
             return self._grid
 
@@ -148,7 +151,7 @@ class VolumeIndex:
             self._buckets = Buckets(_FEWEST_BUCKETS)
             self._slots = np.full(_FEWEST_SLOTS, None)
             self._free_slots = list(reversed(range(_FEWEST_SLOTS)))
-            self._geometry = [padded(field, _FEWEST_SLOTS) for field in _geometry_of([])]
+            self._geometry = padded(_geometry_of([]), _FEWEST_SLOTS)
             self._grid = None
 
     def candidates(self, point: ArrayLike) -> list[Volume]:
@@ -203,8 +206,7 @@ class VolumeIndex:
                 self._buckets.move(entered.slot, entered.buckets, frozenset())
                 self._slots[entered.slot] = None
                 self._free_slots.append(entered.slot)
-        for field, rows in zip(self._geometry, _geometry_of(self._slots[shown]), strict=True):
-            field[shown] = rows
+        self._geometry[shown] = _geometry_of(self._slots[shown])
         if self._buckets.size > self._buckets.count:
             self._rehash()
         self._buckets.flush()
@@ -242,7 +244,7 @@ class VolumeIndex:
         if not self._free_slots:
             count = len(self._slots)
             self._slots = np.concatenate([self._slots, np.full(count, None)])
-            self._geometry = [padded(field, 2 * count) for field in self._geometry]
+            self._geometry = padded(self._geometry, 2 * count)
             self._free_slots = list(reversed(range(count, 2 * count)))
         return self._free_slots.pop()
 
@@ -265,8 +267,8 @@ def _bounds_hold(volume: Volume, point: Point) -> bool:
     return all(low <= at <= high for low, high, at in zip(*_bounds_of(volume), point, strict=True))
 
 
-def _geometry_of(volumes: Any) -> tuple[NDArray[Any], ...]:
-    """Returns the rows of a `VolumeGrid`'s last three fields."""
+def _geometry_of(volumes: Any) -> NDArray[np.int32]:
+    """Returns rows of a `VolumeGrid`'s `geometry`."""
     bounds = np.array(list(map(_bounds_of, volumes)), float).reshape(-1, 2, 3)
     is_round = np.reshape([ROUND_AXES[volume.shape.kind] for volume in volumes], (-1, 3))
     sizes = bounds[:, 1] - bounds[:, 0]
@@ -274,4 +276,5 @@ def _geometry_of(volumes: Any) -> tuple[NDArray[Any], ...]:
     cells = np.floor(bounds).clip(-COORDINATE_LIMIT, COORDINATE_LIMIT)
     within = (bounds - cells).astype(np.float32)
     within = np.where(bounds - cells < 1, np.minimum(within, BELOW_ONE), within)
-    return cells.astype(np.int32), within, curvatures.astype(np.float32)
+    floats = np.column_stack([within.reshape(-1, 6), curvatures, np.zeros(len(bounds))])
+    return np.hstack([cells.reshape(-1, 6).astype(np.int32), floats.astype("f4").view(np.int32)])

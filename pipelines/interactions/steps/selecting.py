@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jaxcore import Horizontal, Stab
-from pipelines.interactions.chain import Chain, Steps, Sweep
+from pipelines.interactions.chain import TIME_SLACK, Chain, Steps, Sweep
 from pipelines.interactions.keys import ROOT, Keys, Reference
 from pipelines.interactions.steps.base import FAILED, NEXT, Step
 from pipelines.melee.areas import AOECircle, AOECylinder, Raycast
@@ -42,6 +42,7 @@ class Selecting(Step):
         if kind is None:
             raise shape.error("Id is missing")
         self.selector = _SELECTORS[kind](shape) if kind in _SELECTORS else None
+        self._sweeps = isinstance(self.selector, Stab | Horizontal)  # and so needs time to pass
         self._on_entity, self._on_block = (
             keys.reference(k, ROOT) for k in ("HitEntity", "HitBlock")
         )
@@ -57,28 +58,23 @@ class Selecting(Step):
         cells: set[tuple[int, ...]] = set()
         after, nearest = 0.0, math.inf
         while True:
-            is_last = chain.has_lasted(self.run_time)
-            before, after = after, 1.0 if is_last else chain.elapsed / self.run_time
-            found = yield from self._ask(before, after)
-            if isinstance(self.selector, Raycast):  # its best entity so far stays in the running
-                found = [[pick for pick in picks if pick.distance < nearest] for picks in found]
-                nearest = min([nearest, *(pick.distance for pick in found[0])])
-            self._hit_entities(chain, found[0], entities)
-            self._hit_blocks(chain, found[1], cells)
+            elapsed = chain.elapsed
+            is_last = elapsed >= self.run_time - TIME_SLACK
+            before, after = after, 1.0 if is_last else elapsed / self.run_time
+            if self.selector and (not self._sweeps or (self.run_time and before != after)):
+                hit, struck = yield Sweep(self.selector, before, after, self._wants_blocks)
+                if type(self.selector) is Raycast:  # its best entity so far stays in the running
+                    hit, struck = ([p for p in ps if p.distance < nearest] for ps in (hit, struck))
+                    nearest = hit[0].distance if hit else nearest
+                if hit or struck:
+                    self._hit_entities(chain, hit, entities)
+                    self._hit_blocks(chain, struck, cells)
             if is_last:
                 break
             yield
         chain.spend(self.run_time)
         found_any = {"Entity": entities, "Block": cells, "Either": entities or cells}
         return NEXT if found_any.get(self._fails_on, True) else FAILED
-
-    def _ask(self, before: float, after: float) -> Steps:
-        has_no_volume = isinstance(self.selector, Stab | Horizontal) and (
-            before == after or not self.run_time
-        )
-        if self.selector is None or has_no_volume:
-            return (), ()
-        return (yield Sweep(self.selector, before, after, self._wants_blocks))
 
     def _hit_entities(self, chain: Chain, picks: list[Pick], earlier: "set[Entity]") -> None:
         for entity, point, _ in picks:
