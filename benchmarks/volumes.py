@@ -16,7 +16,7 @@ GOAL = 3
 
 
 class Field:
-    """Boxes, spheres and cylinders from 2 to 16 wide, as dense at any scale, and a few vast ones."""
+    """Boxes, spheres and cylinders 2 to 16 wide, as dense at any scale, and three vast ones."""
 
     def __init__(self, scale: int) -> None:
         self._random = random = np.random.default_rng(0)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, Int32
+from jaxtyping import Array, ArrayLike, Bool, Int32
 
 from jaxcore.batching import as_cells, as_vectors, leading_axes, map_in_groups, spread
 from jaxcore.sections import split_point

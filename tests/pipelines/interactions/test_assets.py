@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from pipelines import Arena, AssetWarning, FormatError, InteractionAssets
-from tests.builders.packs import around, damage, mark, root, step, write_pack
+from tests.builders.packs import around, mark, root, step, write_pack
 from tests.pipelines.interactions.events import amounts, marks, names, of_kind, use
 
 
@@ -137,5 +137,5 @@ def test_a_template_is_passed_over_and_a_typo_gets_a_hint(tmp_path):
     write_pack(tmp_path, steps={"A.template": b"{{name}}"}, items={"Sword": {}})
     with pytest.warns(AssetWarning, match="passed over: .*A.template.json"):
         assets = InteractionAssets(tmp_path)
-    with pytest.raises(ValueError, match="no pack has the item 'Swrod'; did you mean Sword?"):
+    with pytest.raises(ValueError, match="no pack has the item 'Swrod'; did you mean Sword"):
         assets.item("Swrod")
