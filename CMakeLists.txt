@@ -1,7 +1,8 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.22)
 project(voxjax LANGUAGES NONE)
 
 option(VOXJAX_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+option(VOXJAX_CUDA "Build the CUDA kernel if nvcc is found" ON)
 
 include(CheckLanguage)
 check_language(CXX)
@@ -21,11 +22,12 @@ execute_process(
   OUTPUT_VARIABLE JAXLIB_DIRECTORY OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(Threads REQUIRED)
 
+set(source ${PROJECT_SOURCE_DIR}/jaxcore/native/src)
+
 function(add_loadable target destination)
   add_library(${target} MODULE ${ARGN})
   set_target_properties(${target} PROPERTIES PREFIX "" SUFFIX ".so" CXX_VISIBILITY_PRESET hidden)
-  target_compile_features(${target} PRIVATE cxx_std_20)
-  target_compile_options(${target} PRIVATE -Wall -Wextra)
+  target_compile_options(${target} PRIVATE -std=c++20 "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra>")
   if(VOXJAX_SANITIZE)
     set(sanitize -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
     target_compile_options(${target} PRIVATE ${sanitize} -O1 -g1)
@@ -38,7 +40,6 @@ endfunction()
 # copy of an inline function to a processor that cannot run it.
 function(add_kernels instruction_set)
   set(target voxjax_${instruction_set})
-  set(source ${PROJECT_SOURCE_DIR}/jaxcore/native/src)
   add_loadable(${target} jaxcore/native ${source}/cpu.cc ${source}/rays/handler.cc
                ${source}/movers/handler.cc ${source}/light/handlers.cc)
   target_include_directories(${target} PRIVATE ${source})
@@ -59,4 +60,22 @@ add_kernels(scalar)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
   # Generic tuning copies vectors in halves, and reading them back whole then stalls.
   add_kernels(avx2 -mavx2 -mbmi -mbmi2 -mpopcnt -mtune=skylake)
+endif()
+
+if(VOXJAX_CUDA AND NOT VOXJAX_SANITIZE)
+  check_language(CUDA)
+endif()
+if(CMAKE_CUDA_COMPILER)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    set(CMAKE_CUDA_ARCHITECTURES 75-virtual)  # the driver compiles this for any card since Turing
+  endif()
+  enable_language(CUDA)
+endif()
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12)  # the first with C++20
+  add_loadable(voxjax_cuda jaxcore/native ${source}/cuda/handlers.cc ${source}/cuda/launch.cu)
+  target_include_directories(voxjax_cuda PRIVATE ${source})
+  target_include_directories(voxjax_cuda SYSTEM PRIVATE ${JAXLIB_DIRECTORY}/include)
+  # Unfused arithmetic gives the CPU's bits. A call into host code must not be a mere warning.
+  set(flags --fmad=false --expt-relaxed-constexpr --Werror=cross-execution-space-call)
+  target_compile_options(voxjax_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${flags}>")
 endif()

@@ -11,25 +11,42 @@ from jaxcore.native import library
 
 Result = TypeVar("Result")
 
-_BACKENDS = ("native", "scalar", "portable")
+CPU_BACKENDS = ("native", "scalar")
+
+_BACKENDS = (*CPU_BACKENDS, "portable", "cuda")
 
 
 def available_backends() -> tuple[str, ...]:
-    """Returns the values of `backend=` that work here, fastest on the CPU first.
+    """Returns the values of `backend=` that work on JAX's default device, the default first.
 
-    `native` is the C++ kernel with the best SIMD that the processor has, `scalar` is its twin
-    for any processor, and `portable` is the `jax.numpy` definition, which runs on any device.
+    `portable` is the `jax.numpy` definition, which runs on any device. On the CPU, `native` is the
+    C++ kernel with the best SIMD that the processor has, and `scalar` is its twin for any
+    processor. On an NVIDIA GPU, `cuda` is that twin for rays, and `portable` for all else.
     """
-    return _BACKENDS if library.instruction_set() else ("portable",)
+    if is_on_cpu():
+        return (*CPU_BACKENDS, "portable") if library.instruction_set() else ("portable",)
+    return ("portable", "cuda") if _is_on_nvidia() and library.has_cuda() else ("portable",)
+
+
+def is_on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def _is_on_nvidia() -> bool:
+    return "cuda" in jax.devices()[0].client.platform_version.lower()
 
 
 def choose_backend(backend: str | None) -> str:
     """Checks a requested back end, or picks the fastest one for JAX's default device."""
     if backend is None:
-        return _fastest_on_cpu() if jax.default_backend() == "cpu" else "portable"
+        return _fastest_on_cpu() if is_on_cpu() else "portable"
     check_backend_name(backend)
-    if backend not in available_backends():
+    if backend in CPU_BACKENDS and not library.instruction_set():
         raise ValueError(f"the {backend} backend was not built; reinstall with a C++ compiler")
+    if backend == "cuda" and not _is_on_nvidia():
+        raise ValueError("the cuda backend needs an NVIDIA GPU and the cuda extra; JAX found none")
+    if backend == "cuda" and not library.has_cuda():
+        raise ValueError("the cuda backend was not built; reinstall with nvcc 12 or later present")
     return backend
 
 
@@ -44,28 +61,30 @@ def dispatch(
     portable: Callable[..., Result],
     native: Callable[..., Result],
     *operands: Any,
+    has_cuda_kernel: bool = False,
 ) -> Result:
     """Calls `portable(*operands)` or `native(*operands, backend=...)`.
 
     With no back end named, the choice waits until the program is lowered for its platform.
     """
     chosen = _fastest_on_cpu() if backend is None else choose_backend(backend)
-    if chosen == "portable":
+    if chosen == "portable" or (chosen == "cuda" and not has_cuda_kernel):
         return portable(*operands)
-    on_cpu = functools.partial(native, backend=chosen)
+    compiled = functools.partial(native, backend=chosen)
     if backend is None:
-        return jax.lax.platform_dependent(*operands, cpu=on_cpu, default=portable)
-    return on_cpu(*operands)
+        return jax.lax.platform_dependent(*operands, cpu=compiled, default=portable)
+    return compiled(*operands)
 
 
 @functools.cache
 def _fastest_on_cpu() -> str:
-    fastest = available_backends()[0]
-    if fastest == "portable" and jax.default_backend() == "cpu":
+    if library.instruction_set():
+        return "native"
+    if is_on_cpu():
         warnings.warn(
             "voxjax is on its slow path: the native kernels were not built. "
             "Reinstall it with GCC or Clang present.",
             RuntimeWarning,
             stacklevel=2,
         )
-    return fastest
+    return "portable"

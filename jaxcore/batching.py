@@ -11,11 +11,9 @@ import numpy as np
 from jaxtyping import Array
 from numpy.typing import DTypeLike
 
-Tree = TypeVar("Tree")
+from jaxcore.backends import is_on_cpu
 
-# Rows that loop together all wait for the slowest. That favours small groups on a CPU, while a GPU
-# needs large ones to be busy.
-_CPU_GROUP, _ACCELERATOR_GROUP = 256, 1 << 20
+Tree = TypeVar("Tree")
 
 
 def device_arrays_in(values: Any) -> list[jax.Array]:
@@ -107,8 +105,9 @@ def count_rows(rows: Any) -> int:
     return max({len(leaf) for leaf in jax.tree.leaves(rows)} - {1}, default=1)
 
 
-def group_size(on_cpu: int = _CPU_GROUP) -> int:
-    return on_cpu if jax.default_backend() == "cpu" else _ACCELERATOR_GROUP
+def group_size(on_cpu: int = 256, on_accelerator: int = 1 << 20) -> int:
+    """Small groups suit a CPU's caches, and wait less for their slowest row. A GPU needs large."""
+    return on_cpu if is_on_cpu() else on_accelerator
 
 
 def listing(flags: Array, size: int) -> Array:
@@ -120,15 +119,27 @@ def listing(flags: Array, size: int) -> Array:
 
 def map_in_groups(function: Callable[[Any], Any], rows: Any) -> Any:
     """Maps a function with loops over a flat batch. It also gets rows of zeros, as padding."""
+    return map_over_groups(jax.vmap(function), rows, group_size())
+
+
+def map_in_turn(function: Callable[[Any], Any], rows: Any) -> Any:
+    """Maps a function of large rows. A CPU takes one at a time, and skips what a `cond` leaves."""
+    return jax.lax.map(function, rows) if is_on_cpu() else jax.vmap(function)(rows)
+
+
+def map_over_groups(function: Callable[[Any], Any], rows: Any, most: int) -> Any:
+    """Gives a function of flat batches one group after another, padded with rows of zeros."""
     count = count_rows(rows)
-    group = min(group_size(), count or 1)
+    groups = -(-count // most) or 1
+    size = -(-count // groups) or 1
 
-    def pad(field: Array) -> Array:  # to one size, so that the function is traced once
+    def split(field: Array) -> Array:
         full = jnp.broadcast_to(field, (count, *field.shape[1:]))
-        return jnp.pad(full, [(0, -count % group)] + [(0, 0)] * (field.ndim - 1))
+        full = jnp.pad(full, [(0, groups * size - count)] + [(0, 0)] * (field.ndim - 1))
+        return full.reshape(groups, size, *field.shape[1:])
 
-    results = jax.lax.map(function, jax.tree.map(pad, rows), batch_size=group)
-    return jax.tree.map(lambda field: field[:count], results)
+    results = jax.lax.map(function, jax.tree.map(split, rows))
+    return jax.tree.map(lambda field: jax.lax.collapse(field, 0, 2)[:count], results)
 
 
 def flatten(field: Array, batch: tuple[int, ...]) -> Array:

@@ -1,7 +1,9 @@
 """Sections: the cubes of 32 x 32 x 32 cells in which blocks and light are kept."""
 
+import functools
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int32, UInt16
@@ -50,9 +52,7 @@ def expand(sections: Sections) -> UInt16[Array, "*section x y z"]:
     return jnp.where(slots < 0, (~slots).astype(jnp.uint16), dense)
 
 
-def compact(cells: UInt16[Array, "section 32 32 32"]) -> Sections:
-    """Returns `cells` as sections, with the uniform ones marked so."""
-    first = cells[:, 0, 0, 0]
-    uniform = jnp.all(cells == first[:, None, None, None], axis=(1, 2, 3))
-    places = jnp.arange(len(cells), dtype=jnp.int32)
-    return Sections(jnp.where(uniform, ~first.astype(jnp.int32), places), cells)
+def section_at(sections: Sections, slot: Int32[Array, ""]) -> UInt16[Array, "32 32 32"]:
+    """Returns the cells that one slot stands for, and reads none if they are uniform."""
+    uniform = functools.partial(jnp.full, SECTION_SHAPE, ~slot, jnp.uint16)
+    return jax.lax.cond(slot < 0, uniform, lambda: sections.cells[slot])

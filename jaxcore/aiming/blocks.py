@@ -113,9 +113,10 @@ def _own_cell(grid: Grid, ray: Rays) -> Hits:
 
 def _beyond(grid: Grid, given: Rays, cell: Int32[Array, "3"], cast: Any, wanted: Array) -> Hits:
     """Casts the rest of a ray, from where it leaves `cell`."""
-    ray = start_ray(*given)
-    mirrored, time = leap_to(ray, ray.mirror(cell), ray.mirror(cell) + 1)
-    following, covered = ray.mirror(mirrored), time * ray.length
+    ray, length, *_ = start_ray(*given)
+    beyond, time = leap_to(ray.axes, [*ray.mirror(cell)], [*ray.mirror(cell) + 1])
+    mirrored = jnp.stack(beyond)
+    following, covered = ray.mirror(mirrored), time * length
     forward = jnp.where(ray.falling, -1, 1).astype(jnp.float32)
     crossed = following != cell
     risen = ray.offset + ray.speed * time - (mirrored - ray.base).astype(jnp.float32)

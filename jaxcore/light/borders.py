@@ -36,13 +36,6 @@ def _touching(batch: SectionBatch, cells: Cells, offset: Offset, missing: int) -
     return jnp.where(neighbours[:, None, None, None] >= 0, theirs, missing)
 
 
-def ids_beyond(batch: SectionBatch, ids: Cells, face: int) -> Cells:
-    """Returns for every cell the id of the cell next to it on the side `face`."""
-    axis, offset = face // 2, offset_of(face)
-    within = jnp.roll(ids, -offset[axis], axis + 1)
-    return within.at[_rim(offset)].set(_touching(batch, ids, offset, UNLOADED))
-
-
 def take_hops(batch: SectionBatch, table: LightTable, ids: Cells, local: Cells) -> Cells:
     """Returns `local` with each rim cell raised to what the 26 neighbours' local light offers it.
 

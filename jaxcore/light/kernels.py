@@ -7,7 +7,7 @@ import jax
 from jaxtyping import Array, Int32
 
 from jaxcore.backends import dispatch
-from jaxcore.light import native, portable
+from jaxcore.light import heights, native, portable
 from jaxcore.light.types import LightTable, SectionBatch, Skyline
 from jaxcore.sections import SECTION_SHAPE, SIDE, Sections
 
@@ -34,7 +34,7 @@ def column_heights(
     """
     _check(batch)
     chex.assert_rank(stacks, 2)
-    return dispatch(backend, portable.column_heights, native.column_heights, batch, table, stacks)
+    return dispatch(backend, heights.column_heights, native.column_heights, batch, table, stacks)
 
 
 @_kernel

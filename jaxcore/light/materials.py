@@ -9,7 +9,8 @@ from jaxcore.sections import UNLOADED
 
 
 def _look_up(column: Array, ids: UInt16[Array, "*cell"], missing: int) -> Array:
-    return jnp.asarray(column)[:UNLOADED].at[ids].get(mode="fill", fill_value=missing)
+    rows = jnp.pad(column[:UNLOADED], (0, 1), constant_values=missing)
+    return rows.at[ids.astype(jnp.int32)].get(mode="clip", wrap_negative_indices=False)
 
 
 def opacity_of(table: LightTable, ids: UInt16[Array, "*cell"]) -> UInt8[Array, "*cell"]:
@@ -39,3 +40,7 @@ def seals(
     if not has_shapes(table):
         return jnp.zeros(ids.shape, bool)
     return jnp.asarray(table.sealed)[face_of(table, ids, face), face_of(table, beyond, face ^ 1)]
+
+
+def is_shaped(table: LightTable, ids: UInt16[Array, "*cell"]) -> Bool[Array, "*cell"]:
+    return _look_up(jnp.max(table.faces, axis=1), ids, 0) != 0

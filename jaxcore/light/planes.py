@@ -1,70 +1,78 @@
-"""Bit planes: sections as one bit per cell, with the 32 cells along z in one uint32."""
+"""Bit planes: sections as one bit per cell, with the 32 cells along x in one uint32.
 
+A plane's *row* is the 32 words along z at one y of one section. Neighbours are read by gathering
+whole rows, all of one shape. XLA fuses and vectorises that on the CPU, and not slices and joins.
+"""
+
+import functools
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int32, UInt16, UInt32
+from jaxtyping import Array, Int32, UInt16, UInt32
 
 from jaxcore.sections import SIDE
 
-Plane = UInt32[Array, "*channel section 32 32"]
-Digits = UInt32[Array, "4 4 section 32 32"]  # light as [binary digit, channel, section, x, y]
+Plane = UInt32[Array, "row 32"]
+Planes = UInt32[Array, "16 layer"]  # of one section, for each bit of its 16-bit cells
+Packed = UInt32[Array, "section 16 layer"]
+Neighbours = Int32[Array, "6 row"]  # the rows beyond the faces -x, +x, -y, +y, -z and +z
 
-_PLACES = np.arange(SIDE, dtype=np.uint32)
+LAYER = SIDE * SIDE
 
-
-def to_plane(cells: Bool[Array, "*batch 32"]) -> UInt32[Array, "*batch"]:
-    bits = (np.uint32(1) << _PLACES).reshape((1,) * (cells.ndim - 1) + (SIDE,))
-    return jnp.sum(jnp.where(cells, bits, 0), axis=-1, dtype=jnp.uint32)
-
-
-def to_digits(light: UInt16[Array, "section 32 32 32"]) -> Digits:
-    planes = [[to_plane(light >> 4 * c + d & 1 == 1) for c in range(4)] for d in range(4)]
-    return jnp.asarray(planes)
+_BITS, _X = (np.arange(count, dtype=np.uint32)[:, None] for count in (16, SIDE))
+_Z = np.arange(SIDE)[None]
 
 
-def from_digits(digits: Digits) -> UInt16[Array, "section 32 32 32"]:
-    light = jnp.zeros((*digits.shape[2:], SIDE), jnp.uint32)
-    for digit, channel in np.ndindex(4, 4):
-        bits = digits[digit, channel, ..., None] >> _PLACES[None, None, None] & 1
-        light |= bits << 4 * channel + digit
-    return light.astype(jnp.uint16)
+def union(planes: Iterable[Array]) -> Array:
+    return functools.reduce(operator.or_, planes)
 
 
-def digit_masks(level: Int32[Array, ""]) -> UInt32[Array, "4"]:
-    """Returns a full row for each binary digit that is set in `level`, and otherwise 0."""
-    return -(level >> np.arange(4, dtype=np.int32) & 1).astype(jnp.uint32)
+def to_planes(cells: Array, value_of: Callable[[Array], Array] = jnp.uint32) -> Planes:
+    """Turns a section's cells, or the 16-bit values that stand for them, into planes."""
+    lower, upper = cells.reshape(2, 16, LAYER)
+    pairs = value_of(lower) | value_of(upper) << 16
+    return union((pairs[x, None] >> _BITS & 0x10001) << x for x in range(16))
 
 
-def at_least(digits: Digits, level: Int32[Array, ""]) -> Plane:
-    """Returns, for each channel, the cells that hold `level` or more."""
-    enough = ~jnp.zeros_like(digits[0])
-    for plane, needed in zip(digits, digit_masks(level), strict=True):
-        enough = (plane & enough) | (~needed & (plane | enough))
-    return enough
+def uniform_planes(value: UInt32[Array, ""]) -> Planes:
+    return jnp.broadcast_to(-(value >> _BITS & 1), (16, LAYER))
 
 
-def beyond_face(plane: Plane, face: int, neighbours: Int32[Array, " section"] | None) -> Plane:
-    """Returns for every cell the bit of the cell next to it on the side `face`.
+def to_cells(planes: Planes) -> UInt16[Array, "32 layer"]:
+    return union((planes[bit, None] >> _X & 1) << bit for bit in range(16)).astype(jnp.uint16)
 
-    Args:
-        plane: The bits.
-        face: 0 to 5 for -x, +x, -y, +y, -z, +z.
-        neighbours: Each section's neighbour on that side, or -1. None shuts all borders.
-    """
-    axis, upward = divmod(face, 2)
 
-    def from_neighbours(part: Plane) -> Plane:
-        if neighbours is None:
-            return jnp.zeros_like(part)
-        present = (neighbours >= 0).reshape((1,) * (part.ndim - 3) + (-1, 1, 1))
-        return jnp.where(present, part[..., jnp.maximum(neighbours, 0), :, :], 0)
+def plane_of(packed: Packed, bit: Any) -> Plane:
+    return jax.lax.dynamic_index_in_dim(packed, bit, 1).reshape(-1, SIDE)
 
-    if axis == 2:
-        other = from_neighbours(plane)
+
+def neighbour_rows(sections: Int32[Array, "6 section"]) -> Neighbours:
+    """Takes the section beyond each face. The first and the last section must be dark."""
+    steps, y = np.int32([0, 0, -1, 1, 0, 0])[:, None, None], np.arange(SIDE, dtype=np.int32)
+    reached = y[None, None] + steps
+    own = jnp.arange(sections.shape[1], dtype=jnp.int32)[None, :, None]
+    is_within = (steps != 0) & (reached // SIDE == 0)
+    return (jnp.where(is_within, own, sections[..., None]) * SIDE + reached % SIDE).reshape(6, -1)
+
+
+def beyond_face(plane: Plane, face: int, neighbours: Neighbours) -> Plane:
+    """Returns for every cell the bit of the cell next to it on that side."""
+    (axis, upward), theirs = divmod(face, 2), neighbours[face] * SIDE
+    if axis == 0:
+        other = _runs(plane, theirs)
         return plane >> 1 | other << SIDE - 1 if upward else plane << 1 | other >> SIDE - 1
-    along = axis - 2
-    if upward:
-        first, rest = jnp.split(plane, [1], along)
-        return jnp.concatenate([rest, from_neighbours(first)], along)
-    rest, last = jnp.split(plane, [SIDE - 1], along)
-    return jnp.concatenate([from_neighbours(last), rest], along)
+    if axis == 1:
+        return _runs(plane, theirs)
+    own, step = jnp.arange(len(plane), dtype=jnp.int32) * SIDE, 1 if upward else -1
+    edge = _runs(plane, theirs - step * (SIDE - 1))
+    return jnp.where(upward * (SIDE - 1) == _Z, edge, _runs(plane, own + step))
+
+
+def _runs(plane: Plane, starts: Int32[Array, " row"]) -> Plane:
+    """XLA moves a run that would overhang back in, where it lies in a dark section."""
+    layout = jax.lax.GatherDimensionNumbers((1,), (), (0,))
+    return jax.lax.gather(plane.ravel(), starts[:, None], layout, (SIDE,), mode="promise_in_bounds")

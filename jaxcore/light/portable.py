@@ -1,159 +1,160 @@
-"""The light kernels in `jax.numpy`: bit planes, flooded level by level from 15 down."""
+"""The light kernels in `jax.numpy`: they pack cells into bit planes, flood those, and unpack.
 
-import functools
-import operator
-from collections.abc import Iterable
-from typing import NamedTuple
+A batch is given a dark section at either end, of which the first stands for every absent one.
+"""
+
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int32, UInt8
+from jaxtyping import Array, Int32
 
+from jaxcore.batching import map_in_turn
 from jaxcore.light import borders, materials, planes
-from jaxcore.light.borders import Cells
-from jaxcore.light.planes import Digits, Plane
+from jaxcore.light.flood import Medium, flood
+from jaxcore.light.heights import LAYERS
+from jaxcore.light.planes import LAYER, Packed, Plane, Planes, plane_of, union
 from jaxcore.light.types import (
-    BOTTOM_FACE,
-    FULL_LEVEL,
-    FULL_SKY,
     IMPASSABLE,
-    NO_HEIGHT,
     NOT_A_BLOCK,
+    SKY_SHIFT,
     LightTable,
-    Opacity,
     SectionBatch,
     Sky,
     Skyline,
 )
-from jaxcore.sections import SECTION_SHAPE, SIDE, UNLOADED, Sections, compact, expand
+from jaxcore.sections import SECTION_SHAPE, SIDE, UNLOADED, Sections, expand, section_at
 
-_LAYERS = np.arange(SIDE, dtype=np.int32)[None, None, :, None]
-
-
-def column_heights(
-    batch: SectionBatch, table: LightTable, stacks: Int32[Array, "column depth"]
-) -> Int32[Array, "column 32 32"]:
-    def descend(above: tuple[Array, ...], sections: Array) -> tuple[tuple[Array, ...], None]:
-        heights, lowest_ids, lowest_floor = above
-        slots = jnp.where(sections < 0, ~UNLOADED, batch.blocks.slots[sections])
-        ids = expand(batch.blocks._replace(slots=slots))
-        floor = batch.keys[sections, 1][:, None, None, None] * SIDE
-        ceiling = jnp.where(lowest_floor == floor + SIDE, lowest_ids, UNLOADED)
-        over = jnp.concatenate([ids[:, :, 1:], ceiling], axis=2)
-        opacity = materials.opacity_of(table, ids)
-        sealed = materials.seals(table, over, BOTTOM_FACE, ids) & (opacity != NOT_A_BLOCK)
-        shades = (opacity < Opacity.TRANSPARENT.value) | sealed
-        tops = jnp.max(jnp.where(shades, floor + _LAYERS, NO_HEIGHT), axis=2)
-        return (jnp.maximum(heights, tops), ids[:, :, :1], floor), None
-
-    columns = len(stacks)
-    open_sky: tuple[Array, ...] = (
-        jnp.full((columns, SIDE, SIDE), NO_HEIGHT, jnp.int32),
-        jnp.full((columns, SIDE, 1, SIDE), UNLOADED, jnp.uint16),
-        jnp.zeros((columns, 1, 1, 1), jnp.int32),
-    )
-    return jax.lax.scan(descend, open_sky, stacks.T)[0][0]
+# A block's 16 bits are its lamp's, then two for its opacity, and then these.
+_ABSENT_BIT, _SHAPED_BIT = 14, 15
 
 
 def local_light(batch: SectionBatch, table: LightTable, skyline: Skyline) -> Sections:
-    ids = expand(batch.blocks)
-    seeds = _seeds(batch, table, ids, skyline, whole_columns_if_empty=True)
-    return _flood(batch, table, ids, seeds, across_borders=False)
-
-
-def global_light(batch: SectionBatch, table: LightTable, local: Sections) -> Sections:
-    ids = expand(batch.blocks)
-    seeds = borders.take_hops(batch, table, ids, expand(local))
-    return _flood(batch, table, ids, seeds, across_borders=False)
+    return _from_lamps_and_sky(batch, table, skyline, across_borders=False)
 
 
 def seamless_light(batch: SectionBatch, table: LightTable, skyline: Skyline) -> Sections:
-    ids = expand(batch.blocks)
-    seeds = _seeds(batch, table, ids, skyline, whole_columns_if_empty=False)
-    return _flood(batch, table, ids, seeds, across_borders=True)
+    return _from_lamps_and_sky(batch, table, skyline, across_borders=True)
 
 
-def _seeds(
-    batch: SectionBatch,
-    table: LightTable,
-    ids: Cells,
-    skyline: Skyline,
-    whole_columns_if_empty: bool,
-) -> Cells:
-    loaded = materials.opacity_of(table, ids) != NOT_A_BLOCK
-    seeds = materials.emission_of(table, ids)
-    if table.rules.sky != Sky.NONE:
-        heights = skyline.heights[skyline.columns][:, :, None, :]
-        floors = batch.keys[:, 1, None, None, None] * SIDE
-        sunlit = floors + _LAYERS >= heights + int(table.rules.sky == Sky.ABOVE_TOP_BLOCK)
-        if whole_columns_if_empty:
-            empty = jnp.all((ids == 0) | ~loaded, axis=(1, 2, 3), keepdims=True)
-            sunlit = jnp.where(empty, floors > heights, sunlit)
-        seeds = jnp.where(sunlit, seeds | FULL_SKY, seeds)
-    return jnp.where(loaded, seeds, 0)
+def global_light(batch: SectionBatch, table: LightTable, local: Sections) -> Sections:
+    raised = borders.take_hops(batch, table, expand(batch.blocks), expand(local))
+    seeds = _with_ends(map_in_turn(planes.to_planes, raised))
+    medium = _medium(batch, table, _pack_blocks(batch, table), across_borders=False)
+    return _unpack(flood(medium, seeds))
 
 
-class _Front(NamedTuple):
-    """The flood between two levels. Histories begin with the level just done."""
-
-    reached: tuple[Plane, ...]  # the cells at that level or above
-    offered: tuple[Plane, ...]  # the cells to which a neighbour offers that level or more
-    digits: Digits
-
-
-def _flood(
-    batch: SectionBatch, table: LightTable, ids: Cells, seeds: Cells, across_borders: bool
+def _from_lamps_and_sky(
+    batch: SectionBatch, table: LightTable, skyline: Skyline, across_borders: bool
 ) -> Sections:
-    opacity = materials.opacity_of(table, ids)
-    leave, enter = (
-        _cells_by_cost(costs, opacity) for costs in (table.rules.leave, table.rules.enter)
+    blocks = _pack_blocks(batch, table)
+    sunlit = _sunlit(batch, table, skyline, not across_borders) & ~plane_of(blocks, _ABSENT_BIT)
+    medium = _medium(batch, table, blocks, across_borders)
+    return _unpack(flood(medium, blocks, sunlit))
+
+
+def _with_ends(rows: Array, fill: int = 0) -> Array:
+    return jnp.pad(rows, [(1, 1)] + [(0, 0)] * (rows.ndim - 1), constant_values=fill)
+
+
+def _pack_blocks(batch: SectionBatch, table: LightTable) -> Packed:
+    ids = np.arange(
+        min(len(table.opacity), UNLOADED) + 1, dtype=np.uint16
+    )  # and one that is absent
+    opacity = materials.opacity_of(table, ids).astype(jnp.uint32)
+    lamps = jnp.where(
+        opacity == NOT_A_BLOCK, 0, materials.emission_of(table, ids) % (1 << SKY_SHIFT)
     )
-    sides = [
-        borders.neighbour_at(batch, borders.offset_of(face)) if across_borders else None
-        for face in range(6)
-    ]
-    open_faces = _open_faces(batch, table, ids, sides)
-    seed_digits = planes.to_digits(seeds)
-    nothing = jnp.zeros_like(seed_digits[0])
+    shaped = materials.is_shaped(table, ids).astype(jnp.uint32)
+    words = lamps | opacity << SKY_SHIFT | shaped << _SHAPED_BIT
 
-    def merge(parts: Iterable[Plane]) -> Plane:
-        return functools.reduce(operator.or_, parts, nothing)
+    def word_of(ids: Array) -> Array:
+        return words.at[ids.astype(jnp.int32)].get(mode="clip", wrap_negative_indices=False)
 
-    def settle(front: _Front, level: Array) -> tuple[_Front, None]:
-        leaving = merge(front.reached[cost - 1] & cells for cost, cells in leave.items())
-        arriving = (planes.beyond_face(leaving, face, sides[face]) for face in range(6))
-        offered = (merge(map(operator.and_, arriving, open_faces)), *front.offered)
-        entering = merge(offered[cost] & cells for cost, cells in enter.items())
-        reached = entering | planes.at_least(seed_digits, level)
-        masks = planes.digit_masks(level)[:, None, None, None, None]
-        digits = front.digits | masks & (reached & ~front.reached[0])[None]
-        return _Front((reached, *front.reached[:-1]), offered[:-1], digits), None
+    def pack(slot: Int32[Array, ""]) -> Planes:
+        return jax.lax.cond(
+            slot < 0,
+            lambda: planes.uniform_planes(word_of(~slot)),
+            lambda: planes.to_planes(batch.blocks.cells[slot], word_of),
+        )
 
-    dark = _Front(
-        reached=(nothing,) * max(leave, default=1),
-        offered=(nothing,) * max(enter, default=0),
-        digits=jnp.zeros_like(seed_digits),
-    )
-    front, _ = jax.lax.scan(settle, dark, jnp.arange(FULL_LEVEL, 0, -1, dtype=jnp.int32))
-    return compact(planes.from_digits(front.digits))
+    return map_in_turn(pack, _with_ends(batch.blocks.slots, ~UNLOADED))
 
 
-def _cells_by_cost(costs: tuple[int, ...], opacity: UInt8[Array, "*cell"]) -> dict[int, Plane]:
-    cost_per_cell = materials.cost_of(costs, opacity)
-    payable = sorted(set(costs) - {IMPASSABLE})
-    return {cost: planes.to_plane(cost_per_cell == cost)[None] for cost in payable}
+def _sunlit(
+    batch: SectionBatch, table: LightTable, skyline: Skyline, whole_columns_if_empty: bool
+) -> Plane:
+    if table.rules.sky == Sky.NONE:
+        return jnp.zeros(((len(batch.keys) + 2) * SIDE, SIDE), jnp.uint32)
+    heights = skyline.heights[skyline.columns] - batch.keys[:, 1, None, None] * SIDE
+    lowest = heights + int(table.rules.sky == Sky.ABOVE_TOP_BLOCK)
+    if whole_columns_if_empty:
+
+        def is_empty(slot: Int32[Array, ""]) -> Array:
+            ids = section_at(batch.blocks, slot)
+            return jnp.all((ids == 0) | (materials.opacity_of(table, ids) == NOT_A_BLOCK))
+
+        empty = map_in_turn(is_empty, batch.blocks.slots)[:, None, None]
+        lowest = jnp.where(empty, jnp.where(heights < 0, 0, SIDE), lowest)
+    lowest = _with_ends(lowest)
+    bits = ((lowest[:, x, None] <= LAYERS).astype(jnp.uint32) << x for x in range(SIDE))
+    return union(bits).reshape(-1, SIDE)
 
 
-def _open_faces(
-    batch: SectionBatch, table: LightTable, ids: Cells, sides: list[Array | None]
+def _medium(batch: SectionBatch, table: LightTable, blocks: Packed, across_borders: bool) -> Medium:
+    low, high, absent = (plane_of(blocks, bit) for bit in range(SKY_SHIFT, _ABSENT_BIT + 1))
+    of_opacity = [~(low | high | absent), low & ~high, high & ~low, low & high]
+
+    def by_cost(costs: tuple[int, ...]) -> dict[int, Plane]:
+        pairs = list(zip(costs, of_opacity, strict=True))
+        payable = sorted(set(costs) - {IMPASSABLE})
+        return {cost: union(cells for own, cells in pairs if own == cost) for cost in payable}
+
+    sides = jnp.stack([borders.neighbour_at(batch, borders.offset_of(face)) for face in range(6)])
+    sides = _with_ends(sides.T + 1).T * across_borders
+    neighbours, open_faces = planes.neighbour_rows(sides), None
+    if materials.has_shapes(table):
+        open_faces = []
+        for axis, sealed in enumerate(_sealed_faces(batch, table, blocks, sides[1::2])):
+            open_faces += [~planes.beyond_face(sealed, 2 * axis, neighbours), ~sealed]
+    return Medium(by_cost(table.rules.leave), by_cost(table.rules.enter), neighbours, open_faces)
+
+
+def _sealed_faces(
+    batch: SectionBatch, table: LightTable, blocks: Packed, upper: Int32[Array, "3 section"]
 ) -> list[Plane]:
-    """Returns for each side the cells whose face there is not sealed."""
-    if not materials.has_shapes(table):
-        return [~jnp.zeros((1, 1, *SECTION_SHAPE[:2]), jnp.uint32)] * 6
-    faces = []
-    for upper in (1, 3, 5):
-        sealed = materials.seals(table, ids, upper, borders.ids_beyond(batch, ids, upper))
-        plane = planes.to_plane(sealed)[None]
-        faces += [~planes.beyond_face(plane, upper - 1, sides[upper - 1]), ~plane]
-    return faces
+    """Returns the cells whose faces towards +x, +y and +z are sealed. Few sections have any."""
+    slots = _with_ends(batch.blocks.slots, ~UNLOADED)
+    has_shapes = jnp.max(blocks[:, _SHAPED_BIT], axis=1) != 0
+
+    def find(slot: Array, beyond: Array) -> Planes:
+        ids, bits = section_at(batch.blocks, slot), []
+        for axis in range(3):
+            both = jnp.concatenate([ids, section_at(batch.blocks, beyond[axis])], axis)
+            following = jax.lax.slice_in_dim(both, 1, SIDE + 1, axis=axis)
+            bits.append(materials.seals(table, ids, 2 * axis + 1, following).astype("u4") << axis)
+        return planes.to_planes(union(bits))[:3]
+
+    is_wanted = has_shapes | jnp.any(has_shapes[upper], axis=0)
+    sealed = _map_where(is_wanted, find, slots, slots[upper].T)
+    return [plane_of(sealed, axis) for axis in range(3)]
+
+
+def _map_where(is_wanted: Array, function: Callable[..., Array], *rows: Array) -> Array:
+    """The other rows are zeros."""
+
+    def one(row: tuple[Array, ...]) -> Array:
+        like = jax.eval_shape(function, *row[1:])
+        return jax.lax.cond(row[0], function, lambda *_: jnp.zeros_like(like), *row[1:])
+
+    return map_in_turn(one, (is_wanted, *rows))
+
+
+def _unpack(light: Packed) -> Sections:
+    bits = light[1:-1, :, 0] & 1
+    varies = jnp.max(union(light[1:-1, n] ^ -bits[:, n, None] for n in range(16)), axis=1) != 0
+    places = jnp.arange(len(bits), dtype=jnp.int32)
+    cells = _map_where(varies, lambda place: planes.to_cells(light[place + 1]), places)
+    values = union(bits[:, n] << n for n in range(16)).astype(jnp.int32)
+    return Sections(jnp.where(varies, places, ~values), cells.reshape(-1, *SECTION_SHAPE))

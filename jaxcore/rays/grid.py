@@ -20,6 +20,7 @@ in the same order. The others are its reach into each octant, which holds only w
 so a page depends on nothing but its own section, and where the bounds cut that.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -27,6 +28,8 @@ from jaxtyping import Array, Bool, Int32, UInt8
 
 from jaxcore.sections import UNLOADED, Sections
 from jaxcore.shapes import ShapeTable
+
+Cell = Int32[Array, "3"] | Sequence[Int32[Array, ""]]
 
 OCTANTS = 8
 REACH_IS_EMPTY = 0x80
@@ -60,20 +63,23 @@ class Island(NamedTuple):
     def of(cls, grid: Grid, row: Int32[Array, "7"]) -> "Island":
         return cls(grid.blocks, row[:3], row[3:6], row[6])
 
-    def entry_of(self, cell: Int32[Array, "3"]) -> Int32[Array, ""]:
+    def entry_of(self, cell: Cell) -> Int32[Array, ""]:
         size = ((self.high - 1) >> 5) - (self.low >> 5) + 1
-        x, y, z = (cell >> 5) - (self.low >> 5)
+        x, y, z = ((along >> 5) - (low >> 5) for along, low in zip(cell, self.low, strict=True))
         return self.first_entry + (x * size[1] + y) * size[2] + z
 
-    def slot_of(self, cell: Int32[Array, "3"]) -> Int32[Array, ""]:
+    def slot_of(self, cell: Cell) -> Int32[Array, ""]:
         return self.blocks.slots[self.entry_of(cell)]
 
-    def id_at(self, cell: Int32[Array, "3"]) -> Int32[Array, ""]:
-        slot = self.slot_of(cell)
-        x, y, z = cell & 31
-        dense = self.blocks.cells[jnp.maximum(slot, 0), x, y, z].astype(jnp.int32)
-        inside = jnp.all((cell >= self.low) & (cell < self.high))
-        return jnp.where(inside, jnp.where(slot < 0, ~slot, dense), UNLOADED)
+    def id_at(self, cell: Cell) -> Int32[Array, ""]:
+        slot, (x, y, z) = self.slot_of(cell), (along & 31 for along in cell)
+        rows = self.blocks.cells.reshape(len(self.blocks.cells), -1)
+        dense = rows[jnp.maximum(slot, 0), x << 10 | y << 5 | z].astype(jnp.int32)
+        x, y, z = (
+            (low <= at) & (at < high)
+            for low, at, high in zip(self.low, cell, self.high, strict=True)
+        )
+        return jnp.where(x & y & z, jnp.where(slot < 0, ~slot, dense), UNLOADED)
 
 
 def id_at(grid: Grid, cell: Int32[Array, "3"]) -> Int32[Array, ""]:

@@ -33,7 +33,8 @@ def _march_on_backend(options: MarchOptions, world: tuple[Grid, Array], rays: Ra
     grid, stops = world
     stops = stops.at[0].set(0)  # the march leaps over air without asking
     kernels = (functools.partial(module.march, options=options) for module in (portable, native))
-    return dispatch(options.backend, *kernels, grid, layer_for(grid, stops), stops, rays)
+    operands = grid, layer_for(grid, stops), stops, rays
+    return dispatch(options.backend, *kernels, *operands, has_cuda_kernel=True)
 
 
 @functools.cache

@@ -62,6 +62,7 @@ class HostMarch:
         self._world = _world_buffers(grid, np.asarray(layer_for(grid, stops)), stops)
         self._options = [ctypes.c_bool(flag) for flag in options[:3]]
         self._kernel = library.function("cast_rays_in_place", backend)
+        self._kernel.restype = ctypes.c_char_p
         self._world_spans = _spans(self._world, _WORLD_TYPES)
 
     def __call__(self, rays: Rays, into: Hits) -> None:

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int32
 
 from jaxcore.batching import select
-from jaxcore.rays.step import Ray
+from jaxcore.rays.step import Motion
 from jaxcore.shapes import ROW, SURFACE, ShapeTable, along_normals, fold_rows
 
 # An origin this close to a plane is on it. That covers the rounding of a point that was hit.
@@ -39,7 +39,7 @@ class _Piece(NamedTuple):
 def enter_shape(
     shapes: ShapeTable,
     block: Int32[Array, ""],
-    ray: Ray,
+    ray: Motion,
     cell: Int32[Array, "3"],
     during: tuple[Float[Array, ""], Float[Array, ""]],
     sight_end: Float[Array, ""],
@@ -69,7 +69,11 @@ def enter_shape(
 
 
 def point_on_plane(
-    shapes: ShapeTable, entry: Entry, ray: Ray, cell: Int32[Array, "3"], corner: Float[Array, "3"]
+    shapes: ShapeTable,
+    entry: Entry,
+    ray: Motion,
+    cell: Int32[Array, "3"],
+    corner: Float[Array, "3"],
 ) -> tuple[Float[Array, "3"], Float[Array, "3"]]:
     """Returns the point of an entry, given its cell's low `corner`, and the unit normal there.
 
@@ -87,7 +91,7 @@ def point_on_plane(
     return point, normal / jnp.sqrt(squared_length)
 
 
-def _seen_from(ray: Ray, cell: Int32[Array, "3"]) -> tuple[Float[Array, "3"], Float[Array, "3"]]:
+def _seen_from(ray: Motion, cell: Int32[Array, "3"]) -> tuple[Float[Array, "3"], Float[Array, "3"]]:
     """Returns the origin, from the low corner of a mirrored cell, and the velocity, unmirrored."""
     corner = cell + ray.falling.astype(jnp.int32)
     forward = jnp.where(ray.falling, -1, 1).astype(jnp.float32)

@@ -5,6 +5,8 @@ which it crosses a plane is always divided out afresh from the origin. Exact tie
 exact, and a jump over empty space lands in the very cell that a plain walk would reach.
 """
 
+import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -17,43 +19,53 @@ _EXPONENT = 0x7F800000
 _NEGLIGIBLE_SPEED = 2.0**-60
 
 
-class Ray(NamedTuple):
-    """A ray on mirrored axes. It starts at `base + offset`."""
+class Motion(NamedTuple):
+    """A ray's motion on its mirrored axes, or on one of them. It starts at `base + offset`."""
 
-    base: Int32[Array, "3"]
-    offset: Float[Array, "3"]  # in (-1, 1)
-    speed: Float[Array, "3"]  # 0 or more
-    falling: Bool[Array, "3"]
-    length: Float[Array, ""]  # blocks per unit of time
-    rate: Float[Array, ""]  # units of `range` per unit of time
-    range: Float[Array, ""]
-    valid: Bool[Array, ""]
+    base: Int32[Array, "*axis"]
+    offset: Float[Array, "*axis"]  # in (-1, 1)
+    speed: Float[Array, "*axis"]  # 0 or more
+    falling: Bool[Array, "*axis"]
 
-    def mirror(self, cell: Int32[Array, "3"]) -> Int32[Array, "3"]:
+    @property
+    def axes(self) -> list["Motion"]:
+        return list(map(Motion, *self))
+
+    def mirror(self, cell: Int32[Array, "*axis"]) -> Int32[Array, "*axis"]:
         """Turns a cell of the world into a mirrored one, or back."""
         return jnp.where(self.falling, ~cell, cell)
 
-    def first_cell(self) -> Int32[Array, "3"]:
+    def first_cell(self) -> Int32[Array, "*axis"]:
         return jnp.where(self.offset < 0, self.base - 1, self.base)
 
-    def crossing(self, plane: Int32[Array, "3"]) -> Float[Array, "3"]:
+    def crossing(self, plane: Int32[Array, "*axis"]) -> Float[Array, "*axis"]:
         """Returns when the ray crosses a plane on each axis; never, on an axis without speed."""
         gap = (plane - self.base).astype(jnp.float32) - self.offset
         moving = self.speed > 0
         return jnp.where(moving, gap / jnp.where(moving, self.speed, 1), jnp.inf)
 
-    def cell_at(self, time: Float[Array, ""]) -> Int32[Array, "3"]:
+    def cell_at(self, time: Float[Array, ""]) -> Int32[Array, "*axis"]:
         """Returns the cell that the ray is in at `time`. Only the nearest plane can be in doubt."""
         plane = self.base + jnp.round(self.offset + self.speed * time).astype(jnp.int32)
         return jnp.where(self.crossing(plane) <= time, plane, plane - 1)
 
-    def enters_by(self, cell: Int32[Array, "3"], time: Float[Array, ""]) -> Bool[Array, "3"]:
+    def enters_by(
+        self, cell: Int32[Array, "*axis"], time: Float[Array, ""]
+    ) -> Bool[Array, "*axis"]:
         """Returns the axes on which the ray comes into `cell` at `time`.
 
         A ray that starts on a face is inside the cell above that face, so at time 0 only a falling
         ray crosses it.
         """
         return (self.crossing(cell) == time) & ((time > 0) | self.falling)
+
+
+class Ray(NamedTuple):
+    motion: Motion
+    length: Float[Array, ""]  # blocks per unit of time
+    rate: Float[Array, ""]  # units of `range` per unit of time
+    range: Float[Array, ""]
+    valid: Bool[Array, ""]
 
 
 def start_ray(
@@ -79,16 +91,10 @@ def start_ray(
     whole = jnp.trunc(origin)
     base, offset = origin_cell + whole.astype(jnp.int32), origin - whole
     length = jnp.sqrt(speed[0] * speed[0] + speed[1] * speed[1] + speed[2] * speed[2])
-    return Ray(
-        base=jnp.where(falling, -base, base),
-        offset=jnp.where(falling, -offset, offset),
-        speed=speed,
-        falling=falling,
-        length=length,
-        rate=scale if range_is_fraction else length,
-        range=max_range,
-        valid=valid,
+    motion = Motion(
+        jnp.where(falling, -base, base), jnp.where(falling, -offset, offset), speed, falling
     )
+    return Ray(motion, length, scale if range_is_fraction else length, max_range, valid)
 
 
 class Passage(NamedTuple):
@@ -104,7 +110,7 @@ class Passage(NamedTuple):
         return self.entry < self.exit
 
 
-def pass_through(ray: Ray, low: Int32[Array, "3"], high: Int32[Array, "3"]) -> Passage:
+def pass_through(ray: Motion, low: Int32[Array, "3"], high: Int32[Array, "3"]) -> Passage:
     start = ray.first_cell()
     first = jnp.maximum(jnp.where(ray.falling, -high, low), start)
     end = jnp.where(ray.falling, -low, high)
@@ -120,11 +126,13 @@ def pass_through(ray: Ray, low: Int32[Array, "3"], high: Int32[Array, "3"]) -> P
 
 
 def leap_to(
-    ray: Ray, cell: Int32[Array, "3"], wall: Int32[Array, "3"]
-) -> tuple[Int32[Array, "3"], Float[Array, ""]]:
+    axes: Sequence[Motion], cell: Sequence[Array], wall: Sequence[Array]
+) -> tuple[list[Int32[Array, ""]], Float[Array, ""]]:
     """Returns the first cell beyond the box from `cell` up to `wall`, and when it is entered."""
-    arrival = ray.crossing(wall)
-    time = jnp.min(arrival)
+    arrivals = list(map(Motion.crossing, axes, wall))
+    time = functools.reduce(jnp.minimum, arrivals)
     # The clamp matters only millions of blocks from the origin, where planes share their times.
-    reached = jnp.clip(ray.cell_at(time), cell, wall - 1)
-    return jnp.where(arrival == time, wall, reached), time
+    return [
+        jnp.where(arrival == time, end, jnp.clip(axis.cell_at(time), start, end - 1))
+        for axis, start, end, arrival in zip(axes, cell, wall, arrivals, strict=True)
+    ], time

@@ -67,21 +67,22 @@ def _walk(rays: Rays, max_cells: int) -> Walk:
 
 def _walk_one(given: Rays, max_cells: int) -> Walk:
     ray = start_ray(*given)
+    motion = ray.motion
 
     def within(cell: Int32[Array, "3"], time: Float[Array, ""]) -> Float[Array, "3"]:
-        risen = ray.offset + ray.speed * time - (cell - ray.base).astype(jnp.float32)
-        risen = jnp.where(ray.crossing(cell) == time, 0, jnp.clip(risen, 0, 1))
-        risen = jnp.where(ray.crossing(cell + 1) == time, 1, risen)
-        return jnp.where(ray.falling, 1 - risen, risen)
+        risen = motion.offset + motion.speed * time - (cell - motion.base).astype(jnp.float32)
+        risen = jnp.where(motion.crossing(cell) == time, 0, jnp.clip(risen, 0, 1))
+        risen = jnp.where(motion.crossing(cell + 1) == time, 1, risen)
+        return jnp.where(motion.falling, 1 - risen, risen)
 
     def step(here: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], tuple[Array, ...]]:
         cell, time = here
-        arrival = ray.crossing(cell + 1)
+        arrival = motion.crossing(cell + 1)
         leaves = jnp.min(arrival)
-        visit = (ray.mirror(cell), time * ray.length, within(cell, time), within(cell, leaves))
+        visit = (motion.mirror(cell), time * ray.length, within(cell, time), within(cell, leaves))
         return (jnp.where(arrival == leaves, cell + 1, cell), leaves), visit
 
-    first = ray.first_cell() - (ray.falling & (ray.offset == 0)).astype(jnp.int32)
+    first = motion.first_cell() - (motion.falling & (motion.offset == 0)).astype(jnp.int32)
     (_, beyond), visits = jax.lax.scan(step, (first, jnp.float32(0)), length=max_cells)
     cell, distance, entry, leaving = visits
     listed = ray.valid & (distance <= ray.range)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,12 +11,15 @@ from jaxcore import LightTable, SectionBatch, Sections, Sky
 from jaxcore.light.types import FULL_SKY
 from jaxcore.sections import SIDE, UNLOADED
 from pipelines.device import capacity, padded
+from pipelines.placement.mirror import shares_memory
 from pipelines.world.boxes import Section
 from pipelines.world.index import SectionIndex
 
 Places = NDArray[np.intp]
 
 MIXED = -1
+
+_WORTH_SHARING = 64  # sections
 
 
 def settled_light(
@@ -43,17 +47,18 @@ def settled_light(
 
 
 def tiles(
-    index: SectionIndex, active: NDArray[np.bool_], most: int
-) -> Iterator[tuple[Places, ...]]:
+    index: SectionIndex, active: NDArray[np.bool_], most: int, hands: int = 1
+) -> Iterator[tuple[Places, Places]]:
     """Yields groups of active sections, each with the halo of active sections around it.
 
     Light travels 14 cells at most, so one section of halo makes a tile's light exact. A tile and
-    its halo have no more than `most` sections, which must be 27 or more.
+    its halo have no more than `most` sections, which must be 27 or more. Where that pays for the
+    halos, there are tiles for so many `hands`.
     """
-    pending = [np.flatnonzero(active)] if active.any() else []
+    pending = [(np.flatnonzero(active), hands)] if active.any() else []
     while pending:
-        tile = pending.pop()
-        if len(tile) <= most:
+        tile, hands = pending.pop()
+        if len(tile) <= (most if hands == 1 else min(most, _WORTH_SHARING)):
             around = np.zeros(len(active) + 1, bool)  # with a last place for absent neighbours
             around[index.neighbours[tile]] = True
             around[tile] = False
@@ -64,7 +69,7 @@ def tiles(
         keys = index.keys[tile]
         along = keys[:, np.argmax(np.ptp(keys, axis=0))]
         lower = along <= (int(along.min()) + int(along.max())) // 2
-        pending += [tile[lower], tile[~lower]]
+        pending += [(tile[lower], -(-hands // 2)), (tile[~lower], hands // 2 or 1)]
 
 
 def batch_capacity(count: int) -> int:
@@ -90,8 +95,12 @@ def make_batch(index: SectionIndex, members: Places, cells: Any, size: int = 0) 
 
 def take_sections(light: Sections, places: Sequence[int], copy: bool) -> list[Section]:
     """Returns some sections of a result. Without `copy` they keep all of it alive."""
-    slots, cells = np.asarray(light.slots)[np.asarray(places, np.intp)], np.asarray(light.cells)
-    if copy:
+    slots, cells = np.asarray(light.slots)[np.asarray(places, np.intp)], light.cells
+    is_remote = isinstance(cells, jax.Array) and not shares_memory()
+    if copy or is_remote:
         dense = slots >= 0
-        cells, slots = cells[slots[dense]], np.where(dense, np.cumsum(dense) - 1, slots)
+        wanted = padded(slots[dense], capacity(dense.sum().item())) if is_remote else slots[dense]
+        cells = (cells if is_remote else np.asarray(cells))[wanted]  # only these are downloaded
+        slots = np.where(dense, np.cumsum(dense) - 1, slots)
+    cells = np.asarray(cells)
     return [~slot if slot < 0 else cells[slot] for slot in slots.tolist()]

@@ -8,7 +8,8 @@ import numpy as np
 from jaxcore import LightGrid, Sections
 from jaxcore.light.lookup import NO_KEY
 from jaxcore.sections import SECTION_SHAPE
-from pipelines.device import capacity, padded, upload
+from pipelines.device import capacity, padded
+from pipelines.placement.mirror import TreeMirror
 from pipelines.world.boxes import Key, Section
 from pipelines.world.index import SectionIndex
 from pipelines.world.pool import Pool
@@ -19,6 +20,7 @@ class LightGridBuilder:
 
     def __init__(self) -> None:
         self._pool = Pool(SECTION_SHAPE, np.uint16)
+        self._mirror = TreeMirror()
         self._slots: dict[Key, int] = {}
         self._size = 64  # it never shrinks, so that unloads change no shape
 
@@ -35,7 +37,7 @@ class LightGridBuilder:
         slots = np.fromiter(map(self._slots.__getitem__, index.places), np.int32)
         fields: list[Any] = [padded(index.keys, size, NO_KEY), padded(slots, size, ~0)]
         fields.append(self._pool.snapshot(len(index.keys)))
-        return upload(LightGrid(fields[0], Sections(*fields[1:])))
+        return self._mirror.follow(LightGrid(fields[0], Sections(*fields[1:])))
 
     def _keep(self, light: Section) -> int:
         if isinstance(light, int):

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxcore.backends import choose_backend
+from jaxcore.backends import CPU_BACKENDS, choose_backend
 from jaxcore.sections import SIDE
 from pipelines.lighting import commands
 from pipelines.lighting.calculations import Calculation, is_built_in
@@ -245,7 +245,7 @@ class LightingManager:
 
     def _use(self, given: str | Calculation | None) -> None:
         calculation = self.calculation if given is None else self._state.resolve(given)
-        if self._backend != "portable" and is_built_in(calculation):
+        if self._backend in CPU_BACKENDS and is_built_in(calculation):
             self._stepper.compile(calculation)
         self._state.use(calculation)
 

@@ -6,27 +6,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 import jaxcore
-from jaxcore import LightTable, Sections, Sky, Skyline
+from jaxcore import LightTable, SectionBatch, Sections, Sky, Skyline
 from jaxcore.backends import choose_backend
 from jaxcore.sections import SIDE
-from pipelines.device import capacity, padded, upload
+from pipelines.device import capacity, padded
 from pipelines.lighting.batches import (
     MIXED,
-    Places,
-    make_batch,
     settled_light,
     take_sections,
     tiles,
 )
 from pipelines.lighting.calculations import check_calculation, full_brightness, server_heights
 from pipelines.lighting.field import LightField
+from pipelines.lighting.placing import Placing
 from pipelines.progress import Progress, silent
 from pipelines.world.boxes import Place
 from pipelines.world.index import SectionIndex
 from pipelines.world.store import BlockStore
 
-# Sections in one kernel call. They bound the working memory to a few hundred megabytes.
-NATIVE_BATCH, PORTABLE_BATCH = 992, 496
 _COLUMNS_AT_ONCE = 512
 
 
@@ -90,8 +87,7 @@ class _Relight:
         self._table = table
         self._two_phases = two_phases
         self._backend = backend
-        self._batch_size = PORTABLE_BATCH if backend == "portable" else NATIVE_BATCH
-        self._cells = self._to_device(store.cells)
+        self._placing = Placing(store, backend)
         self._floor = floor if floor is not None else store.bounds.low[1] if store.bounds else 0
         self._tops = self._fresh_heights()
         self.heights = server_heights(self._tops, self._floor) if two_phases else self._tops
@@ -106,20 +102,18 @@ class _Relight:
         active = settled == MIXED
         for kept in fields:
             kept.update(keys[~active], settled[~active].tolist())
-        heights = self._to_device(self.heights)
-        done = len(keys) - int(active.sum())
-        for tile, halo in tiles(self._index, active, self._batch_size):
-            progress(done, len(keys))
-            phases = self._light(np.concatenate([tile, halo]), heights)
+        done, placing = len(keys) - int(active.sum()), self._placing
+        cut = list(tiles(self._index, active, placing.most, placing.hands))
+        kernel = _both_phases if self._two_phases else _one_flood
+        groups, shared = list(map(np.concatenate, cut)), (self._table, self.heights)
+        progress(done, len(keys))
+        lit = placing.run(kernel, groups, self._index.columns, shared)
+        for (tile, halo), phases in zip(cut, lit, strict=True):
             for kept, light in zip(fields, reversed(phases), strict=False):
                 kept.update(keys[tile], take_sections(light, range(len(tile)), copy=len(halo) > 0))
             done += len(tile)
-        progress(done, len(keys))
+            progress(done, len(keys))
         return field
-
-    def _to_device(self, array: NDArray[Any]) -> Any:
-        """Uploads what all batches share. The native kernels read it where it is."""
-        return upload(array) if self._backend == "portable" else array
 
     def _fresh_heights(self) -> NDArray[np.int32]:
         """Returns the heights of every column, padded to one of a few sizes."""
@@ -127,19 +121,29 @@ class _Relight:
         columns = len(index.column_starts)
         if self._table.rules.sky == Sky.NONE:
             return np.zeros((capacity(columns), SIDE, SIDE), np.int32)
-        batch = make_batch(index, np.arange(len(index.keys)), self._cells)
-        stacks = index.stacks(capacity(int(np.bincount(index.columns).max()), 4))
-        stacks = padded(stacks, capacity(columns), -1)
-        groups: list[Any] = np.split(stacks, max(len(stacks) // _COLUMNS_AT_ONCE, 1))
-        parts = [jaxcore.column_heights(batch, self._table, part, self._backend) for part in groups]
+        depth = capacity(int(np.bincount(index.columns).max()), 4)
+        stacks = padded(index.stacks(depth), capacity(columns), -1)
+        at_once = (
+            min(_COLUMNS_AT_ONCE, capacity(self._placing.most // depth or 1, 1))
+            if self._placing.is_streaming
+            else _COLUMNS_AT_ONCE
+        )
+        parts = list(map(self._heights_of, np.split(stacks, max(len(stacks) // at_once, 1))))
         return np.asarray(parts[0]) if len(parts) == 1 else np.concatenate(parts)
 
-    def _light(self, members: Places, heights: Any) -> list[Sections]:
-        """Returns the light after each phase."""
-        batch = make_batch(self._index, members, self._cells)
-        columns: Any = padded(self._index.columns[members], len(batch.keys))
-        skyline = Skyline(heights, columns)
-        if not self._two_phases:
-            return [jaxcore.seamless_light(batch, self._table, skyline, self._backend)]
-        local = jaxcore.local_light(batch, self._table, skyline, self._backend)
-        return [local, jaxcore.global_light(batch, self._table, local, self._backend)]
+    def _heights_of(self, stacks: NDArray[np.int32]) -> Any:
+        members = np.sort(stacks[stacks >= 0]).astype(np.intp)  # they follow each other
+        own: Any = np.where(stacks < 0, stacks, stacks - np.int32(members.min(initial=2**30)))
+        batch = self._placing.batch(members, stacks.size)
+        return jaxcore.column_heights(batch, self._table, own, self._backend)
+
+
+def _one_flood(batch: SectionBatch, columns: Any, shared: Any, backend: str) -> list[Sections]:
+    table, heights = shared
+    return [jaxcore.seamless_light(batch, table, Skyline(heights, columns), backend)]
+
+
+def _both_phases(batch: SectionBatch, columns: Any, shared: Any, backend: str) -> list[Sections]:
+    table, heights = shared
+    local = jaxcore.local_light(batch, table, Skyline(heights, columns), backend)
+    return [local, jaxcore.global_light(batch, table, local, backend)]

@@ -10,12 +10,13 @@ import jax
 import numpy as np
 
 from jaxcore import Sections, Sky, Skyline
+from jaxcore.backends import CPU_BACKENDS
 from jaxcore.sections import SECTION_SHAPE, SIDE
 from pipelines.device import aligned_zeros
 from pipelines.lighting.batches import make_batch, take_sections
 from pipelines.lighting.calculations import Calculation, LightBatch
 from pipelines.lighting.ledger import PARTS, WHOLE, Part
-from pipelines.lighting.relight import NATIVE_BATCH, PORTABLE_BATCH
+from pipelines.lighting.placing import NATIVE_BATCH, PORTABLE_BATCH
 from pipelines.world.boxes import Key, Section
 from pipelines.world.index import SectionIndex
 from pipelines.world.state import WorldState
@@ -52,7 +53,7 @@ class Stepper:
 
     def __init__(self, state: WorldState, backend: str, waits: bool) -> None:
         self._state, self._backend, self._waits = state, backend, waits
-        self.sizes = (32, PORTABLE_BATCH) if backend == "portable" else (32, 124, NATIVE_BATCH)
+        self.sizes = (32, 124, NATIVE_BATCH) if backend in CPU_BACKENDS else (32, PORTABLE_BATCH)
         # Blocks are copied here, so edits go on meanwhile and no shape follows the world's size.
         self._cells = aligned_zeros((self.sizes[-1], *SECTION_SHAPE), np.uint16)
 

@@ -7,18 +7,15 @@ from typing import Any
 import numpy as np
 
 from jaxcore import Grid, Hits, RayStatus
-from jaxcore.backends import choose_backend
-from jaxcore.rays.march import march
+from jaxcore.backends import CPU_BACKENDS, choose_backend, is_on_cpu
 from jaxcore.rays.native import HostMarch
 from jaxcore.rays.types import MarchOptions, Rays
-from pipelines.device import padded
 from pipelines.rays.inputs import HostRays
+from pipelines.rays.on_device import DeviceMarch
 from pipelines.threads import thread_count
 
 Kernel = Callable[[Rays, Hits], None]
 
-# The portable kernel is compiled for each of these sizes. The native one takes any size as it is.
-_PADDED_SIZES = (256, 4096, 65536, 1 << 20)
 _EXACT_DISTANCE = 2**23  # blocks
 _SMALLEST_CHUNK, _LARGEST_CHUNK = 1 << 14, 1 << 18
 
@@ -30,19 +27,21 @@ def cast_in_chunks(
     backend = choose_backend(options.backend)
     options = options._replace(range_is_fraction=rays.are_segments, backend=backend)
     kernel: Kernel
-    if backend == "portable":
-        kernel, threads = _portable_kernel(grid, stops, options), 1
-        chunks = _even_chunks(rays.size)
-    else:
+    if backend in CPU_BACKENDS:
         kernel, threads = HostMarch(grid, stops, options, backend), thread_count()
-        chunks = _tapering_chunks(rays.size, threads)
+        chunks = list(_tapering_chunks(rays.size, threads))
+    else:
+        # With two threads, one chunk travels to or from a GPU while the other is cast.
+        kernel = DeviceMarch(grid, stops, options, rays.size)
+        threads, size = thread_count() if is_on_cpu() else 2, kernel.chunk
+        chunks = [slice(at, min(at + size, rays.size)) for at in range(0, rays.size, size)]
     hits = _empty_hits(rays, options.status_only)
 
     def cast_chunk(chunk: slice) -> None:
         into = Hits(*(field[chunk] for field in hits))
         _cast_chunk(kernel, rays.chunk(chunk.start, chunk.stop), into)
 
-    _run_all(cast_chunk, list(chunks), threads)
+    _run_all(cast_chunk, chunks, threads)
     if strict and hits.status.max(initial=0) == RayStatus.INVALID:
         raise rays.explain(int(hits.status.argmax()))
     if options.status_only:
@@ -57,12 +56,6 @@ def _tapering_chunks(count: int, threads: int) -> Iterator[slice]:
         size = min(max((count - start) // (threads + 1), _SMALLEST_CHUNK), _LARGEST_CHUNK)
         yield slice(start, min(start + size, count))
         start += size
-
-
-def _even_chunks(count: int) -> Iterator[slice]:
-    """Takes the size with which padding at most doubles the work, or makes but a few calls."""
-    size = next((size for size in reversed(_PADDED_SIZES) if size <= 2 * count), _PADDED_SIZES[0])
-    return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
 def _run_all(task: Callable[[slice], None], chunks: list[slice], threads: int) -> None:
@@ -116,16 +109,3 @@ def _lengthen_points(lines: Rays) -> Rays:
         return lines
     directions: Any = np.where(at_start[:, None], np.float32(1), lines.directions)
     return lines._replace(directions=directions, ranges=lines.ranges * ~at_start)
-
-
-def _portable_kernel(grid: Grid, stops: Any, options: MarchOptions) -> Kernel:
-    def cast(chunk: Rays, into: Hits) -> None:
-        count = len(into.status)
-        size = next(size for size in _PADDED_SIZES if size >= count)
-        # Padding has zero directions, which the march passes over.
-        full = (np.broadcast_to(field, (count, *field.shape[1:])) for field in chunk)
-        fields: list[Any] = [padded(field, size) for field in full]
-        for found, target in zip(march(grid, stops, Rays(*fields), options), into, strict=True):
-            target[...] = np.asarray(found)[: len(target)]
-
-    return cast

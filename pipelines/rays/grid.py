@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from jaxcore import Grid, Sections
 from jaxcore.rays.grid import OCTANTS
 from jaxcore.sections import SIDE, UNLOADED
-from pipelines.device import capacity, padded, upload
+from pipelines.device import capacity, padded
+from pipelines.placement.mirror import TreeMirror
 from pipelines.rays.islands import find_islands
 from pipelines.rays.pages import PAGE_SHAPE, SOLID_PAGE, build_pages, pack_octets
 from pipelines.rays.reach import find_reaches
@@ -46,6 +47,7 @@ class GridBuilder:
         self._pages = np.zeros((0, _LAYERS), np.int32)  # of each section of the index
         self._layout: _Layout | None = None
         self._stops = np.zeros(0, bool)
+        self._mirror = TreeMirror()
 
     def build(self, bounds: Box, blocks: Sequence[Block], changed: Iterable[Key] = ()) -> Grid:
         """Takes the sections that have changed or come since the last call."""
@@ -82,7 +84,7 @@ class GridBuilder:
             padded(self._stops, _room_for(blocks)),
             self._shapes,
         ]
-        return upload(Grid(Sections(*fields[:2]), *fields[2:]))
+        return self._mirror.follow(Grid(Sections(*fields[:2]), *fields[2:]))
 
     def _follow(self, index: SectionIndex, changed: Iterable[Key]) -> NDArray[np.intp]:
         """Lines the pages up with the index, and returns the places of those out of date."""

@@ -4,18 +4,20 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import jaxcore
 from jaxcore import Grid, Hits
-from jaxcore.batching import as_array, device_arrays_in
+from jaxcore.batching import device_arrays_in
 from jaxcore.rays.cast import JUST_SHORT, is_clear
-from jaxcore.rays.types import MarchOptions, Stop
+from jaxcore.rays.types import MarchOptions
 from pipelines.device import upload
+from pipelines.placement.mesh import mesh_of
+from pipelines.placement.mirror import shares_memory
+from pipelines.rays import on_device
 from pipelines.rays.chunks import cast_in_chunks
-from pipelines.rays.inputs import host_rays, split_origins
+from pipelines.rays.inputs import host_rays
 
 
 class Scene(NamedTuple):
@@ -55,40 +57,11 @@ def _route(
     arrays = device_arrays_in(arguments)
     if not arrays:
         return on_host(*arguments, strict=True)
-    if jax.default_backend() == "cpu" and not any(isinstance(a, jax.core.Tracer) for a in arrays):
+    is_traced = any(isinstance(array, jax.core.Tracer) for array in arrays)
+    if shares_memory() and not is_traced and not mesh_of(arrays):
         # Here both kinds share one memory, and the host's chunks spare a compile for each size.
         return upload(jax.tree.map(_narrow, on_host(*arguments, strict=False)))
-    return _on_device(scene, kernel, *arguments)
-
-
-def _on_device(scene: Scene, kernel: Callable[..., Any], origins: Any, *others: Any) -> Any:
-    """Calls a kernel of `jaxcore`, with origins split so that float32 costs them no precision."""
-    origins, cells = as_array(origins), None
-    if origins.dtype != np.float32:
-        origins, cells = split_origins(origins)
-        if kernel is not jaxcore.cast_rays:
-            others = (_moved(as_array(others[0]), -cells),)
-    through_unloaded, seal_diagonals, *_, backend = scene.options
-    found = kernel(
-        scene.grid,
-        origins,
-        *others,
-        stops=scene.stops != Stop.NOTHING,
-        shapes=scene.stops == Stop.SHAPE,
-        origin_cell=cells,
-        through_unloaded=through_unloaded,
-        seal_diagonals=seal_diagonals,
-        backend=backend,
-    )
-    if cells is None or not isinstance(found, Hits):
-        return found
-    return found._replace(point=_moved(found.point, cells))
-
-
-def _moved(points: Any, cells: Any) -> Any:
-    if isinstance(points, jax.Array) or isinstance(cells, jax.Array):
-        points, cells = jnp.broadcast_arrays(points, cells)
-    return points + cells
+    return on_device.query(kernel, *scene, *arguments)
 
 
 def _narrow(field: NDArray[Any]) -> NDArray[Any]:

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from pipelines.device import aligned_zeros, capacity
+from pipelines.placement.memory import require_room
+from pipelines.placement.mirror import Mirror, shares_memory
 
 _ROOMY = 2048  # rows
 
@@ -35,9 +37,14 @@ class Pool:
         self._leases = weakref.WeakValueDictionary[int, _Lease]()
         self._living: list[int] = []
         self._now = self._snapshot_size = 0
+        self._mirror = Mirror()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_leases": None, "rows": self.rows[: capacity(self.used)]}
+        return vars(self) | {
+            "_leases": None,
+            "_mirror": None,
+            "rows": self.rows[: capacity(self.used)],
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _leases=weakref.WeakValueDictionary())
@@ -81,21 +88,31 @@ class Pool:
                 else:
                     self._vacant.append(row)
 
-    def snapshot(self, most: int) -> NDArray[Any]:
-        """Returns the rows, padded so that the shape seldom changes. Those in use stay as they are.
+    def snapshot_bytes(self, most: int) -> int:
+        """Settles the size of the next `snapshot`, and returns it."""
+        if self.used > self._snapshot_size or not self._snapshot_size:
+            # On the CPU spare rows are never touched, and so cost nothing.
+            spare = max(self.used // 4, _ROOMY - self.used) if shares_memory() else 0
+            self._snapshot_size = capacity(max(self.used, min(self.used + spare, 2 * most)))
+        return self._snapshot_size * self.rows[0].nbytes
+
+    def snapshot(self, most: int) -> jax.Array:
+        """Returns the rows on the device, padded so that the shape seldom changes.
+
+        Those in use stay as they are. A mirror keeps the last snapshot alive, so the rows that
+        have changed since are those that were claimed since.
 
         Args:
             most: How many rows the owner could come to use.
         """
-        if self.used > self._snapshot_size or not self._snapshot_size:
-            # On the CPU spare rows are never touched, and so cost nothing.
-            spare = max(self.used // 4, _ROOMY - self.used) if jax.default_backend() == "cpu" else 0
-            self._snapshot_size = capacity(max(self.used, min(self.used + spare, 2 * most)))
+        require_room(self.snapshot_bytes(most), "the world", "load a part of it")
         self.reserve(self._snapshot_size)
         lease = self._leases[self._now] = _Lease(self.rows[: self._snapshot_size])
         self._living.append(self._now)
-        self._now += 1
-        return np.asarray(lease)
+        since, self._now = self._now, self._now + 1
+        return self._mirror.follow(
+            np.asarray(lease), lambda: np.flatnonzero(np.array(self._births) == since)
+        )
 
     def _was_leased(self, row: int, before: int) -> bool:
         place = bisect.bisect_left(self._living, self._births[row])
@@ -106,4 +123,5 @@ class Pool:
         rows[: self.used] = self.rows[: self.used]
         self.rows = rows
         self._leases.clear()  # they keep the old array
+        self._mirror = Mirror()
         self.collect()

@@ -25,7 +25,7 @@ struct Island {
   Cell sections;  // how many along each axis
 
   // From a row of `Grid.islands`: low, high and the first directory entry.
-  explicit Island(const int32_t* row) : first_entry(row[6]) {
+  VOXJAX_ANYWHERE explicit Island(const int32_t* row) : first_entry(row[6]) {
     for (int axis = 0; axis < 3; ++axis) {
       corner[axis] = row[axis] & -kSide;
       box.low[axis] = row[axis] - corner[axis];
@@ -35,12 +35,12 @@ struct Island {
   }
 
   template <typename Integer>
-  Integer entry_of(const std::array<Integer, 3>& cell) const {
+  VOXJAX_ANYWHERE Integer entry_of(const std::array<Integer, 3>& cell) const {
     return ((cell[0] >> 5) * sections[1] + (cell[1] >> 5)) * sections[2] + (cell[2] >> 5) +
            first_entry;
   }
 
-  bool fills(const Box& bounds) const {
+  VOXJAX_ANYWHERE bool fills(const Box& bounds) const {
     for (int axis = 0; axis < 3; ++axis) {
       if (corner[axis] + box.low[axis] != bounds.low[axis]) return false;
       if (corner[axis] + box.high[axis] != bounds.high[axis]) return false;
@@ -48,7 +48,7 @@ struct Island {
     return true;
   }
 
-  bool contains(const Cell& cell) const {
+  VOXJAX_ANYWHERE bool contains(const Cell& cell) const {
     for (int axis = 0; axis < 3; ++axis) {
       if (cell[axis] < box.low[axis] || cell[axis] >= box.high[axis]) return false;
     }
@@ -56,7 +56,8 @@ struct Island {
   }
 };
 
-inline uint16_t id_at(const Sections& blocks, const Island& island, const Cell& cell) {
+VOXJAX_ANYWHERE inline uint16_t id_at(const Sections& blocks, const Island& island,
+                                      const Cell& cell) {
   if (!island.contains(cell)) return kUnloaded;
   return blocks.at(island.entry_of(cell), cell_index(cell[0] & 31, cell[1] & 31, cell[2] & 31));
 }
@@ -80,10 +81,13 @@ inline std::vector<Island> read_islands(Span<int32_t> buffer, int64_t entries) {
   return islands;
 }
 
+VOXJAX_ANYWHERE inline Box box_at(const int32_t* corners) {
+  return {{corners[0], corners[1], corners[2]}, {corners[3], corners[4], corners[5]}};
+}
+
 inline Box read_bounds(Span<int32_t> buffer) {
   require(buffer.size == 6, "one box of bounds");
-  const int32_t* bounds = buffer.data;
-  return {{bounds[0], bounds[1], bounds[2]}, {bounds[3], bounds[4], bounds[5]}};
+  return box_at(buffer.data);
 }
 
 // In the order in which jaxcore/rays/native.py lists them.

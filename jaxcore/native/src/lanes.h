@@ -14,6 +14,8 @@
 #include <immintrin.h>
 #endif
 
+#include "anywhere.h"
+
 namespace voxjax {
 
 #if defined(__AVX2__)
@@ -21,10 +23,12 @@ namespace voxjax {
 constexpr int kLanes = 8;
 using Int = int32_t __attribute__((vector_size(32)));
 using Float = float __attribute__((vector_size(32)));
+using UnalignedFloat = __m256_u;
 using Mask = Int;
 
 inline Int lane_numbers() { return Int{0, 1, 2, 3, 4, 5, 6, 7}; }
 inline uint32_t lane_bits(Mask mask) { return _mm256_movemask_ps(__m256(mask)); }
+inline int lowest_lane(Mask mask) { return std::countr_zero(lane_bits(mask)) % kLanes; }
 inline Int minus_one_where(Mask mask, Int value) { return value + mask; }
 inline Float to_float(Int value) { return _mm256_cvtepi32_ps(__m256i(value)); }
 inline Int truncate(Float value) { return Int(_mm256_cvttps_epi32(value)); }
@@ -131,43 +135,36 @@ inline void store_triples(float* rows, const std::array<Float, 3>& axes) {
 constexpr int kLanes = 1;
 using Int = int32_t;
 using Float = float;
+using UnalignedFloat = float;
 using Mask = bool;
 
-inline Int lane_numbers() { return 0; }
-inline uint32_t lane_bits(Mask mask) { return mask; }
-inline Int minus_one_where(Mask mask, Int value) { return value - mask; }
-inline Float to_float(Int value) { return static_cast<Float>(value); }
-inline Int truncate(Float value) { return std::abs(value) < 0x1p31f ? Int(value) : INT32_MIN; }
-inline Int nearest(Float value) { return truncate(value + std::copysign(0.5f, value)); }
-inline Float square_root(Float value) { return std::sqrt(value); }
-inline Float min(Float a, Float b) { return a < b ? a : b; }
-inline Float max(Float a, Float b) { return a > b ? a : b; }
-inline Int min(Int a, Int b) { return a < b ? a : b; }
-inline Int max(Int a, Int b) { return a > b ? a : b; }
-inline Float lane_of(Float value, int) { return value; }
-inline Float greatest(Float value) { return value; }
-inline Int confine(Int index, int32_t last) { return std::min<uint32_t>(index, last); }
+VOXJAX_ANYWHERE inline int lowest_lane(Mask) { return 0; }
+VOXJAX_ANYWHERE inline uint32_t lane_bits(Mask mask) { return mask; }
+VOXJAX_ANYWHERE inline Int minus_one_where(Mask mask, Int value) { return value - mask; }
+VOXJAX_ANYWHERE inline Float to_float(Int value) { return static_cast<Float>(value); }
+VOXJAX_ANYWHERE inline Int truncate(Float value) {
+  return std::abs(value) < 0x1p31f ? Int(value) : INT32_MIN;
+}
+VOXJAX_ANYWHERE inline Int nearest(Float value) {
+  return truncate(value + std::copysign(0.5f, value));
+}
+VOXJAX_ANYWHERE inline Float square_root(Float value) { return std::sqrt(value); }
+VOXJAX_ANYWHERE inline Float min(Float a, Float b) { return a < b ? a : b; }
+VOXJAX_ANYWHERE inline Float max(Float a, Float b) { return a > b ? a : b; }
+VOXJAX_ANYWHERE inline Int min(Int a, Int b) { return a < b ? a : b; }
+VOXJAX_ANYWHERE inline Int max(Int a, Int b) { return a > b ? a : b; }
+VOXJAX_ANYWHERE inline Float greatest(Float value) { return value; }
+VOXJAX_ANYWHERE inline Int confine(Int index, int32_t last) {
+  return uint32_t(index) < uint32_t(last) ? index : last;
+}
+VOXJAX_ANYWHERE inline Int look_up(const int32_t* table, Int index) { return table[index]; }
 
-inline int append_where(Mask wanted, Int value, int32_t* list) {
-  *list = value;
-  return wanted;
+VOXJAX_ANYWHERE inline std::array<Float, 3> load_triples(const float* rows) {
+  return {rows[0], rows[1], rows[2]};
 }
 
-template <int X, int Y, int Z>
-inline Int weigh_bytes(Int bytes) {
-  return (bytes >> 16) * X + (bytes >> 8 & 0xFF) * Y + (bytes & 0xFF) * Z;
-}
-
-inline Int look_up(const int32_t* table, Int index) { return table[index]; }
-
-inline Int pick_bytes(const uint8_t* bytes, uint32_t offset, Int places) {
-  return bytes[offset + (places & 15)] | bytes[offset + (places >> 8)] << 8;
-}
-
-inline std::array<Float, 3> load_triples(const float* rows) { return {rows[0], rows[1], rows[2]}; }
-
-inline void store_triples(float* rows, const std::array<Float, 3>& axes) {
-  std::memcpy(rows, axes.data(), sizeof(axes));
+VOXJAX_ANYWHERE inline void store_triples(float* rows, const std::array<Float, 3>& axes) {
+  for (int axis = 0; axis < 3; ++axis) rows[axis] = axes[axis];
 }
 
 #endif
@@ -175,59 +172,21 @@ inline void store_triples(float* rows, const std::array<Float, 3>& axes) {
 using Ints = std::array<Int, 3>;
 using Floats = std::array<Float, 3>;
 
-inline Int splat(int32_t value) { return value + Int{}; }
-inline Float splat(float value) { return value - Float{}; }  // subtracting keeps -0.0
-inline Int bits_of(Float value) { return std::bit_cast<Int>(value); }
-inline Float float_of(Int bits) { return std::bit_cast<Float>(bits); }
-inline Float magnitude(Float value) { return float_of(bits_of(value) & INT32_MAX); }
+VOXJAX_ANYWHERE inline Int splat(int32_t value) { return value + Int{}; }
+VOXJAX_ANYWHERE inline Float splat(float value) {
+  return value - Float{};
+}  // subtracting keeps -0.0
+VOXJAX_ANYWHERE inline Int bits_of(Float value) { return std::bit_cast<Int>(value); }
+VOXJAX_ANYWHERE inline Float float_of(Int bits) { return std::bit_cast<Float>(bits); }
+VOXJAX_ANYWHERE inline Float magnitude(Float value) { return float_of(bits_of(value) & INT32_MAX); }
 
-inline Float least(Float values) { return -greatest(-values); }
-inline float first_lane(Float values) {
+VOXJAX_ANYWHERE inline Float least(Float values) { return -greatest(-values); }
+VOXJAX_ANYWHERE inline float first_lane(Float values) {
   return std::bit_cast<std::array<float, kLanes>>(values)[0];
 }
 
-inline Float load(const float* values) {
-  Float loaded;
-  std::memcpy(&loaded, values, sizeof(loaded));
-  return loaded;
+VOXJAX_ANYWHERE inline Float load(const float* values) {
+  return *reinterpret_cast<const UnalignedFloat*>(values);
 }
-
-// Where a ray's first value lies in an array of `Vectors`, counted in values.
-template <typename Vectors>
-constexpr uint32_t lane_place(uint32_t ray) {
-  return ray / kLanes * (sizeof(Vectors) / sizeof(int32_t)) + ray % kLanes;
-}
-
-// One ray in an array of structures that hold only vectors. `ray[ray->field]` is its own value.
-template <typename Vectors>
-class Lane {
- public:
-  Lane(Vectors* all, uint32_t ray) : Lane(at(all, lane_place<Vectors>(ray))) {}
-  static Lane at(Vectors* all, uint32_t place) {
-    return Lane(all, reinterpret_cast<int32_t*>(all) + place);
-  }
-
-  const Vectors* operator->() const { return layout_; }
-  int32_t& operator[](const Int& field) const { return first_[offset_of(&field)]; }
-  float& operator[](const Float& field) const {
-    return reinterpret_cast<float*>(first_)[offset_of(&field)];
-  }
-
-  void copy_from(Lane other) const {
-    for (size_t value = 0; value < sizeof(Vectors) / sizeof(int32_t); value += kLanes) {
-      first_[value] = other.first_[value];
-    }
-  }
-
- private:
-  Lane(const Vectors* layout, int32_t* first) : layout_(layout), first_(first) {}
-
-  std::ptrdiff_t offset_of(const void* field) const {
-    return static_cast<const int32_t*>(field) - reinterpret_cast<const int32_t*>(layout_);
-  }
-
-  const Vectors* layout_;
-  int32_t* first_;
-};
 
 }  // namespace voxjax

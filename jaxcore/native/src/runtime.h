@@ -34,18 +34,22 @@ ffi::Error report_errors(Body&& body) {
   }
 }
 
+enum class Memory { kHost, kDevice };
+
 // Hands out a call's operands or results in order, each as the span that it is assigned to.
 template <typename List>
 class Arguments {
  public:
-  explicit Arguments(List list) : list_(list) {}
+  explicit Arguments(List list, Memory memory = Memory::kHost) : list_(list), memory_(memory) {}
 
   template <typename Value>
   operator Span<Value>() {
     auto found = list_.template get<ffi::Buffer<type_of<Value>()>>(next_++);
     require(found.has_value(), "buffers of the documented number and types");
     if constexpr (std::is_same_v<List, ffi::RemainingRets>) {
-      prefer_huge_pages(found.value()->untyped_data(), found.value()->size_bytes());
+      if (memory_ == Memory::kHost) {
+        prefer_huge_pages(found.value()->untyped_data(), found.value()->size_bytes());
+      }
       return {found.value()->typed_data(), int64_t(found.value()->element_count())};
     } else {
       return {found.value().typed_data(), int64_t(found.value().element_count())};
@@ -62,6 +66,7 @@ class Arguments {
   }
 
   List list_;
+  Memory memory_;
   size_t next_ = 0;
 };
 

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdint>
 
+#include "anywhere.h"
 #include "span.h"
 
 namespace voxjax {
@@ -29,15 +30,15 @@ struct Sections {
     require(capacity > 0, "room for at least one dense section");
   }
 
-  bool is_uniform(int64_t section) const { return slots[section] < 0; }
-  uint16_t uniform_value(int64_t section) const { return ~slots[section]; }
+  VOXJAX_ANYWHERE bool is_uniform(int64_t section) const { return slots[section] < 0; }
+  VOXJAX_ANYWHERE uint16_t uniform_value(int64_t section) const { return ~slots[section]; }
 
   // Some valid slot, whatever `slots` holds.
-  const uint16_t* dense(int64_t section) const {
+  VOXJAX_ANYWHERE const uint16_t* dense(int64_t section) const {
     return cells + std::clamp<int64_t>(slots[section], 0, capacity - 1) * kSectionCells;
   }
 
-  uint16_t at(int64_t section, int cell) const {
+  VOXJAX_ANYWHERE uint16_t at(int64_t section, int cell) const {
     return is_uniform(section) ? uniform_value(section) : dense(section)[cell];
   }
 };

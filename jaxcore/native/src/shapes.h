@@ -21,7 +21,7 @@ struct Planes {
   Floats normal;
   Float limit;
 
-  Float along_normals(const Floats& vector) const {
+  VOXJAX_ANYWHERE Float along_normals(const Floats& vector) const {
     return normal[0] * vector[0] + normal[1] * vector[1] + normal[2] * vector[2];
   }
 };
@@ -49,7 +49,7 @@ class Shapes {
 
   // Calls `visit(first plane, end plane)` for each piece, until it returns true.
   template <typename Visit>
-  bool any_piece(uint16_t id, Outline outline, Visit&& visit) const {
+  VOXJAX_ANYWHERE bool any_piece(uint16_t id, Outline outline, Visit&& visit) const {
     if (id >= buffers_.traits.size) return false;
     const int32_t* span = buffers_.spans.data + 4 * id + 2 * outline;
     const int32_t end = std::min<int64_t>(span[1], buffers_.closes.size);
@@ -62,12 +62,12 @@ class Shapes {
   }
 
   // Fills the lanes with planes that follow each other.
-  Planes planes_from(uint32_t plane) const {
+  VOXJAX_ANYWHERE Planes planes_from(uint32_t plane) const {
     const float* x = buffers_.planes.data + place_of(plane);
     return {{load(x), load(x + kRowPlanes), load(x + 2 * kRowPlanes)}, load(x + 3 * kRowPlanes)};
   }
 
-  Planes planes_at(Int planes) const {
+  VOXJAX_ANYWHERE Planes planes_at(Int planes) const {
     const auto* numbers = reinterpret_cast<const int32_t*>(buffers_.planes.data);
     const Int places = place_of(planes);
     const auto part = [&](int n) { return float_of(look_up(numbers + n * kRowPlanes, places)); };
@@ -76,7 +76,7 @@ class Shapes {
 
  private:
   template <typename Integer>
-  static Integer place_of(Integer plane) {
+  VOXJAX_ANYWHERE static Integer place_of(Integer plane) {
     return plane / kRowPlanes * kRowNumbers + plane % kRowPlanes;
   }
 

@@ -16,11 +16,11 @@ class Column {
   Column(Span<Value> buffer)
       : values_(reinterpret_cast<float*>(buffer.data)), rows_(buffer.rows(Width)) {}
 
-  int64_t rows() const { return rows_; }
+  VOXJAX_ANYWHERE int64_t rows() const { return rows_; }
 
-  Row load(int64_t first) const {
+  VOXJAX_ANYWHERE Row load(int64_t first) const {
     if (first + kLanes <= rows_) return load_lanes(values_ + first * Width);
-    if (rows_ == 1) {
+    if (kLanes == 1 || rows_ == 1) {
       Row row;
       for (int part = 0; part < Width; ++part) row[part] = float_of(splat(word(part)));
       return row;
@@ -30,27 +30,33 @@ class Column {
     return load_lanes(padded);
   }
 
-  void store(int64_t first, const Row& row) const {
-    if (first + kLanes <= rows_) return store_lanes(values_ + first * Width, row);
+  VOXJAX_ANYWHERE void store(int64_t first, const Row& row) const {
+    if (kLanes == 1 || first + kLanes <= rows_) return store_lanes(values_ + first * Width, row);
     float padded[kLanes * Width];
     store_lanes(padded, row);
     std::memcpy(values_ + first * Width, padded, bytes_from(first));
   }
 
  private:
-  int32_t word(int part) const { return std::bit_cast<int32_t>(values_[part]); }
-  size_t bytes_from(int64_t first) const { return (rows_ - first) * Width * sizeof(float); }
-
-  static Row load_lanes(const float* values) {
-    if constexpr (Width == 3) return load_triples(values);
-    Row row;
-    std::memcpy(&row, values, sizeof(row));
-    return row;
+  VOXJAX_ANYWHERE int32_t word(int part) const { return std::bit_cast<int32_t>(values_[part]); }
+  VOXJAX_ANYWHERE size_t bytes_from(int64_t first) const {
+    return (rows_ - first) * Width * sizeof(float);
   }
 
-  static void store_lanes(float* values, const Row& row) {
-    if constexpr (Width == 3) return store_triples(values, row);
-    std::memcpy(values, &row, sizeof(row));
+  VOXJAX_ANYWHERE static Row load_lanes(const float* values) {
+    if constexpr (Width == 3) {
+      return load_triples(values);
+    } else {
+      return {voxjax::load(values)};
+    }
+  }
+
+  VOXJAX_ANYWHERE static void store_lanes(float* values, const Row& row) {
+    if constexpr (Width == 3) {
+      store_triples(values, row);
+    } else {
+      *reinterpret_cast<UnalignedFloat*>(values) = row[0];
+    }
   }
 
   float* values_;

@@ -21,7 +21,7 @@ struct Grid {
   Box bounds;
   Shapes shapes;
 
-  uint8_t stop_of(uint16_t id) const {
+  VOXJAX_ANYWHERE uint8_t stop_of(uint16_t id) const {
     return -(id <= last_state) & stops[std::min<int32_t>(id, last_state)];
   }
 };

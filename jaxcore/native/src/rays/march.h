@@ -7,28 +7,14 @@
 
 #include <span>
 
-#include "rays/pieces.h"
+#include "rays/job.h"
+#include "rays/lane.h"
 #include "rays/seal.h"
-#include "rays/step.h"
 
 namespace voxjax {
 
 constexpr int kBundleRays = 1024;
 constexpr int kBundleVectors = kBundleRays / kLanes;
-
-struct MarchOptions {
-  bool through_unloaded;
-  bool seal_diagonals;
-  bool is_sight = false;  // a shape that a ray meets only at its very end hides nothing
-};
-
-// What ended a vector of rays: a block, or unloaded space.
-struct Ending {
-  Float time;  // infinite while nothing has
-  Ints steps;  // the mirrored cell, counted from the ray's base
-  Int id;
-  Int face;  // the lowest axis that may give the normal, or `kFirstPlane` + a plane
-};
 
 // A bundle's endings, and a spare one for writes that would otherwise need a branch.
 using Endings = std::array<Ending, kBundleVectors + 1>;
@@ -88,23 +74,17 @@ class March {
   int vectors() const { return (live_ + kLanes - 1) / kLanes; }
 
   void admit(const Island island, const Ray* rays, int count, const Endings& endings) {
-    // Rounding must not cut a ray short; the exact range is applied to its ending.
-    constexpr float kSlack = 1.0f + 0x1p-21f;
     int admitted = 0;
     can_strand_ = !options_.through_unloaded && !island.fills(grid_.bounds);
     all_near_ = true;
     for (int vector = 0; vector < count; ++vector) {
       const Ray& ray = rays[vector];
       Marcher& marcher = marchers_[admitted];
-      marcher.axes = ray.axes;
-      for (int axis = 0; axis < 3; ++axis) {
-        marcher.axes[axis].base -= negate_where(ray.falling[axis], splat(island.corner[axis]));
-      }
+      marcher.axes = axes_from(island.corner, ray);
       const Passage passage = enter(island.box, marcher.axes, ray.falling, marcher.cell);
-      const Float still_inside = float_of(bits_of(passage.exit) - 1);  // the float before the exit
       marcher.time = passage.entry;
-      marcher.time_limit = min(ray.range / ray.rate * kSlack, endings[vector].time);
-      if (!can_strand_) marcher.time_limit = min(marcher.time_limit, still_inside);
+      marcher.time_limit = min(ray.time_limit(), endings[vector].time);
+      if (!can_strand_) marcher.time_limit = min(marcher.time_limit, passage.last_time());
       const Mask enters =
           passage.exists() & (ray.valid != 0) & (marcher.time <= marcher.time_limit);
       all_near_ &= !lane_bits(enters & (marcher.time_limit > kNearTime));
@@ -147,13 +127,7 @@ class March {
   void flag_diagonals() {
     for (int vector = 0, end = vectors(); vector < end; ++vector) {
       Marcher& marcher = marchers_[vector];
-      Int stepped{};
-      for (int axis = 0; axis < 3; ++axis) {
-        const Mask crossed = marcher.axes[axis].crossing(marcher.cell[axis]) == marcher.time;
-        stepped |= crossed ? splat(1 << axis) : Int{};
-      }
-      const Mask diagonal = ((stepped & (stepped - 1)) != 0) & (marcher.time > 0.0f);
-      marcher.state |= diagonal ? stepped << kDiagonalShift : Int{};
+      marcher.state |= diagonal_axes(marcher.axes, marcher.cell, marcher.time) << kDiagonalShift;
     }
   }
 
@@ -207,7 +181,7 @@ class March {
     if (shaped == 0) return listed;
     for (const int place : std::span(at_shapes_, shaped)) {
       const int ray = listed_[place];
-      const Entry entry = enter_shape(grid_.shapes, *ids_[place], stay_of(ray, Cell{}));
+      const Entry entry = enter_shape(grid_.shapes, *ids_[place], stay_in(ray, Cell{}));
       const Lane<Marcher> marcher(marchers_, ray);
       marcher[marcher->time] = entry.time;  // one that passes gets its next time from its leap
       faces_[ray] = entry.face_or(0);
@@ -281,30 +255,21 @@ class March {
     return false;
   }
 
-  // Returns a ray as the cell `beside` its own sees it, from now until it would leave its own. A
-  // whole vector of rays takes fewer instructions than the one.
-  Stay stay_of(uint32_t ray, const Cell& beside) const {
+  // A whole vector of rays takes fewer instructions than the one.
+  Stay stay_in(uint32_t ray, const Cell& beside) const {
     const Marcher& marcher = marchers_[ray / kLanes];
-    const int lane = ray % kLanes;
-    Stay stay;
-    Float end = splat(kInfinity);
-    for (int axis = 0; axis < 3; ++axis) {
-      const Axis& along = marcher.axes[axis];
-      const Int falling = marcher.cell[axis] >> 31, sign = falling << 31;
-      const Int corner = marcher.cell[axis] + beside[axis] - falling;
-      const Float origin = along.offset - to_float(corner - along.base);
-      stay.origin[axis] = lane_of(float_of(bits_of(origin) ^ sign), lane);
-      stay.velocity[axis] = lane_of(float_of(bits_of(along.speed) ^ sign), lane);
-      end = min(end, along.crossing(marcher.cell[axis] + 1));
-    }
-    stay.start = lane_of(marcher.time, lane);
-    stay.end = lane_of(end, lane);
-    stay.sight_end = options_.is_sight ? lane_of(marcher.time_limit, lane) : splat(kInfinity);
-    return stay;
+    const Float sight_end = options_.is_sight ? marcher.time_limit : splat(kInfinity);
+    const Stay all = stay_of(marcher.axes, marcher.cell, beside, marcher.time, sight_end);
+    const auto own = [&](Float values) { return lane_of(values, ray % kLanes); };
+    return {{own(all.origin[0]), own(all.origin[1]), own(all.origin[2])},
+            {own(all.velocity[0]), own(all.velocity[1]), own(all.velocity[2])},
+            own(all.start),
+            own(all.end),
+            own(all.sight_end)};
   }
 
   bool ends_on_shape(int ray, Lane<Ending> ending, uint16_t id) {
-    const Entry entry = enter_shape(grid_.shapes, id, stay_of(ray, Cell{}));
+    const Entry entry = enter_shape(grid_.shapes, id, stay_in(ray, Cell{}));
     if (!entry.exists()) return false;
     record(Lane<Marcher>(marchers_, ray), ending, id, entry.face_or(0));
     ending[ending->time] = entry.time;
@@ -315,23 +280,18 @@ class March {
     const Lane<Marcher> marcher(marchers_, ray);
     Cell own;
     for (int axis = 0; axis < 3; ++axis) own[axis] = marcher[marcher->cell[axis]];
-    const auto touch = [&](const Cell& beside, int face) -> std::optional<Seal> {
+    const auto touch = [&](const Cell& beside, int face) {
       Cell cell;
-      for (int axis = 0; axis < 3; ++axis)
+      for (int axis = 0; axis < 3; ++axis) {
         cell[axis] = (own[axis] + beside[axis]) ^ own[axis] >> 31;
+      }
       const uint16_t id = id_at(grid_.blocks, island, cell);
-      if (grid_.stop_of(id) == kCube) return Seal{beside, id, face};
-      if (grid_.stop_of(id) != kShape) return std::nullopt;
-      Stay instant = stay_of(ray, beside);
-      instant.end = instant.start;
-      const Entry entry = enter_shape(grid_.shapes, id, instant);
-      if (!entry.exists()) return std::nullopt;
-      return Seal{beside, id, entry.face_or(face)};
+      return seal_of(grid_, id, beside, face, [&] { return stay_in(ray, beside); });
     };
-    const auto seal = find_seal(marcher[marcher->state] >> kDiagonalShift, touch);
-    if (!seal) return false;
-    for (int axis = 0; axis < 3; ++axis) marcher[marcher->cell[axis]] += seal->beside[axis];
-    record(marcher, ending, seal->id, seal->face);
+    const Seal seal = find_seal(marcher[marcher->state] >> kDiagonalShift, touch);
+    if (!seal.exists) return false;
+    for (int axis = 0; axis < 3; ++axis) marcher[marcher->cell[axis]] += seal.beside[axis];
+    record(marcher, ending, seal.id, seal.face);
     return true;
   }
 

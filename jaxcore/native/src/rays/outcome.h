@@ -1,13 +1,21 @@
 // Turns what ended a ray into the fields of jaxcore.Hits.
 #pragma once
 
-#include "rays/march.h"
+#include "rays/pieces.h"
 
 namespace voxjax {
 
 enum Status : int32_t { kHit, kOutOfRange, kLeftWorld, kReachedUnloaded, kInvalid };
 
-inline Int status_of(const Ray& ray, const Ending& ending, const Box& bounds) {
+// What ended a ray: a block, or unloaded space.
+struct Ending {
+  Float time = splat(kInfinity);  // infinite while nothing has
+  Ints steps{};                   // the mirrored cell, counted from the ray's base
+  Int id{};
+  Int face{};  // the lowest axis that may give the normal, or `kFirstPlane` + a plane
+};
+
+VOXJAX_ANYWHERE inline Int status_of(const Ray& ray, const Ending& ending, const Box& bounds) {
   const Mask in_range = (ending.time < kInfinity) & (ending.time * ray.rate <= ray.range);
   const Mask hit = in_range & (ending.id != kUnloaded);
   Int miss = splat(kLeftWorld);
@@ -26,8 +34,8 @@ struct Surface {
 
 // The point is put exactly on the face and kept within the cell, so that another ray can start
 // from it. A miss keeps its origin.
-inline Surface surface_of(const Ray& ray, const Ending& ending, Mask hit, const Floats& origin,
-                          const Ints& origin_cell) {
+VOXJAX_ANYWHERE inline Surface surface_of(const Ray& ray, const Ending& ending, Mask hit,
+                                          const Floats& origin, const Ints& origin_cell) {
   Surface surface;
   Mask wants_normal = hit;
   for (int axis = 0; axis < 3; ++axis) {
@@ -49,12 +57,13 @@ inline Surface surface_of(const Ray& ray, const Ending& ending, Mask hit, const 
   return surface;
 }
 
-inline Float in_cell(Float along) { return min(max(along, Float{}), splat(1.0f)); }
+VOXJAX_ANYWHERE inline Float in_cell(Float along) { return min(max(along, Float{}), splat(1.0f)); }
 
 // Replaces the points and normals of the rays that ended on a plane within their cells. A point is
 // rounded away from the block, so that another ray can start from it.
-inline void move_onto_shapes(const Shapes& shapes, const Ray& ray, const Ending& ending,
-                             Mask on_plane, const Ints& origin_cell, Surface& surface) {
+VOXJAX_ANYWHERE inline void move_onto_shapes(const Shapes& shapes, const Ray& ray,
+                                             const Ending& ending, Mask on_plane,
+                                             const Ints& origin_cell, Surface& surface) {
   const Planes plane = shapes.planes_at(on_plane ? ending.face - kFirstPlane : Int{});
   Floats within;
   for (int axis = 0; axis < 3; ++axis) {

@@ -26,12 +26,30 @@ struct Stay {
   Float sight_end;          // a plane on which it arrives only then hides nothing
 };
 
+// Returns rays as the cells `beside` their own see them, from `time` until they would leave their
+// own. Cells are counted from an island's corner, so their sign tells if they are mirrored.
+VOXJAX_ANYWHERE inline Stay stay_of(const Axes& axes, const Ints& cell, const Cell& beside,
+                                    Float time, Float sight_end) {
+  Stay stay = {{}, {}, time, splat(kInfinity), sight_end};
+  for (int axis = 0; axis < 3; ++axis) {
+    const Int falling = cell[axis] >> 31, sign = falling << 31;
+    const Int corner = cell[axis] + beside[axis] - falling;
+    const Float origin = axes[axis].offset - to_float(corner - axes[axis].base);
+    stay.origin[axis] = float_of(bits_of(origin) ^ sign);
+    stay.velocity[axis] = float_of(bits_of(axes[axis].speed) ^ sign);
+    stay.end = min(stay.end, axes[axis].crossing(cell[axis] + 1));
+  }
+  return stay;
+}
+
 struct Entry {
   float time;     // infinite if the ray does not enter
   int32_t plane;  // `kNoPlane` if it is within the shape as it comes into the cell
 
-  bool exists() const { return time < kInfinity; }
-  int32_t face_or(int32_t axis) const { return plane == kNoPlane ? axis : kFirstPlane + plane; }
+  VOXJAX_ANYWHERE bool exists() const { return time < kInfinity; }
+  VOXJAX_ANYWHERE int32_t face_or(int32_t axis) const {
+    return plane == kNoPlane ? axis : kFirstPlane + plane;
+  }
 };
 
 // The times between which a ray is on the inner side of each plane.
@@ -41,11 +59,11 @@ struct Crossings {
 
 // As with cells, a ray that lies in a face belongs to what is above that face. So it counts as
 // within a plane whose normal points down or back.
-inline Float side_of_face(const Floats& normal) {
+VOXJAX_ANYWHERE inline Float side_of_face(const Floats& normal) {
   return normal[1] != 0.0f ? normal[1] : normal[0] != 0.0f ? normal[0] : normal[2];
 }
 
-inline Crossings cross(const Planes& planes, const Stay& stay, Float doubt) {
+VOXJAX_ANYWHERE inline Crossings cross(const Planes& planes, const Stay& stay, Float doubt) {
   Float height = planes.along_normals(stay.origin) - planes.limit;
   // Adding 0 turns -0.0 into it, so that a parallel ray leaves never if it is within, else at once.
   const Float climb = planes.along_normals(stay.velocity) + 0.0f, never = splat(kInfinity);
@@ -62,7 +80,8 @@ inline Crossings cross(const Planes& planes, const Stay& stay, Float doubt) {
           entering ? exit_if_entering : crossing};
 }
 
-inline Entry enter_piece(const Shapes& shapes, int first, int end, const Stay& stay, Float doubt) {
+VOXJAX_ANYWHERE inline Entry enter_piece(const Shapes& shapes, int first, int end, const Stay& stay,
+                                         Float doubt) {
   Float earliest = stay.start * (1 - kDoubt), exits = stay.end, entries = splat(-kInfinity);
   Int entered_by{};
   for (int plane = first; plane < end; plane += kLanes) {
@@ -75,14 +94,14 @@ inline Entry enter_piece(const Shapes& shapes, int first, int end, const Stay& s
   const Float exit = least(exits);
   if (lane_bits((earliest > exit) | (exit <= 0.0f))) return {kInfinity, kNoPlane};
   const Float latest = greatest(entries);
-  const int lane = std::countr_zero(lane_bits(entries == latest)) % kLanes;
+  const int lane = lowest_lane(entries == latest);
   const int32_t plane = std::bit_cast<std::array<int32_t, kLanes>>(entered_by)[lane] + lane;
   const bool is_within = lane_bits(latest < stay.start);
   return {first_lane(max(min(latest, exit), stay.start)), plane | -is_within};
 }
 
 // Finds the first piece of a block's surface that the ray meets during its stay.
-inline Entry enter_shape(const Shapes& shapes, uint16_t id, const Stay& stay) {
+VOXJAX_ANYWHERE inline Entry enter_shape(const Shapes& shapes, uint16_t id, const Stay& stay) {
   const auto& [x, y, z] = stay.origin;
   const Float doubt = kDoubt * (magnitude(x) + magnitude(y) + magnitude(z) + 1);
   Entry nearest = {kInfinity, kNoPlane};

@@ -20,11 +20,13 @@ struct Axis {
   Float offset;  // in (-1, 1)
   Float speed;   // 0 or more
 
-  Int first_cell() const { return minus_one_where(offset < 0.0f, base); }
-  Float crossing(Int plane) const { return (to_float(plane - base) - offset) / speed; }
+  VOXJAX_ANYWHERE Int first_cell() const { return minus_one_where(offset < 0.0f, base); }
+  VOXJAX_ANYWHERE Float crossing(Int plane) const {
+    return (to_float(plane - base) - offset) / speed;
+  }
 
   // The cell that the ray is in at `time`. Only the nearest plane can be in doubt.
-  Int cell_at(Float time) const {
+  VOXJAX_ANYWHERE Int cell_at(Float time) const {
     const Int plane = base + nearest(offset + speed * time);
     return minus_one_where(crossing(plane) > time, plane);
   }
@@ -39,14 +41,27 @@ struct Ray {
   Float rate;    // units of `range` per unit of time
   Float range;
   Int valid;
+
+  // Rounding must not cut a ray short; the exact range is applied to its ending.
+  VOXJAX_ANYWHERE Float time_limit() const { return range / rate * (1.0f + 0x1p-21f); }
 };
 
-inline Int negate_where(Int falling, Int value) { return (value ^ falling) - falling; }
+VOXJAX_ANYWHERE inline Int negate_where(Int falling, Int value) {
+  return (value ^ falling) - falling;
+}
+
+VOXJAX_ANYWHERE inline Axes axes_from(const Cell& corner, const Ray& ray) {
+  Axes axes = ray.axes;
+  for (int axis = 0; axis < 3; ++axis) {
+    axes[axis].base -= negate_where(ray.falling[axis], splat(corner[axis]));
+  }
+  return axes;
+}
 
 // Scales the direction by a power of two, which loses nothing, so that its largest part is in
 // [2, 4). With `range_is_fraction` the range counts lengths of the direction instead of blocks.
-inline Ray start_ray(const Floats& origin, const Ints& origin_cell, const Floats& direction,
-                     Float range, bool range_is_fraction) {
+VOXJAX_ANYWHERE inline Ray start_ray(const Floats& origin, const Ints& origin_cell,
+                                     const Floats& direction, Float range, bool range_is_fraction) {
   constexpr int32_t kExponent = 0x7F800000;
   constexpr float kNegligible = 0x1p-60f, kLimit = kCoordinateLimit;
   const Int exponent =
@@ -83,10 +98,11 @@ struct Passage {
   Floats entries;  // per axis
   Float entry, exit;
 
-  Mask exists() const { return entry < exit; }
+  VOXJAX_ANYWHERE Mask exists() const { return entry < exit; }
+  VOXJAX_ANYWHERE Float last_time() const { return float_of(bits_of(exit) - 1); }
 };
 
-inline Passage pass_through(const Box& box, const Axes& axes, const Ints& falling) {
+VOXJAX_ANYWHERE inline Passage pass_through(const Box& box, const Axes& axes, const Ints& falling) {
   Passage passage;
   passage.entry = Float{};
   passage.exit = splat(kInfinity);
@@ -107,7 +123,8 @@ inline Passage pass_through(const Box& box, const Axes& axes, const Ints& fallin
 }
 
 // Finds the cell in which the ray first is in `box`, if the passage exists.
-inline Passage enter(const Box& box, const Axes& axes, const Ints& falling, Ints& cell) {
+VOXJAX_ANYWHERE inline Passage enter(const Box& box, const Axes& axes, const Ints& falling,
+                                     Ints& cell) {
   const Passage passage = pass_through(box, axes, falling);
   cell = passage.first;
   if (!lane_bits(passage.entry > 0.0f)) return passage;
@@ -121,7 +138,7 @@ inline Passage enter(const Box& box, const Axes& axes, const Ints& falling, Ints
 
 // Whether the ray came into `cell` through its face on this axis, at `time`. A ray that starts on
 // a face is inside the cell above that face, so at time 0 only a falling ray crosses it.
-inline Mask enters_by(const Axis& axis, Int falling, Int cell, Float time) {
+VOXJAX_ANYWHERE inline Mask enters_by(const Axis& axis, Int falling, Int cell, Float time) {
   return (axis.crossing(cell) == time) & ((time > 0.0f) | (falling != 0));
 }
 
@@ -132,7 +149,7 @@ constexpr int32_t leap_by(int unit_bits) { return unit_bits << 8; }
 constexpr int32_t kOctetLeap = leap_by(1), kBrickLeap = leap_by(2), kSectionLeap = leap_by(5);
 
 // The last cell of a leap's box.
-inline Ints last_of_leap(Int leap, const Ints& cell) {
+VOXJAX_ANYWHERE inline Ints last_of_leap(Int leap, const Ints& cell) {
   const Int unit_bits = leap >> 8 & 7, inside_unit = (1 << unit_bits) - 1;
   const Int across = (leap & 7) << unit_bits, upright = (leap >> 3 & 7) << unit_bits;
   // A brick's reach tells nothing of what lies beyond its own section.
@@ -149,7 +166,7 @@ inline Ints last_of_leap(Int leap, const Ints& cell) {
 constexpr float kNearTime = 0x1p18f;
 
 // Moves a ray that stays near its origin into the first cell beyond its leap's box.
-inline void leap_nearby(const Axes& axes, Int leap, Ints& cell, Float& time) {
+VOXJAX_ANYWHERE inline void leap_nearby(const Axes& axes, Int leap, Ints& cell, Float& time) {
   const Ints last = last_of_leap(leap, cell);
   time = min(min(axes[0].crossing(last[0] + 1), axes[1].crossing(last[1] + 1)),
              axes[2].crossing(last[2] + 1));
@@ -158,7 +175,8 @@ inline void leap_nearby(const Axes& axes, Int leap, Ints& cell, Float& time) {
 
 // The same for any ray, though far from its origin planes share their times. It also stops at the
 // side of `box`, and returns whether the ray is then outside.
-inline Mask leap_within(const Box& box, const Axes& axes, Int leap, Ints& cell, Float& time) {
+VOXJAX_ANYWHERE inline Mask leap_within(const Box& box, const Axes& axes, Int leap, Ints& cell,
+                                        Float& time) {
   Ints last = last_of_leap(leap, cell), end;
   Floats arrival;
   for (int axis = 0; axis < 3; ++axis) {

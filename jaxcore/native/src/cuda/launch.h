@@ -1,0 +1,15 @@
+// All that the handlers see of CUDA, so that nvcc need not read XLA's headers.
+#pragma once
+
+#include "rays/job.h"
+#include "rays/plain.h"
+
+struct CUstream_st;
+
+namespace voxjax {
+
+// Each puts a thread for every ray on the stream, and throws if CUDA refuses that.
+void launch(CUstream_st* stream, const Job& job);
+void launch(CUstream_st* stream, const PlainWalk& walk);
+
+}  // namespace voxjax
