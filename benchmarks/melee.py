@@ -12,7 +12,7 @@ import jaxcore
 from benchmarks.scalar_clipping import clip_boxes
 from benchmarks.timing import best_seconds, grows_linearly
 from pipelines import EXAMPLE_PACK, Arena, Bodies, InteractionAssets, World
-from pipelines.melee.bodies import HITBOX
+from pipelines.bench.contests import swings
 
 PAIRS = 1 << 16
 ENTITIES, SWINGING = 10_000, 1_000
@@ -23,13 +23,7 @@ _SWING_TICKS, _TIMED_TICKS = 15, 60
 
 
 def measure_clipping() -> None:
-    """The wedges of a sword's swing, against hitboxes that stand in and around them."""
-    random = np.random.default_rng(0)
-    before, (yaw, pitch) = random.uniform(0, 0.7, PAIRS), random.uniform(-0.5, 0.5, (2, PAIRS))
-    swing = jaxcore.Horizontal(np.pi / 2, 0.1, 2.75, 0.5, 0.5, (-1, 0, 0))
-    projections = swing.projection(before, before + 0.3)
-    feet = random.uniform((-2, -2.5, -3.5), (2, -0.5, 0), (PAIRS, 3))
-    boxes = jaxcore.Box(feet + HITBOX.low, feet + HITBOX.high)
+    projections, yaw, pitch, boxes = swings(PAIRS)
     matrices = projections @ jaxcore.direction_view(yaw, pitch)
     given = jax.device_put((projections, np.zeros(3), yaw, pitch, boxes))
     kernel = jax.jit(jaxcore.hit_boxes)

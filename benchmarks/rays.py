@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from benchmarks.scenes import chosen_scenes
 from benchmarks.timing import best_seconds, meets_goal
 from pipelines import World
+from pipelines.bench import contests
 from pipelines.pictures.camera import Camera
 
 GOAL, WORST_ALLOWED = 4.0, 1.5
@@ -38,14 +39,7 @@ def mesh_of(triangles: NDArray[Any]) -> Any:
 
 
 def scattered_rays(solid: NDArray[np.bool_]) -> Rays:
-    """In all directions from the cells in which one could stand, above ground and below."""
-    random = np.random.default_rng(0)
-    standing = np.argwhere(np.roll(solid, 1, axis=1) & ~solid)
-    origins = standing[random.integers(len(standing), size=RAYS)] + random.uniform(
-        0.1, 0.9, (RAYS, 3)
-    )
-    directions = random.standard_normal((RAYS, 3))
-    return origins, directions / np.linalg.norm(directions, axis=1, keepdims=True)
+    return contests.scattered_rays(solid, RAYS)
 
 
 def camera_rays(solid: NDArray[np.bool_]) -> Rays:

@@ -32,8 +32,15 @@ def chosen_scenes(description: str | None) -> Iterator[Scene]:
     )
     parser.add_argument("--blocks", action="append", help="block definitions")
     parser.add_argument("--box", nargs=6, type=int, help="the low and the high corner to load")
+    parser.add_argument("--tile", type=int, default=1, help="repeats each scene along x and z")
     arguments = parser.parse_args()
+    for scene in _scenes(parser, arguments):
+        yield dataclasses.replace(
+            scene, ids=np.tile(scene.ids, (arguments.tile, 1, arguments.tile))
+        )
 
+
+def _scenes(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> Iterator[Scene]:
     for path in arguments.worlds:
         if path.suffix == ".npz":
             yield _from_arrays(path)

@@ -22,7 +22,9 @@ def imported_packages(path):
 
 
 def test_jaxcore_never_imports_pipelines():
-    imports = {path: set(imported_packages(path)) for path in (ROOT / "jaxcore").rglob("*.py")}
+    imports = {
+        path: set(imported_packages(path)) for path in Path(jaxcore.__file__).parent.rglob("*.py")
+    }
     assert any("jax" in packages for packages in imports.values())
     assert [path for path, packages in imports.items() if "pipelines" in packages] == []
 

@@ -14,7 +14,7 @@ from jaxcore.batching import map_in_turn
 from jaxcore.light import borders, materials, planes
 from jaxcore.light.flood import Medium, flood
 from jaxcore.light.heights import LAYERS
-from jaxcore.light.planes import LAYER, Packed, Plane, Planes, plane_of, union
+from jaxcore.light.planes import Packed, Plane, Planes, plane_of, union
 from jaxcore.light.types import (
     IMPASSABLE,
     NOT_A_BLOCK,

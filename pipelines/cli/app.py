@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import typer
 
-from pipelines.cli import convert, demo, info, lighting, raycast, relight, render, weapon
+from pipelines.cli import bench, convert, demo, info, lighting, raycast, relight, render, weapon
 from pipelines.cli.terminal import complain
 from pipelines.errors import AssetWarning, DamageWarning, UnknownBlocksWarning
 
@@ -29,6 +29,7 @@ for command in (
     relight.relight,
     convert.convert,
     weapon.weapon,
+    bench.bench,
 ):
     app.command()(command)
 app.add_typer(lighting.app, name="lighting")

@@ -25,6 +25,7 @@ class Backend(enum.StrEnum):
     native = enum.auto()
     scalar = enum.auto()
     portable = enum.auto()
+    cuda = enum.auto()
 
 
 Corners = tuple[int, int, int, int, int, int]
@@ -51,7 +52,7 @@ CalculationOption = Annotated[
 ]
 BackendOption = Annotated[
     Backend | None,
-    typer.Option(metavar="NAME", help="native, scalar or portable. Default: the fastest."),
+    typer.Option(metavar="NAME", help="native, scalar, portable or cuda. Default: the fastest."),
 ]
 WorkersOption = Annotated[int, typer.Option(min=1, metavar="N", help="Local worker processes.")]
 SchedulerOption = Annotated[

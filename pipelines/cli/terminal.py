@@ -3,7 +3,7 @@
 import contextlib
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import rich.console
@@ -30,6 +30,14 @@ def report(result: Mapping[str, Any], lines: Mapping[str, object], as_json: bool
     for label, value in lines.items():
         for place, row in enumerate(value if isinstance(value, list) else [value]):
             print(f"{'' if place else label:{width}}  {one_line(row)}")
+
+
+def print_table(rows: Sequence[Sequence[str]], alignments: str) -> None:
+    """Takes `<` or `>` for each column."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = zip(row, alignments, widths, strict=True)
+        print("  ".join(f"{cell:{side}{width}}" for cell, side, width in cells).rstrip())
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ import typer
 from pipelines.arena.arena import Event
 from pipelines.arena.trial import FIGHTER, Trial
 from pipelines.cli.common import JsonOption
-from pipelines.cli.terminal import one_line
+from pipelines.cli.terminal import one_line, print_table
 from pipelines.interactions.assets import EXAMPLE_PACK, InteractionAssets
 from pipelines.interactions.roots import BUTTONS
 from pipelines.output import check_destination, replacing
@@ -95,10 +95,7 @@ def _print_table(rows: list[dict[str, Any]]) -> None:
         tick, time, _, kind, name, *details = row.items()
         said = ", ".join(f"{key} {_shown(value)}" for key, value in details if value is not False)
         lines.append((str(tick[1]), f"{time[1]:.3f}", kind[1], one_line(name[1]), one_line(said)))
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        cells = zip(line, ">><<<", widths, strict=True)
-        print("  ".join(f"{cell:{side}{width}}" for cell, side, width in cells).rstrip())
+    print_table(lines, ">><<<")
 
 
 def _shown(value: Any) -> str:

@@ -1,0 +1,1 @@
+"""Checks and times the kernels on whatever device is present."""
