@@ -18,10 +18,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-@pytest.fixture(params=["native", "scalar", "portable"], scope="session")
+@pytest.fixture(params=available_backends(), scope="session")
 def backend(request):
-    if request.param not in available_backends():
-        pytest.skip("the native kernels were not built")
     return request.param
 
 

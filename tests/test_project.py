@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import jaxcore
+from jaxcore.native.library import instruction_set
 from pipelines.formats.native import library
 
 ROOT = Path(__file__).parents[1]
@@ -33,7 +34,7 @@ def test_jaxcore_never_imports_pipelines():
     not os.environ.get("VOXJAX_REQUIRE_NATIVE"), reason="only where they are required"
 )
 def test_the_native_kernels_loaded():
-    assert "native" in jaxcore.available_backends()
+    assert instruction_set() is not None
     assert library.load() is not None
 
 

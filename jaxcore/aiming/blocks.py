@@ -49,9 +49,10 @@ def target_block(
     it at once. `skip` is `[..., cell, 3]`, cells that are passed whatever they hold.
     """
     rays = as_rays(origins, origin_cell, directions, max_distance)
-    skipped = as_cells(np.zeros((0, 3), np.int32) if skip is None else skip, "skip")
-    flags = as_stops(grid, stops, shapes=False)
-    return _target_block(grid, flags, rays, jnp.atleast_2d(skipped), backend)
+    skipped = None if skip is None else jnp.atleast_2d(as_cells(skip, "skip"))
+    return _target_block(
+        grid, None if stops is None else as_flags(grid, stops), rays, skipped, backend
+    )
 
 
 def target_in_set(
@@ -72,7 +73,9 @@ def target_in_set(
 
 
 @functools.partial(jax.jit, static_argnames="backend")
-def _target_block(grid: Grid, stops: Array, rays: Rays, skip: Array, backend: str | None) -> Hits:
+def _target_block(grid: Grid, flags: Any, rays: Rays, skip: Any, backend: str | None) -> Hits:
+    stops = as_stops(grid, flags, shapes=False)
+    skip = jnp.zeros((0, 3), jnp.int32) if skip is None else skip
     batch = leading_axes((rays[:3], jnp.empty((*skip.shape[:-2], 3))), rays.ranges)
     rays = Rays._make([*spread(rays[:3], (*batch, 3)), spread(rays.ranges, batch)])
     aim = functools.partial(_aim, grid, stops, MarchOptions(backend=backend))

@@ -17,7 +17,7 @@ from pipelines.arena.scheduler import Scheduler
 from pipelines.device import capacity, padded
 from pipelines.errors import FormatError
 from pipelines.interactions.assets import InteractionAssets
-from pipelines.interactions.chain import Chain, Sweep
+from pipelines.interactions.chain import TIME_SLACK, Chain, Sweep
 from pipelines.interactions.stats import USUAL_STATS, Stat, as_stat
 from pipelines.interactions.steps.selecting import Pick
 from pipelines.melee.bodies import EYE_HEIGHT, HITBOX, Bodies
@@ -153,6 +153,7 @@ class Arena:
             raise ValueError(f"the entity {entity.id} is of another arena")
         row, last = entity.row, self._entities[-1]
         self._abort(entity._chains)
+        entity._last_body = rows_of(self._bodies, [row])
         for field in self._bodies:
             field[row] = field[last.row]
         self._entities[row], last._row = last, row
@@ -175,15 +176,17 @@ class Arena:
         self.time = self.ticks / self.tick_rate
         errors, self._scheduler.errors = self._scheduler.errors, []
         if errors:
+            for other in dict.fromkeys(map(str, errors)).keys() - {str(errors[0])}:
+                errors[0].add_note(f"In the same tick: {other}")
             raise errors[0]
         events, self._events = self._events, []
         return events
 
     def run(self, seconds: float) -> list[Event]:
-        """Runs the ticks of so many seconds, and returns their events."""
+        """Runs the ticks that begin within so many seconds, and returns their events."""
         events: list[Event] = []
         try:
-            for _ in range(round(seconds * self.tick_rate)):
+            for _ in range(math.ceil((seconds - TIME_SLACK) * self.tick_rate)):
                 events += self.tick()
         except Exception:
             self._events[:0] = events

@@ -24,9 +24,9 @@ class Buttons:
             self._new.pop()._new_presses.clear()
 
     def take(self) -> list[tuple[Press, Entity]]:
-        """Returns the open presses. `offer` keeps each open for as long as it needs to be."""
+        """Returns the open presses, clicks before repeats. `offer` keeps those open that must be."""
         taken, self._open = self._open, {}
-        return list(taken.items())
+        return sorted(taken.items(), key=lambda pair: not pair[0].is_fresh)
 
     def offer(self, press: Press, entity: Entity) -> Chain | None:
         """Returns the chain that a press starts in this tick, if any."""

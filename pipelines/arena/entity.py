@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from pipelines.interactions.chain import Chain, Press
 from pipelines.interactions.charging import ChargeInput
 from pipelines.interactions.damage import take_damage
@@ -25,10 +27,17 @@ class _BodyField:
         self._name = name
 
     def __get__(self, entity: "Entity", owner: type | None = None) -> Any:
-        return getattr(entity.arena._bodies, self._name)[entity.row].copy() if entity else self
+        if entity is None:
+            return self
+        if entity._row is None:
+            return getattr(entity._last_body, self._name)[0].copy()
+        return getattr(entity.arena._bodies, self._name)[entity._row].copy()
 
     def __set__(self, entity: "Entity", value: Any) -> None:
-        getattr(entity.arena._bodies, self._name)[entity.row] = require(value, self._name)
+        field = getattr(entity.arena._bodies, self._name)
+        if np.shape(value) != field.shape[1:]:
+            raise ValueError(f"{self._name} must have the shape {field.shape[1:]}, not {value!r}")
+        field[entity.row] = require(value, self._name)
 
 
 class Entity:
@@ -37,7 +46,7 @@ class Entity:
     Attributes:
         id: Names it in events. No other entity of its arena ever has it.
         kind: `Player`, `Npc`, `ItemDrop` or `Projectile`.
-        position: Of its feet. `yaw`, `pitch` and `eye_height` are as in `Bodies` too.
+        position: Of its feet, as a copy. `yaw`, `pitch` and `eye_height` are as in `Bodies` too.
         body_yaw: Which way it guards, if that is not where it looks.
         effects: The names of its active effects. None runs out by itself.
         inventory: Items by id, or None for an endless supply of everything.
@@ -58,6 +67,7 @@ class Entity:
         self.game_mode, self.movement = "Adventure", set[str]()
         self.latency, self.last_charge = 0, 0.0
         self._row: int | None = None
+        self._last_body: Any = None  # once it is removed, for the arrows that it left in the air
         self._stats, self._is_invulnerable = stats, False
         self._item: Item | None = None
         self._presses: dict[str, Press] = {}  # the latest of each button
@@ -149,8 +159,6 @@ class Entity:
             hold: The seconds after which it is released, exactly. By default `release` does that.
             root: The root interaction to start, in place of the item's.
         """
-        if button not in BUTTONS:
-            raise ValueError(f"a button is one of {', '.join(BUTTONS)}, not {button!r}")
         if not hold >= 0:
             raise ValueError(f"hold must be 0 seconds or more, not {hold!r}")
         chosen, now = None if root is None else self.arena.assets.root(root), self.arena.time
@@ -159,6 +167,8 @@ class Entity:
         self.arena._buttons.note(self, self._presses[button])
 
     def release(self, button: str = "Primary") -> None:
+        if button not in BUTTONS:
+            raise ValueError(f"a button is one of {', '.join(BUTTONS)}, not {button!r}")
         if press := self._presses.get(button):
             press.release_time = min(press.release_time, self.arena.time)
 

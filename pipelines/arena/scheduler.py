@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from pipelines.errors import FormatError
 from pipelines.interactions.chain import Chain, Sweep
 
 Answer = Callable[[Sequence[tuple[Chain, Sweep]]], Iterable[Any]]
@@ -59,7 +60,7 @@ class Scheduler:
             request = chain.advance(given)
         except Exception as error:
             self._advancing = None
-            self._fail([chain], error)
+            self._fail(chain, error)
             return None
         self._advancing = None
         if chain.is_running:
@@ -75,13 +76,15 @@ class Scheduler:
         try:
             return list(zip(chains, answer(asking), strict=True))
         except ValueError as error:
-            self._fail(chains, error)
+            if len(asking) > 1:  # the others must not suffer for it
+                return [pair for each in asking for pair in self._answered([each], answer)]
+            assert chains[0].step is not None
+            self._fail(chains[0], FormatError(f"{chains[0].step.place}: {error}"))
             return []
 
-    def _fail(self, chains: Sequence[Chain], error: Exception) -> None:
+    def _fail(self, chain: Chain, error: Exception) -> None:
         self.errors.append(error)
-        for chain in chains:
-            self.abort(other for other in chain.user._chains if other.origin is chain.origin)
+        self.abort(other for other in chain.user._chains if other.origin is chain.origin)
 
     def _take_launched(self) -> list[Chain]:
         launched, self._launched = self._launched, []

@@ -1,21 +1,26 @@
 """Tries a weapon on dummies that stand still."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.arena.arena import Arena, Event
+from pipelines.arena.entity import Entity
+from pipelines.errors import FormatError
 from pipelines.interactions.assets import InteractionAssets
 from pipelines.interactions.stats import HEALTH
 from pipelines.melee.bodies import Bodies
 
-FIGHTER = 0
-"""The fighter's id. The dummies' follow."""
+Places = NDArray[np.float64]
 
-_LONGEST_AFTER_RELEASE = 60  # seconds
+TICK_RATE = 30
+
+_LONGEST_WAIT = 60  # seconds
 _DUMMY_HEALTH = 1e6
+_OUT_OF_REACH = 1000  # blocks
 
 
 class Trial(NamedTuple):
@@ -28,34 +33,49 @@ class Trial(NamedTuple):
     hold: float
     presses: int
 
-    def run(self, dummies: NDArray[np.float64]) -> tuple[Arena, list[Event]]:
-        arena = Arena(None, self.assets)
-        fighter = arena.spawn((0, 0, 0), item=self.item)
+    def run(self, dummies: Places, fighters: Places | None = None) -> Iterator[Event]:
+        """Yields the events, also those before an error. The dummies have the first ids."""
         if self.root is None and self.button not in self.assets.item(self.item or "").roots:
             own = ", ".join(self.assets.item(self.item or "").roots) or "no button"
             raise ValueError(f"the item {self.item} has nothing for {self.button}, only for {own}")
+        arena = Arena(None, self.assets, tick_rate=TICK_RATE)
         arena.spawn_many(Bodies.at(dummies, yaw=math.pi), kind="Npc", stats={HEALTH: _DUMMY_HEALTH})
-        events = []
-        for _ in range(self.presses):
-            while arena.time < max(fighter._cooldowns.values(), default=0):
-                events += arena.tick()
-            fighter.press(self.button, self.hold, self.root)
-            deadline = arena.time + self.hold + _LONGEST_AFTER_RELEASE
-            events += arena.tick()
-            while fighter.is_busy:
-                if arena.time > deadline:
-                    raise ValueError(
-                        f"the chain still runs {_LONGEST_AFTER_RELEASE} s after the release"
-                    )
-                events += arena.tick()
-            fighter.release(self.button)
-        return arena, events
+        users = arena.spawn_many(
+            Bodies.at((0, 0, 0) if fighters is None else fighters), item=self.item
+        )
+        try:
+            for _ in range(self.presses):
+                yield from self._press(arena, users)
+        except FormatError:
+            yield from arena._events
+            raise
 
-    def first_hits(self, dummies: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Returns the seconds at which each dummy is first hit, or NaN."""
-        arena, events = self.run(dummies)
+    def first_hits(self, dummies: Places) -> Places:
+        """Returns the seconds at which each dummy would first be hit if it stood alone, or NaN."""
+        hits = [event for event in self.run(dummies) if event.kind == "hit"]
+        if any(hit.details["selector"] == "Raycast" for hit in hits):  # one dummy hides the others
+            fighters = np.arange(len(dummies))[:, None] * np.array([_OUT_OF_REACH, 0.0, 0])
+            hits = [
+                event for event in self.run(dummies + fighters, fighters) if event.kind == "hit"
+            ]
         times = np.full(len(dummies), np.nan)
-        for event in reversed(events):
-            if event.kind == "hit" and event.target is not None:
-                times[event.target - FIGHTER - 1] = event.tick / arena.tick_rate
+        for hit in reversed(hits):
+            times[hit.target] = hit.tick / TICK_RATE
         return times
+
+    def _press(self, arena: Arena, users: list[Entity]) -> Iterator[Event]:
+        cool_at = max(users[0]._cooldowns.values(), default=0)
+        if cool_at > arena.time + _LONGEST_WAIT:
+            raise ValueError(f"another press must wait {cool_at - arena.time:g} s for the cooldown")
+        while arena.time < cool_at:
+            yield from arena.tick()
+        for user in users:
+            user.press(self.button, self.hold, self.root)
+        deadline = arena.time + self.hold + _LONGEST_WAIT
+        yield from arena.tick()
+        while any(user.is_busy for user in users):
+            if arena.time > deadline:
+                raise ValueError(f"the chain still runs {_LONGEST_WAIT} s after the release")
+            yield from arena.tick()
+        for user in users:
+            user.release(self.button)

@@ -10,9 +10,10 @@ import numpy as np
 import typer
 
 from pipelines.arena.arena import Event
-from pipelines.arena.trial import FIGHTER, Trial
+from pipelines.arena.trial import TICK_RATE, Trial
 from pipelines.cli.common import JsonOption
 from pipelines.cli.terminal import one_line, print_table
+from pipelines.errors import FormatError
 from pipelines.interactions.assets import EXAMPLE_PACK, InteractionAssets
 from pipelines.interactions.roots import BUTTONS
 from pipelines.output import check_destination, replacing
@@ -59,8 +60,14 @@ def weapon(
     if plot:
         check_destination(plot, (".png",))
     trial = Trial(InteractionAssets(packs or EXAMPLE_PACK), item, root, str(button), hold, presses)
-    arena, events = trial.run(np.array([(0, 0, -distance)], float))
-    rows = [_as_row(event, arena.tick_rate) for event in events]
+    rows: list[dict[str, Any]] = []
+    try:
+        for event in trial.run(np.array([(0, 0, -distance)], float)):
+            rows.append(_as_row(event))
+    except FormatError:
+        if not as_json:  # the timeline shows how the chain came to that
+            _print_table(rows)
+        raise
     damage = sum(row["amount"] for row in rows if row["kind"] == "damage")
     hits, seconds = sum(row["kind"] == "hit" for row in rows), rows[-1]["time"]
     if plot:
@@ -73,13 +80,13 @@ def weapon(
             )
         )
     else:
-        _print_table([row for row in rows if _is_worth_a_line(row)])
+        _print_table(rows)
         print(f"\nhits: {hits}, damage: {damage:g}, seconds: {seconds:.3f}")
 
 
-def _as_row(event: Event, tick_rate: float) -> dict[str, Any]:
-    who = "fighter" if event.entity == FIGHTER else "dummy"
-    row = {"tick": event.tick, "time": event.tick / tick_rate, "who": who}
+def _as_row(event: Event) -> dict[str, Any]:
+    who = "dummy" if event.entity == 0 else "fighter"
+    row = {"tick": event.tick, "time": event.tick / TICK_RATE, "who": who}
     return row | {"kind": event.kind, "id": event.name} | event.details
 
 
@@ -91,7 +98,7 @@ def _is_worth_a_line(row: dict[str, Any]) -> bool:
 
 def _print_table(rows: list[dict[str, Any]]) -> None:
     lines = [("tick", "time", "event", "id", "")]
-    for row in rows:
+    for row in filter(_is_worth_a_line, rows):
         tick, time, _, kind, name, *details = row.items()
         said = ", ".join(f"{key} {_shown(value)}" for key, value in details if value is not False)
         lines.append((str(tick[1]), f"{time[1]:.3f}", kind[1], one_line(name[1]), one_line(said)))

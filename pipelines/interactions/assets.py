@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from pipelines.errors import AssetWarning, FormatError
 from pipelines.formats.hytale.packs import Asset, find_assets
 from pipelines.formats.opening import BlockSources, definition_paths
-from pipelines.interactions.inheritance import Tree, inherit
+from pipelines.interactions.inheritance import inherit
 from pipelines.interactions.keys import INTERACTION, ITEM, NOUNS, ROOT, Keys, Reference
 from pipelines.interactions.roots import Item, Root
 from pipelines.interactions.steps.registry import Action, make_step
@@ -26,7 +26,7 @@ _Id = tuple[str, str, int]  # a namespace, an id in lower case, and which pack's
 
 class _Definition(NamedTuple):
     name: str = ""
-    tree: Tree = {}  # noqa: RUF012  (it is never changed)
+    keys: Keys | None = None
     value: Any = None
     lack: str = ""
 
@@ -141,17 +141,17 @@ class InteractionAssets:
                 if is_super
                 else self._latest(namespace, parent_name)
             )
-            shown = f"{name} of an earlier pack" if is_super else parent_name
+            shown = f"{name} of an earlier pack" if is_super and name else parent_name
             parent = self._lookup(wanted, shown, own.place_of("Parent"), heirs)
         name = name or parent.name
         if parent.lack and namespace != ITEM:  # an item can do without what it would inherit
             return _Definition(name, lack=parent.lack)
-        keys = Keys(inherit(parent.tree, own.tree), own.place, self._refer)
+        keys = inherit(parent.keys, own) if parent.keys else own
         if namespace != INTERACTION:
-            return _Definition(name, keys.tree, (Item if namespace == ITEM else Root)(name, keys))
+            return _Definition(name, keys, (Item if namespace == ITEM else Root)(name, keys))
         step = make_step(name, keys, self._types)
         self._unknown_types |= dict.fromkeys(step.unknown)
-        return _Definition(name, keys.tree, step)
+        return _Definition(name, keys, step)
 
     def _warn(self) -> None:
         complaints: dict[str, Collection[str]] = {

@@ -18,7 +18,7 @@ TIME_SLACK = 1e-6
 
 _MOST_INSTANT_STEPS = 10_000
 # Forks for hits multiply, so a loop through them must be caught after a few turns.
-_STEPS_PER_HIT = _MOST_INSTANT_STEPS // 4
+_STEPS_PER_TURN = _MOST_INSTANT_STEPS // 4
 
 Steps = Generator[Any, Any, Any]
 """Yields None to wait a tick, a root or a step to call it, or a `Sweep` to get its targets."""
@@ -91,6 +91,7 @@ class Chain:
         self.step: Step | None = None
         self.result: bool | None = None
         self._instant_steps: int = parent._instant_steps if parent else 0
+        self._hitting_steps: tuple[Any, ...] = parent._hitting_steps if parent else ()
         self._since, self._carry = self.arena.time, 0.0
         self.wakes_at, self._must_stop = 0.0, False
         self._frames = [self._run(root.operations)]
@@ -139,7 +140,10 @@ class Chain:
 
     def follow_from(self, hitter: "Chain | None") -> None:
         """Counts this chain, which a hit started, towards a loop of the chain that made the hit."""
-        self._instant_steps = (hitter._instant_steps if hitter else 0) + _STEPS_PER_HIT
+        if hitter:
+            is_loop = hitter.step in hitter._hitting_steps
+            self._instant_steps = hitter._instant_steps + _STEPS_PER_TURN * is_loop
+            self._hitting_steps = (*hitter._hitting_steps, hitter.step)
 
     def advance(self, answer: Any = None) -> Sweep | None:
         """Runs until a step waits for the next tick or for targets, or until the end."""
@@ -154,7 +158,7 @@ class Chain:
                 self.abort()
                 return None
             if request is None:
-                self._instant_steps = 0
+                self._instant_steps, self._hitting_steps = 0, ()
             if request is None or isinstance(request, Sweep):
                 return request
             self._frames.append(self._run(request.operations))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-Tree = dict[str, Any]
+from pipelines.interactions.keys import Keys
 
 _FIXED_SHAPE = {
     "AngledWielding",
@@ -16,15 +16,16 @@ _FIXED_SHAPE = {
 _FREE_KEYS = {"BaseDamage", "DamageModifiers", "KnockbackModifiers"}
 
 
-def inherit(parent: Tree, own: Tree) -> Tree:
+def inherit(parent: Keys, own: Keys) -> Keys:
     """Lists, references and maps of free keys replace the parent's whole. A null clears a key."""
-    merged = parent | own
-    for key in _FIXED_SHAPE & own.keys():
-        merged[key] = _merge(parent.get(key), own[key])
-    variables = parent.get("InteractionVars"), own.get("InteractionVars")
-    if all(isinstance(each, dict) for each in variables):
-        merged["InteractionVars"] = parent["InteractionVars"] | own["InteractionVars"]
-    return merged
+    merged = parent.tree | own.tree
+    for key in _FIXED_SHAPE & own.tree.keys():
+        merged[key] = _merge(parent.tree.get(key), own.tree[key])
+    inherited, variables = (keys.tree.get("InteractionVars") for keys in (parent, own))
+    if isinstance(inherited, dict) and isinstance(variables, dict):
+        merged["InteractionVars"] = inherited | variables
+    places = {key: parent.place_of(key) for key in parent.tree.keys() - own.tree.keys()}
+    return Keys(merged, own.place, own.refer, places)
 
 
 def _merge(inherited: Any, own: Any) -> Any:

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from pipelines.errors import FormatError, reading
@@ -39,11 +39,13 @@ class Keys:
         tree: As parsed.
         place: Its file, and the keys that lead to it there.
         refer: Makes a reference from a namespace, what is written and its place.
+        inherited: The places of the keys that come from a parent.
     """
 
     tree: dict[str, Any]
     place: str
     refer: Callable[[str, Any, str], Reference]
+    inherited: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     def __contains__(self, key: str) -> bool:
         return self.tree.get(key) is not None
@@ -120,6 +122,8 @@ class Keys:
             return read(self.tree, *arguments)
 
     def place_of(self, key: str) -> str:
+        if key in self.inherited:
+            return self.inherited[key]
         if key.startswith("["):
             return self.place + key
         return f"{self.place}: {key}" if self.place.endswith(".json") else f"{self.place}.{key}"

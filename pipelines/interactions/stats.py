@@ -23,7 +23,7 @@ UNSET = Stat(0.0, math.inf, -math.inf)
 USUAL_STATS = {
     HEALTH: Stat(100.0, 100.0),
     STAMINA: Stat(10.0, 10.0),
-    "SignatureEnergy": Stat(0.0),
+    "SignatureEnergy": Stat(0.0, 100.0),
     "SignatureCharges": Stat(0.0),
 }
 
@@ -33,4 +33,8 @@ def as_stat(name: str, given: Stat | float) -> Stat:
     stat = given if isinstance(given, Stat) else Stat(float(given), float(given))
     if not stat.minimum <= stat.value <= stat.maximum:
         raise ValueError(f"the stat {name} must lie between its bounds: {stat}")
+    if name == HEALTH and not 0 < stat.maximum < math.inf:
+        raise ValueError(
+            f"{HEALTH} needs a finite maximum above 0, of which hits take shares: {stat}"
+        )
     return stat

@@ -139,4 +139,4 @@ def _area(stage: Stage, swings: Swings, centres: Floats, around: Any, steps: Pla
     blocks = Picks(
         swings.number[owners], cells, centres[owners], lengths(cells + 0.5 - centres[owners])
     )
-    return Selection(rows_of(entities, around.contains(gaps)), blocks if stage.world else NO_BLOCKS)
+    return Selection(rows_of(entities, around.contains(gaps)), blocks)

@@ -60,7 +60,11 @@ def select_targets(
         rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= len(bodies.yaw)
     ):
         raise ValueError(f"attackers must be places among the {len(bodies.yaw)} bodies")
-    settings = require(before, "before"), require(after, "after"), np.asarray(blocks, bool)
+    settings = (
+        require(before, "before"),
+        require(after, "after"),
+        np.logical_and(blocks, world is not None),
+    )
     swings = Swings._make(
         [np.arange(len(rows)), rows, *(np.broadcast_to(s, len(rows)) for s in settings)]
     )
@@ -71,6 +75,8 @@ def select_targets(
     groups = [
         (selector, rows_of(swings, places)) for selector, places in _grouped(selectors, len(rows))
     ]
+    for selector, _ in groups:
+        _check(selector)
     sweeps: list[Any] = [group for group in groups if isinstance(group[0], Stab | Horizontal)]
     found = [Selection(NO_ENTITIES, NO_BLOCKS), *([sweep(stage, sweeps)] if sweeps else [])]
     found += [s.pick(stage, own) for s, own in groups if not isinstance(s, Stab | Horizontal)]
@@ -87,6 +93,14 @@ def _grouped(selectors: Any, count: int) -> list[tuple[Selector, Any]]:
     if len(selectors) != count or not all(isinstance(each, Selector) for each, _ in groups):
         raise ValueError(f"selectors must be one selector, or one for each of {count} swings")
     return groups
+
+
+def _check(selector: Selector) -> None:
+    for name, value in selector._asdict().items():
+        shape = (3,) if name.startswith("offset") else ()
+        if name != "block_tag" and not (np.shape(value) == shape and np.isfinite(value).all()):
+            numbers = "three finite numbers" if shape else "one finite number"
+            raise ValueError(f"a selector's {name} must be {numbers}, not {value!r}")
 
 
 def _in_order(picks: Picks) -> Picks:

@@ -20,7 +20,8 @@ from jaxcore import (
 from jaxcore.batching import as_array, leading_axes, namespace_of
 from jaxcore.movers.collide import PLAYER_SIZE
 from jaxcore.movers.players import spread_controls
-from jaxcore.movers.ticks import check_ticks
+from jaxcore.movers.ticks import check_physics, check_ticks
+from pipelines.placement.mirror import resident
 from pipelines.queries.rows import Positions, as_vectors, call_on_rows, require, require_vectors
 
 
@@ -82,7 +83,7 @@ class MoverQueries(abc.ABC):
         """Moves players by one tick. With `ticks`, returns the state after each of so many."""
         if not isinstance(players, Players):
             raise TypeError("players must be Players; make the first with Players.at(feet)")
-        grid, ticks = self.grid, check_ticks(ticks)
+        grid, ticks, constants = self.grid, check_ticks(ticks), _constants(physics, PlayerPhysics)
         feet = Positions.of(require_vectors(players.position, "position"), "position")
         velocity = require_vectors(players.velocity, "velocity")
         vectors = *feet[:2], velocity, as_array(players.ladder), _sizes(size)
@@ -96,7 +97,7 @@ class MoverQueries(abc.ABC):
         ) -> Any:
             climbing, dead, scale, *given = rest
             state = Players(position, velocity, climbing, ladder, dead)
-            options: Any = {"physics": physics, "ticks": ticks, "backend": backend}
+            options: Any = {"physics": constants, "ticks": ticks, "backend": backend}
             return jaxcore.step_players(
                 grid, state, Controls(*given), scale, size=size, origin_cell=cells, **options
             )
@@ -120,12 +121,12 @@ class MoverQueries(abc.ABC):
         backend: str | None = None,
     ) -> Grenades:
         """Moves or bounces grenades for one tick. With `ticks`, returns each of so many."""
-        grid, ticks = self.grid, check_ticks(ticks)
+        grid, ticks, constants = self.grid, check_ticks(ticks), _constants(physics, GrenadePhysics)
         starts = Positions.of(require_vectors(positions, "positions"), "positions")
         speeds = require_vectors(velocities, "velocities")
 
         def kernel(positions: Any, cells: Any, speeds: Any) -> Grenades:
-            options: Any = {"physics": physics, "ticks": ticks, "backend": backend}
+            options: Any = {"physics": constants, "ticks": ticks, "backend": backend}
             return jaxcore.step_grenades(grid, positions, speeds, origin_cell=cells, **options)
 
         after = call_on_rows(kernel, (*starts[:2], speeds), (), ticks, shared=physics)
@@ -152,6 +153,11 @@ class MoverQueries(abc.ABC):
 
         vectors = *blasts[:2], blasts.relative(targets)
         return call_on_rows(kernel, vectors, [require(scale, "scale", 0)])
+
+
+def _constants(physics: Any, kind: type) -> Any:
+    check_physics(physics, kind)
+    return resident(physics)
 
 
 def _sizes(size: ArrayLike) -> Any:

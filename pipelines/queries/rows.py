@@ -5,13 +5,15 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore import Box
-from jaxcore.batching import as_array, check_vectors, device_arrays_in, leading_axes, namespace_of
+from jaxcore.batching import as_array, check_vectors, device_arrays_in, leading_axes
 from jaxcore.sections import COORDINATE_LIMIT
 from pipelines.device import capacity, padded
+from pipelines.placement.mirror import resident
 from pipelines.rays.inputs import as_numbers, split_origins
 
 _FEWEST_ROWS, _MOST_ROWS = 64, 1 << 18
@@ -100,7 +102,7 @@ def call_on_rows(
         shared: What else the kernel was given, which may hold device arrays as well.
     """
     if device_arrays_in((vectors, scalars, timed, shared)):
-        return kernel(*vectors, *scalars, *timed)
+        return kernel(*resident([*vectors, *scalars, *timed]))
     batch = leading_axes(vectors, scalars)
     count = math.prod(batch)
     rows: list[Any] = [np.broadcast_to(field, (*batch, 3)).reshape(count, 3) for field in vectors]
@@ -135,5 +137,6 @@ def pad_rows(rows: NDArray[Any], size: int) -> NDArray[Any]:
 
 
 def _sum(first: Any, second: Any) -> Any:
-    xp = namespace_of(first, second)
-    return xp.add(*xp.broadcast_arrays(first, second))
+    if device_arrays_in((first, second)):
+        return jnp.add(*jnp.broadcast_arrays(*resident((first, second))))
+    return np.add(first, second)

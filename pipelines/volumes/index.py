@@ -20,6 +20,7 @@ from pipelines.volumes.volume import ROUND_AXES, Point, Volume, as_point
 
 _FEWEST_BUCKETS, _FEWEST_SLOTS = 1 << 12, 1 << 10
 _FIRST_ROOM = 4
+_FURTHEST = 1e30  # a sum of a few such bounds still fits float32
 
 Footprint = tuple[range, range, range]
 
@@ -93,8 +94,9 @@ class VolumeIndex:
 
     @property
     def volumes(self) -> Mapping[str, Volume]:
-        """All that have been applied, by id, disabled ones too."""
-        return MappingProxyType(self._volumes)
+        """All that have been applied so far, by id, disabled ones too."""
+        with self._lock:
+            return MappingProxyType(self._volumes.copy())
 
     @property
     def slots(self) -> NDArray[np.object_]:
@@ -217,7 +219,7 @@ class VolumeIndex:
         former = self._entered.get(volume.id)
         slot, footprint = former.slot if former else self._claim_slot(), self._footprint(volume)
         self._slots[slot] = volume
-        is_large = math.prod(map(len, footprint)) > self._max_cells
+        is_large = math.prod(cells.stop - cells.start for cells in footprint) > self._max_cells
         was_large = former is not None and self._buckets.count in former.buckets
         if former is None or (footprint, is_large) != (former.footprint, was_large):
             buckets = self._buckets_of(footprint, is_large)
@@ -269,7 +271,7 @@ def _bounds_hold(volume: Volume, point: Point) -> bool:
 
 def _geometry_of(volumes: Any) -> NDArray[np.int32]:
     """Returns rows of a `VolumeGrid`'s `geometry`."""
-    bounds = np.array(list(map(_bounds_of, volumes)), float).reshape(-1, 2, 3)
+    bounds = np.reshape(list(map(_bounds_of, volumes)), (-1, 2, 3)).clip(-_FURTHEST, _FURTHEST)
     is_round = np.reshape([ROUND_AXES[volume.shape.kind] for volume in volumes], (-1, 3))
     sizes = bounds[:, 1] - bounds[:, 0]
     curvatures = is_round / np.where(sizes > 1e-30, sizes, np.inf)

@@ -1,6 +1,6 @@
 """The events of entities that enter, stay in and leave volumes."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,7 +70,8 @@ class Triggers:
         probes = _probes(feet, heights, len(entities), len(kinds))
         self.index.apply_pending()
         matches = self.index.query(probes)
-        self._forget_cooldowns(time)
+        volumes = self.index.volumes
+        self._forget_cooldowns(time, volumes)
 
         events, stays = [], dict[_Stay, bool]()
         rows = (matches.point // len(_PROBES)).tolist()
@@ -85,7 +86,7 @@ class Triggers:
                 events.append(VolumeEvent("TICK", *stay))
             stays[stay] = bool(is_active)
         ended, self._stays = [stay for stay in self._stays if stay not in stays], stays
-        present, volumes = set(entities) if ended else (), self.index.volumes
+        present = set(entities) if ended else ()
         return events + [
             VolumeEvent("EXIT", v, e) for v, e in ended if e in present and v in volumes
         ]
@@ -102,8 +103,7 @@ class Triggers:
             self._activations[timer] = time
         return True
 
-    def _forget_cooldowns(self, time: float) -> None:
-        volumes = self.index.volumes
+    def _forget_cooldowns(self, time: float, volumes: Mapping[str, Volume]) -> None:
         self._activations = {
             timer: since
             for timer, since in self._activations.items()
@@ -115,4 +115,6 @@ def _probes(feet: ArrayLike, heights: ArrayLike, count: int, kinds: int) -> Any:
     places, heights = np.asarray(feet, float), np.asarray(heights, float)
     if (places.shape != (count, 3) and places.size + count) or kinds != count:
         raise ValueError(f"{count} entities need as many kinds, and feet of the shape ({count}, 3)")
+    if heights.shape not in ((), (count,)):
+        raise ValueError(f"heights must be one number or {count}, not of the shape {heights.shape}")
     return places.reshape(count, 1, 3) + _PROBES * np.broadcast_to(heights, count)[:, None, None]

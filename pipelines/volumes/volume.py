@@ -13,6 +13,7 @@ Point = tuple[float, float, float]
 ROUND_AXES = {"box": (0, 0, 0), "sphere": (1, 1, 1), "cylinder": (1, 0, 1)}
 
 _ENTITY_KINDS = ("Player", "Npc", "ItemDrop", "Projectile")
+_LARGEST = 1e300  # so that sums stay finite
 _ORIGIN = (0.0, 0.0, 0.0)
 _COOLDOWN_MODES = ("PER_ENTITY", "TOTAL")
 
@@ -121,13 +122,13 @@ def as_point(given: Any, what: str) -> Point:
         x, y, z = map(float, given)
     except (TypeError, ValueError):
         x = y = z = math.nan
-    if not math.isfinite(x + y + z):
+    if not abs(x) + abs(y) + abs(z) < _LARGEST:
         raise ValueError(f"a {what} must be three finite numbers, not {given!r}")
     return x, y, z
 
 
 def _length(given: float, what: str) -> float:
-    if not 0 <= given < math.inf:
+    if not 0 <= given < _LARGEST:
         raise ValueError(f"a {what} must be finite and 0 or more, not {given!r}")
     return float(given)
 

@@ -16,6 +16,7 @@ def without_native_kernels(monkeypatch):
     backends._fastest_on_cpu.cache_clear()
 
 
+@pytest.mark.skipif(not backends.is_on_cpu(), reason="only a CPU has a slow path")
 def test_the_slow_path_works_and_says_so_once(without_native_kernels):
     world = world_with_holes([[[STONE]]])
     with pytest.warns(RuntimeWarning, match="slow path"):
@@ -34,3 +35,9 @@ assert {name: jax.config.values[name] for name in before} == before
 assert not {"bson", "lz4", "PIL", "typer"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+@pytest.mark.skipif(not backends.is_on_cpu(), reason="there may be a GPU")
+def test_the_cuda_back_end_says_what_it_needs():
+    with pytest.raises(ValueError, match="needs an NVIDIA GPU and the cuda extra"):
+        world_with_holes([[[STONE]]]).raycast((0.5, 3, 0.5), (0, -1, 0), backend="cuda")

@@ -6,15 +6,14 @@ import pytest
 
 import jaxcore
 from jaxcore import LightTable, SectionBatch, Sections, Skyline
+from jaxcore.backends import CPU_BACKENDS
 from pipelines import HYTALE_RULES, MINECRAFT_RULES, Block, Shape
 from tests.builders.worlds import random_cells, world_with_holes
 
 
-@pytest.fixture
-def native(backend):
-    if backend == "portable":
-        pytest.skip("XLA keeps the portable kernels within bounds")
-    return backend
+@pytest.fixture(params=[name for name in jaxcore.available_backends() if name in CPU_BACKENDS])
+def native(request):
+    return request.param
 
 
 def garbage(random, shape, dtype):

@@ -51,7 +51,9 @@ class DamageEntity(Step):
             blow = self._read_blow(angled, keys, label if "Next" in angled else 0)
             self._angled.append((angled.angle("Angle"), angled.angle("AngleDistance"), blow))
         gains = keys.objects("EntityStatsOnHit")
-        self._gains = [(gain.text("EntityStatId", ""), gain.number("Amount")) for gain in gains]
+        self._gains = [(gain.text("EntityStatId"), gain.number("Amount")) for gain in gains]
+        if not all(name for name, _ in self._gains):
+            raise keys.error("each of EntityStatsOnHit needs an EntityStatId")
 
     def _read_blow(self, own: Keys, usual: Keys, label: int) -> _Blow:
         calculator, effects = (

@@ -23,6 +23,7 @@ class Parallel(_Unbranched):
         self._first, *self._others = keys.sequence("Interactions", ROOT)
 
     def run(self, chain: Chain) -> Steps:
+        yield from chain.wait(self.run_time)
         for other in self._others:
             chain.fork(other.follow(), keeps_time=True)
         return Outcome(None, (yield self._first.follow()))
@@ -33,6 +34,7 @@ class Replace(_Unbranched):
         self._variable, self._default = keys.text("Var"), keys.reference("DefaultValue", ROOT)
 
     def run(self, chain: Chain) -> Steps:
+        yield from chain.wait(self.run_time)
         item = chain.context.item
         root = (item.variables.get(self._variable) if item else None) or self._default
         return Outcome(None, root is not None and (yield root.follow()))
@@ -56,7 +58,7 @@ class Chaining(Step):
 
 
 class Repeat(Step):
-    """A fork that is waited for is a call."""
+    """A fork that is waited for is a call. Each turn begins with the run time."""
 
     def read(self, keys: Keys) -> None:
         self._root, self._count = (
@@ -69,6 +71,7 @@ class Repeat(Step):
     def run(self, chain: Chain) -> Steps:
         assert self._root is not None
         for _ in itertools.count() if self._count < 0 else range(int(self._count)):
+            yield from chain.wait(self.run_time)
             if not (yield self._root.follow()):
                 return FAILED
         return NEXT

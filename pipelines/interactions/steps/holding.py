@@ -63,7 +63,8 @@ class Charging(Step):
             yield from self._hold(chain, source, server)
         finally:
             chain.user._charges.remove(source)
-        chain.spend(chain.elapsed)
+        # What follows began when the input side ended, however late the server heard of that.
+        chain.spend(chain.elapsed - chain.user.latency / chain.arena.tick_rate)
         if server.state != ChargeState.FINISHED:
             chain.emit("charge_failed", self.name)
             return Outcome(len(self._tiers), False)
@@ -78,7 +79,7 @@ class Charging(Step):
 
     def _hold(self, chain: Chain, source: ChargeInput, server: ChargeServer) -> Steps:
         """The server reads each report as many ticks late as the user's latency."""
-        reports, fork = collections.deque([SyncData()] * chain.user.latency), None
+        reports, fork = collections.deque([SyncData()] * round(chain.user.latency)), None
         while True:
             reports.append(self._read_buttons(chain, source))
             if button := server.tick(reports.popleft(), fork is not None and fork.is_running):
@@ -136,11 +137,12 @@ class Wielding(Charging):
         )
 
     def run(self, chain: Chain) -> Steps:
-        chain.user._guards[chain] = self
+        if chain.context.press.is_held(chain.arena.time):
+            chain.user._guards[chain] = self
         try:
             return (yield from super().run(chain))
         finally:
-            del chain.user._guards[chain]
+            chain.user._guards.pop(chain, None)
 
     def _is_broken(self, chain: Chain) -> bool:
         return STAMINA_BROKEN in chain.user.effects

@@ -38,7 +38,22 @@ _BUILT_IN: dict[str, type[Step]] = {
 }
 
 
-class _Custom(Step):
+class _Foreign(Step):
+    def read_branches(self, keys: Keys) -> Any:
+        """Its `Next` may be a list or a map, as some known types' are, which cannot be followed."""
+        return [
+            keys.reference(key) if _is_step(keys.tree.get(key)) else None
+            for key in ("Next", "Failed")
+        ]
+
+
+def _is_step(given: Any) -> bool:
+    return isinstance(given, str) or (
+        isinstance(given, dict) and ("Type" in given or "Parent" in given)
+    )
+
+
+class _Custom(_Foreign):
     def __init__(self, name: str, keys: Keys, action: Action) -> None:
         super().__init__(name, keys)
         self._tree, self._action = keys.tree, action
@@ -48,17 +63,9 @@ class _Custom(Step):
         return verdict is None or bool(verdict)
 
 
-class _Unknown(state.Reported):
+class _Unknown(_Foreign, state.Reported):
     def read(self, keys: Keys) -> None:
         self.unknown = [f"the type {self.type}"]
-
-    def read_branches(self, keys: Keys) -> Any:
-        """Its `Next` may be a list or a map, as some known types' are, which cannot be followed."""
-        given = keys.tree.get("Next")
-        is_step = isinstance(given, str) or (
-            isinstance(given, dict) and given.keys() & {"Type", "Parent"}
-        )
-        return [keys.reference("Next") if is_step else None]
 
 
 def make_step(name: str, keys: Keys, own_types: Mapping[str, Action]) -> Step:

@@ -38,7 +38,7 @@ class _HitRule(NamedTuple):
 class Selecting(Step):
     def read(self, keys: Keys) -> None:
         shape = keys.within("Selector")
-        kind = shape.text("Id")
+        kind = self._kind = shape.text("Id")
         if kind is None:
             raise shape.error("Id is missing")
         self.selector = _SELECTORS[kind](shape) if kind in _SELECTORS else None
@@ -80,7 +80,7 @@ class Selecting(Step):
         for entity, point, _ in picks:
             if entity in earlier:
                 continue
-            chain.emit("hit", self.name, entity, point=point)
+            chain.emit("hit", self.name, entity, selector=self._kind, point=point)
             usual = self._on_entity if entity.is_vulnerable else None
             root = next(
                 (rule.root for rule in reversed(self._rules) if rule.matches(entity)), usual

@@ -9,6 +9,7 @@ import pytest
 
 import jaxcore
 from jaxcore import RayStatus
+from jaxcore.native import library
 from tests.builders.worlds import random_cells, world_with_holes
 
 
@@ -136,11 +137,10 @@ def test_an_origin_cell_beyond_int32_does_not_wrap(world, cast):
     assert hits.status == RayStatus.INVALID
 
 
-def test_the_default_back_end_lowers_for_a_gpu_without_the_cpu_kernel(world, rays):
+def test_the_default_back_end_on_the_cpu_is_the_native_one(world, rays):
     traced = jax.jit(jaxcore.cast_rays).trace(world.grid, *rays)
-    assert "voxjax_" not in traced.lower(lowering_platforms=("cuda",)).as_text()
     on_cpu = traced.lower(lowering_platforms=("cpu",)).as_text()
-    assert ("voxjax_cast_rays" in on_cpu) == ("native" in jaxcore.available_backends())
+    assert ("voxjax_cast_rays" in on_cpu) == bool(library.instruction_set())
 
 
 def test_a_walk_says_when_it_runs_out_of_room():

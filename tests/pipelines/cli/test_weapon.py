@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from pipelines import InteractionAssets
+from pipelines.arena.trial import Trial
 from tests.builders.packs import mark, root, step, write_pack
 
 
@@ -49,3 +51,17 @@ def test_bad_input_is_explained(voxjax, tmp_path, arguments, message):
     write_pack(tmp_path / "pack", roots={"Go": root(forever)})
     result = voxjax("weapon", *arguments)
     assert result.status == 2 and message in result.err
+
+
+def test_the_timeline_leads_up_to_a_missing_asset(voxjax, tmp_path):
+    write_pack(tmp_path / "pack", roots={"Go": root(mark("First_Shot"), "Gone")})
+    result = voxjax("weapon", "pack", "--root", "Go")
+    assert result.status == 2 and "First_Shot" in result.out and "interaction Gone" in result.err
+
+
+def test_dummies_do_not_hide_each_other_from_a_beam(tmp_path):
+    beam = step("Selector", Selector={"Id": "Raycast", "Distance": 10})
+    assets = InteractionAssets(write_pack(tmp_path, roots={"Go": root(beam)}))
+    dummies = np.array([(0, 0, -2), (0, 0, -9), (1, 0, -5), (0, 0, -12)], float)
+    times = Trial(assets, None, "Go", "Primary", 0, 1).first_hits(dummies)
+    assert np.isfinite(times).tolist() == [True, True, False, False]

@@ -9,10 +9,13 @@ from pipelines import (
     EXAMPLE_PACK,
     Arena,
     Bodies,
+    FormatError,
     InteractionAssets,
+    Stat,
     Volume,
     VolumeIndex,
     VolumeShape,
+    World,
 )
 from pipelines.arena import arena as arena_module
 from tests.builders.packs import around, damage, mark, root, step
@@ -111,6 +114,9 @@ def test_volume_events_come_with_the_others():
         (lambda arena: arena.spawn((0, math.nan, 0)), r"positions\[1\] must be finite"),
         (lambda arena: arena.spawn((0, 0, 0), item="Axe"), "no pack has the item 'Axe'"),
         (lambda arena: arena.spawn((0, 0, 0)).press("Left"), "a button is one of Primary"),
+        (lambda arena: arena.spawn((0, 0, 0)).release("primary"), "a button is one of"),
+        (lambda arena: arena.spawn((0, 0, 0), stats={"Health": Stat(9)}), "a finite maximum"),
+        (lambda arena: setattr(arena.spawn((0, 0, 0)), "position", 3), r"the shape \(3,\)"),
         (lambda arena: arena.spawn((0, 0, 0)).press(hold=-1), "hold must be 0 seconds or more"),
         (lambda arena: arena.spawn((0, 0, 0)).damage(math.nan), "damage must be finite"),
     ],
@@ -118,3 +124,36 @@ def test_volume_events_come_with_the_others():
 def test_bad_arguments_are_explained(arena, call, message):
     with pytest.raises(ValueError, match=message):
         call(arena)
+
+
+def test_a_click_that_cancels_a_charge_comes_before_its_repeat(fighter_with):
+    buttons = {
+        "Use": root(step("Charging", AllowIndefiniteHold=True)),
+        "Pick": root(step("Wielding")),
+    }
+    fighter = fighter_with(SLOW, buttons=buttons)
+    for button in buttons:
+        fighter.press(button)
+        fighter.arena.run(1)
+    assert fighter.is_guarding
+
+
+def test_an_arrow_outlives_its_archer(arena):
+    guard, archer = arena.spawn((0, 0, 0), item="Buckler"), arena.spawn((0, 0, -9))
+    guard.press("Secondary")
+    arena.tick()
+    arena.remove(archer)
+    guard.damage(4, source=archer)
+    assert guard.health == 99
+
+
+def test_a_selector_that_is_too_large_fails_alone(fighter_with):
+    tower = {"Id": "AOECylinder", "Range": 30, "Height": 10_000}
+    buttons = {"Use": root(step("Selector", Selector=tower, HitBlock=root(step())))}
+    assets = fighter_with(around(damage(7)), buttons=buttons).arena.assets
+    arena = Arena(World.from_array([[[0]]], ["air"]), assets)
+    first, second = arena.spawn_many(Bodies.at([(0, 0, 0), (0, 0, 1)]), item="Tool")
+    first.press(), second.press("Use")
+    with pytest.raises(FormatError, match=r"Tool.json: Interactions.Use.*covers 36,000,000 cells"):
+        arena.tick()
+    assert second.health == 93

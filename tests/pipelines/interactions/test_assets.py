@@ -139,3 +139,11 @@ def test_a_template_is_passed_over_and_a_typo_gets_a_hint(tmp_path):
         assets = InteractionAssets(tmp_path)
     with pytest.raises(ValueError, match="no pack has the item 'Swrod'; did you mean Sword"):
         assets.item("Swrod")
+
+
+def test_an_inherited_key_is_blamed_on_the_file_that_has_it(tmp_path):
+    steps = {"Base": step(Next="Gone"), "Kid": {"Parent": "Base"}}
+    with pytest.warns(AssetWarning):
+        assets = InteractionAssets(write_pack(tmp_path, steps=steps, roots={"Go": root("Kid")}))
+    with pytest.raises(FormatError, match=r"Base.json: Next: no pack has"):
+        run_root(assets)

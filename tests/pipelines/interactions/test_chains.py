@@ -135,3 +135,15 @@ def test_a_selector_reports_blocks_and_leaves_them(fighter_with):
     events = use(Arena(world, assets).spawn((0.5, 0.5, 2.5), item="Tool"))
     assert [event.details for event in of_kind(events, "action")] == [{"cell": (0, 0, 0)}]
     assert world.block_ids((0, 0, 0), (1, 1, 1)) == 1
+
+
+def test_steps_that_call_have_a_run_time_too(fighter_with):
+    beats = step("Repeat", Repeat=2, RunTime=0.5, ForkInteractions=root(mark("beat")))
+    fighter = fighter_with(step("Replace", RunTime=0.1, DefaultValue=root(beats)))
+    assert marks(use(fighter)) == [(18, "beat"), (33, "beat")]
+
+
+def test_selectors_within_selectors_are_no_loop(fighter_with):
+    fighter = fighter_with(around(around(around(around(around(damage(1)))))))
+    fighter.arena.spawn((0, 0, 1))
+    assert amounts(use(fighter)) == [1]

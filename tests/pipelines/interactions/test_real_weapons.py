@@ -104,3 +104,13 @@ def test_the_shield_bashes_and_stays_up(assets):
     (blow,) = of_kind(use(guard), "damage")
     assert (blow.tick, blow.details["knockback"]) == (1 + 7, 16)
     assert guard.stat("Stamina").value == 7.5 and guard.is_guarding
+
+
+@pytest.mark.parametrize("latency", [2, 6])
+def test_latency_changes_neither_the_swords_tier_nor_a_tap_of_the_shield(assets, latency):
+    fighter, other = duel(assets, item="Weapon_Sword_Iron")
+    fighter.latency = other.latency = latency
+    assert amounts(use(fighter, hold=0.9)) == [26]
+    other.press("Secondary", hold=0, root=SHIELD)
+    other.arena.tick()
+    assert other.is_busy and not other.is_guarding

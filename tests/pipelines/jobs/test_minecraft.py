@@ -10,6 +10,7 @@ import nbtlib
 import numpy as np
 import pytest
 
+from jaxcore import available_backends
 from pipelines import DamageWarning, UnknownBlocksWarning, World, relight_world
 from pipelines.formats.minecraft.compression import compress
 from tests.builders.minecraft import chunk, section, write_region
@@ -120,7 +121,9 @@ def test_the_copy_is_complete_and_has_the_light_of_one_whole_relight(minecraft_w
 
 
 @pytest.mark.parametrize(
-    "options", [{"tile_size": 32}, {"tile_size": 480}, {"backend": "scalar"}], ids=str
+    "options",
+    [{"tile_size": 32}, {"tile_size": 480}, {"backend": available_backends()[:2][-1]}],
+    ids=str,
 )
 def test_the_files_do_not_depend_on_tiles(minecraft_world, relit_files, out, options):
     relight_world(minecraft_world, out, **options)

@@ -140,6 +140,8 @@ def test_no_crowd_is_too_dense_and_no_swing_is_fine():
     [
         (POKE, 2, "places among the 2 bodies"),
         ([POKE], [0, 1], "one for each of 2 swings"),
+        (Raycast(math.inf), 0, "distance must be one finite number"),
+        (Stab(offsets=(1,)), 0, "offsets must be three finite numbers"),
         (AOECircle(1000), 0, "a selector covers 8,012,006,001 cells"),
     ],
 )

@@ -196,3 +196,9 @@ class Edits(RuleBasedStateMachine):
 
 TestEdits = Edits.TestCase
 TestEdits.settings = settings(max_examples=15, stateful_step_count=15)
+
+
+def test_a_floor_without_end():
+    floor = VolumeShape.box((-3.4e38, -10, -1e99), (3.4e38, 0, 1e99))
+    index = index_of(Volume("floor", (0, 0, 0), floor), BOX)
+    assert matches(index, [(1, 1, 1), (9e8, -1, -5)]) == [(0, "box"), (1, "floor")]
