@@ -52,8 +52,8 @@ def run_until_done(
         taken = progress.taken + jnp.cumsum(is_idle, dtype=jnp.int32)
         rows = jnp.where(is_idle, _rows_of(waiting, taken - 1), progress.rows)
         given = _unpack(_rows_of(fixed, rows), constants)
-        states, is_done = jax.vmap(step)(given, _unpack(_rows_of(progress.states, rows), first))
-        states = progress.states.at[rows].set(_pack(states), mode="drop")
+        stepped, is_done = jax.vmap(step)(given, _unpack(_rows_of(progress.states, rows), first))
+        states = progress.states.at[rows].set(_pack(stepped), mode="drop")
         return _Progress(jnp.where(is_done, count, rows), taken[-1], states)
 
     progress = _Progress(jnp.full(widths[0], count, jnp.int32), jnp.int32(0), _pack(first))
@@ -73,10 +73,12 @@ def _pack(tree: Any) -> Table:
 
 
 def _unpack(table: Table, like: Any) -> Any:
-    fields, structure = jax.tree.flatten(like)
-    return structure.unflatten(
-        table[:, n] != 0 if field.dtype == bool else table[:, n].view(field.dtype)
-        for n, field in enumerate(fields)
+    columns = (table[:, place] for place in range(table.shape[1]))
+    return jax.tree.map(
+        lambda field: (
+            next(columns) != 0 if field.dtype == bool else next(columns).view(field.dtype)
+        ),
+        like,
     )
 
 

@@ -24,6 +24,7 @@ Neighbours = Int32[Array, "6 row"]  # the rows beyond the faces -x, +x, -y, +y, 
 LAYER = SIDE * SIDE
 
 _BITS, _X = (np.arange(count, dtype=np.uint32)[:, None] for count in (16, SIDE))
+_STEPS_IN_Y = np.array([0, 0, -1, 1, 0, 0], np.int32)  # through each face
 _Z = np.arange(SIDE)[None]
 
 
@@ -52,7 +53,7 @@ def plane_of(packed: Packed, bit: Any) -> Plane:
 
 def neighbour_rows(sections: Int32[Array, "6 section"]) -> Neighbours:
     """Takes the section beyond each face. The first and the last section must be dark."""
-    steps, y = np.int32([0, 0, -1, 1, 0, 0])[:, None, None], np.arange(SIDE, dtype=np.int32)
+    steps, y = _STEPS_IN_Y[:, None, None], np.arange(SIDE, dtype=np.int32)
     reached = y[None, None] + steps
     own = jnp.arange(sections.shape[1], dtype=jnp.int32)[None, :, None]
     is_within = (steps != 0) & (reached // SIDE == 0)

@@ -59,7 +59,7 @@ def _with_ends(rows: Array, fill: int = 0) -> Array:
 
 
 def _pack_blocks(batch: SectionBatch, table: LightTable) -> Packed:
-    ids = np.arange(
+    ids = jnp.arange(
         min(len(table.opacity), UNLOADED) + 1, dtype=np.uint16
     )  # and one that is absent
     opacity = materials.opacity_of(table, ids).astype(jnp.uint32)

@@ -24,7 +24,7 @@ class Buttons:
             self._new.pop()._new_presses.clear()
 
     def take(self) -> list[tuple[Press, Entity]]:
-        """Returns the open presses, clicks before repeats. `offer` keeps those open that must be."""
+        """Returns the open presses, clicks before repeats. `offer` keeps some of them open."""
         taken, self._open = self._open, {}
         return sorted(taken.items(), key=lambda pair: not pair[0].is_fresh)
 

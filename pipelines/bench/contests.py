@@ -23,11 +23,11 @@ _GRAZING = 1e-3  # the share of rays that float32 may take past the other side o
 
 
 class Contest(NamedTuple):
-    """`run` does `count` of `work`, and `check` says whether what it returned is right."""
+    """`run` does an `amount` of `work`, and `check` says whether what it returned is right."""
 
     work: str
     name: str
-    count: int
+    amount: int
     run: Callable[[], Any]
     check: Callable[[Any], Any]
 
@@ -36,8 +36,8 @@ def scattered_rays(solid: NDArray[np.bool_], count: int) -> tuple[Any, Any]:
     """In all directions from the cells in which one could stand, above ground and below."""
     random = np.random.default_rng(0)
     standing = np.argwhere(np.roll(solid, 1, axis=1) & ~solid)
-    origins = standing[random.integers(len(standing), size=count)]
-    origins = origins + random.uniform(0.1, 0.9, (count, 3))
+    cells = standing[random.integers(len(standing), size=count)]
+    origins = cells + random.uniform(0.1, 0.9, (count, 3))
     directions = random.standard_normal((count, 3))
     return origins, directions / np.linalg.norm(directions, axis=1, keepdims=True)
 

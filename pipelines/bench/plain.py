@@ -30,7 +30,7 @@ def walk(solid: Any, origins: Any, directions: Any) -> Any:
     All take a step of one cell together, as a `vmap` of the plain DDA would have them do.
     """
     xp = namespace_of(solid, origins, directions)
-    size, cells = np.int32([solid.shape]), xp.floor(origins).astype(np.int32)
+    size, cells = np.array([solid.shape], np.int32), xp.floor(origins).astype(np.int32)
     spacing, steps = 1 / abs(directions), xp.where(directions < 0, -1, 1).astype(np.int32)
     gaps = xp.where(directions < 0, origins - cells, cells + 1 - origins)
 

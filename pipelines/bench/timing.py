@@ -11,12 +11,12 @@ from pipelines.progress import Progress, silent
 
 
 class Timing(NamedTuple):
-    """`first_call_seconds` is what the first call took beyond the best, which is mostly compiling."""
+    """`first_call_seconds` is what the first call took beyond the best: mostly compiling."""
 
     work: str
     name: str
     is_right: bool
-    count: int
+    amount: int
     per_second: float
     first_call_seconds: float
 

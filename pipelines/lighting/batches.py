@@ -95,7 +95,8 @@ def make_batch(index: SectionIndex, members: Places, cells: Any, size: int = 0) 
 
 def take_sections(light: Sections, places: Sequence[int], copy: bool) -> list[Section]:
     """Returns some sections of a result. Without `copy` they keep all of it alive."""
-    slots, cells = np.asarray(light.slots)[np.asarray(places, np.intp)], light.cells
+    slots = np.asarray(light.slots)[np.asarray(places, np.intp)]
+    cells: Any = light.cells
     is_remote = isinstance(cells, jax.Array) and not shares_memory()
     if copy or is_remote:
         dense = slots >= 0

@@ -31,8 +31,7 @@ Kernel = Callable[..., Any]
 
 
 class Placing:
-    """The blocks stay on the devices if they take half the memory at most. Otherwise each batch
-    brings its own.
+    """Blocks that take half a device's memory at most stay there. Else each batch brings its own.
 
     Attributes:
         most: The sections in a batch.
@@ -40,7 +39,8 @@ class Placing:
     """
 
     def __init__(self, store: BlockStore, backend: str) -> None:
-        self._index, self._backend, self._cells = store.index, backend, store.cells
+        self._index, self._backend = store.index, backend
+        self._cells: Any = store.cells
         self.most, self.hands, self.is_streaming, self._mesh = NATIVE_BATCH, 1, False, None
         if backend in CPU_BACKENDS:  # these read the host's arrays, and have threads of their own
             return
@@ -59,8 +59,8 @@ class Placing:
         if not self.is_streaming:
             return batch
         slots: Any = batch.blocks.slots
-        own: list[Any] = [np.where(slots < 0, slots, np.arange(len(slots), dtype=np.int32))]
-        return batch._replace(blocks=Sections(*own, self._cells[np.maximum(slots, 0)]))
+        places: Any = np.where(slots < 0, slots, np.arange(len(slots), dtype=np.int32))
+        return batch._replace(blocks=Sections(places, self._cells[np.maximum(slots, 0)]))
 
     def run(
         self, kernel: Kernel, groups: Sequence[Places], by_section: Any, shared: Any

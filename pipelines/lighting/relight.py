@@ -123,11 +123,9 @@ class _Relight:
             return np.zeros((capacity(columns), SIDE, SIDE), np.int32)
         depth = capacity(int(np.bincount(index.columns).max()), 4)
         stacks = padded(index.stacks(depth), capacity(columns), -1)
-        at_once = (
-            min(_COLUMNS_AT_ONCE, capacity(self._placing.most // depth or 1, 1))
-            if self._placing.is_streaming
-            else _COLUMNS_AT_ONCE
-        )
+        at_once = _COLUMNS_AT_ONCE
+        if self._placing.is_streaming:
+            at_once = min(at_once, capacity(self._placing.most // depth or 1, 1))
         parts = list(map(self._heights_of, np.split(stacks, max(len(stacks) // at_once, 1))))
         return np.asarray(parts[0]) if len(parts) == 1 else np.concatenate(parts)
 

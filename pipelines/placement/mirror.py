@@ -26,7 +26,7 @@ class Mirror:
         self._host: Any = None
         self._device: Any = None
 
-    def follow(self, array: NDArray[Any], changed: Callable[[], Any] | None = None) -> jax.Array:
+    def follow(self, array: NDArray[Any], changed: Callable[[], Any] | None = None) -> Any:
         """Takes a version that will not be written to.
 
         `changed` lists the places along its first axis that may differ from the last version's.
@@ -76,7 +76,7 @@ class TreeMirror:
 def resident(arguments: Any) -> Any:
     """Puts a query's host values on the device. Small ones, such as its defaults, stay there."""
 
-    def place(leaf: Any) -> jax.Array:
+    def place(leaf: Any) -> Any:
         if isinstance(leaf, jax.Array):
             return leaf
         array = np.asarray(leaf)

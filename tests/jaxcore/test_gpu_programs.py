@@ -83,7 +83,7 @@ def as_for_a_gpu():
     """The kernels take a GPU's group sizes and loops. No trace is shared with other tests."""
     jax.clear_caches()
     with pytest.MonkeyPatch.context() as patch:
-        world().grid, world().light_grid  # noqa: B018  (these are still made for the CPU)
+        world().grid, world().light_grid
         patch.setattr(jax, "default_backend", lambda: "gpu")
         yield
     jax.clear_caches()
