@@ -74,12 +74,11 @@ def _pack(tree: Any) -> Table:
 
 def _unpack(table: Table, like: Any) -> Any:
     columns = (table[:, place] for place in range(table.shape[1]))
-    return jax.tree.map(
-        lambda field: (
-            next(columns) != 0 if field.dtype == bool else next(columns).view(field.dtype)
-        ),
-        like,
-    )
+
+    def restore(field: Array) -> Array:
+        return next(columns) != 0 if field.dtype == bool else next(columns).view(field.dtype)
+
+    return jax.tree.map(restore, like)
 
 
 def _rows_of(table: Array, rows: Int32[Array, " lane"]) -> Array:

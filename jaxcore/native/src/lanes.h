@@ -1,5 +1,5 @@
 // `Int` and `Float` hold a value for each of `kLanes` rays or planes: eight under AVX2, else one.
-// Code that keeps to operators, `?:` and the functions here is both the SIMD kernel and its twin.
+// Code that keeps to operators, `?:` and the functions here serves SIMD, scalar and CUDA alike.
 #pragma once
 
 #include <algorithm>
