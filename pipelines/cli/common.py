@@ -30,7 +30,10 @@ class Backend(enum.StrEnum):
 
 Corners = tuple[int, int, int, int, int, int]
 
-WORLD_HELP = "A Hytale or Minecraft world, one region, a LegacyShell map or a store."
+WORLD_HELP = (
+    "A Hytale or Minecraft world or region, a .vox, .schem, .litematic or prefab file, "
+    "a LegacyShell map or a store."
+)
 WorldArgument = Annotated[Path, typer.Argument(metavar="WORLD", help=WORLD_HELP)]
 BlocksOption = Annotated[
     list[Path] | None,

@@ -70,7 +70,7 @@ def _for_people(world: dict[str, Any]) -> dict[str, object]:
     commonest = list(world["blocks"].items())[:_COMMONEST]
     stored = world["stored_light_sections"].items()
     return {
-        "format": f"{world['format']}, {world['chunks']:,} chunks",
+        "format": world["format"] + (f", {world['chunks']:,} chunks" if world["chunks"] else ""),
         "bounds": " to ".join(map(str, world["bounds"])),
         "cells": f"{world['loaded_cells']:,} loaded, {world['block_cells']:,} with a block, "
         f"{world['fluid_cells']:,} with a fluid",

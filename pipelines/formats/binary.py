@@ -12,9 +12,9 @@ INFLATED_LIMIT = 32 << 20
 """The most bytes that one chunk or one asset may inflate to. Real ones stay below 2 MB."""
 
 
-def check_inflated_size(size: int) -> None:
-    if size > INFLATED_LIMIT:
-        raise FormatError(f"it inflates past the limit of {INFLATED_LIMIT >> 20} MiB")
+def check_inflated_size(size: int, limit: int = INFLATED_LIMIT) -> None:
+    if size > limit:
+        raise FormatError(f"it inflates past the limit of {limit >> 20} MiB")
 
 
 class Cursor:
@@ -23,6 +23,10 @@ class Cursor:
     def __init__(self, data: bytes) -> None:
         self._data = data
         self.place = 0
+
+    @property
+    def is_at_end(self) -> bool:
+        return self.place == len(self._data)
 
     def take(self, count: int) -> bytes:
         start = self.place
@@ -38,8 +42,8 @@ class Cursor:
     def array(self, dtype: DTypeLike, count: int) -> NDArray[Any]:
         return np.frombuffer(self.take(count * np.dtype(dtype).itemsize), dtype)
 
-    def text(self) -> str:
-        return self.take(self.number(">H")).decode(errors="replace")
+    def text(self, length_layout: str = ">H") -> str:
+        return self.take(self.number(length_layout)).decode(errors="replace")
 
 
 def split_nibbles(packed: NDArray[np.uint8], high_first: bool) -> NDArray[np.uint8]:

@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pipelines.errors import FormatError
+from pipelines.formats.hytale.prefabs import open_binary_prefab, open_json_prefab
 from pipelines.formats.hytale.reader import HytaleSource
 from pipelines.formats.minecraft.reader import MinecraftSource
+from pipelines.formats.minecraft.schematics import open_litematic, open_sponge
 from pipelines.formats.shell.reader import open_map
 from pipelines.formats.source import Source
+from pipelines.formats.vox.reader import open_vox
 from pipelines.formats.zarr.layout import is_store
 from pipelines.formats.zarr.reader import ZarrSource
 from pipelines.progress import Progress
@@ -32,6 +35,14 @@ class _Game(NamedTuple):
     other_folders: tuple[str, ...]  # patterns
 
 
+_WHOLE_FILES = {
+    ".vox": open_vox,
+    ".schem": open_sponge,
+    ".litematic": open_litematic,
+    ".lpf": open_binary_prefab,
+    ".prefab.json": open_json_prefab,
+    ".json": open_map,
+}
 _HYTALE_WORLDS = ("{}/chunks", "worlds/{}/chunks", "universe/worlds/{}/chunks")
 _GAMES = (
     _Game(
@@ -57,7 +68,7 @@ def read_world(path: Location, blocks: BlockSources, box: Box, progress: Progres
 
 def nothing_loaded(path: Location, box: Box) -> FormatError:
     within = "" if box == EVERYWHERE else f" between {box.low} and {box.high}"
-    return FormatError(f"{path}: there are no finished chunks{within}")
+    return FormatError(f"{path}: there are no finished chunks or other cells{within}")
 
 
 def open_source(location: Location, blocks: BlockSources) -> Source:
@@ -69,8 +80,9 @@ def open_source(location: Location, blocks: BlockSources) -> Source:
                 f"{path}: a store holds its own block definitions, and takes no others"
             )
         return ZarrSource(path)
-    if path.is_file() and path.suffix.lower() == ".json":
-        return open_map(path, definitions)
+    for ending, open_file in _WHOLE_FILES.items():
+        if path.is_file() and path.name.lower().endswith(ending):
+            return open_file(path, definitions)
     for game in _GAMES:
         for folder in game.main_folders:
             if regions := _regions_in(path / folder, game):
@@ -78,8 +90,8 @@ def open_source(location: Location, blocks: BlockSources) -> Source:
     suffixes = [game.source.region_type.suffix for game in _GAMES]
     raise FormatError(
         f"{path}: not a world; expected Hytale regions (*{suffixes[0]}), Minecraft regions "
-        f"(*{suffixes[1]}), a world folder with them, a LegacyShell map (.json), "
-        "or a store that voxjax saved"
+        f"(*{suffixes[1]}), a world folder with them, a store that voxjax saved, "
+        f"or a file that ends in one of {', '.join(_WHOLE_FILES)}"
     )
 
 

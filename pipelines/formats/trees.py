@@ -38,6 +38,13 @@ def number(tree: Any, key: str, default: float, least: float = -math.inf) -> flo
     return float(value)
 
 
+def whole_number(tree: Any, key: str, *default: int) -> int:
+    value = field(tree, key, object, *default)
+    if not (type(value) is int or (isinstance(value, float) and value.is_integer())):
+        raise FormatError(f"{key} must be a whole number, not {value!r}")
+    return int(value)
+
+
 def vector(tree: Any, key: str) -> tuple[float, float, float]:
     """Reads `{"X": ..., "Y": ..., "Z": ...}`. Published packs leave out zeros."""
     parts = field(tree, key, dict, {})

@@ -1,27 +1,73 @@
-"""A world that was read whole from one small file, as a source."""
+"""A world that was read whole from one file, as a source."""
 
 import dataclasses
 import itertools
+import math
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore.sections import SIDE
+from pipelines.errors import FormatError, reading
 from pipelines.formats.source import Loader, Source
 from pipelines.progress import Progress, silent
-from pipelines.world.boxes import Box, Place, ScatteredCells
+from pipelines.world.boxes import EVERYWHERE, Box, Cell, Place, ScatteredCells, box_at
 from pipelines.world.contents import Contents
-from pipelines.world.store import BlockStore
+from pipelines.world.store import MOST_SECTIONS_AT_ONCE, BlockStore
+
+_MOST_MIXED_SECTIONS = 1 << 14  # a GiB, which a few scattered cells could otherwise claim
+
+
+class Patch(Protocol):
+    def write(self, store: BlockStore, within: Box) -> None:
+        """Sets those of its cells that are within a loaded box."""
 
 
 class CellList(NamedTuple):
-    """A box of air, but for some cells, each named once."""
+    """Single cells. Of two in one place, the later holds."""
 
-    bounds: Box
     cells: NDArray[np.int32]
     ids: NDArray[np.uint16]
+
+    def write(self, store: BlockStore, within: Box) -> None:
+        inside = np.all((self.cells >= within.low) & (self.cells < within.high), axis=1)
+        if inside.any():
+            cells = ScatteredCells(self.cells[inside])
+            cells.keep(cells.last_mentions())
+            _check_mixed(store, sum(store.slots[key] < 0 for key in cells.keys))
+            store.write_cells(cells, self.ids[inside][cells.order])
+
+
+class CellArray(NamedTuple):
+    low: Cell
+    ids: NDArray[np.uint16]
+
+    @property
+    def box(self) -> Box:
+        return box_at(self.low, self.ids.shape)
+
+    def write(self, store: BlockStore, within: Box) -> None:
+        store.write(self.low, self.ids, within)
+        _check_mixed(store, 0)
+
+
+def check_extent(box: Box) -> None:
+    """Refuses a box that a file declares, before anything is spent on it."""
+    size = " x ".join(f"{cells:,}" for cells in box.shape)
+    if box.is_empty:
+        raise FormatError(f"its size must be 1 or more each way, not {size}")
+    if not EVERYWHERE.holds(box):
+        raise FormatError(f"it reaches more than {EVERYWHERE.high[0]:,} blocks from 0")
+    if math.prod(map(len, box.in_units_of(SIDE))) > MOST_SECTIONS_AT_ONCE:
+        raise FormatError(f"at {size} cells it has over {MOST_SECTIONS_AT_ONCE:,} sections")
+
+
+def _check_mixed(store: BlockStore, more: int) -> None:
+    if store.pool.used + more > _MOST_MIXED_SECTIONS:
+        raise FormatError(f"its blocks are spread over more than {_MOST_MIXED_SECTIONS:,} sections")
 
 
 class WholeSource(Source):
@@ -30,34 +76,39 @@ class WholeSource(Source):
     Args:
         path: The file.
         described: All of the world but its cells.
-        listed: Those.
+        bounds: The box that is loaded. It is air but for the patches.
+        patches: Later ones cover earlier ones.
     """
 
     region_side = 512
     halo = SIDE
 
-    def __init__(self, path: Path, described: Contents, listed: CellList) -> None:
-        self.folder = path.parent
-        self._described, self._listed = described, listed
+    def __init__(
+        self, path: Path, described: Contents, bounds: Box, patches: Sequence[Patch]
+    ) -> None:
+        with reading(path):
+            check_extent(bounds)
+        self.path, self.folder = path, path.parent
+        self.described, self.bounds, self.patches = described, bounds, patches
 
     def regions(self) -> list[Place]:
-        xs, _, zs = self._listed.bounds.in_units_of(self.region_side)
+        xs, _, zs = self.bounds.in_units_of(self.region_side)
         return list(itertools.product(xs, zs))
 
     def near(self, region: Place) -> Self:
         return self
 
     def loader(self, with_light: bool) -> Loader:
-        return _ListLoader(self._described, self._listed)
+        return _WholeLoader(self)
 
     def find_bounds(self, within: Box) -> Box | None:
-        bounds = self._listed.bounds.overlap(within)
+        bounds = self.bounds.overlap(within)
         return None if bounds.is_empty else bounds
 
 
-class _ListLoader(Loader):
-    def __init__(self, described: Contents, listed: CellList) -> None:
-        self._listed = listed
+class _WholeLoader(Loader):
+    def __init__(self, source: WholeSource) -> None:
+        self._source, described = source, source.described
         self.contents = dataclasses.replace(
             described,
             store=BlockStore(),
@@ -66,10 +117,10 @@ class _ListLoader(Loader):
         )
 
     def load(self, box: Box, progress: Progress = silent) -> None:
-        (bounds, cells, ids), store = self._listed, self.contents.store
-        store.write(bounds.low, np.broadcast_to(np.uint16(0), bounds.shape), box)
-        inside = np.all((cells >= box.low) & (cells < box.high), axis=1)
-        if inside.any():
-            scattered = ScatteredCells(cells[inside])
-            store.write_cells(scattered, ids[inside][scattered.order])
+        source, store = self._source, self.contents.store
+        if within := source.find_bounds(box):
+            store.fill(within, 0)
+            with reading(source.path):
+                for patch in source.patches:
+                    patch.write(store, within)
         progress(1, 1)

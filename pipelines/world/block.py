@@ -96,3 +96,6 @@ class Block:
                 f"not {values!r}"
             )
         return tuple(map(int, values))
+
+
+AIR = Block("air", Opacity.TRANSPARENT, empty=True)

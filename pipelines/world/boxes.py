@@ -43,6 +43,9 @@ class Box(NamedTuple):
     def hull(self, other: "Box") -> "Box":
         return Box(tuple(map(min, self.low, other.low)), tuple(map(max, self.high, other.high)))
 
+    def moved(self, shift: Cell) -> "Box":
+        return box_at(tuple(map(operator.add, self.low, shift)), self.shape)
+
     def widened(self, cells: int) -> "Box":
         """Returns the box with this many more cells on both ends of x and z."""
         (x0, y0, z0), (x1, y1, z1) = self

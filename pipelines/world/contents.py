@@ -44,6 +44,7 @@ class Contents:
     unknown: dict[int, str] = dataclasses.field(default_factory=dict)  # id to the undefined name
     light: LightRecord | None = None
     lacks: dict[str, str] = dataclasses.field(default_factory=dict)  # why a name is undefined
+    listed_air: NDArray[np.int32] | None = None  # of a prefab, the only air that clears a cell
 
     def count_unknown(self, within: Box = EVERYWHERE) -> collections.Counter[str]:
         """Returns the number of cells of each name that has no definition."""

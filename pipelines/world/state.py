@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ from pipelines.world.arrays import checked_array, checked_ids, define_block, pla
 from pipelines.world.block import Block
 from pipelines.world.boxes import Box, Key, ScatteredCells, Section, box_at, pieces, section_box
 from pipelines.world.contents import Contents, LightRecord, check_room
+from pipelines.world.pasting import Clipping, paste_into
 
 _NOT_COPIED = ("lock", "_one_at_a_time", "_calling_back", "_rays", "_light_lookup")
 _NOWHERE = Box((0, 0, 0), (0, 0, 0))
@@ -175,20 +176,9 @@ class WorldState:
     def id_of(self, given: Block | str) -> int:
         block, unknown_name = define_block(given, self.contents.rules)
         with self.lock:
-            if block.is_air:
-                return 0
-            for block_id, known in enumerate(self.blocks):
-                if known == block or (isinstance(given, str) and str(known) == str(block)):
-                    return block_id
-            check_room(self.blocks)
-            pack_light_table([*self.blocks, block], self.contents.rules)  # it may refuse the block
-            if unknown_name is not None:
-                self.contents.unknown[len(self.blocks)] = unknown_name
-            self.contents.blocks.append(block)
-            self._set_table()
-            self.heights.set_table(self.table)
-            self._rays.outdate([])
-            return len(self.blocks) - 1
+            if isinstance(given, str) and not block.is_air:
+                block = next((known for known in self.blocks if str(known) == str(block)), block)
+            return self._ids_of([(block, unknown_name)])[0]
 
     def set_blocks(self, given: ArrayLike, ids: ArrayLike) -> None:
         if np.shape(given) == (0,):  # an empty list
@@ -218,16 +208,20 @@ class WorldState:
     def load(self, ids: ArrayLike, origin: ArrayLike) -> None:
         low, cells = checked_array(ids, origin, self._plain_ids)
         box = box_at(low, cells.shape)
-        keys = [key for key, *_ in pieces(box)]
-        with self.changing():
-            self._before_change(keys)
-            for key in keys:  # so that new cells are dark, whatever the files held for them
-                self.publish(key, self.light_section(key))
+        with self._loading([key for key, *_ in pieces(box)], box):
             self.store.write(low, cells)
-            self._after_loads(keys, box)
-            chunks = {(x, z) for x, _, z in keys}
-            self.ledger.not_coming -= chunks
-            self.ledger.wake(chunks)
+
+    def fill(self, box: Box, block_id: int) -> None:
+        plain = int(checked_ids(block_id, self._plain_ids))
+        if not box.is_empty:
+            with self._loading([key for key, *_ in pieces(box)], box):
+                self.store.fill(box, plain)
+
+    def paste(self, clipping: Clipping) -> None:
+        with self.lock:
+            ids = self._ids_of(clipping.blocks.values())
+            with self._loading(clipping.sections.keys(), clipping.bounds):
+                paste_into(self.store, clipping, ids)
 
     def unload(self, box: Box) -> None:
         with self.changing():
@@ -243,6 +237,39 @@ class WorldState:
             self._after_loads(keys, box)
             for snapshot in (self._rays, self._light_lookup):
                 snapshot.forget(gone)
+
+    def _ids_of(self, defined: Iterable[tuple[Block, str | None]]) -> list[int]:
+        """Adds the blocks that are new, with their undefined names: all of them, or none."""
+        blocks, unknown, ids = list(self.blocks), {}, []
+        known = {block: block_id for block_id, block in reversed(list(enumerate(blocks)))}
+        for block, unknown_name in defined:
+            ids.append(0 if block.is_air else known.setdefault(block, len(blocks)))
+            if ids[-1] == len(blocks):
+                check_room(blocks)
+                blocks.append(block)
+                if unknown_name is not None:
+                    unknown[ids[-1]] = unknown_name
+        if len(blocks) > len(self.blocks):
+            pack_light_table(blocks, self.contents.rules)  # it may refuse a block
+            self.contents.unknown.update(unknown)
+            self.contents.blocks[:] = blocks
+            self._set_table()
+            self.heights.set_table(self.table)
+            self._rays.outdate([])
+        return ids
+
+    @contextlib.contextmanager
+    def _loading(self, keys: Collection[Key], box: Box) -> Iterator[None]:
+        """Surrounds a write to these sections that may load cells."""
+        with self.changing():
+            self._before_change(keys)
+            for key in keys:  # so that new cells are dark, whatever the files held for them
+                self.publish(key, self.light_section(key))
+            yield
+            self._after_loads(keys, box)
+            chunks = {(x, z) for x, _, z in keys}
+            self.ledger.not_coming -= chunks
+            self.ledger.wake(chunks)
 
     def _set_table(self) -> None:
         self.table = pack_light_table(self.contents.blocks, self.contents.rules)

@@ -27,6 +27,9 @@ from pipelines.world.boxes import (
 from pipelines.world.index import SectionIndex
 from pipelines.world.pool import Pool
 
+MOST_SECTIONS_AT_ONCE = 1 << 18
+"""For a box that is given by its corners alone: each section costs time, even if it is uniform."""
+
 
 class BlockStore:
     """Sparse sections of ids, in which a cell that is not loaded holds `UNLOADED`.
@@ -117,6 +120,17 @@ class BlockStore:
                 slot = self._open(key)
                 self.pool.rows[slot][box.overlap(whole).index_in(whole)] = UNLOADED
                 self._close(key, slot)
+
+    def fill(self, box: Box, block_id: int) -> None:
+        """Loads a box with one id."""
+        for key, in_section, _ in pieces(box):
+            if all(part.stop - part.start == SIDE for part in in_section):
+                self._set_slot(key, ~block_id)
+            elif self._slots.get(key) != ~block_id:
+                slot = self._open(key)
+                self.pool.rows[slot][in_section] = block_id
+                self._close(key, slot)
+        self._grow_bounds(box)
 
     def write(self, low: Cell, ids: NDArray[Any], within: Box | None = None) -> None:
         """Loads a dense array of valid ids at `low`, or just the part of it that is in `within`."""

@@ -32,11 +32,15 @@ from pipelines.world.boxes import (
     Box,
     ScatteredCells,
     as_box,
+    as_cell,
+    box_at,
     read_box,
     read_columns,
 )
 from pipelines.world.contents import Contents, warn_of_unknown
+from pipelines.world.pasting import clip
 from pipelines.world.state import WorldState
+from pipelines.world.store import MOST_SECTIONS_AT_ONCE
 
 
 class World(MoverQueries, AimingQueries):
@@ -82,10 +86,12 @@ class World(MoverQueries, AimingQueries):
         rules: str | LightRules | None = None,
         progress: Progress = silent,
     ) -> "World":
-        """Reads a Hytale or Minecraft Java world, a LegacyShell map or a store. It changes no file.
+        """Reads a saved world or a build. It changes no file.
 
         Args:
-            path: A world folder, a folder of regions, one region file, a map, or what `save` wrote.
+            path: A Hytale or Minecraft Java world, a folder of its regions or one region; a `.vox`,
+                `.schem`, `.litematic`, `.prefab.json` or `.lpf` file; a LegacyShell map; or what
+                `save` wrote.
             blocks: Block definitions: a JSON table, and for Hytale also an asset folder or
                 `Assets.zip`. For a map, a `.babylon` model file. In a list of these, later ones
                 override earlier ones.
@@ -129,7 +135,7 @@ class World(MoverQueries, AimingQueries):
 
     @property
     def format(self) -> str:
-        """Its source: `"array"`, `"hytale"`, `"minecraft"`, `"shell"` or `"voxjax"`."""
+        """Its source: array, hytale, prefab, minecraft, schem, litematic, vox, shell or voxjax."""
         return self._contents.format
 
     @property
@@ -148,7 +154,7 @@ class World(MoverQueries, AimingQueries):
 
     @property
     def stored(self) -> StoredLight | None:
-        """The light in the files that the world was opened from. An array or a map has None."""
+        """The light in the files that the world was opened from. An array or a build has None."""
         return self._contents.stored
 
     @property
@@ -214,6 +220,38 @@ class World(MoverQueries, AimingQueries):
     def load(self, ids: ArrayLike, origin: ArrayLike) -> None:
         """Copies an `[x, y, z]` array of ids in at `origin`, over whatever is loaded there."""
         self._state.load(ids, origin)
+
+    def fill(self, low: ArrayLike, high: ArrayLike, block: int | Block | str) -> None:
+        """Sets every cell of a box, loaded or not, to an id, a block or a name. See `id_of`."""
+        box = as_box(low, high)
+        if math.prod(map(len, box.in_units_of(SIDE))) > MOST_SECTIONS_AT_ONCE:
+            raise ValueError(
+                f"a box of {box.shape} cells has over {MOST_SECTIONS_AT_ONCE:,} sections"
+            )
+        if not isinstance(block, int | np.integer | Block | str):
+            raise TypeError(f"fill takes one id, Block or name, not {type(block).__name__}")
+        self._state.fill(box, self.id_of(block) if isinstance(block, Block | str) else int(block))
+
+    def paste(self, other: "World", origin: ArrayLike | None = None, *, air: bool = True) -> None:
+        """Copies another world's loaded cells in, and adds their blocks to this table.
+
+        Cells that were not loaded here become so. If a block is refused, nothing changes.
+
+        Args:
+            other: It may be this world itself.
+            origin: Where the low corner of its bounds goes. By default its cells keep their places.
+            air: Whether its air replaces blocks. A prefab's does only where the file lists it.
+        """
+        if not isinstance(other, World):
+            raise TypeError(f"paste takes a World, not {type(other).__name__}")
+        with other._state.lock:
+            if other.bounds.is_empty:
+                return
+            low = other.bounds.low if origin is None else as_cell(origin, "origin")
+            as_cell(box_at(low, other.bounds.shape).high, "the pasted world's far corner")
+            shift = tuple(np.subtract(low, other.bounds.low).tolist())
+            clipping = clip(other._contents, shift, bool(air))
+        self._state.paste(clipping)
 
     def unload(self, low: ArrayLike, high: ArrayLike) -> None:
         """Forgets the blocks and the light in a box."""

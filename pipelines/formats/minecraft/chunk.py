@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from jaxcore.sections import COORDINATE_LIMIT
 from pipelines.errors import FormatError, placed
-from pipelines.formats.minecraft.nbt import Tag, named, read_tags
+from pipelines.formats.minecraft.nbt import Tag, named, read_tags, read_tree
 from pipelines.formats.minecraft.outline import COMPOUND
 from pipelines.formats.minecraft.states import State, make_state
 from pipelines.formats.trees import field
@@ -138,10 +138,11 @@ def _decode_blocks(section: Tag, version: int) -> Blocks | None:
 @functools.lru_cache(maxsize=1 << 15)
 def _decode_state(kind: int, value: bytes) -> State:
     """A world spells the same few states again and again, so each spelling is decoded once."""
-    try:
-        entry = read_tags(named(kind, "", value)).value()
-    except RecursionError as error:
-        raise FormatError("its NBT is nested too deeply") from error
+    return state_of(read_tree(named(kind, "", value)))
+
+
+def state_of(entry: Any) -> State:
+    """Takes an entry of a palette."""
     if isinstance(entry, dict) and "" in entry:  # how a list holds a bare name among compounds
         entry = entry[""]
     if isinstance(entry, str):

@@ -5,8 +5,8 @@ import struct
 from pipelines.errors import FormatError
 from pipelines.formats.binary import INFLATED_LIMIT, Cursor, check_inflated_size
 
-_GZIP, _ZLIB, _NONE, _LZ4 = 1, 2, 3, 4
-_WINDOW_BITS = {_GZIP: 31, _ZLIB: 15}
+GZIP, _ZLIB, _NONE, _LZ4 = 1, 2, 3, 4
+_WINDOW_BITS = {GZIP: 31, _ZLIB: 15}
 _LEVEL = 6  # the game's
 
 # LZ4 is not in the frame format, but in the Java library's run of blocks.
@@ -17,21 +17,23 @@ _BLOCK_BITS = 16
 _CHECKSUM_SEED, _CHECKSUM_MASK = 0x9747B28C, 0x0FFFFFFF
 
 
-def decompress(stored: bytes, compression: int) -> bytes:
+def decompress(stored: bytes, compression: int, limit: int = INFLATED_LIMIT) -> bytes:
     from zlib_ng import zlib_ng
 
     if compression == _NONE:
+        check_inflated_size(len(stored), limit)
         return stored
     if compression == _LZ4:
-        return _decompress_lz4(Cursor(stored))
+        return _decompress_lz4(Cursor(stored), limit)
     if compression not in _WINDOW_BITS:
         raise FormatError(f"compression type {compression} is not supported")
     inflater = zlib_ng.decompressobj(_WINDOW_BITS[compression])
     try:
-        data = inflater.decompress(stored, INFLATED_LIMIT + 1)
+        data = inflater.decompress(stored, limit + 1)
     except zlib_ng.error as error:
         raise FormatError(f"its compressed data is corrupt: {error}") from error
-    if not inflater.eof and len(data) <= INFLATED_LIMIT:
+    check_inflated_size(len(data), limit)
+    if not inflater.eof:
         raise FormatError("its compressed data is cut short")
     return data
 
@@ -48,7 +50,7 @@ def compress(data: bytes, compression: int) -> bytes:
     return zlib_ng.compress(data, _LEVEL, _WINDOW_BITS[compression])
 
 
-def _decompress_lz4(stored: Cursor) -> bytes:
+def _decompress_lz4(stored: Cursor, limit: int) -> bytes:
     import lz4.block
 
     data = bytearray()
@@ -60,7 +62,7 @@ def _decompress_lz4(stored: Cursor) -> bytes:
             raise FormatError("its LZ4 data is corrupt")
         if size == 0:
             return bytes(data)
-        check_inflated_size(len(data) + size)
+        check_inflated_size(len(data) + size, limit)
         block = stored.take(stored_size)
         try:
             block = block if method >> 4 == _RAW else lz4.block.decompress(block, size)

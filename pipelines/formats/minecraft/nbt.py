@@ -123,6 +123,14 @@ def read_tags(
     return tags[0]
 
 
+def read_tree(data: bytes) -> Any:
+    """Returns the whole value of a named tag."""
+    try:
+        return read_tags(data).value()
+    except RecursionError as error:
+        raise FormatError("its NBT is nested too deeply") from error
+
+
 def apply_edits(data: bytes, edits: Iterable[Edit]) -> bytes:
     """Insertions at one place keep their order."""
     parts, place = [], 0

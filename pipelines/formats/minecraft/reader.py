@@ -1,9 +1,8 @@
 """Reads Minecraft regions into a world's contents."""
 
 import dataclasses
-import functools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +11,10 @@ from numpy.typing import NDArray
 
 from jaxcore import Sky
 from pipelines.errors import FormatError, placed
-from pipelines.formats.block_table import read_block_table
 from pipelines.formats.games import GameLoader, GameSource
 from pipelines.formats.minecraft import states
 from pipelines.formats.minecraft.chunk import SIDE, Chunk, decode_chunk
+from pipelines.formats.minecraft.definitions import definer
 from pipelines.formats.minecraft.indices import unpack_ids
 from pipelines.formats.minecraft.light import MinecraftLight
 from pipelines.formats.minecraft.region import MinecraftRegion
@@ -23,7 +22,6 @@ from pipelines.formats.minecraft.states import State
 from pipelines.formats.per_process import PerProcess
 from pipelines.formats.regions import Slot
 from pipelines.lighting.rules import MINECRAFT_RULES
-from pipelines.world.block import Block
 from pipelines.world.boxes import Box, Place, section_box
 from pipelines.world.contents import Contents, StateTable
 from pipelines.world.store import BlockStore
@@ -37,7 +35,7 @@ class MinecraftSource(GameSource):
 
     def __init__(self, paths: Sequence[Path], definitions: Sequence[Path]) -> None:
         super().__init__(paths)
-        self.define = PerProcess(_definer, tuple(definitions))
+        self.define = PerProcess(definer, tuple(definitions))
         # A dimension may be a link to a folder of another name, or be reached by a link.
         dimensions = (
             Path(os.path.normpath(self.folder.absolute())).parent,
@@ -121,38 +119,3 @@ def _ids_of(chunk: Chunk, table: StateTable[State]) -> NDArray[np.uint16]:
         elif palette_ids[0]:
             ids[:, y - chunk.span.start] = palette_ids[0]
     return ids.reshape(SIDE, -1, SIDE)
-
-
-def _definer(sources: Sequence[Path]) -> Callable[[State], tuple[Block, str | None]]:
-    return functools.cache(functools.partial(_define, _read_overrides(sources)))
-
-
-def _read_overrides(sources: Sequence[Path]) -> dict[str, list[tuple[State, Block]]]:
-    """Returns the rows of users' tables by block name, in order."""
-    overrides: dict[str, list[tuple[State, Block]]] = {}
-    for source in sources:
-        if source.suffix.lower() != ".json":
-            raise FormatError(f"{source}: a Minecraft world takes its blocks from a .json table")
-        for text, row in read_block_table(source).blocks.items():
-            try:
-                pattern = states.parse_state(text)
-            except ValueError as error:
-                raise FormatError(f"{source}: {error}") from error
-            overrides.setdefault(pattern.name, []).append((pattern, row))
-    return overrides
-
-
-def _define(
-    overrides: dict[str, list[tuple[State, Block]]], state: State
-) -> tuple[Block, str | None]:
-    try:
-        block, unknown = states.define(state)
-    except ValueError as error:
-        raise FormatError(str(error)) from error
-    for pattern, row in overrides.get(state.name, []):
-        if set(pattern.properties) <= set(state.properties):
-            block = dataclasses.replace(
-                block, opacity=row.opacity, light=row.light, colour=row.colour
-            )
-            unknown = None
-    return block, unknown

@@ -39,9 +39,7 @@ class MinecraftRegion(Region):
             stored = self._read_external(slot)
         else:
             stored = read_exactly(file, slot.offset + _PREFIX.size, length - 1)
-        data = decompress(stored, compression & ~_EXTERNAL)
-        check_inflated_size(len(data))
-        return data
+        return decompress(stored, compression & ~_EXTERNAL)
 
     def deflate(self, file: BinaryIO, slot: Slot, data: bytes) -> bytes:
         return compress(data, _read_prefix(file, slot)[1] & ~_EXTERNAL)

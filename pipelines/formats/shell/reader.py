@@ -1,7 +1,6 @@
 """Reads a LegacyShell map into a world's contents."""
 
 import dataclasses
-import math
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,22 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from jaxcore import Opacity
-from jaxcore.sections import SIDE
 from pipelines.errors import FormatError, UnknownBlocksWarning, reading
 from pipelines.formats.shell import blocks
 from pipelines.formats.shell.models import Models
-from pipelines.formats.trees import field, parse_json
-from pipelines.formats.whole import CellList, WholeSource
+from pipelines.formats.trees import field, parse_json, whole_number
+from pipelines.formats.whole import CellList, WholeSource, check_extent
 from pipelines.lighting.rules import HYTALE_RULES
-from pipelines.world.block import Block
+from pipelines.world.block import AIR, Block
 from pipelines.world.boxes import Box, Cell
 from pipelines.world.contents import Contents, StateTable
 from pipelines.world.store import BlockStore
 
-_MOST_SECTIONS = 1 << 16
 _MOST_QUARTERS = 8  # more are likely to be degrees
-_AIR = Block("air", Opacity.TRANSPARENT, empty=True)
 
 
 def open_map(path: Path, model_paths: Sequence[Path]) -> WholeSource:
@@ -43,12 +38,12 @@ def open_map(path: Path, model_paths: Sequence[Path]) -> WholeSource:
         block, lack = definitions[name]
         return dataclasses.replace(block, rotation=rotation), name if lack else None
 
-    table = StateTable(_AIR, define)
+    table = StateTable(AIR, define)
     ids = np.array(list(map(table.id_of, placed.values())), np.uint16)
     contents = Contents(BlockStore(), table.blocks, HYTALE_RULES, "shell", unknown=table.unknown)
     contents.lacks = {name: lack for name, (_, lack) in definitions.items() if lack}
     cells = np.array(list(placed), np.int32).reshape(-1, 3)
-    return WholeSource(path, contents, CellList(bounds, cells, ids))
+    return WholeSource(path, contents, bounds, [CellList(cells, ids)])
 
 
 def _read_models(path: Path) -> Models:
@@ -59,15 +54,9 @@ def _read_models(path: Path) -> Models:
 
 def _bounds_of(tree: dict[str, Any]) -> Box:
     """The game adds an empty layer on top."""
-    width, height, depth = (_whole(tree, key) for key in ("width", "height", "depth"))
-    size = width, height + 1, depth
-    if min(width, height, depth) < 1:
-        raise FormatError(f"its size must be 1 or more each way, not {width} x {height} x {depth}")
-    if math.prod(-(-cells // SIDE) for cells in size) > _MOST_SECTIONS:
-        raise FormatError(
-            f"at {width} x {height} x {depth} it has over {_MOST_SECTIONS:,} sections"
-        )
-    return Box((0, 0, 0), size)
+    width, height, depth = (whole_number(tree, key) for key in ("width", "height", "depth"))
+    check_extent(Box((0, 0, 0), (width, height, depth)))
+    return Box((0, 0, 0), (width, height + 1, depth))
 
 
 def _read_entries(data: dict[str, Any], bounds: Box) -> dict[Cell, tuple[str, int]]:
@@ -76,22 +65,15 @@ def _read_entries(data: dict[str, Any], bounds: Box) -> dict[Cell, tuple[str, in
     for name in data:
         for entry in field(data, name, list) if not blocks.is_marker(name) else ():
             with reading(name):
-                cell = tuple(_whole(entry, axis) for axis in "xyz")
+                cell = tuple(whole_number(entry, axis) for axis in "xyz")
                 if not all(0 <= at < end for at, end in zip(cell, bounds.high, strict=True)):
                     size = " x ".join(map(str, bounds.high))
                     raise FormatError(f"the cell {cell} is outside the map's {size} cells")
-                turns = [_whole(entry, f"r{axis}", 0) for axis in "xyz"]
+                turns = [whole_number(entry, f"r{axis}", 0) for axis in "xyz"]
                 if max(map(abs, turns)) > _MOST_QUARTERS:
                     raise FormatError(f"the cell {cell} must turn by quarters, not by {turns}")
                 placed[cell] = name, blocks.rotation_of(*(turn % 4 for turn in turns))
     return placed
-
-
-def _whole(tree: Any, key: str, *default: int) -> int:
-    value = field(tree, key, object, *default)
-    if not (type(value) is int or (isinstance(value, float) and value.is_integer())):
-        raise FormatError(f"{key} must be a whole number, not {value!r}")
-    return int(value)
 
 
 def _warn_of_absent(

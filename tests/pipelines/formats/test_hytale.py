@@ -102,7 +102,7 @@ def test_a_box_loads_just_its_cells_and_reads_no_other_chunk(tmp_path):
     with pytest.warns(UnknownBlocksWarning, match=r"Rock_Stone \(2,720 cells\)"):
         world = World.open(tmp_path, box=((30, 30, -5), (40, 70, 8)))
     assert world.bounds == ((30, 30, 0), (40, 70, 8))
-    with pytest.raises(FormatError, match="no finished chunks between"):
+    with pytest.raises(FormatError, match="no finished chunks or other cells between"):
         World.open(tmp_path, box=((-9, 0, 0), (-1, 9, 9)))
 
 

@@ -73,7 +73,7 @@ def test_a_plain_block_needs_no_model_but_one_that_the_file_lacks_is_named(tmp_p
         ({"data": {"a.b.full": [{"x": 0, "y": 0}]}}, "a.b.full: z is missing"),
         ({"data": {"a.b.full": 3}}, "a.b.full must be of type list"),
         ({"width": 0}, "must be 1 or more"),
-        ({"width": 10**9}, "over 65,536 sections"),
+        ({"width": 10**9}, "over 262,144 sections"),
     ],
 )
 def test_a_bad_map_is_named(tmp_path, changes, message):
