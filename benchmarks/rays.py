@@ -11,7 +11,7 @@ from benchmarks.scenes import chosen_scenes
 from benchmarks.timing import best_seconds, meets_goal
 from pipelines import World
 from pipelines.bench import contests
-from pipelines.pictures.camera import Camera
+from pipelines.pictures.camera import looking
 
 GOAL, WORST_ALLOWED = 4.0, 1.5
 PICTURE_SIDE = 1024
@@ -47,9 +47,9 @@ def camera_rays(solid: NDArray[np.bool_]) -> Rays:
     width, _, length = solid.shape
     layers = solid.sum(axis=(0, 2))
     top, ground = np.flatnonzero(layers)[-1], np.flatnonzero(layers >= layers.max() / 2)[-1]
-    camera = Camera((0.11 * width, top + 8.4, 0.12 * length), (width / 2, ground, length / 2), 60)
-    directions = camera.directions(PICTURE_SIDE, PICTURE_SIDE).reshape(-1, 3)
-    return np.tile(camera.eye, (RAYS, 1)), directions
+    eye = (0.11 * width, top + 8.4, 0.12 * length)
+    camera = looking(eye, (width / 2, ground, length / 2), (PICTURE_SIDE, PICTURE_SIDE), 60)
+    return np.tile(eye, (RAYS, 1)), camera.directions().reshape(-1, 3)
 
 
 def compare(name: str, world: World, mesh: Any, rays: Rays) -> float:

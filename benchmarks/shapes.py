@@ -11,7 +11,7 @@ from benchmarks.maps import chosen_maps, standing_cells
 from benchmarks.rays import PICTURE_SIDE, RAYS, Rays, compare, exposed_faces, mesh_of
 from benchmarks.timing import meets_goal
 from pipelines import Block, World
-from pipelines.pictures.camera import Camera
+from pipelines.pictures.camera import looking
 from pipelines.shapes.table import pieces_of, placed
 
 GOAL = 2.0
@@ -70,7 +70,7 @@ def camera_rays(world: World) -> Rays:
     """A wide view of the map's middle, from the top of one corner."""
     width, height, depth = world.bounds.high
     eye = (0.11 * width, height - 0.4, 0.12 * depth)
-    directions = Camera(eye, (width / 2, 1, depth / 2), 60).directions(PICTURE_SIDE, PICTURE_SIDE)
+    directions = looking(eye, (width / 2, 1, depth / 2), (PICTURE_SIDE,) * 2, 60).directions()
     return np.tile(eye, (RAYS, 1)), directions.reshape(-1, 3)
 
 

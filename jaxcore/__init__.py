@@ -34,6 +34,7 @@ from jaxcore.rays.grid import Grid
 from jaxcore.rays.types import Hits, RayStatus
 from jaxcore.rays.walk import Walk, walk_cells
 from jaxcore.sections import Sections
+from jaxcore.sensors import DepthCamera, Lidar, Readings, sense
 from jaxcore.solids import (
     Box,
     Cylinder,
@@ -55,6 +56,7 @@ __all__ = [
     "Collisions",
     "Controls",
     "Cylinder",
+    "DepthCamera",
     "Ellipsoid",
     "EntityTargets",
     "FaceHits",
@@ -66,6 +68,7 @@ __all__ = [
     "Hits",
     "Horizontal",
     "Intervals",
+    "Lidar",
     "LightGrid",
     "LightRules",
     "LightTable",
@@ -74,6 +77,7 @@ __all__ = [
     "PlayerPhysics",
     "Players",
     "RayStatus",
+    "Readings",
     "SectionBatch",
     "Sections",
     "SetTargets",
@@ -109,6 +113,7 @@ __all__ = [
     "seamless_light",
     "segment_meets_box",
     "select_tier",
+    "sense",
     "solid_sight",
     "step_grenades",
     "step_players",

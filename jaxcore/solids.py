@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxcore.batching import as_floats, leading_axes, namespace_of
+from jaxcore.reprs import readable
 
 # These are the Hytale server's, and part of what each test means.
 _FACE_BEHIND, _SLAB_PARALLEL, _SEGMENT_PARALLEL = -1e-8, 1e-5, 1e-10
@@ -87,6 +88,7 @@ class Cylinder(NamedTuple):
         return {"base": self.base, "size": xp.stack(xp.broadcast_arrays(*lengths), axis=-1)}
 
 
+@readable()
 class FaceHits(NamedTuple):
     """The first face of a box on each ray.
 
@@ -103,6 +105,7 @@ class FaceHits(NamedTuple):
         return self.time < math.inf
 
 
+@readable()
 class Intervals(NamedTuple):
     """The stretch of each ray that lies in a box, in multiples of the direction.
 

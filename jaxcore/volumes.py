@@ -13,12 +13,14 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Int32
 
 from jaxcore.batching import as_cells, as_vectors, leading_axes, map_in_groups, spread
+from jaxcore.reprs import readable
 from jaxcore.sections import split_point
 
 _WEIGHTS = (0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D)
 _ON_THE_BOUNDARY = 1 + 2.0**-20  # a sum of three squares in float32 may come out this much too high
 
 
+@readable()
 class VolumeGrid(NamedTuple):
     """An immutable snapshot of a `VolumeIndex` on the device. Its fields are not public."""
 
@@ -30,6 +32,7 @@ class VolumeGrid(NamedTuple):
     geometry: Int32[Array, "slot 16"]
 
 
+@readable()
 class Occupancy(NamedTuple):
     """The volumes that hold each point.
 

@@ -2,8 +2,10 @@
 
 from jaxcore import (
     Controls,
+    DepthCamera,
     GrenadePhysics,
     Horizontal,
+    Lidar,
     LightRules,
     Opacity,
     PlayerPhysics,
@@ -12,6 +14,7 @@ from jaxcore import (
     Sky,
     Stab,
 )
+from pipelines import draw
 from pipelines.arena.arena import Arena, Event
 from pipelines.arena.entity import Entity
 from pipelines.errors import AssetWarning, DamageWarning, FormatError, UnknownBlocksWarning
@@ -29,6 +32,8 @@ from pipelines.melee.areas import AOECircle, AOECylinder, Raycast
 from pipelines.melee.bodies import Bodies
 from pipelines.melee.selection import select_targets
 from pipelines.rays.walk import walk_cells
+from pipelines.surveys.surface import Survey
+from pipelines.terrain import generate_world
 from pipelines.volumes.index import VolumeIndex
 from pipelines.volumes.triggers import Triggers
 from pipelines.volumes.volume import Volume, VolumeShape
@@ -52,6 +57,7 @@ __all__ = [
     "ChargeServer",
     "Controls",
     "DamageWarning",
+    "DepthCamera",
     "Entity",
     "Event",
     "Flood",
@@ -60,6 +66,7 @@ __all__ = [
     "GrenadePhysics",
     "Horizontal",
     "InteractionAssets",
+    "Lidar",
     "LightBatch",
     "LightRules",
     "LightingManager",
@@ -77,6 +84,7 @@ __all__ = [
     "Sky",
     "Stab",
     "Stat",
+    "Survey",
     "SyncData",
     "Triggers",
     "UnknownBlocksWarning",
@@ -84,6 +92,8 @@ __all__ = [
     "VolumeIndex",
     "VolumeShape",
     "World",
+    "draw",
+    "generate_world",
     "read_block_set",
     "relight_world",
     "select_targets",

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from jaxcore import Opacity
 from pipelines.world.block import Block
+from pipelines.world.world import World
 
 Ids = NDArray[np.uint16]
 
@@ -26,8 +27,18 @@ BLOCKS = (
 )
 AIR, STONE, DIRT, GRASS, SAND, SNOW, LOG, LEAVES, WATER, FIRST_LAMP = range(10)
 
+_LONGEST_SIDE = 4096
 # As shares of the world's height.
 _SEA_LEVEL, _SNOW_LINE = 0.41, 0.72
+
+
+def generate_world(size: tuple[int, int, int] = (256, 128, 256), seed: int = 0) -> World:
+    """Makes a landscape of `(x, y, z)` cells with hills, lakes, caves, trees and coloured lamps."""
+    sides = np.asarray(size)
+    is_whole = sides.shape == (3,) and sides.dtype.kind in "iu"
+    if not is_whole or sides.min() < 1 or sides.max() > _LONGEST_SIDE:
+        raise ValueError(f"size must be three whole numbers of 1 to {_LONGEST_SIDE}, not {size!r}")
+    return World.from_array(generate(size, seed), BLOCKS)
 
 
 def generate(size: tuple[int, int, int] = (256, 128, 256), seed: int = 0) -> Ids:

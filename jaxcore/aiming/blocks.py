@@ -15,9 +15,11 @@ from jaxcore.rays.grid import Grid, id_at, of_state
 from jaxcore.rays.march import march
 from jaxcore.rays.step import leap_to, start_ray
 from jaxcore.rays.types import Hits, MarchOptions, Rays, RayStatus
+from jaxcore.reprs import readable
 from jaxcore.sections import BELOW_ONE, UNLOADED, split_point
 
 
+@readable()
 class SetTargets(NamedTuple):
     """The first block on each ray, and whether it is one of a set.
 

@@ -22,12 +22,14 @@ from jaxcore.batching import (
 )
 from jaxcore.rays.cast import cast_rays
 from jaxcore.rays.grid import Grid
+from jaxcore.reprs import readable
 from jaxcore.sections import split_point
 from jaxcore.solids import Box, Intervals, box_interval
 
 _NOBODY = np.iinfo(np.int32).max
 
 
+@readable()
 class EntityTargets(NamedTuple):
     """What each looker aims at.
 

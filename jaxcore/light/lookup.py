@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Int, Int32, UInt16
 
 from jaxcore.light.types import FULL_LEVEL
+from jaxcore.reprs import readable
 from jaxcore.sections import SIDE, Sections
 
 NO_KEY = np.iinfo(np.int32).max
@@ -16,6 +17,7 @@ NO_KEY = np.iinfo(np.int32).max
 _SHIFTS = (0, 4, 8, 12)
 
 
+@readable()
 class LightGrid(NamedTuple):
     """An immutable snapshot of a world's light on the device. `World.light_grid` makes one.
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxcore.batching import as_floats, namespace_of
+from jaxcore.reprs import readable
 
 HELD, CANCELLED = -1.0, -2.0
 """The charges that stand for no release."""
@@ -18,6 +19,7 @@ class ChargeState(enum.IntEnum):
     FAILED = 2
 
 
+@readable(state=ChargeState)
 class ChargeTick(NamedTuple):
     """What the input side of each charge reports.
 
@@ -75,6 +77,7 @@ class Guard(NamedTuple):
     stamina_per_damage: Any = 0.0
 
 
+@readable()
 class GuardedHits(NamedTuple):
     """What is left of each hit.
 

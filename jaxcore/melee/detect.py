@@ -23,6 +23,7 @@ from jaxcore.melee.clipping import centroids, clip, random_points
 from jaxcore.melee.projections import bounding_planes
 from jaxcore.rays.cast import line_of_sight
 from jaxcore.rays.grid import Grid
+from jaxcore.reprs import readable
 from jaxcore.shapes import Trait
 from jaxcore.solids import Box
 
@@ -51,6 +52,7 @@ _ROUNDING = 2.0**-18  # of a sum of a few terms, and then some
 _FACES_IN_CACHE = 2048
 
 
+@readable()
 class VolumeHits(NamedTuple):
     """What each volume does to its hitbox.
 

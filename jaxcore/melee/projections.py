@@ -20,6 +20,12 @@ def direction_view(yaw: Any, pitch: Any) -> Any:
     return product(_turn(xp, 0, -pitch), _turn(xp, 1, -yaw))
 
 
+def orientation(yaw: Any, pitch: Any, roll: Any) -> Any:
+    """Returns `[..., 3, 3]` whose columns are a pose's right, up and back in the world's axes."""
+    xp, (yaw, pitch, roll) = _alike(yaw, pitch, roll)
+    return product(_turn(xp, 1, yaw), _turn(xp, 0, pitch), _turn(xp, 2, roll))[..., :3, :3]
+
+
 def orthographic(
     left: Any, right: Any, bottom: Any, top: Any, near: Any, far: Any, offsets: Any = (0, 0, 0)
 ) -> Any:

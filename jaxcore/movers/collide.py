@@ -11,6 +11,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int32
 from jaxcore.batching import as_cells, as_vectors, narrowed, over_vectors
 from jaxcore.movers.overlap import Body, Overlap, first_overlap
 from jaxcore.rays.grid import Grid
+from jaxcore.reprs import readable
 from jaxcore.sections import UNLOADED
 from jaxcore.shapes import Trait
 
@@ -18,6 +19,7 @@ PLAYER_SIZE = (0.5, 0.6, 0.5)
 """A LegacyShell player's width, height and depth."""
 
 
+@readable()
 class Collisions(NamedTuple):
     """What each body overlaps. Of several blocks, it is one in the lowest layer.
 

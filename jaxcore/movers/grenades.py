@@ -24,6 +24,7 @@ from jaxcore.rays.cast import as_stops, line_of_sight
 from jaxcore.rays.grid import Grid
 from jaxcore.rays.march import march
 from jaxcore.rays.types import Hits, MarchOptions, Rays
+from jaxcore.reprs import readable
 from jaxcore.shapes import Trait, along_normals
 
 _UP = np.array([0, 1, 0], np.float32)
@@ -46,6 +47,7 @@ class GrenadePhysics(NamedTuple):
     """How far below its position a grenade meets blocks."""
 
 
+@readable()
 class Grenades(NamedTuple):
     """Each grenade after a tick.
 
@@ -66,6 +68,7 @@ class Grenades(NamedTuple):
     cell: Any
 
 
+@readable()
 class Blasts(NamedTuple):
     """What each blast does to each player.
 

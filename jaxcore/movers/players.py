@@ -23,6 +23,7 @@ from jaxcore.movers.collide import PLAYER_SIZE, Collider
 from jaxcore.movers.overlap import Overlap
 from jaxcore.movers.ticks import check_physics, check_ticks, run_ticks
 from jaxcore.rays.grid import Grid, id_at, of_state
+from jaxcore.reprs import readable
 from jaxcore.sections import split_point
 
 _X, _UP, _Z = np.eye(3, dtype=np.float32)
@@ -56,6 +57,7 @@ class PlayerPhysics(NamedTuple):
     """How far below the world's bottom a player dies."""
 
 
+@readable()
 class Players(NamedTuple):
     """The state of each player. Make the first with `Players.at`.
 

@@ -26,6 +26,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int32, UInt8
 
+from jaxcore.reprs import readable
 from jaxcore.sections import UNLOADED, Sections
 from jaxcore.shapes import ShapeTable
 
@@ -36,6 +37,7 @@ REACH_IS_EMPTY = 0x80
 LONGEST_REACH = 8
 
 
+@readable()
 class Grid(NamedTuple):
     """An immutable snapshot of a world on the device. `World.grid` makes one.
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from jaxtyping import Array, Float, Int32
 
 from jaxcore.batching import count_rows
+from jaxcore.reprs import readable
 
 
 class RayStatus(enum.IntEnum):
@@ -21,6 +22,7 @@ class RayStatus(enum.IntEnum):
     """It has a part that is not finite, no direction, a negative range or too far an origin."""
 
 
+@readable(status=RayStatus)
 class Hits(NamedTuple):
     """What each ray met. The fields are NumPy or device arrays, as the rays were.
 

@@ -11,8 +11,10 @@ from jaxtyping import Array, ArrayLike, Float, Int32
 from jaxcore.rays.cast import as_rays, batch_shape
 from jaxcore.rays.step import start_ray
 from jaxcore.rays.types import Rays
+from jaxcore.reprs import readable
 
 
+@readable()
 class Walk(NamedTuple):
     """The cells on each ray, in order. Rows from `count` on are zero, with distance `inf`.
 

@@ -85,6 +85,9 @@ class Arena:
         self._buttons, self._scheduler = Buttons(), Scheduler()
         self._events: list[Event] = []
 
+    def __repr__(self) -> str:
+        return f"<Arena entities: {len(self._entities):,}, ticks: {self.ticks:,}>"
+
     @property
     def entities(self) -> Sequence[Entity]:
         """In the order of `bodies`."""

@@ -5,12 +5,9 @@ import time
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
-from numpy.typing import NDArray
 
 from pipelines.cli.terminal import progress_bar
-from pipelines.output import replacing
 from pipelines.world.boxes import EVERYWHERE, Box, as_box
 from pipelines.world.world import World
 
@@ -81,10 +78,3 @@ def relight_in_memory(
         start = time.perf_counter()
         world.relight(calculation, backend=backend, progress=progress)
         return time.perf_counter() - start
-
-
-def save_picture(path: Path, pixels: NDArray[np.uint8]) -> None:
-    from PIL import Image
-
-    with replacing(path) as file:
-        Image.fromarray(pixels).save(file, "PNG", compress_level=3)

@@ -10,16 +10,16 @@ import typer
 
 from jaxcore.backends import choose_backend
 from pipelines import terrain
-from pipelines.cli.common import BackendOption, JsonOption, save_picture
+from pipelines.cli.common import BackendOption, JsonOption
 from pipelines.cli.terminal import progress_bar, report
 from pipelines.output import check_destination
-from pipelines.pictures.camera import Camera
+from pipelines.pictures.camera import looking
+from pipelines.pictures.picture import Picture
 from pipelines.pictures.render import render
 from pipelines.world.world import World
 
 _WORLD_SIZE = (192, 112, 192)
-_PICTURE_SIZE = (1250, 800)
-_CAMERA = Camera(eye=(-134, 170, -112), target=(86, 27, 88), field_of_view=33)
+_CAMERA = looking(eye=(-134, 170, -112), target=(86, 27, 88), size=(1250, 800), degrees=33)
 _DUSK = 0.36
 
 
@@ -34,14 +34,14 @@ def demo(
     chosen = choose_backend(backend)
     ids = terrain.generate(_WORLD_SIZE, seed)
     world = World.from_array(ids, terrain.BLOCKS)
-    eye, directions = np.array(_CAMERA.eye, np.float32), _CAMERA.directions(*_PICTURE_SIZE)
+    eye, directions = np.array(_CAMERA.eye, np.float32), _CAMERA.directions()
     rays = directions.size // 3
 
     with progress_bar("Lighting and casting"):
         light_seconds = _warm_seconds(lambda: world.relight(backend=chosen))
         ray_seconds = _warm_seconds(lambda: world.raycast(eye, directions, backend=chosen))
     with progress_bar("Drawing") as progress:
-        save_picture(out, render(world, _CAMERA, _PICTURE_SIZE, _DUSK, chosen, progress))
+        Picture(render(world, _CAMERA, _DUSK, chosen, progress).pixels).save(out)
 
     result = {
         "backend": chosen,

@@ -65,6 +65,11 @@ class InteractionAssets:
             self._resolve(self._unresolved.popleft())
         self._warn()
 
+    def __repr__(self) -> str:
+        counts = collections.Counter(namespace for namespace, _ in self._files)
+        listed = ", ".join(f"{noun}s: {counts[namespace]:,}" for namespace, noun in NOUNS.items())
+        return f"<InteractionAssets {listed}, missing: {len(self.missing):,}>"
+
     def root(self, name: str) -> Root:
         return self._get(ROOT, name)
 

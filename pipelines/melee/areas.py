@@ -7,7 +7,7 @@ import numpy as np
 
 import jaxcore
 from jaxcore import Box
-from pipelines.melee.bodies import Floats, Places
+from pipelines.melee.bodies import Bodies, Floats, Places
 from pipelines.melee.picks import (
     NO_BLOCKS,
     Picks,
@@ -34,7 +34,8 @@ class AOECircle(NamedTuple):
     offset: Any = _NO_OFFSET
 
     def pick(self, stage: Stage, swings: Swings) -> Selection:
-        centres, whole = _centres(stage, swings, self.offset), math.trunc(self.radius)
+        centres = centres_of(stage.crowd.bodies, swings.attacker, self.offset)
+        whole = math.trunc(self.radius)
         around = jaxcore.Ellipsoid(_NO_OFFSET, (self.radius,) * 3)
         steps = _steps((-whole,) * 3, (whole + 1,) * 3, swings)
         return _area(stage, swings, centres, around, steps[np.sum(steps**2, axis=1) <= whole**2])
@@ -48,7 +49,7 @@ class AOECylinder(NamedTuple):
     offset: Any = _NO_OFFSET
 
     def pick(self, stage: Stage, swings: Swings) -> Selection:
-        centres, radius = _centres(stage, swings, self.offset), self.radius
+        centres, radius = centres_of(stage.crowd.bodies, swings.attacker, self.offset), self.radius
         around = jaxcore.Cylinder(_NO_OFFSET, self.height, radius, radius)
         steps = _steps((-radius, 0, -radius), (radius, self.height, radius), swings)
         steps = steps[np.sum(steps[:, ::2] ** 2, axis=1) <= radius**2]
@@ -74,7 +75,8 @@ class Raycast(NamedTuple):
     block_tag: str | None = None
 
     def pick(self, stage: Stage, swings: Swings) -> Selection:
-        bodies, starts = stage.crowd.bodies, _centres(stage, swings, self.offset)
+        bodies = stage.crowd.bodies
+        starts = centres_of(bodies, swings.attacker, self.offset)
         looks = jaxcore.look_direction(bodies.yaw[swings.attacker], bodies.pitch[swings.attacker])
         entities = self._first_entities(stage, swings, starts, looks)
         blocks = self._first_blocks(stage, starts, looks) if stage.world else NO_BLOCKS
@@ -113,11 +115,10 @@ class Raycast(NamedTuple):
         return rows_of(picks, hits.hit)
 
 
-def _centres(stage: Stage, swings: Swings, offset: Any) -> Floats:
-    bodies, (x, y, z) = stage.crowd.bodies, offset
-    cos, sin = np.cos(bodies.yaw[swings.attacker]), np.sin(bodies.yaw[swings.attacker])
+def centres_of(bodies: Bodies, attackers: Places, offset: Any) -> Floats:
+    (x, y, z), cos, sin = offset, np.cos(bodies.yaw[attackers]), np.sin(bodies.yaw[attackers])
     turned = np.stack([x * cos + z * sin, np.full_like(cos, y), z * cos - x * sin], axis=1)
-    return bodies.position[swings.attacker] + turned
+    return bodies.position[attackers] + turned
 
 
 def _steps(low: Any, high: Any, swings: Swings) -> Places:

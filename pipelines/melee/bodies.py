@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jaxcore import Box
+from jaxcore.reprs import readable
 from jaxcore.sections import COORDINATE_LIMIT
 from pipelines.queries.rows import require, require_hitboxes, require_vectors
 
@@ -20,6 +21,7 @@ _CUBE_SIDE = 4
 _KEY_BITS = 21
 
 
+@readable()
 class Bodies(NamedTuple):
     """A row for each entity. Make them with `Bodies.at`.
 

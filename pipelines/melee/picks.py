@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore import Grid
+from jaxcore.reprs import readable
 from pipelines.melee.bodies import Crowd, Floats, Places
 from pipelines.world.block import Block
 
 _MOST_CELLS = 1 << 24
 
 
+@readable()
 class Picks(NamedTuple):
     """A row for each target that a swing picked.
 
@@ -30,6 +32,7 @@ class Picks(NamedTuple):
     distance: Floats
 
 
+@readable()
 class Selection(NamedTuple):
     """The picks of a call, by swing and then nearest first."""
 

@@ -57,7 +57,7 @@ class _Candidates(NamedTuple):
 
 def sweep(stage: Stage, groups: Sequence[tuple[Stab | Horizontal, Swings]]) -> Selection:
     volumes: _Volumes = joined([_volumes_of(stage, *group) for group in groups])
-    volumes = rows_of(volumes, _is_solid(volumes.planes))
+    volumes = rows_of(volumes, is_solid(volumes.planes))
     bounds = _bounds_of(volumes)
     entities = _entities_near(stage, volumes, bounds)
     cells, blocks = _blocks_near(stage, volumes, bounds)
@@ -89,15 +89,20 @@ def _volumes_of(stage: Stage, selector: Stab | Horizontal, swings: Swings) -> _V
     )
 
 
-def _is_solid(planes: Floats) -> Any:
+def is_solid(planes: Floats) -> Any:
     return np.any(planes[:, 0, :3], axis=1)
 
 
-def _bounds_of(volumes: _Volumes) -> Box:
-    opposite, facing = volumes.planes[:, 0::2], volumes.planes[:, 1::2]
+def corners_of(planes: Floats) -> Floats:
+    """Returns `[8, volume, 3]`, measured from the eye."""
+    opposite, facing = planes[:, 0::2], planes[:, 1::2]
     matrices = np.concatenate([facing - opposite, facing[:, :1] + opposite[:, :1]], axis=1)
     corners = np.moveaxis(np.linalg.inv(matrices) @ _CLIP_CORNERS, 2, 0)
-    corners = corners[..., :3] / corners[..., 3:]
+    return corners[..., :3] / corners[..., 3:]
+
+
+def _bounds_of(volumes: _Volumes) -> Box:
+    corners = corners_of(volumes.planes)
     margin = 1e-6  # so that the kernel decides what only touches
     return Box(
         volumes.eye + corners.min(axis=0) - margin, volumes.eye + corners.max(axis=0) + margin

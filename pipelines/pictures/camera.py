@@ -1,88 +1,135 @@
-"""A pinhole camera, and a place for it that shows a world well."""
+"""A pinhole camera that is placed by what it looks at."""
 
 import dataclasses
 import math
+from collections.abc import Callable, Iterator
+from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from jaxcore.sections import SIDE
-from pipelines.world.boxes import Box
-from pipelines.world.world import World
+from jaxcore import DepthCamera, look_direction
+from pipelines.queries.rows import require, require_vectors
 
-_VIEW = np.array([0.62, -0.52, 0.59])  # of the default camera: from a corner, looking down
-_FRAMED_COLUMNS = 5  # on each side of the middle; in a wider view, single blocks vanish
+Points = NDArray[np.float64]
+
+SIZE, FIELD_OF_VIEW = (800, 500), math.radians(35)
+LONGEST_SIDE = 16384  # pixels
+
+_YAW, _PITCH = -2.33, -0.546  # down from above the corner with the lowest x and z
 _FILLED_SHARE = 0.92  # of the picture
-_MOST_CANDIDATES = 512
+_NEAREST = 3  # blocks to what is framed
+_PIXELS_AT_ONCE = 1 << 16
+
+
+class View(TypedDict, total=False):
+    """The options of every picture in perspective.
+
+    Attributes:
+        eye: Where the camera is. By default it is above a corner, and sees the whole subject.
+        target: The point in the middle of the picture. By default it is the subject's middle.
+        turn: Moves the default eye round the subject, in radians, anticlockwise from above.
+        size: The width and the height in pixels.
+        field_of_view: From the top edge to the bottom edge, in radians.
+    """
+
+    eye: ArrayLike | None
+    target: ArrayLike | None
+    turn: float
+    size: tuple[int, int]
+    field_of_view: float
 
 
 @dataclasses.dataclass(frozen=True)
 class Camera:
-    """Looks from `eye` at `target`, with `field_of_view` degrees from top to bottom."""
+    eye: Points
+    target: Points
+    lens: DepthCamera
 
-    eye: ArrayLike
-    target: ArrayLike
-    field_of_view: float = 35.0
+    @property
+    def axes(self) -> Points:
+        """Its rows are the camera's right, up and back."""
+        return _axes(self.target - self.eye)
 
-    def __post_init__(self) -> None:
-        forward = np.subtract(self.target, self.eye)
-        if not np.isfinite(forward).all() or not forward.any():
-            raise ValueError("the camera's eye and target must be two different, finite points")
-        if not 0 < self.field_of_view < 180:
-            raise ValueError(
-                f"the field of view must lie between 0 and 180, not {self.field_of_view}"
-            )
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.lens.rows, self.lens.columns
 
-    def directions(self, width: int, height: int, rows: slice = slice(None)) -> NDArray[np.float32]:
+    def directions(self, rows: slice = slice(None)) -> NDArray[np.float32]:
         """Returns `[row, column, 3]` unit directions, top row first."""
-        pixel = 2 * math.tan(math.radians(self.field_of_view) / 2) / height
-        across = ((np.arange(width, dtype=np.float32) - (width - 1) / 2) * pixel)[:, None]
-        up = (((height - 1) / 2 - np.arange(height, dtype=np.float32)[rows]) * pixel)[:, None, None]
-        right, upward, forward = _basis(np.subtract(self.target, self.eye)).astype(np.float32)
-        return (across * right + (up * upward + forward)) / np.sqrt(1 + across**2 + up**2)
+        return self.lens._beams(rows) @ self.axes.astype(np.float32)
+
+    def bands(self) -> Iterator[slice]:
+        """Yields the rows in groups whose rays fit a cache."""
+        step = max(_PIXELS_AT_ONCE // self.lens.columns, 1)
+        for top in range(0, self.lens.rows, step):
+            yield slice(top, min(top + step, self.lens.rows))
+
+    def project(self, points: Points) -> Points:
+        """Returns the row and the column of each point, both times its depth, and that depth.
+
+        These are linear along a line, so they can be clipped before the division.
+        """
+        right, up, back = np.moveaxis((points - self.eye) @ self.axes.T, -1, 0)
+        (rows, columns), depth = self.shape, -back
+        scale = rows / (2 * math.tan(self.lens.field_of_view / 2))
+        row, column = depth * (rows - 1) / 2 - up * scale, depth * (columns - 1) / 2 + right * scale
+        return np.stack([row, column, depth], axis=-1)
 
 
-def _basis(forward: NDArray[np.float64]) -> NDArray[np.float64]:
+def place_camera(view: View, subject: Callable[[], Points]) -> Camera:
+    """Fills in what a view leaves open. `subject` gives the points to frame, if that is needed."""
+    if unknown := view.keys() - View.__annotations__.keys():
+        raise TypeError(f"a picture has no option {min(unknown)!r}")
+    lens = _lens(view.get("size", SIZE), view.get("field_of_view", FIELD_OF_VIEW))
+    eye, target = _point(view.get("eye"), "eye"), _point(view.get("target"), "target")
+    if eye is None or target is None:
+        middle, offset = _framing(subject(), lens, require(view.get("turn", 0), "turn"))
+        target = middle if target is None else target
+        eye = target + offset if eye is None else eye
+    if np.array_equal(eye, target):
+        raise ValueError("the camera's eye and target must be two different, finite points")
+    return Camera(eye, target, lens)
+
+
+def looking(eye: ArrayLike, target: ArrayLike, size: tuple[int, int], degrees: float) -> Camera:
+    lens = _lens(size, math.radians(degrees))
+    return Camera(np.array(eye, float), np.array(target, float), lens)
+
+
+def _lens(size: tuple[int, int], field_of_view: float) -> DepthCamera:
+    sides = np.asarray(size)
+    is_whole = sides.shape == (2,) and sides.dtype.kind in "iu"
+    if not is_whole or sides.min() < 1 or sides.max() > LONGEST_SIDE:
+        raise ValueError(f"size must be a width and a height of 1 to {LONGEST_SIDE}, not {size!r}")
+    return DepthCamera(int(sides[0]), int(sides[1]), field_of_view=field_of_view)
+
+
+def _point(given: ArrayLike | None, name: str) -> Points | None:
+    if given is None:
+        return None
+    if np.shape(given) != (3,):
+        raise ValueError(f"{name} must be one point, not {given!r}")
+    return np.array(require_vectors(given, name), float)
+
+
+def _framing(points: Points, lens: DepthCamera, turn: float) -> tuple[Points, Points]:
+    """Returns a target, and the way from it to an eye that sees a block around each point."""
+    axes = _axes(look_direction(_YAW + np.float64(turn), _PITCH))
+    aspect = np.array([lens.columns / lens.rows, 1])
+    slopes = _FILLED_SHARE * math.tan(lens.field_of_view / 2) * aspect
+
+    def farthest(outwards: Points) -> Any:
+        return (points @ outwards.T).max(axis=0) + abs(outwards).sum(axis=1) / 2
+
+    # Each side of the frustum is pushed in until it touches a block.
+    leaning, back = np.outer(slopes, axes[2]), points @ axes[2]
+    high, low = farthest(leaning + axes[:2]), -farthest(leaning - axes[:2])
+    eye, middle = max(*(high - low) / (2 * slopes), back.max() + _NEAREST), back.mean()
+    return np.append((high + low) / 2, middle) @ axes, (eye - middle) * axes[2]
+
+
+def _axes(forward: Points) -> Points:
     right = np.cross(forward, (0, 1, 0)) if forward[::2].any() else np.array([1, 0, 0])
-    basis = np.array([right, np.cross(right, forward), forward], np.float64)
-    return basis / np.linalg.norm(basis, axis=1, keepdims=True)
-
-
-def overview(world: World, aspect: float, field_of_view: float = Camera.field_of_view) -> Camera:
-    """Returns a camera that frames the busiest part of the world from above a corner."""
-    points = _surface_points(world, _busiest_box(world))
-    basis = _basis(_VIEW)
-    seen = points @ basis.T
-    middle = (seen.min(axis=0) + seen.max(axis=0)) / 2
-    across, up, depth = (seen - middle).T
-    slope = _FILLED_SHARE * math.tan(math.radians(field_of_view) / 2)
-    distance = np.max(np.maximum(abs(across) / aspect, abs(up)) / slope - depth) + 3
-    target = middle @ basis
-    return Camera(target - distance * basis[2], target, field_of_view)
-
-
-def _busiest_box(world: World) -> Box:
-    """Returns the box around the column that has the most mixed sections near it."""
-    index = world._store.index
-    mixed = index.keys[index.slots >= 0] if (index.slots >= 0).any() else index.keys
-    columns, counts = np.unique(mixed[:, ::2], axis=0, return_counts=True)
-    candidates = columns[:: len(columns) // _MOST_CANDIDATES + 1]
-    closeness = (
-        np.maximum(2 * _FRAMED_COLUMNS - abs(columns - one).max(axis=1), 0) for one in candidates
-    )
-    best = candidates[np.argmax([weights @ counts**2 for weights in closeness])].tolist()
-    low_x, low_z = ((part - _FRAMED_COLUMNS) * SIDE for part in best)
-    high_x, high_z = ((part + _FRAMED_COLUMNS + 1) * SIDE for part in best)
-    low, high = world.bounds
-    return Box((low_x, low[1], low_z), (high_x, high[1], high_z)).overlap(world.bounds)
-
-
-def _surface_points(world: World, box: Box) -> NDArray[np.float64]:
-    """Returns the corners of the highest blocks in the box, or the box's own if it has none."""
-    x, z = np.meshgrid(*(np.arange(box.low[axis], box.high[axis]) + 0.5 for axis in (0, 2)))
-    above = np.stack([x, np.full_like(x, box.high[1]), z], axis=-1)
-    hits = world.raycast(above, (0, -1, 0), stops=("blocks", "fluids"), through_unloaded=True)
-    if not hits.hit.any():
-        return np.array(box, np.float64)
-    cells = hits.cell[hits.hit].astype(np.float64)
-    return np.concatenate([cells, cells + 1])
+    axes = np.array([right, np.cross(right, forward), -forward], np.float64)
+    return axes / np.linalg.norm(axes, axis=1, keepdims=True)

@@ -1,4 +1,4 @@
-"""Draws a world by its own light, with a sun for shadows and clear water."""
+"""Draws a world by its own light, with a sun for shadows, and clear water and glass."""
 
 import itertools
 from typing import NamedTuple
@@ -8,56 +8,56 @@ from numpy.typing import NDArray
 
 from jaxcore import Hits, Opacity
 from jaxcore.sections import UNLOADED
-from pipelines.formats.shell.blocks import BARRIER
 from pipelines.pictures.camera import Camera
-from pipelines.pictures.colours import block_colours
+from pipelines.pictures.colours import block_colours, is_glass, is_visible, to_srgb
+from pipelines.pictures.lit import fresh_light
 from pipelines.progress import Progress, silent
-from pipelines.world.block import Block
 from pipelines.world.boxes import ScatteredCells
 from pipelines.world.world import World
 
 Colours = NDArray[np.float32]
 
-_PIXELS_AT_ONCE = 1 << 16
-_INVISIBLE = {"barrier", "light", "structure_void"}
-_TO_SUN = np.array([-0.75, 0.6, 0.28], np.float32)
+TO_SUN = np.array([-0.75, 0.6, 0.28], np.float32)
 _SUNLIGHT, _SKYLIGHT = np.array([[0.8, 0.68, 0.5], [0.4, 0.47, 0.62]], np.float32)
 _ZENITH, _HORIZON = np.array([[0.42, 0.58, 0.86], [0.1, 0.14, 0.26]], np.float32)
 _LAMP_STRENGTH, _DARKEST = 2.2, 0.012
 _CUT_FACE_LIGHT = 0xB000  # for faces towards unloaded space, which hold no light
 _WATER_CLARITY = 5.0  # blocks, over which what lies behind fades by a factor of e
+_WATER_SHOWING, _GLASS_SHOWING = 0.7, 0.6  # the share of what lies right behind
+
+
+class Rendering(NamedTuple):
+    pixels: NDArray[np.uint8]  # [row, column, 3], in sRGB
+    distance: NDArray[np.float32]  # to the first block that cannot be seen through
 
 
 def render(
     world: World,
     camera: Camera,
-    size: tuple[int, int],
     daylight: float = 1.0,
     backend: str | None = None,
     progress: Progress = silent,
-) -> NDArray[np.uint8]:
-    """Returns `[row, column, 3]` sRGB pixels. `daylight` goes from 0 at night to 1 at noon."""
-    width, height = size
-    painter = _Painter(world, daylight, backend)
-    pixels = np.empty((height, width, 3), np.uint8)
-    step = max(_PIXELS_AT_ONCE // width, 1)
-    for top in range(0, height, step):
-        rows = slice(top, top + step)
-        directions = camera.directions(width, height, rows).reshape(-1, 3)
-        colours = painter.paint(np.asarray(camera.eye, np.float64), directions)
-        pixels[rows] = _to_srgb(colours).reshape(-1, width, 3)
-        progress(min(top + step, height), height)
-    return pixels
+) -> Rendering:
+    """`daylight` goes from 0 at night to 1 at noon."""
+    pixels, distance = np.empty((*camera.shape, 3), np.uint8), np.empty(camera.shape, np.float32)
+    with world._state.lock:  # an edit would move the sections that the painter reads
+        painter = _Painter(world, daylight, backend)
+        for rows in camera.bands():
+            colours, distances = painter.paint(camera.eye, camera.directions(rows).reshape(-1, 3))
+            pixels[rows] = to_srgb(colours).reshape(pixels[rows].shape)
+            distance[rows] = distances.reshape(distance[rows].shape)
+            progress(rows.stop, len(pixels))
+    return Rendering(pixels, distance)
 
 
-def _to_srgb(colours: Colours) -> NDArray[np.uint8]:
-    softened = colours / np.sqrt(1 + 0.6 * colours**2)  # so that lamps do not burn out
-    return (np.minimum(softened, 1) ** np.float32(1 / 2.2) * 255 + 0.5).astype(np.uint8)
+def empty_sky(camera: Camera) -> Rendering:
+    pixels = to_srgb(_backdrop(camera.directions(), 1.0))
+    return Rendering(pixels, np.full(camera.shape, np.inf, np.float32))
 
 
-def _is_visible(block: Block) -> bool:
-    is_barrier = block.name in _INVISIBLE or block.name.startswith(BARRIER)
-    return not is_barrier and block.shape.kind != "none"
+def _backdrop(directions: NDArray[np.float32], daylight: float) -> Colours:
+    height = np.clip(1 + 1.2 * directions[..., 1:2], 0, 1)
+    return (_HORIZON + height * (_ZENITH - _HORIZON)) * np.float32(0.02 + 0.98 * daylight**2)
 
 
 class _Surroundings(NamedTuple):
@@ -69,30 +69,34 @@ class _Surroundings(NamedTuple):
 
 class _Painter:
     def __init__(self, world: World, daylight: float, backend: str | None) -> None:
-        self._world, self._daylight, self._backend = world, np.float32(daylight), backend
+        self._world, self._daylight, self._backend = world, daylight, backend
+        self._lit = fresh_light(world, backend)
         self._colours = block_colours(world.blocks)
         self._glow = np.array([max(block.light) / 15 for block in world.blocks], np.float32) ** 2
-        self._visible = world.stop_mask(_is_visible)
-        self._clear = world.stop_mask(lambda block: block.empty and not any(block.light))
+        self._visible, self._glass = world.stop_mask(is_visible), world.stop_mask(is_glass)
+        self._clear = self._glass | world.stop_mask(lambda b: b.empty and not any(b.light))
         # Solid cells lend no light to the faces beside them, which darkens nooks.
         self._openness = np.ones(UNLOADED + 1, np.float32)
         self._openness[: len(world.blocks)] = [b.opacity != Opacity.SOLID for b in world.blocks]
         levels = np.arange(1 << 16)[:, None] >> (0, 4, 8, 12) & 15
         self._brightness = ((levels / 15) ** 2.4).astype(np.float32)
 
-    def paint(self, eye: NDArray[np.float64], directions: NDArray[np.float32]) -> Colours:
-        colours = self._backdrop(directions)
+    def paint(
+        self, eye: NDArray[np.float64], directions: NDArray[np.float32]
+    ) -> tuple[Colours, ...]:
+        """Returns each ray's colour, and how far it sees."""
         hits = self._cast(eye, directions, self._visible)
-        self._shade(hits, colours)
+        colours = self._shade(hits, directions)
+        distance = hits.distance.astype(np.float32)
 
-        wet = np.flatnonzero(self._clear[hits.block])
-        if len(wet):
-            behind = self._cast(hits.point[wet], directions[wet], self._visible & ~self._clear)
-            beds = colours[wet]
-            self._shade(behind, beds)
-            showing = 0.7 * np.exp(-behind.distance / _WATER_CLARITY)[:, None]
-            colours[wet] += showing * (beds - colours[wet])
-        return colours
+        clear = np.flatnonzero(self._clear[hits.block])
+        if len(clear):
+            behind = self._cast(hits.point[clear], directions[clear], self._visible & ~self._clear)
+            in_water = _WATER_SHOWING * np.exp(-behind.distance / _WATER_CLARITY)
+            showing = np.where(self._glass[hits.block[clear]], _GLASS_SHOWING, in_water)[:, None]
+            colours[clear] += showing * (self._shade(behind, directions[clear]) - colours[clear])
+            distance[clear] += behind.distance
+        return colours, distance
 
     def _cast(
         self, origins: NDArray[np.float64], directions: Colours, stops: NDArray[np.bool_]
@@ -101,21 +105,18 @@ class _Painter:
             origins, directions, stops=stops, through_unloaded=True, backend=self._backend
         )
 
-    def _backdrop(self, directions: NDArray[np.float32]) -> Colours:
-        height = np.clip(1 + 1.2 * directions[:, 1:2], 0, 1)
-        return (_HORIZON + height * (_ZENITH - _HORIZON)) * (0.02 + 0.98 * self._daylight**2)
-
-    def _shade(self, all_hits: Hits, colours: Colours) -> None:
-        """Overwrites the colours of the rays that hit."""
+    def _shade(self, all_hits: Hits, directions: NDArray[np.float32]) -> Colours:
+        colours = _backdrop(directions, self._daylight)
         found = np.flatnonzero(all_hits.hit)
         hits = Hits(*(field.take(found, axis=0) for field in all_hits))
         lamps, sky = self._surroundings(hits)
-        in_shadow = self._cast(hits.point, _TO_SUN, self._visible & ~self._clear).hit
-        sun = (np.maximum(hits.normal @ _TO_SUN, 0) * ~in_shadow)[:, None]
+        in_shadow = self._cast(hits.point, TO_SUN, self._visible & ~self._clear).hit
+        sun = (np.maximum(hits.normal @ TO_SUN, 0) * ~in_shadow)[:, None]
         dome = 0.8 + hits.normal @ np.array([[0.06], [0.2], [-0.06]], np.float32)
         light = self._daylight * sky * (dome * _SKYLIGHT + sun * _SUNLIGHT)
         light += _LAMP_STRENGTH * dome * lamps + (_DARKEST + 1.5 * self._glow[hits.block, None])
         colours[found] = self._colours[hits.block] * _speckle(hits.cell) * light
+        return colours
 
     def _surroundings(self, hits: Hits) -> _Surroundings:
         within = (hits.point - hits.cell - 0.5).astype(np.float32)
@@ -134,10 +135,8 @@ class _Painter:
         total = np.zeros((len(front), 4), np.float32)
         for steps in itertools.product((0, 1), repeat=2):
             cells = ScatteredCells(front + towards * (steps[0] * first + steps[1] * second))
-            ids = cells.read(self._world._store.section)
-            light = np.where(
-                ids == UNLOADED, _CUT_FACE_LIGHT, cells.read(self._world._state.light_section)
-            )
+            ids = cells.read(self._lit.ids)
+            light = np.where(ids == UNLOADED, _CUT_FACE_LIGHT, cells.read(self._lit.light))
             weight = self._openness[ids]
             for step, share in zip(steps, shares, strict=True):
                 weight *= share if step else 1 - share

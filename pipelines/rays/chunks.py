@@ -1,10 +1,11 @@
 """Casts any number of NumPy rays a chunk at a time, so that working memory stays small."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from jaxcore import Grid, Hits, RayStatus
 from jaxcore.backends import CPU_BACKENDS, choose_backend, is_on_cpu
@@ -18,30 +19,64 @@ Kernel = Callable[[Rays, Hits], None]
 
 _EXACT_DISTANCE = 2**23  # blocks
 _SMALLEST_CHUNK, _LARGEST_CHUNK = 1 << 14, 1 << 18
+_LARGEST_TILE = 1 << 16
+
+
+class Caster:
+    """One back end's kernel, and the threads that feed it a known number of rays.
+
+    Attributes:
+        tile_size: How many rays to make at once, where they are not there already.
+    """
+
+    def __init__(self, grid: Grid, stops: Any, options: MarchOptions, rays: int) -> None:
+        backend = choose_backend(options.backend)
+        options = options._replace(backend=backend)
+        self._rays, self._is_native = rays, backend in CPU_BACKENDS
+        self._kernel: Kernel
+        if self._is_native:
+            self._kernel, self._threads = HostMarch(grid, stops, options, backend), thread_count()
+            self.tile_size = min(max(rays // (2 * self._threads), _SMALLEST_CHUNK), _LARGEST_TILE)
+        else:
+            # With two threads, one chunk travels to or from a GPU while the other is cast.
+            self._kernel = march = DeviceMarch(grid, stops, options, rays)
+            self._threads, self.tile_size = thread_count() if is_on_cpu() else 2, march.chunk
+
+    def chunks(self) -> Iterator[slice]:
+        """Large chunks spare the interpreter, and small last ones leave no thread idle."""
+        start = 0
+        while start < self._rays:
+            share = (self._rays - start) // (self._threads + 1)
+            tapered = min(max(share, _SMALLEST_CHUNK), _LARGEST_CHUNK)
+            end = min(start + (tapered if self._is_native else self.tile_size), self._rays)
+            yield slice(start, end)
+            start = end
+
+    def cast(self, rays: Rays, into: Hits) -> None:
+        _cast_chunk(self._kernel, rays, into)
+
+    def run(self, task: Callable[[Any], None], parts: Sequence[Any]) -> None:
+        if self._threads == 1 or len(parts) <= 1:
+            for part in parts:
+                task(part)
+            return
+        with ThreadPoolExecutor(self._threads) as pool:
+            # An interrupt ends this iteration, which cancels the parts that wait.
+            for _ in pool.map(task, parts):
+                pass
 
 
 def cast_in_chunks(
     grid: Grid, stops: Any, options: MarchOptions, rays: HostRays, strict: bool
 ) -> Hits:
     """With `strict`, a ray that is not valid raises."""
-    backend = choose_backend(options.backend)
-    options = options._replace(range_is_fraction=rays.are_segments, backend=backend)
-    kernel: Kernel
-    if backend in CPU_BACKENDS:
-        kernel, threads = HostMarch(grid, stops, options, backend), thread_count()
-        chunks = list(_tapering_chunks(rays.size, threads))
-    else:
-        # With two threads, one chunk travels to or from a GPU while the other is cast.
-        kernel = DeviceMarch(grid, stops, options, rays.size)
-        threads, size = thread_count() if is_on_cpu() else 2, kernel.chunk
-        chunks = [slice(at, min(at + size, rays.size)) for at in range(0, rays.size, size)]
-    hits = _empty_hits(rays, options.status_only)
+    caster = Caster(grid, stops, options._replace(range_is_fraction=rays.are_segments), rays.size)
+    hits = empty_hits(rays.size, options.status_only, rays.precision)
 
     def cast_chunk(chunk: slice) -> None:
-        into = Hits(*(field[chunk] for field in hits))
-        _cast_chunk(kernel, rays.chunk(chunk.start, chunk.stop), into)
+        caster.cast(rays.chunk(chunk.start, chunk.stop), Hits(*(field[chunk] for field in hits)))
 
-    _run_all(cast_chunk, chunks, threads)
+    caster.run(cast_chunk, list(caster.chunks()))
     if strict and hits.status.max(initial=0) == RayStatus.INVALID:
         raise rays.explain(int(hits.status.argmax()))
     if options.status_only:
@@ -49,32 +84,12 @@ def cast_in_chunks(
     return Hits(*(field.reshape(rays.batch + field.shape[1:]) for field in hits))
 
 
-def _tapering_chunks(count: int, threads: int) -> Iterator[slice]:
-    """Large chunks keep the interpreter's share small, and small last ones leave no thread idle."""
-    start = 0
-    while start < count:
-        size = min(max((count - start) // (threads + 1), _SMALLEST_CHUNK), _LARGEST_CHUNK)
-        yield slice(start, min(start + size, count))
-        start += size
-
-
-def _run_all(task: Callable[[slice], None], chunks: list[slice], threads: int) -> None:
-    if threads == 1 or len(chunks) <= 1:
-        for chunk in chunks:
-            task(chunk)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        # An interrupt ends this iteration, which cancels the chunks that wait.
-        for _ in pool.map(task, chunks):
-            pass
-
-
-def _empty_hits(rays: HostRays, status_only: bool) -> Hits:
-    details = 0 if status_only else rays.size
+def empty_hits(count: int, status_only: bool, precision: DTypeLike = np.float32) -> Hits:
+    details = 0 if status_only else count
     return Hits(
-        status=np.empty(rays.size, np.int32),
+        status=np.empty(count, np.int32),
         distance=np.empty(details, np.float32),
-        point=np.empty((details, 3), np.float32 if status_only else rays.precision),
+        point=np.empty((details, 3), np.float32 if status_only else precision),
         cell=np.empty((details, 3), np.int32),
         normal=np.empty((details, 3), np.float32),
         block=np.empty(details, np.int32),

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jaxcore import VolumeGrid, volumes_at
+from jaxcore.reprs import readable
 from jaxcore.sections import BELOW_ONE, COORDINATE_LIMIT
 from jaxcore.volumes import bucket_of
 from pipelines.device import capacity, padded, upload
@@ -25,6 +26,7 @@ _FURTHEST = 1e30  # a sum of a few such bounds still fits float32
 Footprint = tuple[range, range, range]
 
 
+@readable()
 class Matches(NamedTuple):
     """A row for each volume that holds a point, in the order of the points.
 
@@ -61,6 +63,10 @@ class VolumeIndex:
         self._grid: VolumeGrid | None = None
         self.clear()
         self.cell_size, self.max_cells_per_volume = cell_size, max_cells_per_volume
+
+    def __repr__(self) -> str:
+        counts = f"volumes: {len(self._volumes):,}, edits waiting: {len(self._pending):,}"
+        return f"<VolumeIndex {counts}, cell size: {self.cell_size}>"
 
     @property
     def cell_size(self) -> int:

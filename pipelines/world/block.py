@@ -61,6 +61,14 @@ class Block:
         if self.shape is not FULL:
             self._check_shape()
 
+    def __repr__(self) -> str:
+        """Leaves out what is as in a plain solid cube."""
+        plain = vars(Block(self.name))
+        shown = {name: repr(value) for name, value in vars(self).items() if value != plain[name]}
+        if "opacity" in shown:
+            shown["opacity"] = f"Opacity.{self.opacity.name}"
+        return f"Block({', '.join([repr(self.name), *map('='.join, shown.items())])})"
+
     def __str__(self) -> str:
         properties = ",".join(f"{key}={value}" for key, value in self.properties.items())
         return f"{self.name}[{properties}]" if properties else self.name

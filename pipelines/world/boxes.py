@@ -116,6 +116,13 @@ def as_box(low: ArrayLike, high: ArrayLike) -> Box:
     return box
 
 
+def as_corners(box: tuple[ArrayLike, ArrayLike] | None) -> Box:
+    """Takes an optional `box=` argument."""
+    if box is not None and len(box) != 2:
+        raise ValueError(f"box must be two corners, (low, high), not {box!r}")
+    return EVERYWHERE if box is None else as_box(*box)
+
+
 def pieces(box: Box, side: int = SIDE) -> Iterator[tuple[Key, Index, Index]]:
     """Yields each section that the box meets, with their overlap's index in each: section, box."""
 

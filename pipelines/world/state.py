@@ -25,13 +25,15 @@ from pipelines.lighting.relight import relight
 from pipelines.lighting.table import pack_light_table
 from pipelines.progress import Progress
 from pipelines.rays.grid import GridBuilder
+from pipelines.rays.stops import stop_mask
+from pipelines.surveys.surface import find_surface
 from pipelines.world.arrays import checked_array, checked_ids, define_block, plain_ids
 from pipelines.world.block import Block
 from pipelines.world.boxes import Box, Key, ScatteredCells, Section, box_at, pieces, section_box
 from pipelines.world.contents import Contents, LightRecord, check_room
 from pipelines.world.pasting import Clipping, paste_into
 
-_NOT_COPIED = ("lock", "_one_at_a_time", "_calling_back", "_rays", "_light_lookup")
+_NOT_COPIED = ("lock", "_one_at_a_time", "_calling_back", "_rays", "_light_lookup", "_surface")
 _NOWHERE = Box((0, 0, 0), (0, 0, 0))
 
 
@@ -75,6 +77,7 @@ class WorldState:
         self.has_thread = False
         self._rays = _Snapshot(GridBuilder(self.store))
         self._light_lookup = _Snapshot(LightGridBuilder())
+        self._surface: dict[tuple[Box, bool], NDArray[np.int32]] = {}
 
     @property
     def bounds(self) -> Box:
@@ -130,6 +133,14 @@ class WorldState:
     def light_grid(self) -> LightGrid:
         with self.lock:
             return self._light_lookup.get(self.store.index, self.light_section)
+
+    def surface(self, box: Box, covered: bool) -> NDArray[np.int32]:
+        """Finding it costs more than a viewshed of it, so the last answer is kept."""
+        with self.lock:
+            if (box, covered) not in self._surface:
+                cells = find_surface(self.store, stop_mask(self.blocks, None), box, covered)
+                self._surface = {(box, covered): cells}
+            return self._surface[box, covered]
 
     def light_section(self, key: Key) -> Section:
         light = self._light.sections.get(key)
@@ -283,7 +294,7 @@ class WorldState:
         return min(0, self.store.bounds.low[1]) if self.store.bounds else 0
 
     def _before_change(self, keys: Collection[Key]) -> None:
-        self._unknown = None
+        self._unknown, self._surface = None, {}
         self._rays.outdate(keys)
         self.store.pool.collect()
         if self.ledger.calculation is not None and self.table.rules.sky != Sky.NONE:

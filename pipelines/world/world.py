@@ -23,16 +23,17 @@ from pipelines.lighting.stored import StoredLight
 from pipelines.progress import Progress, silent
 from pipelines.queries.aiming import AimingQueries
 from pipelines.queries.movers import MoverQueries
+from pipelines.queries.surveys import SurveyQueries
 from pipelines.rays import queries
 from pipelines.rays.stops import Stops, pack_stops, stop_mask
 from pipelines.world.arrays import contents_of_array
 from pipelines.world.block import Block
 from pipelines.world.boxes import (
-    EVERYWHERE,
     Box,
     ScatteredCells,
     as_box,
     as_cell,
+    as_corners,
     box_at,
     read_box,
     read_columns,
@@ -43,7 +44,7 @@ from pipelines.world.state import WorldState
 from pipelines.world.store import MOST_SECTIONS_AT_ONCE
 
 
-class World(MoverQueries, AimingQueries):
+class World(MoverQueries, AimingQueries, SurveyQueries):
     """Sparse sections of ids into one table of block states, and their light.
 
     Make one with `from_array` or `open`. Arrays are indexed `[x, y, z]` with y up, and a box runs
@@ -102,11 +103,7 @@ class World(MoverQueries, AimingQueries):
         Raises:
             FormatError: If a file is damaged, or of a version that is not supported.
         """
-        if box is not None and len(box) != 2:
-            raise ValueError(f"box must be two corners, (low, high), not {box!r}")
-        contents = read_world(
-            path, blocks, as_box(*box) if box is not None else EVERYWHERE, progress
-        )
+        contents = read_world(path, blocks, as_corners(box), progress)
         if rules is not None:
             contents.light = contents.light if as_rules(rules) == contents.rules else None
             contents.rules = as_rules(rules)
@@ -132,6 +129,11 @@ class World(MoverQueries, AimingQueries):
     def __repr__(self) -> str:
         low, high = self.bounds
         return f"<World {self.format}, {low} to {high}, {len(self.blocks)} block states>"
+
+    def _repr_html_(self) -> str:
+        from pipelines.pictures.summary import summary_html  # which builds on this module
+
+        return summary_html(self)
 
     @property
     def format(self) -> str:

@@ -1,0 +1,205 @@
+"""Depth cameras and spinning lidars, for batches of poses.
+
+A *beam* is a unit direction in the sensor's own frame, which looks along -z with y up.
+"""
+
+import dataclasses
+import functools
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike
+from numpy.typing import NDArray
+
+from jaxcore.aiming.look import look_direction
+from jaxcore.batching import (
+    as_cells,
+    as_vectors,
+    group_size,
+    leading_axes,
+    map_over_groups,
+    namespace_of,
+    narrowed,
+)
+from jaxcore.melee.projections import orientation
+from jaxcore.rays.cast import as_stops
+from jaxcore.rays.grid import Grid
+from jaxcore.rays.march import march
+from jaxcore.rays.types import MarchOptions, Rays
+from jaxcore.reprs import readable
+
+
+@readable()
+class Readings(NamedTuple):
+    """`[..., row, column]` for each pose, with the top row first.
+
+    Attributes:
+        distance: Along the beam, in blocks. `inf` where nothing is in range.
+        block: The id of the block that was hit, or 0.
+    """
+
+    distance: Any
+    block: Any
+
+
+@dataclasses.dataclass(frozen=True)
+class _Sensor:
+    columns: int
+    rows: int
+    max_distance: float = math.inf
+
+    def __post_init__(self) -> None:
+        for name in ("columns", "rows"):
+            count = getattr(self, name)
+            if not isinstance(count, int | np.integer) or count < 1:
+                raise ValueError(f"{name} must be a whole number from 1 up, not {count!r}")
+        if not self._settle("max_distance") >= 0:
+            raise ValueError(f"max_distance must be 0 or more, not {self.max_distance}")
+
+    def _settle(self, name: str) -> float:
+        """Makes a field a plain float, since `jit` must be able to hash a sensor."""
+        value = np.asarray(getattr(self, name))
+        if value.ndim or value.dtype.kind not in "iuf":
+            raise ValueError(f"{name} must be one number, not {getattr(self, name)!r}")
+        object.__setattr__(self, name, float(value))
+        return float(value)
+
+    def _beams(self, rows: slice = slice(None)) -> NDArray[np.float32]:
+        raise NotImplementedError
+
+    def directions(self, yaw: Any = 0.0, pitch: Any = 0.0, roll: Any = 0.0) -> Any:
+        """Returns `[..., row, column, 3]` unit directions. NumPy in gives NumPy out."""
+        xp, beams = namespace_of(yaw, pitch, roll), self._beams()
+        axes = narrowed(orientation(yaw, pitch, roll))[..., None, None, :, :]
+        # A matrix product would drop digits on a GPU.
+        turned, beams = xp.broadcast_arrays(axes, beams[..., None, :])
+        return sum(turned[..., axis] * beams[..., axis] for axis in range(3))
+
+
+@dataclasses.dataclass(frozen=True)
+class Lidar(_Sensor):
+    """Rings of beams all round. The first column looks ahead, and the others follow to the left.
+
+    Attributes:
+        columns: Beams in a ring.
+        rows: Rings, evenly spread over `pitches`. A single one lies halfway.
+        max_distance: Its range in blocks.
+        pitches: Of the lowest and the highest ring, in radians.
+    """
+
+    columns: int = 360
+    rows: int = 16
+    pitches: tuple[float, float] = (-math.pi / 12, math.pi / 12)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        pitches = tuple(np.ravel(self.pitches).tolist())
+        if len(pitches) != 2 or not -math.pi / 2 <= pitches[0] <= pitches[1] <= math.pi / 2:
+            raise ValueError(f"pitches must be two radians, lowest first, not {self.pitches!r}")
+        object.__setattr__(self, "pitches", pitches)
+
+    def _beams(self, rows: slice = slice(None)) -> NDArray[np.float32]:
+        low, high = self.pitches if self.rows > 1 else [sum(self.pitches) / 2] * 2
+        yaws = np.linspace(0, 2 * math.pi, self.columns, endpoint=False)
+        beams: NDArray[Any] = look_direction(yaws, np.linspace(high, low, self.rows)[rows, None])
+        return beams.astype(np.float32)
+
+
+@dataclasses.dataclass(frozen=True)
+class DepthCamera(_Sensor):
+    """A pinhole camera with square pixels, and a beam through the middle of each.
+
+    Attributes:
+        columns: The picture's width.
+        rows: Its height.
+        max_distance: Its range in blocks, along each beam.
+        field_of_view: From the top edge to the bottom edge, in radians.
+    """
+
+    columns: int = 128
+    rows: int = 96
+    field_of_view: float = math.pi / 3
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 < self._settle("field_of_view") < math.pi:
+            raise ValueError(
+                f"the field of view must lie between 0 and pi radians, not {self.field_of_view}"
+            )
+
+    def depth(self, distance: Any) -> Any:
+        """Turns distances along the beams into those along the camera's axis."""
+        xp, shape = namespace_of(distance), np.shape(distance)
+        if shape[-2:] != (self.rows, self.columns):
+            raise ValueError(f"distance must be [..., {self.rows}, {self.columns}], not {shape}")
+        return xp.multiply(*xp.broadcast_arrays(distance, -self._beams()[..., 2]))
+
+    def _beams(self, rows: slice = slice(None)) -> NDArray[np.float32]:
+        pixel = 2 * math.tan(self.field_of_view / 2) / self.rows
+        right = (np.arange(self.columns) - (self.columns - 1) / 2) * pixel
+        up = ((self.rows - 1) / 2 - np.arange(self.rows)[rows, None]) * pixel
+        ahead = 1 / np.sqrt(1 + right**2 + up**2)
+        return np.stack([right * ahead, up * ahead, -ahead], axis=-1, dtype=np.float32)
+
+
+Sensor = Lidar | DepthCamera
+
+
+def check_sensor(sensor: Sensor) -> None:
+    if not isinstance(sensor, Sensor):
+        raise TypeError(f"sensor must be a Lidar or a DepthCamera, not {type(sensor).__name__}")
+
+
+def sense(
+    grid: Grid,
+    sensor: Sensor,
+    positions: ArrayLike,
+    yaw: ArrayLike = 0.0,
+    pitch: ArrayLike = 0.0,
+    roll: ArrayLike = 0.0,
+    *,
+    stops: ArrayLike | None = None,
+    shapes: ArrayLike = True,
+    origin_cell: ArrayLike | None = None,
+    through_unloaded: bool = False,
+    backend: str | None = None,
+) -> Readings:
+    """Reads a sensor in each pose, making the rays of only a few poses at a time.
+
+    `distance` is differentiable in the whole pose. See `cast_rays` for the options.
+
+    Args:
+        grid: The world, from `World.grid`.
+        sensor: A `Lidar` or a `DepthCamera`. Under `jit` it is static.
+        positions: `[..., 3]`. The leading axes of all parts of the pose broadcast.
+        yaw: `[...]`, in radians. 0 faces -z, and a quarter turn faces -x.
+        pitch: `[...]`, in radians above the horizon.
+        roll: `[...]`, in radians, by which the sensor's right side rises.
+    """
+    check_sensor(sensor)
+    vectors = [as_vectors(positions, "positions"), as_cells(origin_cell)]
+    angles = [narrowed(angle) for angle in (yaw, pitch, roll)]
+    options = MarchOptions(through_unloaded, backend=backend)
+    return _sense(grid, as_stops(grid, stops, shapes), vectors, angles, sensor, options)
+
+
+@functools.partial(jax.jit, static_argnames=("sensor", "options"))
+def _sense(
+    grid: Grid, stops: Array, vectors: Any, angles: Any, sensor: Sensor, options: MarchOptions
+) -> Readings:
+    batch, beams = leading_axes(vectors, angles), sensor.rows * sensor.columns
+    poses = [jnp.broadcast_to(field, (*batch, 3)).reshape(-1, 3) for field in vectors]
+    poses += [jnp.broadcast_to(field, batch).ravel() for field in angles]
+
+    def read(group: list[Array]) -> Readings:
+        origins, cells = (field.repeat(beams, axis=0) for field in group[:2])
+        directions = sensor.directions(*group[2:]).reshape(-1, 3)
+        ranges = jnp.full(1, sensor.max_distance, jnp.float32)
+        hits = march(grid, stops, Rays(origins, cells, directions, ranges), options)
+        return Readings(hits.distance.reshape(-1, beams), hits.block.reshape(-1, beams))
+
+    found = map_over_groups(read, poses, group_size(1 << 17, 1 << 23) // beams or 1)
+    return Readings(*(field.reshape(*batch, sensor.rows, sensor.columns) for field in found))

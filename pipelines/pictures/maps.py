@@ -1,0 +1,164 @@
+"""Flat pictures with the world's coordinates on their axes: maps from above, and light slices."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from jaxcore import Opacity
+from jaxcore.sections import UNLOADED
+from pipelines.pictures.colours import block_colours, to_srgb
+from pipelines.pictures.lit import fresh_light, has_light, own_light
+from pipelines.pictures.picture import Picture
+from pipelines.pictures.subject import look_through
+from pipelines.surveys.surface import Survey
+from pipelines.world.boxes import Box, as_corners, read_box
+from pipelines.world.world import World
+
+Corners = tuple[ArrayLike, ArrayLike]
+
+_CHANNELS = ("red", "green", "blue", "sky")
+_MOST_MAPPED = 1024  # columns along a side; a wider map leaves some out
+_MOST_SLICED = 1 << 24  # cells
+_UNSEEN_BRIGHTNESS = 0.12
+_SOLID, _NOTHING = (112, 112, 118), (255, 255, 255)
+_SKY = np.array([0.55, 0.68, 0.9])
+_INCHES, _DOTS_PER_INCH = 7.0, 110
+
+
+def top_down(
+    world: World, survey: Survey | None = None, *, box: Corners | None = None, label: str = ""
+) -> Picture:
+    """Draws a map with north, which is -z, at the top.
+
+    Args:
+        world: Its highest blocks are drawn, shaded by their slope.
+        survey: One value for each cell. Numbers get a scale, and what is false is darkened.
+        box: `(low, high)`, to draw only these cells. A low top takes off roofs.
+        label: Says what the survey's numbers are.
+    """
+    within = part_of(world, box)
+    step = math.ceil(max(within.shape[::2]) / _MOST_MAPPED)
+    tops = look_through(world, within, step)
+    colours = block_colours(world.blocks)[tops.block] * _relief(tops.point[..., 1] / step, tops.hit)
+    values = None if survey is None else _sampled(survey, within, step)
+    if survey is not None and survey.value.dtype == bool:
+        colours[values != 1] *= _UNSEEN_BRIGHTNESS
+        values = None
+    pixels = np.where(tops.hit[..., None], to_srgb(colours), np.array(_NOTHING, np.uint8))
+    return _plot(within, (0, 2), pixels, values, label)
+
+
+def light_slice(
+    world: World,
+    *,
+    x: int | None = None,
+    y: int | None = None,
+    z: int | None = None,
+    channel: str | None = None,
+    box: Corners | None = None,
+) -> Picture:
+    """Draws `World.light` in one layer of cells, with solid blocks grey and unloaded cells white.
+
+    A world that has no light at all is lit for the picture.
+
+    Args:
+        x: The layer. Give one of `x`, `y` and `z`.
+        channel: `"red"`, `"green"`, `"blue"` or `"sky"`, for its levels on a scale. The default is
+            all four in their colours.
+        box: `(low, high)`, to draw only these cells.
+    """
+    if channel not in (None, *_CHANNELS):
+        raise ValueError(f"channel must be one of {', '.join(_CHANNELS)}, not {channel!r}")
+    axis, layer = _layer(part_of(world, box), (x, y, z))
+    lit = own_light(world) if has_light(world) else fresh_light(world)
+    with world._state.lock:
+        ids, light = (read_box(layer, source).squeeze(axis) for source in lit)
+    levels = light[..., None] >> np.array([[[0, 4, 8, 12]]], np.uint16) & 15
+    walls = [block.opacity == Opacity.SOLID and not any(block.light) for block in world.blocks]
+    is_solid = np.isin(ids, np.flatnonzero(walls))
+
+    shares = levels / np.float32(15)
+    pixels = (255 * (1 - (1 - shares[..., :3]) * (1 - shares[..., 3:] * _SKY))).astype(np.uint8)
+    pixels[is_solid], pixels[ids == UNLOADED] = _SOLID, _NOTHING
+    shown = (2, 1) if axis == 0 else (0, 2 if axis == 1 else 1)
+    pixels, levels, is_open = (
+        part.swapaxes(0, 1) if axis == 0 else part
+        for part in (pixels, levels, ~is_solid & (ids != UNLOADED))
+    )
+    if channel is None:
+        return _plot(layer, shown, pixels)
+    values = np.where(is_open, levels[..., _CHANNELS.index(channel)], np.nan)
+    return _plot(layer, shown, pixels, values, f"{channel} light", vmin=0, vmax=15)
+
+
+def part_of(world: World, box: Corners | None) -> Box:
+    part = as_corners(box).overlap(world.bounds)
+    if part.is_empty:
+        raise ValueError(f"nothing is there to draw: the world's bounds are {tuple(world.bounds)}")
+    return part
+
+
+def _layer(box: Box, places: tuple[int | None, ...]) -> tuple[int, Box]:
+    given = [(axis, place) for axis, place in enumerate(places) if place is not None]
+    if len(given) != 1:
+        raise ValueError("give exactly one of x, y and z")
+    (axis, place), (low, high) = given[0], map(list, box)
+    if not isinstance(place, int | np.integer) or not low[axis] <= place < high[axis]:
+        span = f"from {low[axis]} to {high[axis] - 1}"
+        raise ValueError(f"{'xyz'[axis]} must be a whole number {span}, not {place!r}")
+    low[axis], high[axis] = int(place), int(place) + 1
+    layer = Box(tuple(low), tuple(high))
+    if math.prod(layer.shape) > _MOST_SLICED:
+        raise ValueError(f"a slice may have {_MOST_SLICED:,} cells, not {layer.shape}; give a box")
+    return axis, layer
+
+
+def _relief(heights: NDArray[Any], is_known: NDArray[np.bool_]) -> NDArray[Any]:
+    """Lights slopes from the top left, as maps do."""
+    known = np.pad(np.where(is_known, heights, np.nan), ((1, 0), (1, 0)), "edge")
+    rises = (np.nan_to_num(known[1:, 1:] - behind) for behind in (known[:-1, 1:], known[1:, :-1]))
+    return (1 + 0.6 * np.tanh(sum(rises) / 3))[..., None]
+
+
+def _sampled(survey: Survey, box: Box, step: int) -> NDArray[np.float32]:
+    if np.ndim(survey.value) != 1:
+        raise ValueError(f"a map needs one value for each cell, not {np.shape(survey.value)}")
+    places = survey.cell - np.array(box.low)
+    kept = np.all((places >= 0) & (places < box.shape), axis=1)
+    places = places[kept] // (step, 1, step)
+    values = np.full([-(-side // step) for side in box.shape[::2]], np.nan, np.float32)
+    if len(places):
+        found, (x, _, z) = Survey(places, survey.value[kept]).map(), places.min(axis=0)
+        values[x : x + found.shape[0], z : z + found.shape[1]] = found
+    return values
+
+
+def _plot(
+    box: Box,
+    shown: tuple[int, int],
+    pixels: NDArray[np.uint8],
+    values: NDArray[Any] | None = None,
+    label: str = "",
+    **scale: Any,
+) -> Picture:
+    """Takes arrays that are indexed by the two axes shown. Values cover the pixels, but for NaN."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+
+    across, up = shown
+    height = np.clip(0.8 * _INCHES * box.shape[up] / box.shape[across], 1.5, 0.8 * _INCHES) + 0.5
+    figure = Figure((_INCHES, height), _DOTS_PER_INCH, layout="compressed")
+    panel = figure.add_subplot(xlabel="xyz"[across], ylabel="xyz"[up])
+    extent = box.low[across], box.high[across], box.low[up], box.high[up]
+    placed: Any = {"origin": "lower", "extent": extent}
+    panel.imshow(pixels.swapaxes(0, 1), **placed)
+    if values is not None:
+        bar = figure.colorbar(panel.imshow(values.T, cmap="inferno", **placed, **scale))
+        bar.set_label(label, parse_math=False)
+    panel.yaxis.set_inverted(up == 2)
+    panel.ticklabel_format(style="plain", useOffset=False)
+    canvas: Any = FigureCanvasAgg(figure)
+    canvas.draw()
+    return Picture(np.array(canvas.buffer_rgba())[..., :3].copy())

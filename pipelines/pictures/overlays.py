@@ -1,0 +1,128 @@
+"""Rays, flights and swings, drawn in their world."""
+
+import math
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pipelines.melee.bodies import Bodies
+from pipelines.melee.selection import Selector, select_targets
+from pipelines.pictures import solids
+from pipelines.pictures.camera import Points, View, place_camera
+from pipelines.pictures.canvas import Canvas
+from pipelines.pictures.picture import Picture
+from pipelines.pictures.render import empty_sky, render
+from pipelines.queries.rows import require_vectors
+from pipelines.rays.stops import Stops
+from pipelines.world.world import World
+
+_MOST_LINES = 1000  # more would hide the world
+_WHITE, _YELLOW, _ORANGE, _RED = (255, 255, 255), (255, 222, 70), (255, 140, 30), (232, 48, 48)
+_BLUE, _GREY, _INK = (60, 130, 240), (215, 215, 220), (30, 34, 44)
+
+
+def rays(
+    world: World,
+    origins: ArrayLike,
+    directions: ArrayLike,
+    max_distance: ArrayLike = math.inf,
+    stops: Stops = None,
+    shapes: bool = True,
+    **view: Unpack[View],
+) -> Picture:
+    """Casts rays as `World.raycast` does, and draws them yellow up to a red hit, or else white.
+
+    Every hit is drawn, but only a thousand of the lines.
+    """
+    starts, aims, ranges = (np.asarray(part) for part in (origins, directions, max_distance))
+    hits = world.raycast(starts, aims, ranges, stops, shapes)
+    is_hit, batch = np.ravel(hits.hit), np.shape(hits.status)
+    starts, aims = (np.broadcast_to(part, (*batch, 3)).reshape(-1, 3) for part in (starts, aims))
+    points = hits.point.reshape(-1, 3)[is_hit].astype(float)
+    canvas = _canvas(world, view, np.concatenate([starts, points]))
+
+    drawn = _some(len(starts))
+    across = np.linalg.norm(world.bounds.shape) + np.linalg.norm(
+        starts[drawn] - world.bounds.low, axis=1
+    )
+    reach = np.where(hits.hit, hits.distance, ranges).ravel()[drawn].clip(0, across)
+    ends = starts[drawn] + aims[drawn] * (reach / np.linalg.norm(aims[drawn], axis=1))[:, None]
+    lines, opacity = np.stack([starts[drawn], ends], axis=1), _opacity(len(drawn))
+    canvas.lines(lines[~is_hit[drawn]], _WHITE, opacity / 2)
+    canvas.lines(lines[is_hit[drawn]], _YELLOW, opacity)
+    canvas.dots(points, _RED, 2.5 if len(points) <= _MOST_LINES else 1)
+    canvas.dots(starts[drawn].astype(float), _BLUE)
+    return canvas.picture()
+
+
+def paths(world: World | None, positions: ArrayLike, **view: Unpack[View]) -> Picture:
+    """Draws `[tick, ..., 3]` positions, as of players or grenades, from a blue dot to a red one.
+
+    Every end is drawn, but only a thousand of the lines.
+    """
+    points = np.array(require_vectors(np.asarray(positions), "positions"), float)
+    if points.ndim < 2 or not points.size:
+        raise ValueError(f"positions must be [tick, ..., 3] and not empty, not {points.shape}")
+    points = points.reshape(len(points), -1, 3)
+    drawn = points[:, _some(points.shape[1])]
+    canvas = _canvas(world, view, drawn.reshape(-1, 3))
+    canvas.lines(solids.segments(drawn), _YELLOW, _opacity(drawn.shape[1]))
+    canvas.dots(points[0], _BLUE)
+    canvas.dots(points[-1], _RED)
+    return canvas.picture()
+
+
+def swing(
+    world: World | None,
+    bodies: Bodies,
+    selector: Selector,
+    attacker: int = 0,
+    ticks: int = 6,
+    **view: Unpack[View],
+) -> Picture:
+    """Draws what a selector covers in each of some ticks, around its attacker in blue.
+
+    The bodies that `select_targets` picks are red, with their hit points white.
+    """
+    if not isinstance(ticks, int | np.integer) or ticks < 1:
+        raise ValueError(f"ticks must be a whole number from 1 up, not {ticks!r}")
+    shares = np.linspace(0, 1, ticks + 1)
+    picks = select_targets(
+        world, bodies, selector, [attacker] * ticks, shares[:-1], shares[1:], blocks=False
+    ).entities
+    volumes = solids.volumes(selector, bodies, attacker, shares)
+    involved = [solids.hitbox(bodies, number) for number in {attacker, *picks.target}]
+    subject = np.concatenate([solid.edges.reshape(-1, 3) for solid in volumes + involved])
+    canvas = _canvas(world, view, subject, floor=bodies.position[attacker, 1])
+
+    colours = dict.fromkeys(picks.target, _RED) | {attacker: _BLUE}
+    for number in np.flatnonzero(np.isfinite(bodies.position).all(axis=1)).tolist():
+        canvas.solid(solids.hitbox(bodies, number), colours.get(number, _GREY))
+    canvas.veil((volume for volume in volumes if len(volume.planes)), _YELLOW, opacity=0.3)
+    for volume in volumes:
+        canvas.lines(volume.edges, _ORANGE)
+    canvas.dots(picks.point, _INK, 4)
+    canvas.dots(picks.point, _WHITE, 3)
+    return canvas.picture()
+
+
+def _canvas(world: World | None, view: View, subject: Points, floor: float | None = None) -> Canvas:
+    """Without a world, a grid at the floor gives the scale."""
+    if not len(subject):
+        raise ValueError("there is nothing to draw: the batch is empty")
+    camera = place_camera(view, lambda: subject)
+    if world is not None:
+        return Canvas(camera, render(world, camera))
+    canvas = Canvas(camera, empty_sky(camera))
+    canvas.lines(solids.ground(subject, subject[:, 1].min() if floor is None else floor), _INK, 0.4)
+    return canvas
+
+
+def _some(count: int) -> Any:
+    """Every nth would pick one column of a sensor's beams."""
+    return np.random.default_rng(0).choice(count, min(count, _MOST_LINES), replace=False)
+
+
+def _opacity(lines: int) -> float:
+    return float(np.interp(lines, (50, _MOST_LINES), (1, 0.45)))

@@ -1,0 +1,57 @@
+"""Finds the part of a world that is worth a picture."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxcore import Hits
+from jaxcore.sections import SIDE
+from pipelines.pictures.colours import is_visible
+from pipelines.world.boxes import Box
+from pipelines.world.world import World
+
+_FRAMED_COLUMNS = 5  # on each side of the middle; in a wider view, single blocks vanish
+_FRAMED_DEPTH = 12  # cells of a landscape's ground
+_WIDEST_WHOLE = 1024  # cells
+_MOST_CANDIDATES = 512
+_WITH_DEEP_GROUND = ("hytale", "minecraft")
+
+
+def outline(world: World) -> NDArray[np.float64]:
+    """Returns the middles of the blocks that bound a build, or the busiest part of a landscape."""
+    is_landscape = world.format in _WITH_DEEP_GROUND or max(world.bounds.shape[::2]) > _WIDEST_WHOLE
+    box = main_box(world) if is_landscape else world.bounds
+    sides = (look_through(world, box, up=up) for up in (False, True))
+    tops, bottoms = (hits.cell[hits.hit] for hits in sides)
+    if not len(tops):
+        return np.array(box, np.float64)
+    if is_landscape:
+        bottoms[:, 1] = np.maximum(bottoms[:, 1], tops[:, 1].min() - _FRAMED_DEPTH)
+    return np.concatenate([tops, bottoms]) + np.float64(0.5)
+
+
+def look_through(world: World, box: Box, step: int = 1, up: bool = False) -> Hits:
+    """Returns `[x, z]` hits on the first visible block in every `step`th column of a box."""
+    xs, zs = (np.arange(box.low[axis], box.high[axis], step) + 0.5 for axis in (0, 2))
+    height = box.low[1] if up else box.high[1]
+    starts = np.stack(np.broadcast_arrays(xs[:, None], height, zs), axis=-1)
+    direction, reach = (0, 1 if up else -1, 0), max(box.shape[1] - 0.01, 0)
+    return world.raycast(starts, direction, reach, is_visible, through_unloaded=True)
+
+
+def main_box(world: World) -> Box:
+    """Returns the box around the column that has the most mixed sections near it."""
+    with world._state.lock:
+        index = world._store.index
+        mixed = index.keys[index.slots >= 0] if (index.slots >= 0).any() else index.keys
+    if not len(mixed):
+        return world.bounds
+    columns, counts = np.unique(mixed[:, ::2], axis=0, return_counts=True)
+    candidates = columns[:: len(columns) // _MOST_CANDIDATES + 1]
+    closeness = (
+        np.maximum(2 * _FRAMED_COLUMNS - abs(columns - one).max(axis=1), 0) for one in candidates
+    )
+    best = candidates[np.argmax([weights @ counts**2 for weights in closeness])].tolist()
+    low_x, low_z = ((part - _FRAMED_COLUMNS) * SIDE for part in best)
+    high_x, high_z = ((part + _FRAMED_COLUMNS + 1) * SIDE for part in best)
+    low, high = world.bounds
+    return Box((low_x, low[1], low_z), (high_x, high[1], high_z)).overlap(world.bounds)

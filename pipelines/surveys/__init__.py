@@ -1,0 +1,1 @@
+"""Questions in bulk, whose rays are made a tile at a time and never all kept."""

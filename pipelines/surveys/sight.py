@@ -1,0 +1,46 @@
+"""Lines of sight from each of some points to each of some others."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxcore import Hits
+from jaxcore.rays.cast import JUST_SHORT, is_clear
+from jaxcore.rays.types import Rays
+from pipelines.rays.inputs import split_origins
+from pipelines.rays.queries import Scene
+from pipelines.surveys.tiles import Tile, cast_table
+
+
+def sight_table(
+    scene: Scene, eyes: NDArray[Any], targets: NDArray[Any] | None, max_distance: float
+) -> NDArray[np.bool_]:
+    """Takes `[point, 3]` arrays. Without targets, each pair of eyes is tested once."""
+    ends = np.ascontiguousarray(eyes if targets is None else targets, np.float64)
+    offsets, cells = split_origins(eyes)
+    # Measured from the rounded start, an end on a face is reached at exactly 1.
+    starts = cells + offsets.astype(np.float64)
+    seen = np.ones((len(eyes), len(ends)), bool)
+
+    def rays_of(tile: Tile) -> Rays:
+        # NumPy is several times as fast on long rows as on rows of three.
+        gaps = np.tile(starts[tile.rows], (1, tile.shape[1]))
+        np.subtract(ends[tile.columns].reshape(1, -1), gaps, out=gaps)
+        directions = gaps.astype(np.float32).reshape(-1, 3)
+        ranges = np.full(1, JUST_SHORT, np.float32)
+        if max_distance < math.inf:
+            is_near = np.square(gaps).reshape(-1, 3) @ np.ones(3) <= max_distance**2
+            seen[tile], ranges = is_near.reshape(tile.shape), is_near * ranges
+        return Rays._make([tile.by_row(offsets), tile.by_row(cells), directions, ranges])
+
+    def keep(tile: Tile, hits: Hits) -> None:
+        seen[tile] &= np.reshape(is_clear(hits.status), tile.shape)
+
+    options = scene.options._replace(range_is_fraction=True, status_only=True)
+    cast_table(scene._replace(options=options), seen.shape, rays_of, keep, targets is None)
+    if targets is None:
+        seen = np.triu(seen)
+        seen |= seen.T
+    return seen

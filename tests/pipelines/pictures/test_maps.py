@@ -1,0 +1,112 @@
+"""Maps, slices and the 3D view."""
+
+import itertools
+import sys
+
+import numpy as np
+import pytest
+from matplotlib import colormaps
+
+from pipelines import Block, Opacity, Survey, World, draw
+from tests.pipelines.pictures.tints import BLUE, GREEN, NONE, RED, tints
+
+LOW = np.array([-100, 5, 300])
+PAINTS = [Block("paint", colour=colour) for colour in [(220, 0, 0), (0, 220, 0), (0, 0, 220)]]
+
+
+@pytest.fixture
+def quarters():
+    """A floor that is red to the north-west, green to the north-east and blue to the south."""
+    ids = np.zeros((8, 4, 8), np.uint16)
+    ids[:4, 0, :4], ids[4:, 0, :4], ids[:, 0, 4:] = 1, 2, 3
+    return World.from_array(ids, ["air", *PAINTS], LOW)
+
+
+def middle_of(picture, tint):
+    return np.argwhere(tints(picture) == tint).mean(axis=0)
+
+
+def share_of(picture, colour):
+    return np.all(picture.pixels == colour[:3], axis=-1).mean()
+
+
+def test_a_map_has_north_at_the_top_and_east_to_the_right(quarters):
+    red, green, blue = (middle_of(draw.top_down(quarters), tint) for tint in (RED, GREEN, BLUE))
+    assert red[0] == pytest.approx(green[0], abs=1) and red[1] < blue[1] < green[1]
+    assert blue[0] - red[0] == pytest.approx(green[1] - red[1], abs=2)
+
+
+def test_a_low_box_takes_the_roof_off(quarters):
+    quarters.fill((-100, 8, 300), (-92, 9, 308), "stone")
+    assert set(np.unique(tints(draw.top_down(quarters)))) == {NONE}
+    assert len(np.unique(tints(draw.top_down(quarters, box=(LOW, (-92, 8, 308)))))) == 4
+
+
+def test_a_survey_lies_on_its_own_cells(quarters):
+    cells = LOW + [(x, 0, z) for x in range(4, 8) for z in range(4)]
+    lit = draw.top_down(quarters, Survey(cells, np.ones(16, bool))).pixels
+    brightest = [lit[tints(lit) == tint].max() for tint in (RED, GREEN, BLUE)]
+    assert brightest[1] > 2 * max(brightest[::2])
+
+    valued = draw.top_down(quarters, Survey(cells, cells[:, 0] / 2), label=r"$\broken")
+    assert np.mean(tints(valued) == GREEN) == 0
+    lowest, highest = (
+        share_of(valued, colormaps["inferno"](end, bytes=True)) for end in (0.0, 1.0)
+    )
+    assert lowest == pytest.approx(highest, rel=0.1) and lowest > 0.02
+
+
+@pytest.mark.parametrize(("axis", "lamp"), [("x", (4, 7, 1)), ("y", (1, 4, 1)), ("z", (1, 7, 4))])
+def test_a_slice_shows_light_where_it_is(axis, lamp):
+    ids = np.ones((9, 9, 9), np.uint16)
+    ids[lamp], ids[4, 4, 4] = 2, 3
+    lamps = [Block("lamp", Opacity.TRANSPARENT, light) for light in [(15, 0, 0), (0, 9, 0)]]
+    world = World.from_array(ids, ["air", "stone", *lamps])
+    picture = draw.light_slice(world, **{axis: 4})
+    side = np.sqrt(np.count_nonzero(tints(picture) == GREEN))
+    offset = (middle_of(picture, RED) - middle_of(picture, GREEN)) / side
+    assert offset == pytest.approx((-3, -3), abs=0.1)  # up and to the left
+    assert not world.light(*world.bounds).any()
+
+    levels = draw.light_slice(world, **{axis: 4}, channel="green")
+    assert share_of(levels, colormaps["inferno"](9 / 15, bytes=True)) > 0.004
+
+
+def test_the_3d_view_has_each_block_in_its_place_and_colour(quarters):
+    (voxels,) = draw.interactive(quarters).objects
+    colours = np.append(0, voxels.color_map)[voxels.voxels]
+    assert colours.shape == (8, 4, 8) and not colours[:, 1:].any()
+    assert colours[[0, 0, 7], 0, [0, 7, 0]].tolist() == [0xDC0000, 0x00DC00, 0x0000DC]
+    assert np.dot(voxels.model_matrix, (-0.5, -0.5, -0.5, 1))[:3].tolist() == LOW.tolist()
+
+
+def test_the_3d_view_gives_rare_colours_the_nearest_of_255():
+    wanted = np.array(list(itertools.product(range(0, 256, 8), range(0, 256, 16), [7])))
+    blocks = [Block("paint", colour=tuple(colour)) for colour in wanted]
+    ids = np.stack([np.arange(1, 513), np.arange(512) | 1], axis=1)[..., None]
+    (voxels,) = draw.interactive(World.from_array(ids, ["air", *blocks])).objects
+    shown = (
+        np.array(voxels.color_map)[voxels.voxels[0, 0] - 1, None] >> np.array([[16, 8, 0]]) & 255
+    )
+    assert len(voxels.color_map) == 255 and abs(shown - wanted).max() <= 16
+
+
+def test_the_3d_view_names_its_extra(quarters, monkeypatch):
+    monkeypatch.setitem(sys.modules, "k3d", None)
+    with pytest.raises(ModuleNotFoundError, match=r"voxjax\[k3d\]"):
+        draw.interactive(quarters)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda w: draw.light_slice(w), "exactly one of x, y and z"),
+        (lambda w: draw.light_slice(w, y=0), "y must be a whole number from 5 to 8"),
+        (lambda w: draw.light_slice(w, y=5, channel="sun"), "channel must be one of"),
+        (lambda w: draw.top_down(w, box=((0, 0, 0), (1, 1, 1))), "the world's bounds are"),
+        (lambda w: draw.top_down(w, Survey(LOW[None], np.ones((2, 1)))), "one value for each"),
+    ],
+)
+def test_bad_arguments_are_named(quarters, call, message):
+    with pytest.raises(ValueError, match=message):
+        call(quarters)
