@@ -16,7 +16,7 @@ from pipelines.formats.source import Loader, Source
 from pipelines.progress import Progress, silent
 from pipelines.world.boxes import EVERYWHERE, Box, Cell, Place, ScatteredCells, box_at
 from pipelines.world.contents import Contents
-from pipelines.world.store import MOST_SECTIONS_AT_ONCE, BlockStore
+from pipelines.world.store import MOST_SECTIONS_AT_ONCE, BlockStore, count_cut_sections
 
 _MOST_MIXED_SECTIONS = 1 << 14  # a GiB, which a few scattered cells could otherwise claim
 
@@ -67,7 +67,10 @@ def check_extent(box: Box) -> None:
 
 def _check_mixed(store: BlockStore, more: int) -> None:
     if store.pool.used + more > _MOST_MIXED_SECTIONS:
-        raise FormatError(f"its blocks are spread over more than {_MOST_MIXED_SECTIONS:,} sections")
+        raise FormatError(
+            f"its blocks and its edges are spread over more than {_MOST_MIXED_SECTIONS:,} "
+            "sections; open a smaller box"
+        )
 
 
 class WholeSource(Source):
@@ -119,8 +122,9 @@ class _WholeLoader(Loader):
     def load(self, box: Box, progress: Progress = silent) -> None:
         source, store = self._source, self.contents.store
         if within := source.find_bounds(box):
-            store.fill(within, 0)
             with reading(source.path):
+                _check_mixed(store, count_cut_sections(within))
+                store.fill(within, 0)
                 for patch in source.patches:
                     patch.write(store, within)
         progress(1, 1)

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from typing import Any
@@ -230,6 +231,12 @@ class BlockStore:
                 if parts[-1][side][axis] == whole[side][axis]:
                     break
         return functools.reduce(Box.hull, parts) if parts else None
+
+
+def count_cut_sections(box: Box) -> int:
+    """Returns how many sections a box covers only in part. Each of those is kept dense."""
+    covered = (max(high // SIDE + low // -SIDE, 0) for low, high in zip(*box, strict=True))
+    return math.prod(map(len, box.in_units_of(SIDE))) - math.prod(covered)
 
 
 def _loaded_part(low: Cell, ids: NDArray[np.uint16]) -> Box | None:

@@ -149,7 +149,13 @@ def _look_up(ids: dict[int, int], indices: NDArray[Any]) -> Ids:
 
 
 def _as_array(box: Box, runs: Iterator[Ids]) -> CellArray:
-    (width, height, length), cells = box.shape, np.concatenate([np.zeros(0, np.uint16), *runs])
-    if len(cells) != width * height * length:
-        raise FormatError(f"it has {len(cells):,} cells, not {width} x {height} x {length}")
-    return CellArray(box.low, cells.reshape(height, length, width).transpose(2, 0, 1))
+    (width, height, length), taken, left = box.shape, [], math.prod(box.shape)
+    for run in runs:
+        taken.append(run)
+        if (left := left - len(run)) < 0:  # a small file can inflate to very many more
+            raise FormatError(f"it has more cells than {width} x {height} x {length}")
+    if left:
+        count = sum(map(len, taken))
+        raise FormatError(f"it has {count:,} cells, not {width} x {height} x {length}")
+    cells = np.concatenate(taken).reshape(height, length, width)
+    return CellArray(box.low, cells.transpose(2, 0, 1))
