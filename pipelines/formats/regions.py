@@ -139,13 +139,14 @@ class Region(abc.ABC):
 def read_exactly(file: BinaryIO, offset: int, count: int) -> bytes:
     if offset < 0 or count < 0:
         raise FormatError(f"the file is corrupt: it refers to {count:,} bytes at byte {offset:,}")
-    file.seek(offset)
-    data = file.read(min(count, _LONGEST_BLOB))
-    if len(data) < count:
-        size = file.seek(0, 2)
+    # Checked first, since a read claims all the memory that it asks for, and a far seek fails.
+    if offset + count > (size := file.seek(0, 2)):
         raise FormatError(
             f"the file is cut short: it has {size:,} bytes of {offset + count:,} or more"
-            if offset + count > size
-            else f"the file is corrupt: it has a chunk of {count:,} bytes"
         )
+    if count > _LONGEST_BLOB:
+        raise FormatError(f"the file is corrupt: it has a chunk of {count:,} bytes")
+    file.seek(offset)
+    if len(data := file.read(count)) < count:
+        raise FormatError("the file was cut short while it was being read")
     return data

@@ -12,8 +12,9 @@ _REQUIRED = object()
 _LARGEST = 3.5e38  # the games keep float32
 
 # Strings come first, so that what looks like a comment or a last comma inside one is kept.
-_COMMENT = re.compile(r'("(?:\\.|[^"\\])*+")|//.*')
-_LAST_COMMA = re.compile(r'("(?:\\.|[^"\\])*+")|,(?=\s*+[]}])')
+# One that never ends matches too, or it would be scanned again from each escaped quote in it.
+_COMMENT = re.compile(r'("(?:\\.|[^"\\])*+"?)|//.*')
+_LAST_COMMA = re.compile(r'("(?:\\.|[^"\\])*+"?)|,(?=\s*+[]}])')
 
 
 def field(tree: Any, key: str, kind: type, default: Any = _REQUIRED) -> Any:

@@ -38,6 +38,7 @@ class _Definition:
 
     block: Block
     states: dict[str, Any] = dataclasses.field(default_factory=dict)
+    states_file: str = ""  # it may be a parent's
     is_block: bool = True  # an item without a block type only passes on its parent's
     labels: Labels = dataclasses.field(default_factory=Labels)
 
@@ -128,7 +129,8 @@ class Definitions:
             if is_item and (listed := field(tree, "Categories", list, None)) is not None:
                 labels = inherited.labels._replace(categories=strings(listed, "Categories"))
                 inherited = dataclasses.replace(inherited, labels=labels)
-            return dataclasses.replace(_override(inherited, own or {}), is_block=own is not None)
+            defined = _override(inherited, own or {}, asset.place)
+            return dataclasses.replace(defined, is_block=own is not None)
 
     def _resolve_state(
         self, known: dict[str, Any], name: str, heirs: tuple[str, ...]
@@ -140,11 +142,11 @@ class Definitions:
             return None
         if isinstance(own, str):
             return self._resolve(known, own, heirs)
-        with reading(name):
-            return _override(owner, own)
+        with reading(owner.states_file), reading(name):
+            return _override(owner, own, owner.states_file)
 
 
-def _override(inherited: _Definition, own: Any) -> _Definition:
+def _override(inherited: _Definition, own: Any, file: str) -> _Definition:
     """Applies the keys of a block type to what it inherits."""
     changes: dict[str, Any] = {}
     if opacity := field(own, "Opacity", str, None):
@@ -157,7 +159,7 @@ def _override(inherited: _Definition, own: Any) -> _Definition:
         changes["light"] = tuple(byte // 17 for byte in _parse_colour(light))
     with contextlib.suppress(FormatError):  # a picture's tint is not worth refusing a world for
         changes["colour"] = _parse_colour(field(own, "ParticleColor", str))
-    states = inherited.states
+    states, states_file = inherited.states, file if "State" in own else inherited.states_file
     if "State" in own:
         listed = field(field(own, "State", dict, {}), "Definitions", dict, {})
         states = {state.lower(): definition for state, definition in listed.items()}
@@ -165,7 +167,8 @@ def _override(inherited: _Definition, own: Any) -> _Definition:
         group=field(own, "Group", str, inherited.labels.group),
         hitbox=field(own, "HitboxType", str, inherited.labels.hitbox),
     )
-    return _Definition(dataclasses.replace(inherited.block, **changes), states, labels=labels)
+    block = dataclasses.replace(inherited.block, **changes)
+    return _Definition(block, states, states_file, labels=labels)
 
 
 def _parse_colour(text: str) -> Triple:

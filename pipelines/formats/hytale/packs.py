@@ -12,6 +12,9 @@ from pipelines.errors import FormatError, reading
 from pipelines.formats.binary import check_inflated_size
 from pipelines.formats.trees import parse_json
 
+# A wrong offset gives an OSError, and a name that is not UTF-8 a ValueError.
+_DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, ValueError
+
 
 class Asset:
     """One JSON file of a pack."""
@@ -55,7 +58,7 @@ def _folder_files(folder: Path) -> Iterator[tuple[str, Asset]]:
 def _zip_files(path: Path) -> Iterator[tuple[str, Asset]]:
     try:
         archive = zipfile.ZipFile(path)  # it closes with the last of its assets
-    except (zipfile.BadZipFile, NotImplementedError) as error:
+    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
         raise FormatError(f"{path}: not an asset folder or a zip file") from error
     for member in archive.infolist():
         name = member.filename.replace("\\", "/")
@@ -67,5 +70,5 @@ def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
     try:
         with archive.open(member) as file:
             return file.read(member.file_size + 1)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except _DAMAGE as error:
         raise FormatError(f"it cannot be unpacked: {error}") from error
