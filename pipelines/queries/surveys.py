@@ -11,6 +11,7 @@ import jaxcore
 from jaxcore import Readings
 from jaxcore.batching import device_arrays_in
 from jaxcore.rays.types import MarchOptions, Stop
+from jaxcore.sections import UNLOADED
 from jaxcore.sensors import Sensor, check_sensor
 from pipelines.queries.rows import Positions, require, require_vectors
 from pipelines.rays.queries import Scene
@@ -19,7 +20,7 @@ from pipelines.surveys import sky
 from pipelines.surveys.sensing import read_sensor
 from pipelines.surveys.sight import sight_table
 from pipelines.surveys.surface import Survey
-from pipelines.world.boxes import EVERYWHERE, as_corners
+from pipelines.world.boxes import EVERYWHERE, ScatteredCells, as_corners
 from pipelines.world.state import WorldState
 
 
@@ -81,13 +82,16 @@ class SurveyQueries(abc.ABC):
         """Returns the `line_of_sight` from every eye to every target within a distance.
 
         Both are `[..., 3]`, and the result has the eyes' leading axes and then the targets'.
-        Without targets the eyes look at each other, and one ray answers for both directions.
+        Without targets the eyes look at each other. If all are in loaded space, one ray answers for
+        both directions.
         """
         scene = self._scene(stops, shapes, MarchOptions(through_unloaded, backend=backend))
         starts = require_vectors(np.asarray(eyes), "eyes")
         ends = starts if targets is None else require_vectors(np.asarray(targets), "targets")
         reach = _one_number(max_distance, "max_distance", 0, math.inf)
-        others = None if targets is None else ends.reshape(-1, 3)
+        # Unloaded space ends a ray that comes into it, but not one that starts in it.
+        is_mutual = targets is None and (through_unloaded or self._are_loaded(starts))
+        others = None if is_mutual else ends.reshape(-1, 3)
         seen = sight_table(scene, starts.reshape(-1, 3), others, reach)
         return seen.reshape(starts.shape[:-1] + ends.shape[:-1])
 
@@ -173,6 +177,11 @@ class SurveyQueries(abc.ABC):
         chosen, scene = self._cells(cells), self._open_scene(stops, shapes, backend)
         return Survey(chosen, sky.open_share(scene, chosen, directions))
 
+    def _are_loaded(self, points: NDArray[Any]) -> bool:
+        cells = ScatteredCells(np.floor(points).astype(np.int64))
+        with self._state.lock:
+            return UNLOADED not in self._state.store.read_cells(cells)
+
     def _open_scene(self, stops: Stops, shapes: bool, backend: str | None) -> Scene:
         return self._scene(stops, shapes, MarchOptions(through_unloaded=True, backend=backend))
 
@@ -182,7 +191,7 @@ class SurveyQueries(abc.ABC):
         cells = np.asarray(given)
         if cells.dtype.kind not in "iu" or cells.ndim > 2:
             raise ValueError(f"cells must be [cell, 3] integers, not {cells.dtype} {cells.shape}")
-        checked: NDArray[Any] = require_vectors(cells, "cells")
+        checked: NDArray[Any] = require_vectors(cells.astype(np.float64), "cells")
         return checked.reshape(-1, 3).astype(np.int32)
 
 

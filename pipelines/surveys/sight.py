@@ -23,6 +23,7 @@ def sight_table(
     # Measured from the rounded start, an end on a face is reached at exactly 1.
     starts = cells + offsets.astype(np.float64)
     seen = np.ones((len(eyes), len(ends)), bool)
+    squared_reach = max_distance * max_distance  # a power would raise where this gives inf
 
     def rays_of(tile: Tile) -> Rays:
         # NumPy is several times as fast on long rows as on rows of three.
@@ -30,8 +31,8 @@ def sight_table(
         np.subtract(ends[tile.columns].reshape(1, -1), gaps, out=gaps)
         directions = gaps.astype(np.float32).reshape(-1, 3)
         ranges = np.full(1, JUST_SHORT, np.float32)
-        if max_distance < math.inf:
-            is_near = np.square(gaps).reshape(-1, 3) @ np.ones(3) <= max_distance**2
+        if squared_reach < math.inf:
+            is_near = np.square(gaps).reshape(-1, 3) @ np.ones(3) <= squared_reach
             seen[tile], ranges = is_near.reshape(tile.shape), is_near * ranges
         return Rays._make([tile.by_row(offsets), tile.by_row(cells), directions, ranges])
 

@@ -65,6 +65,7 @@ def arguments():
         "seamless_light": (batch, table, skyline),
         "segment_meets_box": (VECTORS, VECTORS, BOXES),
         "select_tier": (NUMBERS, NUMBERS),
+        "sense": (*rays[:2], NUMBERS, NUMBERS, NUMBERS),
         "solid_sight": (grid,),
         "step_grenades": rays,
         "step_players": (grid, jaxcore.Players.at(VECTORS)),
@@ -95,6 +96,10 @@ def calls_for_cuda(kernel, *given):
     return set(re.findall(r"custom_call @([\w.]+)", text))
 
 
+def sense_with_a_lidar(grid, *pose):
+    return jaxcore.sense(grid, jaxcore.Lidar(8, 2), *pose)
+
+
 KERNELS = [name for name in jaxcore.__all__ if not inspect.isclass(getattr(jaxcore, name))]
 KERNELS.remove("available_backends")
 
@@ -103,6 +108,7 @@ KERNELS.remove("available_backends")
 def test_every_public_kernel_lowers_for_cuda_with_no_call_to_the_host(name):
     kernel = getattr(jaxcore, name)
     kernel = functools.partial(kernel, max_cells=4) if name == "walk_cells" else kernel
+    kernel = sense_with_a_lidar if name == "sense" else kernel
     assert calls_for_cuda(kernel, *arguments()[name]) == set()
 
 
