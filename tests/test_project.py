@@ -22,6 +22,11 @@ def imported_packages(path):
             yield node.module.split(".")[0]
 
 
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_jaxcore_never_imports_pipelines():
     imports = {
         path: set(imported_packages(path)) for path in Path(jaxcore.__file__).parent.rglob("*.py")
@@ -46,10 +51,12 @@ def test_ci_runs_the_readme_test_command():
 @pytest.mark.parametrize(
     "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
 )
-def test_the_examples_in_the_docs_run_and_their_links_hold(page):
+def test_the_examples_in_the_docs_run_and_their_links_hold(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     text, names = page.read_text(), {}
     for example in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         if not re.search(r'"saves/|"world\.zarr"', example):  # those need the reader's own files
             exec(example, names)
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", text)
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for link, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", text):
+        target = page.parent / link if link else page
+        assert target.exists() and (not anchor or anchor in anchors_of(target)), (link, anchor)
