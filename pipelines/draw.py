@@ -1,7 +1,7 @@
 """Pictures of worlds, and of what happens in them. None of these changes a world.
 
-Those in perspective take `eye`, `target`, `turn`, `size=(800, 500)` and `field_of_view`, with angles
-in radians. They frame their subject by default.
+Those in perspective frame their subject by default. They take `eye`, `target`, `turn`,
+`size=(800, 500)` and `field_of_view`, with angles in radians.
 """
 
 from pipelines.pictures.maps import light_slice, top_down

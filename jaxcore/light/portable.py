@@ -59,13 +59,11 @@ def _with_ends(rows: Array, fill: int = 0) -> Array:
 
 
 def _pack_blocks(batch: SectionBatch, table: LightTable) -> Packed:
-    ids = jnp.arange(
-        min(len(table.opacity), UNLOADED) + 1, dtype=np.uint16
-    )  # and one that is absent
+    count = min(len(table.opacity), UNLOADED) + 1  # with one that is absent
+    ids = jnp.arange(count, dtype=np.uint16)
     opacity = materials.opacity_of(table, ids).astype(jnp.uint32)
-    lamps = jnp.where(
-        opacity == NOT_A_BLOCK, 0, materials.emission_of(table, ids) % (1 << SKY_SHIFT)
-    )
+    emission = materials.emission_of(table, ids) % (1 << SKY_SHIFT)
+    lamps = jnp.where(opacity == NOT_A_BLOCK, 0, emission)
     shaped = materials.is_shaped(table, ids).astype(jnp.uint32)
     words = lamps | opacity << SKY_SHIFT | shaped << _SHAPED_BIT
 

@@ -9,6 +9,7 @@ from pipelines.cli import common
 from pipelines.cli.terminal import progress_bar, report
 from pipelines.formats.zarr.header import read_header
 from pipelines.jobs.convert import convert_world
+from pipelines.world.contents import warn_of_unknown
 
 
 def convert(
@@ -21,7 +22,8 @@ def convert(
     """Import a world, with its stored light, into a zarr store."""
     out = out.expanduser()
     with progress_bar("Converting") as progress:
-        convert_world(path, out, blocks, common.box_of(box), progress)
+        unknown = convert_world(path, out, blocks, common.box_of(box), progress)
+    warn_of_unknown(unknown, stacklevel=1)
     header = read_header(out)
     result = {
         "out": str(out),

@@ -7,13 +7,12 @@ from pipelines.formats.opening import BlockSources, nothing_loaded, open_source
 from pipelines.formats.zarr.writer import writing_store
 from pipelines.progress import Progress
 from pipelines.world.boxes import Box
-from pipelines.world.contents import warn_of_unknown
 
 
 def convert_world(
     path: Path, out: Path, blocks: BlockSources, box: Box, progress: Progress
-) -> None:
-    """Writes what `World.open(path, blocks, box=box).save(out)` would."""
+) -> collections.Counter[str]:
+    """Writes what `World.open(path, blocks, box=box).save(out)` would. Returns undefined names."""
     source, unknown = open_source(path, blocks), collections.Counter[str]()
     regions = [region for region in source.regions() if source.region_box(region).meets(box)]
     with writing_store(out) as writer:
@@ -24,4 +23,4 @@ def convert_world(
             unknown += contents.count_unknown()
         if writer.is_empty:
             raise nothing_loaded(path, box)
-    warn_of_unknown(unknown, stacklevel=2)
+    return unknown

@@ -18,8 +18,7 @@ from pipelines.placement.mesh import dealt, local_mesh, over_mesh, replicated
 from pipelines.threads import thread_count
 from pipelines.world.store import BlockStore
 
-# Sections in one kernel call. On a CPU they bound the working memory, and the portable kernel's
-# stays small enough for the allocator to use again.
+# Sections in one kernel call. On a CPU they bound the working memory.
 NATIVE_BATCH, PORTABLE_BATCH, ACCELERATOR_BATCH = 992, 496, 7936
 
 _SMALLEST_BATCH = 31  # it has room for a section and all around it

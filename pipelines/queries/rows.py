@@ -67,8 +67,10 @@ def require(values: Any, name: str, least: float = -math.inf, finite: bool = Tru
 def require_vectors(values: Any, name: str) -> Any:
     """Checks `[..., 3]` places or steps, which no world has room for beyond a limit."""
     vectors = check_vectors(require(values, name), name)
-    if isinstance(vectors, np.ndarray) and not (fits := abs(vectors) < COORDINATE_LIMIT).all():
-        raise _first_unsound(vectors, fits, name, f"within {COORDINATE_LIMIT:,} of 0")
+    if isinstance(vectors, np.ndarray):
+        fits = (vectors > -COORDINATE_LIMIT) & (vectors < COORDINATE_LIMIT)
+        if not fits.all():
+            raise _first_unsound(vectors, fits, name, f"within {COORDINATE_LIMIT:,} of 0")
     return vectors
 
 

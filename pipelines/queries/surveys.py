@@ -191,7 +191,7 @@ class SurveyQueries(abc.ABC):
         cells = np.asarray(given)
         if cells.dtype.kind not in "iu" or cells.ndim > 2:
             raise ValueError(f"cells must be [cell, 3] integers, not {cells.dtype} {cells.shape}")
-        checked: NDArray[Any] = require_vectors(cells.astype(np.float64), "cells")
+        checked: NDArray[Any] = require_vectors(cells, "cells")
         return checked.reshape(-1, 3).astype(np.int32)
 
 

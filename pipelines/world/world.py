@@ -41,7 +41,9 @@ from pipelines.world.boxes import (
 from pipelines.world.contents import Contents, warn_of_unknown
 from pipelines.world.pasting import clip
 from pipelines.world.state import WorldState
-from pipelines.world.store import MOST_SECTIONS_AT_ONCE
+from pipelines.world.store import MOST_SECTIONS_AT_ONCE, count_cut_sections
+
+_MOST_CUT_SECTIONS = 1 << 16
 
 
 class World(MoverQueries, AimingQueries, SurveyQueries):
@@ -229,6 +231,10 @@ class World(MoverQueries, AimingQueries, SurveyQueries):
         if math.prod(map(len, box.in_units_of(SIDE))) > MOST_SECTIONS_AT_ONCE:
             raise ValueError(
                 f"a box of {box.shape} cells has over {MOST_SECTIONS_AT_ONCE:,} sections"
+            )
+        if count_cut_sections(box) > _MOST_CUT_SECTIONS:
+            raise ValueError(
+                f"a box of {box.shape} cells cuts over {_MOST_CUT_SECTIONS:,} sections of 64 kB"
             )
         if not isinstance(block, int | np.integer | Block | str):
             raise TypeError(f"fill takes one id, Block or name, not {type(block).__name__}")

@@ -1,5 +1,6 @@
 """`relight_world`: checks what it is asked, and starts the job."""
 
+import contextlib
 import warnings
 from pathlib import Path
 
@@ -16,12 +17,15 @@ from pipelines.formats.opening import (
 )
 from pipelines.formats.source import Source
 from pipelines.formats.whole import WholeSource
+from pipelines.jobs.convert import convert_world
 from pipelines.jobs.relight import guards
 from pipelines.jobs.relight.job import Job
 from pipelines.jobs.relight.region import RelightReport, Settings
 from pipelines.jobs.workers import check_workers
 from pipelines.lighting.calculations import check_calculation
+from pipelines.output import workspace
 from pipelines.progress import Progress, silent
+from pipelines.world.boxes import EVERYWHERE
 from pipelines.world.contents import warn_of_unknown
 
 TILE_SIZE = 512
@@ -50,7 +54,8 @@ def relight_world(
     is named in a warning and in the report.
 
     Args:
-        path: A Minecraft or Hytale world, a folder of regions, one region, or a store.
+        path: A Minecraft or Hytale world, a folder of regions, one region, or a store. A build or
+            a map holds no light, so its copy is a store.
         out: A new or empty folder, which becomes a complete copy of the world.
         in_place: Replaces the world's own files instead, each in one step.
         blocks: Block definitions, as for `World.open`.
@@ -81,13 +86,22 @@ def relight_world(
     calculation = str(defaults.calculation if calculation is None else calculation)
     check_calculation(calculation, defaults.rules)
 
-    folder = world if world.is_dir() else world.parent
-    target = folder if out is None else Path(out).expanduser().absolute()
-    if out is not None:
-        guards.check_out(world, target)
-    settings = Settings(folder, target, calculation, tile_size, backend, allow_unknown)
-    job = Job(world, sources, definitions, settings)
-    with guards.keeping_game_out(sources if in_place else ()):
+    target = None if out is None else Path(out).expanduser().absolute()
+    with contextlib.ExitStack() as held:
+        if target is None:
+            held.enter_context(guards.keeping_game_out(sources))
+        else:
+            guards.check_out(world, target)
+            if isinstance(sources[0], WholeSource):  # only a store can hold its light
+                store = held.enter_context(workspace(target)) / "store"
+                convert_world(world, store, definitions, EVERYWHERE, silent)
+                # Its files are new each time, so no earlier job can be resumed.
+                world, sources, restart = store, open_dimensions(store, []), True
+        folder = world if world.is_dir() else world.parent
+        settings = Settings(
+            folder, target or folder, calculation, tile_size, backend, allow_unknown
+        )
+        job = Job(world, sources, definitions, settings)
         report = job.run(restart, workers, scheduler, progress)
 
     warn_of_unknown(report.unknown_blocks, stacklevel=2)
@@ -100,8 +114,8 @@ def _dimensions(
     world: Path, definitions: list[Path], sky: bool | None, in_place: bool
 ) -> list[Source]:
     sources = open_dimensions(world, definitions)
-    if isinstance(sources[0], WholeSource):
-        raise ValueError(f"{world}: its format holds no light; convert it, and relight the store")
+    if in_place and isinstance(sources[0], WholeSource):
+        raise ValueError(f"{world}: its format holds no light; --out (out=) writes a lit store")
     for source in sources if sky is not None else ():
         if not isinstance(source, MinecraftSource) or len(sources) > 1:
             raise ValueError(f"{world}: the sky can be chosen only for one Minecraft dimension")

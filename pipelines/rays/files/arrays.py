@@ -22,6 +22,7 @@ _VECTORS = ("origins", "directions")
 _DAMAGE = (
     ValueError,
     EOFError,
+    OSError,
     RuntimeError,
     SyntaxError,
     tokenize.TokenError,
@@ -40,6 +41,10 @@ class _Stream:
     def __init__(self, open_file: Callable[[], IO[bytes]], is_vector: bool) -> None:
         file = open_file()
         is_oldest = np.lib.format.read_magic(file) == (1, 0)
+        # NumPy reads as long a header as the file declares before it checks that length.
+        length = file.peek(4)[:4]  # type: ignore[attr-defined]
+        if not is_oldest and int.from_bytes(length, "little") > 1 << 16:
+            raise ValueError("its header is too long")
         formats = np.lib.format
         read_header = formats.read_array_header_1_0 if is_oldest else formats.read_array_header_2_0
         shape, by_columns, dtype = read_header(file)

@@ -46,11 +46,15 @@ def test_the_commands_take_a_build(voxjax, suffix, kind, lamp, stone):
     hits = csv.DictReader(Path("hits.csv").read_text().splitlines())
     assert [(hit["name"], hit["distance"]) for hit in hits] == [(stone, "0.75"), (lamp, "0.25")]
 
-    refusal = voxjax("relight", *build, "--out", "lit")
-    assert refusal.status == 2 and "holds no light; convert it" in refusal.err
+    refusal = voxjax("relight", *build, "--in-place")
+    assert refusal.status == 2 and "holds no light; --out" in refusal.err
     assert voxjax("convert", *build, "--out", "store").status == 0
-    assert voxjax("relight", "store", "--in-place").status == 0
-    stored = World.open("store")
+    assert voxjax("relight", *build, "--out", "lit").status == 0
+    assert not list(Path().glob(".*"))
+    again = voxjax("relight", *build, "--out", "store")
+    assert again.status == 2 and "holds files already" in again.err
+    assert voxjax("render", *build, "--out", "row.png", "--width", 8, "--height", 8).status == 0
+    stored = World.open("lit")
     names = [stored.blocks[each].name for each in stored.block_ids(*stored.bounds).ravel()]
     assert names[::2] == [lamp, stone]
     assert stored.light_at((1, 0, 0)) & 0xFFF == 0xEEE  # one step from a white lamp

@@ -226,17 +226,9 @@ CASES = {
     "npz members": (ray_archive_members, 50),
 }
 
-KNOWN_FAULTS = {
-    "npy": "a header's declared length is claimed before it is checked",
-    "npy records": "a header's declared length is claimed before it is checked",
-    "npz": "a wrong offset in the archive gives a bare OSError",
-}
-
 
 @pytest.mark.parametrize("kind", CASES)
-def test_mutants(tmp_path, monkeypatch, request, kind):
-    if kind in KNOWN_FAULTS:
-        request.applymarker(pytest.mark.xfail(reason=KNOWN_FAULTS[kind], strict=True))
+def test_mutants(tmp_path, monkeypatch, kind):
     # Within the real limits a valid world may take a GiB, which would hide any waste.
     monkeypatch.setattr(whole, "_MOST_MIXED_SECTIONS", 64)
     monkeypatch.setattr(whole, "MOST_SECTIONS_AT_ONCE", 4096)

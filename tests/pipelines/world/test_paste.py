@@ -207,6 +207,7 @@ def test_rays_and_a_manager_see_the_change(room, edit):
         (lambda w: w.fill((0, 0, 0), (1, 1, 1), [1]), TypeError, "one id"),
         (lambda w: w.fill((2, 0, 0), (1, 1, 1), "new"), ValueError, "below low"),
         (lambda w: w.fill((0, 0, 0), (10**6,) * 3, "new"), ValueError, "sections"),
+        (lambda w: w.fill((0, 0, 0), (16000, 1, 16000), "new"), ValueError, "cuts over"),
     ],
 )
 def test_bad_input_changes_nothing(room, edit, error, message):
