@@ -126,12 +126,12 @@ class SurveyQueries(abc.ABC):
             eyes: `[..., 3]`. The values are `[..., cell]`.
             cells: `[cell, 3]` integers. The default is the `surface`.
         """
-        chosen = self._cells(cells)
+        scene = self._scene(stops, shapes, MarchOptions(through_unloaded, backend=backend))
+        starts, chosen = require_vectors(np.asarray(eyes), "eyes"), self._cells(cells)
+        reach = _one_number(max_distance, "max_distance", 0, math.inf)
         lift = 0.5, 1 + _one_number(height, "height", 0, EVERYWHERE.high[1]), 0.5
-        targets = chosen + np.tile(lift, (len(chosen), 1))  # faster than rows of three
-        options: Any = {"stops": stops, "shapes": shapes, "through_unloaded": through_unloaded}
-        seen = self.visibility(eyes, targets, max_distance, backend=backend, **options)
-        return Survey(chosen, seen)
+        seen = sight_table(scene, starts.reshape(-1, 3), chosen, reach, lift)
+        return Survey(chosen, seen.reshape(*starts.shape[:-1], len(chosen)))
 
     def sun_hours(
         self,
@@ -187,7 +187,7 @@ class SurveyQueries(abc.ABC):
 
     def _cells(self, given: ArrayLike | None) -> NDArray[np.int32]:
         if given is None:
-            return self.surface()
+            return self._state.surface(EVERYWHERE, covered=False)
         cells = np.asarray(given)
         if cells.dtype.kind not in "iu" or cells.ndim > 2:
             raise ValueError(f"cells must be [cell, 3] integers, not {cells.dtype} {cells.shape}")

@@ -119,7 +119,8 @@ def _mend_far_points(hits: Hits) -> None:
 def _lengthen_points(lines: Rays) -> Rays:
     """Turns lines of sight without length into rays without range."""
     x, y, z = lines.directions.T
-    at_start = (x == 0) & (y == 0) & (z == 0)
+    at_start = x == 0
+    at_start[at_start] = (y[at_start] == 0) & (z[at_start] == 0)
     if not at_start.any():
         return lines
     directions: Any = np.where(at_start[:, None], np.float32(1), lines.directions)

@@ -15,21 +15,29 @@ from pipelines.surveys.tiles import Tile, cast_table
 
 
 def sight_table(
-    scene: Scene, eyes: NDArray[Any], targets: NDArray[Any] | None, max_distance: float
+    scene: Scene,
+    eyes: NDArray[Any],
+    targets: NDArray[Any] | None,
+    max_distance: float,
+    shift: tuple[float, float, float] = (0, 0, 0),
 ) -> NDArray[np.bool_]:
-    """Takes `[point, 3]` arrays. Without targets, each pair of eyes is tested once."""
-    ends = np.ascontiguousarray(eyes if targets is None else targets, np.float64)
+    """Takes `[point, 3]` arrays. Without targets, each pair of eyes is tested once.
+
+    `shift` moves all the targets, with no copy of them.
+    """
+    ends = np.ascontiguousarray(eyes if targets is None else targets)
     offsets, cells = split_origins(eyes)
     # Measured from the rounded start, an end on a face is reached at exactly 1.
-    starts = cells + offsets.astype(np.float64)
+    starts = cells + offsets.astype(np.float64) - shift
     seen = np.ones((len(eyes), len(ends)), bool)
     squared_reach = max_distance * max_distance  # a power would raise where this gives inf
 
     def rays_of(tile: Tile) -> Rays:
-        # NumPy is several times as fast on long rows as on rows of three.
-        gaps = np.tile(starts[tile.rows], (1, tile.shape[1]))
-        np.subtract(ends[tile.columns].reshape(1, -1), gaps, out=gaps)
-        directions = gaps.astype(np.float32).reshape(-1, 3)
+        # The reach is exact only in float64, and the kernel is quickest to feed in float32.
+        gaps = np.empty((*tile.shape, 3), float if squared_reach < math.inf else np.float32)
+        for axis in range(3):  # NumPy is several times as fast on long rows as on rows of three
+            np.subtract(ends[tile.columns, axis], starts[tile.rows, axis, None], gaps[..., axis])
+        directions = gaps.astype(np.float32, copy=False).reshape(-1, 3)
         ranges = np.full(1, JUST_SHORT, np.float32)
         if squared_reach < math.inf:
             is_near = np.square(gaps).reshape(-1, 3) @ np.ones(3) <= squared_reach

@@ -139,6 +139,7 @@ class WorldState:
         with self.lock:
             if (box, covered) not in self._surface:
                 cells = find_surface(self.store, stop_mask(self.blocks, None), box, covered)
+                cells.flags.writeable = False  # surveys share it
                 self._surface = {(box, covered): cells}
             return self._surface[box, covered]
 
