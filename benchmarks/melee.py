@@ -1,6 +1,5 @@
 """Clip tests beside a compiled scalar loop, and an arena's tick. Exits with 1 below the goals."""
 
-import gc
 import sys
 import time
 from typing import Any
@@ -58,7 +57,6 @@ def measure_arena(scale: int) -> float:
     """Returns the median seconds of a tick, in which so many selectors run."""
     arena = make_arena(ENTITIES * scale)
     fighters, seconds, hits = arena.entities, [], 0
-    gc.freeze()  # as a game's loop would, so that the collector does not go through its set-up
     starting = -(-SWINGING * scale // 6)  # a swing's selector asks for targets in six ticks
     for tick in range(_SWING_TICKS + _TIMED_TICKS):
         start = time.perf_counter()

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from jaxcore import Box
 from pipelines.arena.buttons import Buttons
 from pipelines.arena.entity import Entity
-from pipelines.arena.scheduler import Scheduler
+from pipelines.arena.scheduler import Scheduler, collector_paused
 from pipelines.device import capacity, padded
 from pipelines.errors import FormatError
 from pipelines.interactions.assets import InteractionAssets
@@ -170,8 +170,9 @@ class Arena:
             FormatError: If a chain reached a missing asset, or looped without time passing. That
                 chain is aborted, the tick is finished, and its events come with the next.
         """
-        self._start_chains()
-        self._scheduler.run_tick(self.time, self._select)
+        with collector_paused():
+            self._start_chains()
+            self._scheduler.run_tick(self.time, self._select)
         self._buttons.end_tick()
         if self._triggers is not None:
             self._test_volumes(self._triggers)
