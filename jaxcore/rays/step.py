@@ -94,7 +94,9 @@ def start_ray(
     motion = Motion(
         jnp.where(falling, -base, base), jnp.where(falling, -offset, offset), speed, falling
     )
-    return Ray(motion, length, scale if range_is_fraction else length, max_range, valid)
+    rate = jax.lax.optimization_barrier(scale if range_is_fraction else length)
+    # A crossing at just the range is rounded twice, as a time and as a distance. So is this.
+    return Ray(motion, length, rate, jnp.fmax(max_range, max_range / rate * rate), valid)
 
 
 class Passage(NamedTuple):

@@ -1,5 +1,6 @@
 """Buttons, and the comings and goings of entities."""
 
+import gc
 import math
 
 import numpy as np
@@ -157,3 +158,10 @@ def test_a_selector_that_is_too_large_fails_alone(fighter_with):
     with pytest.raises(FormatError, match=r"Tool.json: Interactions.Use.*covers 36,000,000 cells"):
         arena.tick()
     assert second.health == 93
+
+
+@pytest.mark.parametrize("switch", [gc.disable, gc.enable])  # the usual state comes last
+def test_a_tick_leaves_the_collector_as_it_was(switch):
+    switch()
+    Arena(None, InteractionAssets(EXAMPLE_PACK)).tick()
+    assert gc.isenabled() == (switch is gc.enable)

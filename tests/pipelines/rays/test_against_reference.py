@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from jaxcore import Hits, available_backends
@@ -147,10 +147,11 @@ speeds = st.one_of(st.integers(-50, 50).map(float), st.just(-0.0))
 
 
 @settings(max_examples=300)
+@example((0, 0, 0), (0, 0, 21), 3, 0)
 @given(
     st.tuples(eighths, eighths, eighths),
     st.tuples(speeds, speeds, speeds).filter(any),
-    st.sampled_from([0, 0.5, 3, 11.7]),
+    st.sampled_from([0, 0.5, 3, 11.7031]),
     st.sampled_from([0, -30_000_000]),
 )
 def test_walk_matches_the_reference(origin, direction, reach, shift):

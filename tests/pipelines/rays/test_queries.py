@@ -221,3 +221,11 @@ def test_working_memory_does_not_grow_with_the_rays(floor, monkeypatch):
     tracemalloc.stop()
     assert seen.all()
     assert peak < 48 * seen.size  # less than the lines' two ends alone would take
+
+
+def test_a_block_at_just_the_range_is_hit_whatever_the_directions_length(backend):
+    wall = World.from_array(np.ones((1, 1, 1), int), ["air", "stone"])
+    gaps, speeds = (part.ravel() for part in np.mgrid[1:21, 1:61])
+    origins, directions = np.outer(gaps, (-1.0, 0, 0)), np.outer(speeds, (1.0, 0, 0))
+    assert wall.raycast(origins, directions, gaps, backend=backend).hit.all()
+    assert not wall.raycast(origins, directions, gaps - 1e-5, backend=backend).hit.any()

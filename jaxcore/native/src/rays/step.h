@@ -87,7 +87,9 @@ VOXJAX_ANYWHERE inline Ray start_ray(const Floats& origin, const Ints& origin_ce
   }
   ray.length = square_root(squared_length);
   ray.rate = range_is_fraction ? scale : ray.length;
-  ray.range = range;
+  // A crossing at just the range is rounded twice, as a time and as a distance. So is this.
+  const Float rounded = range / ray.rate * ray.rate;
+  ray.range = rounded > range ? rounded : range;
   ray.valid = valid ? splat(1) : Int{};
   return ray;
 }
