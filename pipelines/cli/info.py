@@ -69,6 +69,7 @@ def _describe(world: World) -> dict[str, Any]:
 def _for_people(world: dict[str, Any]) -> dict[str, object]:
     commonest = list(world["blocks"].items())[:_COMMONEST]
     stored = world["stored_light_sections"].items()
+    light = ", ".join(f"{count:,} sections {kind.replace('_', ' ')}" for kind, count in stored)
     return {
         "format": world["format"] + (f", {world['chunks']:,} chunks" if world["chunks"] else ""),
         "bounds": " to ".join(map(str, world["bounds"])),
@@ -77,5 +78,5 @@ def _for_people(world: dict[str, Any]) -> dict[str, object]:
         "blocks": f"{len(world['blocks']):,} names in {world['states']:,} states",
         "undefined": f"{len(world['unknown_blocks']):,} names of blocks and fluids",
         "commonest": [f"{count:>13,}  {name}" for name, count in commonest],
-        "stored light": ", ".join(f"{n:,} sections {kind.replace('_', ' ')}" for kind, n in stored),
+        "stored light": light or "none",
     }

@@ -65,9 +65,8 @@ def info(
 ) -> None:
     """Show the calculation, and how many sections are due to be lit."""
     world = common.open_world(path, blocks, box)
-    found = (
-        LightingManager(world).info() if world.format == "voxjax" else _as_the_game_has_it(world)
-    )
+    is_of_a_game = world.stored is not None and world.format != "voxjax"
+    found = _as_the_game_has_it(world) if is_of_a_game else LightingManager(world).info()
     report(dataclasses.asdict(found), describe(found, detail), as_json)
 
 

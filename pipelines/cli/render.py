@@ -12,7 +12,7 @@ from pipelines.cli.terminal import progress_bar, report
 from pipelines.output import check_destination
 from pipelines.pictures import render as pictures
 from pipelines.pictures.camera import FIELD_OF_VIEW, LONGEST_SIDE, View
-from pipelines.pictures.picture import Picture
+from pipelines.pictures.picture import SUFFIXES, Picture
 from pipelines.pictures.views import camera_for
 
 Point = tuple[float, float, float]
@@ -22,7 +22,7 @@ _DEGREES = math.degrees(FIELD_OF_VIEW)
 
 def render(
     path: common.WorldArgument,
-    out: Annotated[Path, typer.Option(metavar="PNG", help="The picture to write.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The PNG or JPEG to write.")],
     width: Annotated[int, typer.Option(min=1, max=LONGEST_SIDE)] = 1280,
     height: Annotated[int, typer.Option(min=1, max=LONGEST_SIDE)] = 800,
     eye: Annotated[
@@ -31,6 +31,9 @@ def render(
     target: Annotated[
         Point | None, typer.Option(metavar="X Y Z", help="Default: the busiest part of the world.")
     ] = None,
+    turn: Annotated[
+        float, typer.Option(metavar="DEGREES", help="Moves the default eye round the world.")
+    ] = 0,
     field_of_view: Annotated[
         float, typer.Option(min=1, max=179, help="From top to bottom, in degrees.")
     ] = _DEGREES,
@@ -42,14 +45,14 @@ def render(
     as_json: common.JsonOption = False,
 ) -> None:
     """Light a world and draw it."""
-    check_destination(out, (".png",))
+    check_destination(out, SUFFIXES)
     world = common.open_world(path, blocks, box)
     if calculation:
         common.relight_in_memory(world, calculation, backend)
     with progress_bar("Drawing") as progress:
         angle = math.radians(field_of_view)
         asked = View(eye=eye, target=target, size=(width, height), field_of_view=angle)
-        camera = camera_for(world, asked)
+        camera = camera_for(world, asked | {"turn": math.radians(turn)})
         Picture(pictures.render(world, camera, daylight, backend, progress).pixels).save(out)
 
     view = {name: np.round(getattr(camera, name), 2).tolist() for name in ("eye", "target")}

@@ -35,7 +35,7 @@ class _Game(NamedTuple):
     other_folders: tuple[str, ...]  # patterns
 
 
-_WHOLE_FILES = {
+WHOLE_FILES = {
     ".vox": open_vox,
     ".schem": open_sponge,
     ".litematic": open_litematic,
@@ -80,7 +80,7 @@ def open_source(location: Location, blocks: BlockSources) -> Source:
                 f"{path}: a store holds its own block definitions, and takes no others"
             )
         return ZarrSource(path)
-    for ending, open_file in _WHOLE_FILES.items():
+    for ending, open_file in WHOLE_FILES.items():
         if path.is_file() and path.name.lower().endswith(ending):
             return open_file(path, definitions)
     for game in _GAMES:
@@ -91,7 +91,7 @@ def open_source(location: Location, blocks: BlockSources) -> Source:
     raise FormatError(
         f"{path}: not a world; expected Hytale regions (*{suffixes[0]}), Minecraft regions "
         f"(*{suffixes[1]}), a world folder with them, a store that voxjax saved, "
-        f"or a file that ends in one of {', '.join(_WHOLE_FILES)}"
+        f"or a file that ends in one of {', '.join(WHOLE_FILES)}"
     )
 
 

@@ -8,8 +8,8 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxcore import Box, Horizontal, Stab, VolumeHits, solid_sight
-from jaxcore.melee.detect import MAX_TESTS, Pairs, hit_pairs
+from jaxcore import Box, Horizontal, Stab, solid_sight
+from jaxcore.melee.detect import MAX_TESTS, Pairs, VolumeHits, hit_pairs
 from jaxcore.melee.projections import bounding_planes
 from jaxcore.rays.grid import id_at
 from jaxcore.sections import UNLOADED

@@ -80,11 +80,13 @@ class Camera:
 def place_camera(view: View, subject: Callable[[], Points]) -> Camera:
     """Fills in what a view leaves open. `subject` gives the points to frame, if that is needed."""
     if unknown := view.keys() - View.__annotations__.keys():
-        raise TypeError(f"a picture has no option {min(unknown)!r}")
+        known = ", ".join(View.__annotations__)
+        raise TypeError(f"a picture has no option {min(unknown)!r}; its camera takes {known}")
     lens = _lens(view.get("size", SIZE), view.get("field_of_view", FIELD_OF_VIEW))
     eye, target = _point(view.get("eye"), "eye"), _point(view.get("target"), "target")
     if eye is None or target is None:
-        middle, offset = _framing(subject(), lens, require(view.get("turn", 0), "turn"))
+        turn = require(view.get("turn", 0), "turn") if eye is None else 0
+        middle, offset = _framing(subject(), lens, turn)
         target = middle if target is None else target
         eye = target + offset if eye is None else eye
     if np.array_equal(eye, target):

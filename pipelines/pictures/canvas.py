@@ -33,7 +33,8 @@ class Solid(NamedTuple):
 class Canvas:
     def __init__(self, camera: Camera, behind: Rendering) -> None:
         self._camera, self._directions = camera, camera.directions()
-        self._colours, self._distance = behind.pixels.astype(np.float32), behind.distance
+        self._colours = behind.pixels.astype(np.float32)
+        self._blocks, self._distance = behind.distance, behind.distance.copy()
         self._pixel = 2 * np.tan(camera.lens.field_of_view / 2) / camera.lens.rows
 
     def picture(self) -> Picture:
@@ -55,8 +56,10 @@ class Canvas:
     def solid(self, solid: Solid, colour: Triple) -> None:
         """It hides what is drawn behind it later."""
         window, entry, facing = self._meet(solid)
-        cover = entry < self._distance[window]
-        self._distance[window][cover] = entry[cover]
+        is_seen = entry < self._distance[window]
+        is_behind_a_block = np.isfinite(entry) & (self._distance[window] == self._blocks[window])
+        cover = np.where(is_seen, 1, _HIDDEN_OPACITY * is_behind_a_block)
+        self._distance[window][is_seen] = entry[is_seen]
         self._blend(window, cover, np.multiply.outer(0.72 + 0.28 * facing, colour))
 
     def veil(self, solids: Iterable[Solid], colour: Triple, opacity: float) -> None:

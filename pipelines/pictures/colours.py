@@ -21,11 +21,11 @@ _BY_WORD: dict[str, Triple] = {
     "snow white quartz marble calcite chalk diorite": (232, 235, 238),
     "black obsidian blackstone coal": (44, 42, 50),
     "ice glass": (170, 206, 236),
-    "red poppy": (170, 56, 46),
+    "red redstone poppy": (170, 56, 46),
     "orange copper": (208, 120, 52),
-    "yellow gold dandelion hay": (222, 190, 62),
-    "green lime": (92, 150, 58),
-    "blue cyan prismarine": (66, 118, 186),
+    "yellow gold dandelion hay glowstone torch lantern lamp": (222, 190, 62),
+    "green lime emerald slime": (92, 150, 58),
+    "blue cyan prismarine lapis diamond": (66, 118, 186),
     "purple magenta pink amethyst": (164, 98, 182),
     "path pathway farmland": (148, 122, 74),
     "grass moss fern seagrass kelp plant": (104, 160, 68),
@@ -48,6 +48,10 @@ def is_visible(block: Block) -> bool:
 
 def is_glass(block: Block) -> bool:
     return block.opacity != Opacity.SOLID and "glass" in _words(block.name)
+
+
+def is_clear(block: Block) -> bool:
+    return is_glass(block) or (block.empty and not any(block.light))
 
 
 def shown_name(block: Block) -> str:

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from pipelines.lighting.calculations import is_built_in
 from pipelines.lighting.relight import relight
+from pipelines.lighting.stored import Validity
 from pipelines.world.boxes import EVERYWHERE, Box, Key, Section
 from pipelines.world.contents import Contents
 from pipelines.world.pasting import clip, paste_into
 from pipelines.world.store import BlockStore
 from pipelines.world.world import World
 
-_BUILDS = ("vox", "schem", "litematic", "prefab")
+BUILDS = ("vox", "schem", "litematic", "prefab")
 
 
 class Lit(NamedTuple):
@@ -26,17 +27,20 @@ def own_light(world: World) -> Lit:
 
 
 def has_light(world: World) -> bool:
-    return world.stored is not None or world._state.ledger.calculation is not None
+    stored = world.stored._validities() if world.stored else ()
+    is_stored = any(validity is not Validity.NEVER_LIT for _, validity in stored)
+    return is_stored or world._state.ledger.calculation is not None
 
 
 def fresh_light(world: World, backend: str | None = None) -> Lit:
-    """Returns the world's own light if all of it is fresh, and otherwise a new one."""
-    state = world._state
+    """Returns the world's own light if that will do, and otherwise a new one."""
+    state, is_build = world._state, world.format in BUILDS
     with state.lock:
-        if state.is_lit:
+        can_repeat = is_built_in(state.calculation)
+        if state.is_current and not (is_build and can_repeat):
             return own_light(world)
-        store = _in_open_air(state.contents) if world.format in _BUILDS else state.store
-        name = state.calculation.name if is_built_in(state.calculation) else "seamless"
+        store = _in_open_air(state.contents) if is_build else state.store
+        name = state.calculation.name if can_repeat else "seamless"
         return Lit(store.section, relight(store, state.table, name, backend).section)
 
 

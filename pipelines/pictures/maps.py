@@ -11,8 +11,8 @@ from jaxcore.sections import UNLOADED
 from pipelines.pictures.colours import block_colours, to_srgb
 from pipelines.pictures.lit import fresh_light, has_light, own_light
 from pipelines.pictures.picture import Picture
-from pipelines.pictures.subject import look_through
-from pipelines.surveys.surface import Survey
+from pipelines.pictures.subject import check_world, look_through
+from pipelines.surveys.surface import Survey, checked_survey
 from pipelines.world.boxes import Box, as_corners, read_box
 from pipelines.world.world import World
 
@@ -24,6 +24,7 @@ _MOST_SLICED = 1 << 24  # cells
 _UNSEEN_BRIGHTNESS = 0.12
 _SOLID, _NOTHING = (112, 112, 118), (255, 255, 255)
 _SKY = np.array([0.55, 0.68, 0.9])
+_SHORT_LABEL = 9999
 _INCHES, _DOTS_PER_INCH = 7.0, 110
 
 
@@ -35,16 +36,18 @@ def top_down(
     Args:
         world: Its highest blocks are drawn, shaded by their slope.
         survey: One value for each cell. Numbers get a scale, and what is false is darkened.
+            Around flags, what was not surveyed is grey.
         box: `(low, high)`, to draw only these cells. A low top takes off roofs.
-        label: Says what the survey's numbers are.
+        label: Says what the survey's values are.
     """
     within = part_of(world, box)
     step = math.ceil(max(within.shape[::2]) / _MOST_MAPPED)
     tops = look_through(world, within, step)
     colours = block_colours(world.blocks)[tops.block] * _relief(tops.point[..., 1] / step, tops.hit)
-    values = None if survey is None else _sampled(survey, within, step)
-    if survey is not None and survey.value.dtype == bool:
-        colours[values != 1] *= _UNSEEN_BRIGHTNESS
+    values = None if survey is None else _sampled(checked_survey(survey), within, step)
+    if survey is not None and values is not None and np.asarray(survey.value).dtype == bool:
+        colours[values == 0] *= _UNSEEN_BRIGHTNESS
+        colours[np.isnan(values)] = colours[np.isnan(values)].mean(axis=-1, keepdims=True)
         values = None
     pixels = np.where(tops.hit[..., None], to_srgb(colours), np.array(_NOTHING, np.uint8))
     return _plot(within, (0, 2), pixels, values, label)
@@ -94,6 +97,7 @@ def light_slice(
 
 
 def part_of(world: World, box: Corners | None) -> Box:
+    check_world(world)
     part = as_corners(box).overlap(world.bounds)
     if part.is_empty:
         raise ValueError(f"nothing is there to draw: the world's bounds are {tuple(world.bounds)}")
@@ -105,7 +109,11 @@ def _layer(box: Box, places: tuple[int | None, ...]) -> tuple[int, Box]:
     if len(given) != 1:
         raise ValueError("give exactly one of x, y and z")
     (axis, place), (low, high) = given[0], map(list, box)
-    if not isinstance(place, int | np.integer) or not low[axis] <= place < high[axis]:
+    if (
+        np.ndim(place)
+        or np.asarray(place).dtype.kind not in "iu"
+        or not low[axis] <= place < high[axis]
+    ):
         span = f"from {low[axis]} to {high[axis] - 1}"
         raise ValueError(f"{'xyz'[axis]} must be a whole number {span}, not {place!r}")
     low[axis], high[axis] = int(place), int(place) + 1
@@ -157,6 +165,9 @@ def _plot(
     if values is not None:
         bar = figure.colorbar(panel.imshow(values.T, cmap="inferno", **placed, **scale))
         bar.set_label(label, parse_math=False)
+    else:
+        panel.set_title(label, parse_math=False)
+    panel.locator_params(integer=True, nbins=4 if max(map(abs, extent)) > _SHORT_LABEL else "auto")
     panel.yaxis.set_inverted(up == 2)
     panel.ticklabel_format(style="plain", useOffset=False)
     canvas: Any = FigureCanvasAgg(figure)

@@ -1,23 +1,28 @@
 """Rays, flights and swings, drawn in their world."""
 
 import math
+import operator
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pipelines.melee.bodies import Bodies
+from pipelines.melee.picks import lengths
 from pipelines.melee.selection import Selector, select_targets
 from pipelines.pictures import solids
-from pipelines.pictures.camera import Points, View, place_camera
+from pipelines.pictures.camera import Camera, Points, View, place_camera
 from pipelines.pictures.canvas import Canvas
 from pipelines.pictures.picture import Picture
-from pipelines.pictures.render import empty_sky, render
+from pipelines.pictures.render import Cut, empty_sky, render
+from pipelines.pictures.subject import check_world
 from pipelines.queries.rows import require_vectors
 from pipelines.rays.stops import Stops
 from pipelines.world.world import World
 
 _MOST_LINES = 1000  # more would hide the world
+_LEAST_SEEN = 0.25  # of the subject, or the world is cut open
+_HEADROOM, _LEAST_FALL = 0.1, 1e-3
 _WHITE, _YELLOW, _ORANGE, _RED = (255, 255, 255), (255, 222, 70), (255, 140, 30), (232, 48, 48)
 _BLUE, _GREY, _INK = (60, 130, 240), (215, 215, 220), (30, 34, 44)
 
@@ -29,26 +34,27 @@ def rays(
     max_distance: ArrayLike = math.inf,
     stops: Stops = None,
     shapes: bool = True,
+    *,
+    through_unloaded: bool = False,
     **view: Unpack[View],
 ) -> Picture:
     """Casts rays as `World.raycast` does, and draws them yellow up to a red hit, or else white.
 
     Every hit is drawn, but only a thousand of the lines.
     """
+    check_world(world)
     starts, aims, ranges = (np.asarray(part) for part in (origins, directions, max_distance))
-    hits = world.raycast(starts, aims, ranges, stops, shapes)
+    hits = world.raycast(starts, aims, ranges, stops, shapes, through_unloaded=through_unloaded)
     is_hit, batch = np.ravel(hits.hit), np.shape(hits.status)
     starts, aims = (np.broadcast_to(part, (*batch, 3)).reshape(-1, 3) for part in (starts, aims))
-    points = hits.point.reshape(-1, 3)[is_hit].astype(float)
-    canvas = _canvas(world, view, np.concatenate([starts, points]))
+    points, drawn = hits.point.reshape(-1, 3)[is_hit].astype(float), _some(len(starts))
 
-    drawn = _some(len(starts))
-    across = np.linalg.norm(world.bounds.shape) + np.linalg.norm(
-        starts[drawn] - world.bounds.low, axis=1
-    )
+    from_the_corner = np.subtract(starts[drawn], world.bounds.low, dtype=float)
+    across = np.linalg.norm(world.bounds.shape) + lengths(from_the_corner)
     reach = np.where(hits.hit, hits.distance, ranges).ravel()[drawn].clip(0, across)
-    ends = starts[drawn] + aims[drawn] * (reach / np.linalg.norm(aims[drawn], axis=1))[:, None]
+    ends = starts[drawn] + aims[drawn] * (reach / lengths(aims[drawn].astype(float)))[:, None]
     lines, opacity = np.stack([starts[drawn], ends], axis=1), _opacity(len(drawn))
+    canvas = _canvas(world, view, np.concatenate([starts, points if len(points) else ends]))
     canvas.lines(lines[~is_hit[drawn]], _WHITE, opacity / 2)
     canvas.lines(lines[is_hit[drawn]], _YELLOW, opacity)
     canvas.dots(points, _RED, 2.5 if len(points) <= _MOST_LINES else 1)
@@ -61,6 +67,8 @@ def paths(world: World | None, positions: ArrayLike, **view: Unpack[View]) -> Pi
 
     Every end is drawn, but only a thousand of the lines.
     """
+    if hasattr(positions, "position"):
+        raise TypeError(f"paths takes the .position of {type(positions).__name__}")
     points = np.array(require_vectors(np.asarray(positions), "positions"), float)
     if points.ndim < 2 or not points.size:
         raise ValueError(f"positions must be [tick, ..., 3] and not empty, not {points.shape}")
@@ -87,7 +95,9 @@ def swing(
     """
     if not isinstance(ticks, int | np.integer) or ticks < 1:
         raise ValueError(f"ticks must be a whole number from 1 up, not {ticks!r}")
-    shares = np.linspace(0, 1, ticks + 1)
+    if not isinstance(selector, Selector):
+        raise TypeError(f"swing takes one selector, not {type(selector).__name__}")
+    attacker, shares = operator.index(attacker), np.linspace(0, 1, ticks + 1)
     picks = select_targets(
         world, bodies, selector, [attacker] * ticks, shares[:-1], shares[1:], blocks=False
     ).entities
@@ -113,10 +123,30 @@ def _canvas(world: World | None, view: View, subject: Points, floor: float | Non
         raise ValueError("there is nothing to draw: the batch is empty")
     camera = place_camera(view, lambda: subject)
     if world is not None:
-        return Canvas(camera, render(world, camera))
+        check_world(world)
+        is_cut_open = view.get("eye") is None and _is_hidden(world, camera, subject)
+        cut = _cut_down_to(camera, subject) if is_cut_open else None
+        return Canvas(camera, render(world, camera, cut=cut))
     canvas = Canvas(camera, empty_sky(camera))
     canvas.lines(solids.ground(subject, subject[:, 1].min() if floor is None else floor), _INK, 0.4)
     return canvas
+
+
+def _is_hidden(world: World, camera: Camera, subject: Points) -> bool:
+    seen = world.line_of_sight(camera.eye, subject[_some(len(subject))], through_unloaded=True)
+    return bool(seen.mean() < _LEAST_SEEN)
+
+
+def _cut_down_to(camera: Camera, subject: Points) -> Cut:
+    """Leaves out all that is above the subject or in front of it, such as a roof and a wall."""
+    ahead, nearest = -camera.axes[2], camera.project(subject)[:, 2].min()
+    drop = camera.eye[1] - subject[:, 1].max() - _HEADROOM
+
+    def skipped(directions: Any) -> Any:
+        to_the_top = drop / np.maximum(-directions[:, 1], _LEAST_FALL)
+        return np.maximum(to_the_top, max(nearest - _HEADROOM, 0) / (directions @ ahead))
+
+    return skipped
 
 
 def _some(count: int) -> Any:

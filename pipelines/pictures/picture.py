@@ -13,6 +13,7 @@ from pipelines.output import check_destination, replacing
 _PNG = {"format": "PNG", "compress_level": 3}
 _JPEG = {"format": "JPEG", "quality": 85, "subsampling": 0}  # thin lines keep their colour
 _BY_SUFFIX = {".png": _PNG, ".jpg": _JPEG, ".jpeg": _JPEG}
+SUFFIXES = tuple(_BY_SUFFIX)
 
 
 class Picture:
@@ -28,7 +29,7 @@ class Picture:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a PNG or a JPEG, as the name says."""
         path = Path(path).expanduser()
-        check_destination(path, tuple(_BY_SUFFIX))
+        check_destination(path, SUFFIXES)
         with replacing(path) as file:
             self._write(file, _BY_SUFFIX[path.suffix.lower()])
 

@@ -1,6 +1,7 @@
 """Draws a world by its own light, with a sun for shadows, and clear water and glass."""
 
 import itertools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +10,15 @@ from numpy.typing import NDArray
 from jaxcore import Hits, Opacity
 from jaxcore.sections import UNLOADED
 from pipelines.pictures.camera import Camera
-from pipelines.pictures.colours import block_colours, is_glass, is_visible, to_srgb
+from pipelines.pictures.colours import block_colours, is_clear, is_glass, is_visible, to_srgb
 from pipelines.pictures.lit import fresh_light
 from pipelines.progress import Progress, silent
 from pipelines.world.boxes import ScatteredCells
 from pipelines.world.world import World
 
 Colours = NDArray[np.float32]
+Cut = Callable[[NDArray[np.float32]], NDArray[np.float64]]
+"""Says for each direction how far from the eye the world begins."""
 
 TO_SUN = np.array([-0.75, 0.6, 0.28], np.float32)
 _SUNLIGHT, _SKYLIGHT = np.array([[0.8, 0.68, 0.5], [0.4, 0.47, 0.62]], np.float32)
@@ -23,6 +26,8 @@ _ZENITH, _HORIZON = np.array([[0.42, 0.58, 0.86], [0.1, 0.14, 0.26]], np.float32
 _LAMP_STRENGTH, _DARKEST = 2.2, 0.012
 _CUT_FACE_LIGHT = 0xB000  # for faces towards unloaded space, which hold no light
 _WATER_CLARITY = 5.0  # blocks, over which what lies behind fades by a factor of e
+_DIVERS_CLARITY = 40.0  # the same from within
+_INNER_LIGHT = 0.2  # where a ray begins inside a block
 _WATER_SHOWING, _GLASS_SHOWING = 0.7, 0.6  # the share of what lies right behind
 
 
@@ -37,15 +42,19 @@ def render(
     daylight: float = 1.0,
     backend: str | None = None,
     progress: Progress = silent,
+    cut: Cut | None = None,
 ) -> Rendering:
     """`daylight` goes from 0 at night to 1 at noon."""
     pixels, distance = np.empty((*camera.shape, 3), np.uint8), np.empty(camera.shape, np.float32)
     with world._state.lock:  # an edit would move the sections that the painter reads
         painter = _Painter(world, daylight, backend)
         for rows in camera.bands():
-            colours, distances = painter.paint(camera.eye, camera.directions(rows).reshape(-1, 3))
+            directions = camera.directions(rows).reshape(-1, 3)
+            skipped = cut(directions) if cut else np.zeros(1)
+            origins = camera.eye + skipped[:, None] * directions if cut else camera.eye
+            colours, distances = painter.paint(origins, directions)
             pixels[rows] = to_srgb(colours).reshape(pixels[rows].shape)
-            distance[rows] = distances.reshape(distance[rows].shape)
+            distance[rows] = (skipped + distances).reshape(distance[rows].shape)
             progress(rows.stop, len(pixels))
     return Rendering(pixels, distance)
 
@@ -74,7 +83,7 @@ class _Painter:
         self._colours = block_colours(world.blocks)
         self._glow = np.array([max(block.light) / 15 for block in world.blocks], np.float32) ** 2
         self._visible, self._glass = world.stop_mask(is_visible), world.stop_mask(is_glass)
-        self._clear = self._glass | world.stop_mask(lambda b: b.empty and not any(b.light))
+        self._clear = world.stop_mask(is_clear)
         # Solid cells lend no light to the faces beside them, which darkens nooks.
         self._openness = np.ones(UNLOADED + 1, np.float32)
         self._openness[: len(world.blocks)] = [b.opacity != Opacity.SOLID for b in world.blocks]
@@ -82,17 +91,18 @@ class _Painter:
         self._brightness = ((levels / 15) ** 2.4).astype(np.float32)
 
     def paint(
-        self, eye: NDArray[np.float64], directions: NDArray[np.float32]
+        self, origins: NDArray[np.float64], directions: NDArray[np.float32]
     ) -> tuple[Colours, ...]:
         """Returns each ray's colour, and how far it sees."""
-        hits = self._cast(eye, directions, self._visible)
+        hits = self._cast(origins, directions, self._visible)
         colours = self._shade(hits, directions)
         distance = hits.distance.astype(np.float32)
 
         clear = np.flatnonzero(self._clear[hits.block])
         if len(clear):
             behind = self._cast(hits.point[clear], directions[clear], self._visible & ~self._clear)
-            in_water = _WATER_SHOWING * np.exp(-behind.distance / _WATER_CLARITY)
+            clarity = np.where(distance[clear] > 0, _WATER_CLARITY, _DIVERS_CLARITY)
+            in_water = _WATER_SHOWING * np.exp(-behind.distance / clarity)
             showing = np.where(self._glass[hits.block[clear]], _GLASS_SHOWING, in_water)[:, None]
             colours[clear] += showing * (self._shade(behind, directions[clear]) - colours[clear])
             distance[clear] += behind.distance
@@ -115,6 +125,7 @@ class _Painter:
         dome = 0.8 + hits.normal @ np.array([[0.06], [0.2], [-0.06]], np.float32)
         light = self._daylight * sky * (dome * _SKYLIGHT + sun * _SUNLIGHT)
         light += _LAMP_STRENGTH * dome * lamps + (_DARKEST + 1.5 * self._glow[hits.block, None])
+        light[~hits.normal.any(axis=1)] = _INNER_LIGHT
         colours[found] = self._colours[hits.block] * _speckle(hits.cell) * light
         return colours
 

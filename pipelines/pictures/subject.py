@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore import Hits
-from jaxcore.sections import SIDE
+from jaxcore.sections import SIDE, UNLOADED
 from pipelines.pictures.colours import is_visible
+from pipelines.pictures.lit import BUILDS
 from pipelines.world.boxes import Box
 from pipelines.world.world import World
 
@@ -13,13 +14,15 @@ _FRAMED_COLUMNS = 5  # on each side of the middle; in a wider view, single block
 _FRAMED_DEPTH = 12  # cells of a landscape's ground
 _WIDEST_WHOLE = 1024  # cells
 _MOST_CANDIDATES = 512
-_WITH_DEEP_GROUND = ("hytale", "minecraft")
+_HEIGHT_OF_A_GAME = 256  # cells, or more
 
 
 def outline(world: World) -> NDArray[np.float64]:
     """Returns the middles of the blocks that bound a build, or the busiest part of a landscape."""
-    is_landscape = world.format in _WITH_DEEP_GROUND or max(world.bounds.shape[::2]) > _WIDEST_WHOLE
-    box = main_box(world) if is_landscape else world.bounds
+    width, height, length = world.bounds.shape
+    is_deep = height >= _HEIGHT_OF_A_GAME and world.format not in BUILDS
+    is_landscape = is_deep or max(width, length) > _WIDEST_WHOLE
+    box = _main_box(world) if is_landscape else world.bounds
     sides = (look_through(world, box, up=up) for up in (False, True))
     tops, bottoms = (hits.cell[hits.hit] for hits in sides)
     if not len(tops):
@@ -38,11 +41,9 @@ def look_through(world: World, box: Box, step: int = 1, up: bool = False) -> Hit
     return world.raycast(starts, direction, reach, is_visible, through_unloaded=True)
 
 
-def main_box(world: World) -> Box:
+def _main_box(world: World) -> Box:
     """Returns the box around the column that has the most mixed sections near it."""
-    with world._state.lock:
-        index = world._store.index
-        mixed = index.keys[index.slots >= 0] if (index.slots >= 0).any() else index.keys
+    mixed = _sections_with_detail(world)
     if not len(mixed):
         return world.bounds
     columns, counts = np.unique(mixed[:, ::2], axis=0, return_counts=True)
@@ -55,3 +56,21 @@ def main_box(world: World) -> Box:
     high_x, high_z = ((part + _FRAMED_COLUMNS + 1) * SIDE for part in best)
     low, high = world.bounds
     return Box((low_x, low[1], low_z), (high_x, high[1], high_z)).overlap(world.bounds)
+
+
+def _sections_with_detail(world: World) -> NDArray[np.int32]:
+    """Returns the mixed sections that hold a block, or else the uniform ones that do."""
+    with world._state.lock:
+        index, cells = world._store.index, world._store.cells
+        is_mixed = np.array([slot >= 0 and _has_block(cells[slot]) for slot in index.slots], bool)
+        return index.keys[is_mixed if is_mixed.any() else index.slots < ~0]
+
+
+def _has_block(ids: NDArray[np.uint16]) -> bool:
+    return bool(np.any((ids != 0) & (ids != UNLOADED)))
+
+
+def check_world(world: World) -> None:
+    if not isinstance(world, World):
+        kind = type(world).__name__
+        raise TypeError(f"a picture needs a World, not {kind}; see World.open and World.from_array")

@@ -29,7 +29,11 @@ def summary_html(world: World) -> str:
 def _facts(world: World) -> list[tuple[str, str]]:
     unknown = f", {len(world.unknown_blocks):,} names undefined" if world.unknown_blocks else ""
     light = (
-        "fresh" if world._state.is_lit else "stored or out of date" if has_light(world) else "none"
+        "fresh"
+        if world._state.is_current
+        else "stored or out of date"
+        if has_light(world)
+        else "none"
     )
     return [
         ("World", f"{world.format}, {' x '.join(map(str, world.bounds.shape))} cells"),

@@ -1,15 +1,22 @@
 """A world in perspective: lit, by depth, or by its normals."""
 
+import functools
+import math
+from collections.abc import Callable
 from typing import Any, Unpack
 
 import numpy as np
 
-from pipelines.pictures.camera import Camera, View, place_camera
-from pipelines.pictures.colours import is_visible
+from pipelines.pictures.camera import Camera, Points, View, place_camera
+from pipelines.pictures.colours import is_clear, is_visible
+from pipelines.pictures.lit import BUILDS
 from pipelines.pictures.picture import Picture
 from pipelines.pictures.render import render
-from pipelines.pictures.subject import outline
+from pipelines.pictures.subject import check_world, outline
 from pipelines.world.world import World
+
+_GLANCE = (96, 96)
+_PREFERENCES = (1.5, 1, 1, 1)  # another corner must be clearly better than the usual one
 
 
 def scene(world: World, *, daylight: float = 1.0, **view: Unpack[View]) -> Picture:
@@ -40,13 +47,32 @@ def normals(world: World, **view: Unpack[View]) -> Picture:
 
 
 def camera_for(world: World, view: View) -> Camera:
-    return place_camera(view, lambda: outline(world))
+    check_world(world)
+    subject = functools.cache(lambda: outline(world))
+    if world.format in BUILDS and view.get("eye") is None:
+        view = view | {"turn": view.get("turn", 0) + _best_turn(world, subject)}
+    return place_camera(view, subject)
+
+
+def _best_turn(world: World, subject: Callable[[], Points]) -> float:
+    """A file does not say which way a build faces. Its front is taken to have the most variety."""
+
+    def variety(turn: float) -> Any:
+        ids = _field(world, place_camera({"turn": turn, "size": _GLANCE}, subject), "block")
+        return np.count_nonzero((ids[:, 1:] != ids[:, :-1]) & (ids[:, 1:] > 0) & (ids[:, :-1] > 0))
+
+    usual = math.pi if world.format == "vox" else 0  # the editor's front is +z
+    turns = usual + np.arange(4) * math.pi / 2
+    return float(turns[np.argmax(np.multiply(list(map(variety, turns)), _PREFERENCES))])
 
 
 def _field(world: World, camera: Camera, name: str) -> Any:
-    stops = world.stop_mask(is_visible)
-    bands = (
-        world.raycast(camera.eye, camera.directions(rows), stops=stops, through_unloaded=True)
-        for rows in camera.bands()
-    )
-    return np.concatenate([getattr(hits, name) for hits in bands])
+    with world._state.lock:
+        stops, cell = world.stop_mask(is_visible), np.floor(camera.eye)
+        if is_clear(world.blocks[world.block_ids(cell, cell + 1).item()]):  # as under water
+            stops &= ~world.stop_mask(is_clear)
+        bands = (
+            world.raycast(camera.eye, camera.directions(rows), stops=stops, through_unloaded=True)
+            for rows in camera.bands()
+        )
+        return np.concatenate([getattr(hits, name) for hits in bands])

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import jaxcore
-from jaxcore import Box, EntityTargets, Grid, Hits, RayStatus, SetTargets
-from jaxcore.aiming.entities import check_entities
+from jaxcore import Box, Grid, Hits, RayStatus
+from jaxcore.aiming.blocks import SetTargets
+from jaxcore.aiming.entities import EntityTargets, check_entities
 from jaxcore.batching import as_cells, device_arrays_in, namespace_of
 from pipelines.queries.rows import (
     Positions,

@@ -8,8 +8,6 @@ from numpy.typing import ArrayLike
 
 import jaxcore
 from jaxcore import (
-    Blasts,
-    Collisions,
     Controls,
     GrenadePhysics,
     Grenades,
@@ -18,7 +16,8 @@ from jaxcore import (
     Players,
 )
 from jaxcore.batching import as_array, leading_axes, namespace_of
-from jaxcore.movers.collide import PLAYER_SIZE
+from jaxcore.movers.collide import PLAYER_SIZE, Collisions
+from jaxcore.movers.grenades import Blasts
 from jaxcore.movers.players import spread_controls
 from jaxcore.movers.ticks import check_physics, check_ticks
 from pipelines.placement.mirror import resident

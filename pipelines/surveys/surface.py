@@ -31,17 +31,31 @@ class Survey(NamedTuple):
 
         It begins at the lowest x and z among the cells.
         """
-        places = self.cell[:, ::2].astype(np.int64)
+        cell, value = checked_survey(self)
+        places = cell[:, ::2].astype(np.int64)
         places -= places.min(axis=0, initial=2**31)
-        shape = (*self.value.shape[:-1], *(places.max(axis=0, initial=-1) + 1).tolist())
+        shape = (*value.shape[:-1], *(places.max(axis=0, initial=-1) + 1).tolist())
         if np.prod(shape, dtype=float) > _MOST_MAPPED:
             raise ValueError(f"the cells are too far apart for a map, which would be {shape}")
-        downwards = np.argsort(-self.cell[:, 1], kind="stable")
+        downwards = np.argsort(-cell[:, 1].astype(np.int64), kind="stable")
         codes = places[downwards] @ (shape[-1], 1)
         highest = downwards[np.unique(codes, return_index=True)[1]]
         values = np.full(shape, np.nan, np.float32)
-        values[..., places[highest, 0], places[highest, 1]] = self.value[..., highest]
+        values[..., places[highest, 0], places[highest, 1]] = value[..., highest]
         return values
+
+
+def checked_survey(survey: Survey) -> Survey:
+    """Users make surveys of their own."""
+    if not isinstance(survey, Survey):
+        raise TypeError(f"this takes a Survey of cells and values, not {type(survey).__name__}")
+    cell, value = map(np.asarray, survey)
+    if cell.dtype.kind not in "iu" or cell.shape[1:] != (3,) or value.shape[-1:] != cell.shape[:1]:
+        raise ValueError(
+            "a survey needs [cell, 3] integers and [..., cell] values, not "
+            f"{cell.dtype} {cell.shape} and {value.shape}"
+        )
+    return Survey(cell, value)
 
 
 def find_surface(

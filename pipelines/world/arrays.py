@@ -72,7 +72,8 @@ def _as_air(block: Block) -> Block:
 def checked_ids(ids: ArrayLike, plain: NDArray[np.uint16]) -> NDArray[Any]:
     cells, states = np.asarray(ids), len(plain)
     if cells.dtype.kind not in "biu":
-        raise TypeError(f"ids must be integers, not {cells.dtype}")
+        advice = "; world.id_of gives a block's or a name's" if cells.dtype.kind in "UO" else ""
+        raise TypeError(f"ids must be integers, not {cells.dtype}{advice}")
     if cells.dtype.kind == "b":
         cells = cells.view(np.uint8)
     if cells.max(initial=0) >= states or (cells.dtype.kind == "i" and cells.min(initial=0) < 0):

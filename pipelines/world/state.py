@@ -89,9 +89,14 @@ class WorldState:
         return self.ledger.calculation or self._default_calculation()
 
     @property
+    def is_current(self) -> bool:
+        """Whether all the light is a calculation's, for these blocks. A store's can be."""
+        return self.ledger.calculation is not None and not self.ledger.outdated
+
+    @property
     def is_lit(self) -> bool:
         """Whether all the light is fresh, and not merely what the files held."""
-        return not (self._is_from_files or self.ledger.calculation is None or self.ledger.outdated)
+        return self.is_current and not self._is_from_files
 
     @contextlib.contextmanager
     def changing(self) -> Iterator[None]:

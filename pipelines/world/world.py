@@ -54,6 +54,8 @@ class World(MoverQueries, AimingQueries, SurveyQueries):
     """
 
     def __init__(self, contents: Contents) -> None:
+        if not isinstance(contents, Contents):
+            raise TypeError("make a world with World.open(path) or World.from_array(ids, blocks)")
         if contents.store.bounds is None:
             raise ValueError("a world needs at least one loaded cell")
         self._contents, self._store = contents, contents.store

@@ -127,7 +127,10 @@ class _SavedLight(StoredLight):
     side = SIDE
 
     def __init__(self, bounds: Box, record: LightRecord | None) -> None:
-        self._outdated = set(record.outdated if record else ())
+        self._has_record, self._outdated = (
+            record is not None,
+            set(record.outdated if record else ()),
+        )
         self._heights = bounds.in_units_of(SIDE)[1]
         self._sections: dict[Key, Section] = {}
 
@@ -139,8 +142,10 @@ class _SavedLight(StoredLight):
                 self._sections[key] = cells.item(0) if cells.min() == cells.max() else cells
 
     def _validities(self) -> Iterator[tuple[Key, Validity]]:
+        was_lit = self._has_record or any(map(np.any, self._sections.values()))
+        usual = Validity.VALID if was_lit else Validity.NEVER_LIT
         for key in self._sections:
-            yield key, Validity.OUTDATED if key in self._outdated else Validity.VALID
+            yield key, Validity.OUTDATED if key in self._outdated else usual
 
     def _span(self, x: int, z: int) -> range:
         return self._heights

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore.sections import SIDE, UNLOADED
+from pipelines.formats.opening import WHOLE_FILES
 from pipelines.formats.zarr import layout
 from pipelines.formats.zarr.header import Header, encode_header, read_header
 from pipelines.formats.zarr.layout import BLOCKS, LIGHT, METADATA, SHARD_SHAPE
@@ -97,6 +99,9 @@ def writing_store(path: Path) -> Iterator[StoreWriter]:
     """Yields a writer, whose store takes the place of `path` only if the block succeeds."""
     check_parent(path)
     _check_replaceable(path)
+    if path.suffix.lower() in WHOLE_FILES:
+        message = f"{path} will be a store, which is a folder; voxjax writes no {path.suffix} files"
+        warnings.warn(message, stacklevel=4)
     is_new = not path.exists()
     path.mkdir(exist_ok=True)
     try:

@@ -28,7 +28,7 @@ def check_out(path: Path, out: Path) -> None:
         raise ValueError(f"{out}: the world and its copy must not lie inside one another")
     if out.is_file() or (path.is_file() and out.suffix == path.suffix):
         raise NotADirectoryError(
-            f"{out}: the destination is a folder, in which files keep their names"
+            f"{out}: the destination is a folder, in which files keep their names; name one"
         )
     check_parent(out)
 

@@ -49,11 +49,13 @@ def test_the_commands_take_a_build(voxjax, suffix, kind, lamp, stone):
     refusal = voxjax("relight", *build, "--in-place")
     assert refusal.status == 2 and "holds no light; --out" in refusal.err
     assert voxjax("convert", *build, "--out", "store").status == 0
+    assert voxjax("info", "store", "--json").json["stored_light_sections"] == {"never_lit": 1}
+    assert voxjax("lighting", "info", *build, "--json").json["queue_size"] == 1
     assert voxjax("relight", *build, "--out", "lit").status == 0
     assert not list(Path().glob(".*"))
     again = voxjax("relight", *build, "--out", "store")
     assert again.status == 2 and "holds files already" in again.err
-    assert voxjax("render", *build, "--out", "row.png", "--width", 8, "--height", 8).status == 0
+    assert voxjax("render", *build, "--out", "row.jpg", "--width", 8, "--turn", 90).status == 0
     stored = World.open("lit")
     names = [stored.blocks[each].name for each in stored.block_ids(*stored.bounds).ravel()]
     assert names[::2] == [lamp, stone]

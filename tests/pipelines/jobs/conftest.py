@@ -5,7 +5,9 @@ import pytest
 from pipelines import relight_world
 from tests.reference.saves import files_in
 
-COMMAND = [sys.executable, "-c", "from pipelines.cli.app import main; main()"]
+# A shell's background job ignores Ctrl-C, and so would the commands that its tests start.
+AS_IN_A_TERMINAL = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+COMMAND = [sys.executable, "-c", f"{AS_IN_A_TERMINAL}; from pipelines.cli.app import main; main()"]
 
 
 @pytest.fixture

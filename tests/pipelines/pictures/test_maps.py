@@ -44,9 +44,9 @@ def test_a_low_box_takes_the_roof_off(quarters):
 
 def test_a_survey_lies_on_its_own_cells(quarters):
     cells = LOW + [(x, 0, z) for x in range(4, 8) for z in range(4)]
-    lit = draw.top_down(quarters, Survey(cells, np.ones(16, bool))).pixels
-    brightest = [lit[tints(lit) == tint].max() for tint in (RED, GREEN, BLUE)]
-    assert brightest[1] > 2 * max(brightest[::2])
+    lit = draw.top_down(quarters, Survey([*cells, LOW], [True] * 16 + [False])).pixels
+    brightest = [lit[tints(lit) == tint].max(initial=0) for tint in (RED, GREEN, BLUE)]
+    assert brightest[1] > 2 * brightest[0] > brightest[2] == 0
 
     valued = draw.top_down(quarters, Survey(cells, cells[:, 0] / 2), label=r"$\broken")
     assert np.mean(tints(valued) == GREEN) == 0
@@ -105,6 +105,7 @@ def test_the_3d_view_names_its_extra(quarters, monkeypatch):
         (lambda w: draw.light_slice(w, y=5, channel="sun"), "channel must be one of"),
         (lambda w: draw.top_down(w, box=((0, 0, 0), (1, 1, 1))), "the world's bounds are"),
         (lambda w: draw.top_down(w, Survey(LOW[None], np.ones((2, 1)))), "one value for each"),
+        (lambda w: draw.top_down(w, Survey([(1, 2, 3)], [1, 2])), r"\[..., cell\] values"),
     ],
 )
 def test_bad_arguments_are_named(quarters, call, message):

@@ -136,6 +136,41 @@ def test_a_swing_marks_what_it_picks_and_covers_what_it_reaches(yard, selector):
     assert 21 <= changed[:, 0].min() <= 30 and changed[:, 0].max() <= 52
 
 
+def test_a_swing_indoors_is_shown_with_the_room_cut_open(yard):
+    yard.fill((0, 1, 0), (20, 8, 20), 1)
+    yard.fill((7, 1, 6), (13, 5, 13), 0)
+    bodies, view = Bodies.at([(10, 1, 10), (10, 1, 8)]), {"size": (160, 100)}
+    inside, outside = (draw.swing(w, bodies, AOECircle(2.1), **view) for w in (yard, None))
+    assert len(places_of(inside, RED)) > 0.8 * len(places_of(outside, RED)) > 0
+
+
+def test_a_store_is_drawn_by_its_own_light_if_that_is_current(yard, tmp_path, monkeypatch):
+    yard.set_blocks((10, 1, 10), 4)
+    yard.relight()
+    yard.save(tmp_path / "store")
+    monkeypatch.delattr("pipelines.pictures.lit.relight")
+    first, second = (draw.scene(w, **FROM_ABOVE) for w in (yard, World.open(tmp_path / "store")))
+    np.testing.assert_array_equal(first, second)
+
+
+def test_a_diver_sees_the_bed(yard):
+    dry = draw.depth(yard, eye=(10, 4, 10), target=(12, 0, 10), size=(20, 20))
+    yard.fill((0, 1, 0), (20, 6, 20), Block("water", fluid="water", empty=True))
+    wet = draw.depth(yard, eye=(10, 4, 10), target=(12, 0, 10), size=(20, 20))
+    np.testing.assert_array_equal(dry, wet)
+
+
+def test_the_default_view_finds_the_blocks_of_a_sparse_world():
+    world = World.from_array(np.zeros((40, 40, 40), int), ["air"])
+    world.fill((2048, 0, 0), (2112, 32, 64), "stone")
+    assert draw.normals(world, size=(40, 40)).pixels.any(axis=-1).mean() > 0.3
+
+
+def test_a_store_that_is_named_like_a_build_gets_a_warning(yard, tmp_path):
+    with pytest.warns(UserWarning, match=r"writes no \.schem files"):
+        yard.save(tmp_path / "yard.schem")
+
+
 def test_a_swing_needs_no_world():
     picture = draw.swing(None, Bodies.at([(0, 0, 0), (2, 0, 0)]), AOECircle(2.5), size=(160, 100))
     assert len(places_of(picture, RED)) > 20
@@ -204,6 +239,9 @@ def test_every_build_and_map_among_the_samples_is_drawn(data):
         (lambda w: draw.paths(w, (1, 2, 3)), r"must be \[tick, ..., 3\]"),
         (lambda w: draw.swing(w, Bodies.at((0, 0, 0)), Stab(), attacker=1), "among the 1 bodies"),
         (lambda w: draw.swing(w, Bodies.at((0, 0, 0)), Stab(), ticks=0), "ticks must be"),
+        (lambda w: draw.scene("deer.vox"), "needs a World, not str"),
+        (lambda w: World("deer.vox"), r"World\.open\(path\)"),
+        (lambda w: draw.paths(w, Bodies.at((0, 0, 0))), r"the \.position of"),
         (lambda w: generate_world((8, 0, 8)), "size must be three whole numbers"),
     ],
 )
