@@ -70,6 +70,8 @@ if(CMAKE_CUDA_COMPILER)
     set(CMAKE_CUDA_ARCHITECTURES 75-virtual)  # the driver compiles this for any card since Turing
   endif()
   enable_language(CUDA)
+  # Otherwise CMake puts the C++ compiler's default standard after ours, where the two differ.
+  set(CMAKE_CUDA_STANDARD_DEFAULT "")
 endif()
 if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12)  # the first with C++20
   add_loadable(voxjax_cuda jaxcore/native ${source}/cuda/handlers.cc ${source}/cuda/launch.cu)

@@ -4,7 +4,7 @@ import itertools
 import shutil
 import struct
 
-import bson
+import bson.raw_bson
 import numpy as np
 import pytest
 
