@@ -45,6 +45,12 @@ def check_vectors(vectors: Any, name: str) -> Any:
     return vectors
 
 
+def as_count(given: Any, name: str, least: int = 1) -> int:
+    if not isinstance(given, int | np.integer) or given < least:
+        raise ValueError(f"{name} must be a whole number from {least} up, not {given!r}")
+    return int(given)
+
+
 def narrowed(given: Any, kind: DTypeLike = np.float32) -> Any:
     """Gives values a kernel's type. Host values stay in NumPy, which `jit` takes in faster."""
     with np.errstate(over="ignore"):

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from jaxcore.aiming.look import look_direction
 from jaxcore.batching import (
     as_cells,
+    as_count,
     as_vectors,
     group_size,
     leading_axes,
@@ -52,10 +53,8 @@ class _Sensor:
     max_distance: float = math.inf
 
     def __post_init__(self) -> None:
-        for name in ("columns", "rows"):
-            count = getattr(self, name)
-            if not isinstance(count, int | np.integer) or count < 1:
-                raise ValueError(f"{name} must be a whole number from 1 up, not {count!r}")
+        as_count(self.columns, "columns")
+        as_count(self.rows, "rows")
         if not self._settle("max_distance") >= 0:
             raise ValueError(f"max_distance must be 0 or more, not {self.max_distance}")
 

@@ -6,13 +6,13 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
+from jaxcore.batching import as_count
+
 State = TypeVar("State")
 
 
 def check_ticks(ticks: Any) -> int | None:
-    if ticks is not None and not (isinstance(ticks, int | np.integer) and ticks >= 0):
-        raise ValueError(f"ticks must be a whole number from 0 up, not {ticks!r}")
-    return None if ticks is None else int(ticks)
+    return None if ticks is None else as_count(ticks, "ticks", least=0)
 
 
 def check_physics(physics: Any, kind: Any) -> None:

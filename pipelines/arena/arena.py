@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 from jaxcore import Box
 from pipelines.arena.buttons import Buttons
 from pipelines.arena.entity import Entity
-from pipelines.arena.scheduler import Scheduler, collector_paused
+from pipelines.arena.scheduler import Scheduler
+from pipelines.collector import collector_paused
 from pipelines.device import capacity, padded
 from pipelines.errors import FormatError
 from pipelines.interactions.assets import InteractionAssets
@@ -170,6 +171,7 @@ class Arena:
             FormatError: If a chain reached a missing asset, or looped without time passing. That
                 chain is aborted, the tick is finished, and its events come with the next.
         """
+        # A large tick would set off full collections, each of which visits every running chain.
         with collector_paused():
             self._start_chains()
             self._scheduler.run_tick(self.time, self._select)

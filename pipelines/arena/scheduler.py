@@ -1,26 +1,12 @@
 """Runs all chains through a tick, with their geometry gathered into rounds."""
 
-import contextlib
-import gc
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from pipelines.errors import FormatError
 from pipelines.interactions.chain import Chain, Sweep
 
 Answer = Callable[[Sequence[tuple[Chain, Sweep]]], Iterable[Any]]
-
-
-@contextlib.contextmanager
-def collector_paused() -> Iterator[None]:
-    """A large tick would set off full collections, each of which visits every running chain."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class Scheduler:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol, Self
@@ -61,7 +60,7 @@ def check_extent(box: Box) -> None:
         raise FormatError(f"its size must be 1 or more each way, not {size}")
     if not EVERYWHERE.holds(box):
         raise FormatError(f"it reaches more than {EVERYWHERE.high[0]:,} blocks from 0")
-    if math.prod(map(len, box.in_units_of(SIDE))) > MOST_SECTIONS_AT_ONCE:
+    if box.section_count > MOST_SECTIONS_AT_ONCE:
         raise FormatError(f"at {size} cells it has over {MOST_SECTIONS_AT_ONCE:,} sections")
 
 

@@ -1,6 +1,7 @@
 """A pinhole camera that is placed by what it looks at."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, TypedDict
@@ -46,7 +47,7 @@ class Camera:
     target: Points
     lens: DepthCamera
 
-    @property
+    @functools.cached_property
     def axes(self) -> Points:
         """Its rows are the camera's right, up and back."""
         return _axes(self.target - self.eye)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from jaxcore import Opacity
+from jaxcore import Opacity, unpack_light
 from jaxcore.sections import UNLOADED
 from pipelines.pictures.colours import block_colours, to_srgb
 from pipelines.pictures.lit import fresh_light, has_light, own_light
@@ -44,11 +44,14 @@ def top_down(
     step = math.ceil(max(within.shape[::2]) / _MOST_MAPPED)
     tops = look_through(world, within, step)
     colours = block_colours(world.blocks)[tops.block] * _relief(tops.point[..., 1] / step, tops.hit)
-    values = None if survey is None else _sampled(checked_survey(survey), within, step)
-    if survey is not None and values is not None and np.asarray(survey.value).dtype == bool:
-        colours[values == 0] *= _UNSEEN_BRIGHTNESS
-        colours[np.isnan(values)] = colours[np.isnan(values)].mean(axis=-1, keepdims=True)
-        values = None
+    values = None
+    if survey is not None:
+        survey = checked_survey(survey)
+        values = _sampled(survey, within, step)
+        if survey.value.dtype == bool:  # flags shade the map itself, and need no scale
+            colours[values == 0] *= _UNSEEN_BRIGHTNESS
+            colours[np.isnan(values)] = colours[np.isnan(values)].mean(axis=-1, keepdims=True)
+            values = None
     pixels = np.where(tops.hit[..., None], to_srgb(colours), np.array(_NOTHING, np.uint8))
     return _plot(within, (0, 2), pixels, values, label)
 
@@ -78,7 +81,7 @@ def light_slice(
     lit = own_light(world) if has_light(world) else fresh_light(world)
     with world._state.lock:
         ids, light = (read_box(layer, source).squeeze(axis) for source in lit)
-    levels = light[..., None] >> np.array([[[0, 4, 8, 12]]], np.uint16) & 15
+    levels = np.stack(unpack_light(light), axis=-1)
     walls = [block.opacity == Opacity.SOLID and not any(block.light) for block in world.blocks]
     is_solid = np.isin(ids, np.flatnonzero(walls))
 

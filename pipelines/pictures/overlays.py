@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jaxcore.batching import as_count
 from pipelines.melee.bodies import Bodies
 from pipelines.melee.picks import lengths
 from pipelines.melee.selection import Selector, select_targets
@@ -93,8 +94,7 @@ def swing(
 
     The bodies that `select_targets` picks are red, with their hit points white.
     """
-    if not isinstance(ticks, int | np.integer) or ticks < 1:
-        raise ValueError(f"ticks must be a whole number from 1 up, not {ticks!r}")
+    ticks = as_count(ticks, "ticks")
     if not isinstance(selector, Selector):
         raise TypeError(f"swing takes one selector, not {type(selector).__name__}")
     attacker, shares = operator.index(attacker), np.linspace(0, 1, ticks + 1)

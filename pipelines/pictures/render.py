@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxcore import Hits, Opacity
+from jaxcore import Hits, Opacity, unpack_light
 from jaxcore.sections import UNLOADED
 from pipelines.pictures.camera import Camera
 from pipelines.pictures.colours import block_colours, is_clear, is_glass, is_visible, to_srgb
@@ -87,7 +87,7 @@ class _Painter:
         # Solid cells lend no light to the faces beside them, which darkens nooks.
         self._openness = np.ones(UNLOADED + 1, np.float32)
         self._openness[: len(world.blocks)] = [b.opacity != Opacity.SOLID for b in world.blocks]
-        levels = np.arange(1 << 16)[:, None] >> (0, 4, 8, 12) & 15
+        levels = np.stack(unpack_light(np.arange(1 << 16)), axis=-1)
         self._brightness = ((levels / 15) ** 2.4).astype(np.float32)
 
     def paint(

@@ -28,19 +28,18 @@ def summary_html(world: World) -> str:
 
 def _facts(world: World) -> list[tuple[str, str]]:
     unknown = f", {len(world.unknown_blocks):,} names undefined" if world.unknown_blocks else ""
-    light = (
-        "fresh"
-        if world._state.is_current
-        else "stored or out of date"
-        if has_light(world)
-        else "none"
-    )
     return [
         ("World", f"{world.format}, {' x '.join(map(str, world.bounds.shape))} cells"),
         ("Bounds", f"{world.bounds.low} to {world.bounds.high}"),
         ("States", f"{len(world.blocks):,}{unknown}"),
-        ("Light", light),
+        ("Light", _state_of_the_light(world)),
     ]
+
+
+def _state_of_the_light(world: World) -> str:
+    if world._state.is_current:
+        return "fresh"
+    return "stored or out of date" if has_light(world) else "none"
 
 
 def _commonest(world: World) -> list[tuple[str, str]]:

@@ -49,10 +49,8 @@ def interactive(world: World, *, box: Corners | None = None) -> Any:
 
 def _palette(world: World, counts: NDArray[Any]) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
     """Numbers the commonest colours from 1, and gives each other block the nearest of them."""
-    colours, counts = (
-        srgb_colours(world.blocks).astype(np.int64),
-        counts * world.stop_mask(is_visible),
-    )
+    colours = srgb_colours(world.blocks).astype(np.int64)
+    counts = counts * world.stop_mask(is_visible)
     distinct, places = np.unique(colours, axis=0, return_inverse=True)
     palette = distinct[np.argsort(-np.bincount(places, counts), kind="stable")[:_MOST_COLOURS]]
     numbers = np.zeros(UNLOADED, np.uint8)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 import jaxcore
 from jaxcore import Readings
-from jaxcore.batching import device_arrays_in
+from jaxcore.batching import as_count, device_arrays_in
 from jaxcore.rays.types import MarchOptions, Stop
 from jaxcore.sections import UNLOADED
 from jaxcore.sensors import Sensor, check_sensor
@@ -156,7 +156,7 @@ class SurveyQueries(abc.ABC):
         """
         north = math.radians(_one_number(latitude, "latitude", -90, 90))
         date = None if day is None else _one_number(day, "day", 1, 366)
-        directions, hours = sky.sun_path(north, date, _count(samples))
+        directions, hours = sky.sun_path(north, date, as_count(samples, "samples"))
         chosen, scene = self._cells(cells), self._open_scene(stops, shapes, backend)
         return Survey(chosen, hours * sky.open_share(scene, chosen, directions))
 
@@ -173,7 +173,7 @@ class SurveyQueries(abc.ABC):
 
         See `sun_hours` for the arguments.
         """
-        directions = sky.sky_directions(_count(samples))
+        directions = sky.sky_directions(as_count(samples, "samples"))
         chosen, scene = self._cells(cells), self._open_scene(stops, shapes, backend)
         return Survey(chosen, sky.open_share(scene, chosen, directions))
 
@@ -199,9 +199,3 @@ def _one_number(value: Any, name: str, least: float, most: float) -> float:
     if np.ndim(value) or np.asarray(value).dtype.kind not in "iuf" or not least <= value <= most:
         raise ValueError(f"{name} must be one number from {least:g} to {most:g}, not {value!r}")
     return float(value)
-
-
-def _count(samples: int) -> int:
-    if not isinstance(samples, int | np.integer) or samples < 1:
-        raise ValueError(f"samples must be a whole number from 1 up, not {samples!r}")
-    return int(samples)

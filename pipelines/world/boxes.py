@@ -1,6 +1,7 @@
 """Half-open boxes of cells, and how they fall into sections."""
 
 import itertools
+import math
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -36,6 +37,11 @@ class Box(NamedTuple):
     @property
     def is_empty(self) -> bool:
         return min(self.shape) <= 0
+
+    @property
+    def section_count(self) -> int:
+        """Of those that it meets."""
+        return math.prod(map(len, self.in_units_of(SIDE)))
 
     def overlap(self, other: "Box") -> "Box":
         return Box(tuple(map(max, self.low, other.low)), tuple(map(min, self.high, other.high)))

@@ -236,7 +236,7 @@ class BlockStore:
 def count_cut_sections(box: Box) -> int:
     """Returns how many sections a box covers only in part. Each of those is kept dense."""
     covered = (max(high // SIDE + low // -SIDE, 0) for low, high in zip(*box, strict=True))
-    return math.prod(map(len, box.in_units_of(SIDE))) - math.prod(covered)
+    return box.section_count - math.prod(covered)
 
 
 def _loaded_part(low: Cell, ids: NDArray[np.uint16]) -> Box | None:

@@ -230,7 +230,7 @@ class World(MoverQueries, AimingQueries, SurveyQueries):
     def fill(self, low: ArrayLike, high: ArrayLike, block: int | Block | str) -> None:
         """Sets every cell of a box, loaded or not, to an id, a block or a name. See `id_of`."""
         box = as_box(low, high)
-        if math.prod(map(len, box.in_units_of(SIDE))) > MOST_SECTIONS_AT_ONCE:
+        if box.section_count > MOST_SECTIONS_AT_ONCE:
             raise ValueError(
                 f"a box of {box.shape} cells has over {MOST_SECTIONS_AT_ONCE:,} sections"
             )

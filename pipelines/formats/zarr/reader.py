@@ -127,10 +127,8 @@ class _SavedLight(StoredLight):
     side = SIDE
 
     def __init__(self, bounds: Box, record: LightRecord | None) -> None:
-        self._has_record, self._outdated = (
-            record is not None,
-            set(record.outdated if record else ()),
-        )
+        self._has_record = record is not None
+        self._outdated = set(record.outdated if record else ())
         self._heights = bounds.in_units_of(SIDE)[1]
         self._sections: dict[Key, Section] = {}
 

@@ -2,15 +2,14 @@
 
 import abc
 import collections
-import contextlib
 import dataclasses
-import gc
 import itertools
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
 from jaxcore import LightTable
+from pipelines.collector import collector_paused
 from pipelines.formats.source import Source
 from pipelines.jobs.relight.files import write_draft
 from pipelines.lighting.table import pack_light_table
@@ -82,7 +81,8 @@ class RegionTask(abc.ABC, Generic[SomeSource]):
 
     def __call__(self) -> Outcome:
         report, drafts = RelightReport(regions=1), {}
-        with _without_collections():
+        # A tile's many small objects have no cycles, and searching for some is much of its time.
+        with collector_paused():
             for path, data in self._new_files(report):
                 name = path.relative_to(self._settings.world)
                 drafts[name.as_posix()] = write_draft(self._settings.out / name, data, like=path)
@@ -107,15 +107,3 @@ class RegionTask(abc.ABC, Generic[SomeSource]):
                 f"{path}: {describe_unknown(unknown)}; define them with --blocks (blocks=), or "
                 "take them for solid and dark with --allow-unknown (allow_unknown=True)"
             )
-
-
-@contextlib.contextmanager
-def _without_collections() -> Iterator[None]:
-    """A tile's many small objects have no cycles, and searching for some is much of its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
