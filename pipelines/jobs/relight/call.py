@@ -55,7 +55,7 @@ def relight_world(
 
     Args:
         path: A Minecraft or Hytale world, a folder of regions, one region, or a store. A build or
-            a map holds no light, so its copy is a store.
+            a map holds no light, so its copy is a store, and its job can only be restarted.
         out: A new or empty folder, which becomes a complete copy of the world.
         in_place: Replaces the world's own files instead, each in one step.
         blocks: Block definitions, as for `World.open`.
@@ -95,8 +95,7 @@ def relight_world(
             if isinstance(sources[0], WholeSource):  # only a store can hold its light
                 store = held.enter_context(workspace(target)) / "store"
                 convert_world(world, store, definitions, EVERYWHERE, silent)
-                # Its files are new each time, so no earlier job can be resumed.
-                world, sources, restart = store, open_dimensions(store, []), True
+                world, sources = store, open_dimensions(store, [])
         folder = world if world.is_dir() else world.parent
         settings = Settings(
             folder, target or folder, calculation, tile_size, backend, allow_unknown

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pipelines import World
+from pipelines import World, relight_world
 from tests.builders import prefabs, schematics, vox
 from tests.builders.prefabs import entry
 
@@ -60,3 +60,17 @@ def test_the_commands_take_a_build(voxjax, suffix, kind, lamp, stone):
     names = [stored.blocks[each].name for each in stored.block_ids(*stored.bounds).ravel()]
     assert names[::2] == [lamp, stone]
     assert stored.light_at((1, 0, 0)) & 0xFFF == 0xEEE  # one step from a white lamp
+
+
+def test_relighting_a_build_discards_an_unfinished_job_only_if_asked(voxjax):
+    def interrupt(done, total):
+        if done:
+            raise KeyboardInterrupt
+
+    Path("row.vox").write_bytes(BUILDS["vox"])
+    with pytest.raises(KeyboardInterrupt):
+        relight_world("row.vox", "lit", progress=interrupt)
+    refusal = voxjax("relight", "row.vox", "--out", "lit")
+    assert refusal.status == 2 and "--restart" in refusal.err
+    assert voxjax("relight", "row.vox", "--out", "lit", "--restart").status == 0
+    assert World.open("lit").light_at((1, 0, 0)) & 0xFFF == 0xEEE
