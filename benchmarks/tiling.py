@@ -13,6 +13,7 @@ from pipelines.formats.games import GameSource
 from pipelines.formats.hytale.reader import HytaleSource
 from pipelines.formats.minecraft import nbt
 from pipelines.formats.minecraft.chunk import Chunk, decode_chunk
+from pipelines.formats.minecraft.dimensions import Dimension
 from pipelines.formats.opening import open_source
 from pipelines.formats.regions import CHUNKS_ACROSS
 from pipelines.world.boxes import Place
@@ -52,7 +53,10 @@ class Tiler:
         self._is_hytale = isinstance(open_source(world, None), HytaleSource)
         chunks: dict[Place, Any] = dict(stored_chunks(world))
         if not self._is_hytale:
-            chunks = {at: decode_chunk(zlib_ng.decompress(blob)) for at, blob in chunks.items()}
+            chunks = {
+                at: decode_chunk(dimension=Dimension(), data=zlib_ng.decompress(blob))
+                for at, blob in chunks.items()
+            }
         self._square = _largest_square({at: chunk for at, chunk in chunks.items() if chunk})
         first = self._square[0][0]
         height, side = (320, 32) if self._is_hytale else (first.box.shape[1], 16)

@@ -24,6 +24,7 @@ from pipelines.interactions.charging import ChargeInput, ChargeRules, ChargeServ
 from pipelines.interactions.stats import Stat
 from pipelines.jobs.relight.call import relight_world
 from pipelines.lighting.calculations import Calculation, Flood, FullBright, LightBatch, Seamless
+from pipelines.lighting.check import LightDifference, LightReport
 from pipelines.lighting.manager import LightingManager
 from pipelines.lighting.rules import HYTALE_RULES, MINECRAFT_RULES
 from pipelines.lighting.section import SectionLight, SectionLightBuilder
@@ -68,6 +69,8 @@ __all__ = [
     "InteractionAssets",
     "Lidar",
     "LightBatch",
+    "LightDifference",
+    "LightReport",
     "LightRules",
     "LightingManager",
     "Opacity",

@@ -12,8 +12,12 @@ class DefinitionError(FormatError):
     """The fault is in the definitions or the number of blocks, not in the chunk that shows it."""
 
 
+class UnsupportedError(FormatError):
+    """A file may be sound, but it is beyond one of our limits or of a kind that is not read."""
+
+
 class DamageWarning(UserWarning):
-    """A part of a world could not be read, and was carried over as it was."""
+    """A part of a world is damaged. The message names it, and says what became of it."""
 
 
 class UnknownBlocksWarning(UserWarning):

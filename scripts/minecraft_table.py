@@ -7,10 +7,25 @@ python scripts/minecraft_table.py package 26.1
 import argparse
 import collections
 import json
+import re
 from pathlib import Path
 from typing import Any
 
-TABLE = Path(__file__).parents[1] / "pipelines" / "formats" / "minecraft" / "blocks.json"
+FOLDER = Path(__file__).parents[1] / "pipelines" / "formats" / "minecraft"
+
+# What the states of 1.13 are called now, as patterns and their replacements.
+RESPELLINGS = {
+    r"^minecraft:": "",
+    r"^sign\b": "oak_sign",
+    r"^wall_sign\b": "oak_wall_sign",
+    r"^grass$": "short_grass",
+    r"^grass_path$": "dirt_path",
+    r"^stone_slab\b": "smooth_stone_slab",
+    r"^cauldron\[level=0]": "cauldron",
+    r"^cauldron\[": "water_cauldron[",
+    r"shape=outer_right": "shape=straight",  # corners were never stored; the package errs here
+    r"_wall\[.*": "_wall",  # nor were a wall's sides, and the package leaves out its post
+}
 
 # The properties that the rules in states.py and shapes.py read.
 LIGHT_PROPERTIES = {
@@ -27,6 +42,7 @@ LIGHT_PROPERTIES = {
     "waterlogged",
 }
 PROPERTIES_BY_ENDING = {
+    "_shelf": {"facing"},
     "_slab": {"type"},
     "_stairs": {"facing", "half", "shape"},
     "ladder": {"facing"},
@@ -68,6 +84,17 @@ def group_blocks(blocks: list[dict[str, Any]]) -> list[dict[str, Any]]:
     ]
 
 
+def numbered_blocks(legacy: dict[str, str]) -> dict[int, dict[int, str]]:
+    """Returns the state of each block number and data value from before 1.13, in order."""
+    blocks: dict[int, dict[int, str]] = {}
+    for number, data in sorted(tuple(map(int, pair.split(":"))) for pair in legacy):
+        state = legacy[f"{number}:{data}"]
+        for pattern, replacement in RESPELLINGS.items():
+            state = re.sub(pattern, replacement, state)
+        blocks.setdefault(number, {})[data] = state
+    return blocks
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -77,10 +104,17 @@ def main() -> None:
     arguments = parser.parse_args()
 
     version = json.loads((arguments.package / "package.json").read_bytes())["version"]
-    source = arguments.package / "minecraft-data" / "data" / "pc" / arguments.game / "blocks.json"
-    credit = f"Minecraft {arguments.game}, from PrismarineJS/minecraft-data {version} (MIT licence)"
-    rows = ",\n".join(map(json.dumps, group_blocks(json.loads(source.read_bytes()))))
-    TABLE.write_text(f'{{"source": {json.dumps(credit)}, "groups": [\n{rows}\n]}}\n')
+    data = arguments.package / "minecraft-data" / "data" / "pc"
+    credit = f"from PrismarineJS/minecraft-data {version} (MIT licence)"
+
+    groups = group_blocks(json.loads((data / arguments.game / "blocks.json").read_bytes()))
+    source, rows = f"Minecraft {arguments.game}, {credit}", ",\n".join(map(json.dumps, groups))
+    (FOLDER / "blocks.json").write_text(f'{{"source": "{source}", "groups": [\n{rows}\n]}}\n')
+
+    numbered = numbered_blocks(json.loads((data / "common" / "legacy.json").read_bytes())["blocks"])
+    source = f"Minecraft 1.12, {credit}"
+    rows = ",\n".join(f'"{number}": {json.dumps(states)}' for number, states in numbered.items())
+    (FOLDER / "numbered.json").write_text(f'{{"source": "{source}", "blocks": {{\n{rows}\n}}}}\n')
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from typing import Any
 from pipelines.cli import common
 from pipelines.cli.terminal import progress_bar, report
 from pipelines.lighting.check import LightReport
-from pipelines.world.boxes import Key, section_box
+from pipelines.world.boxes import Key
 from pipelines.world.world import World
 
 _WORST_LISTED = 5
@@ -16,14 +16,16 @@ def check_light(
     world: World,
     calculation: common.Calculation | None,
     backend: common.Backend | None,
+    *,
+    strict: bool,
     as_json: bool,
 ) -> bool:
-    """Prints the comparison, and returns whether all agrees off the rim."""
+    """Prints the comparison, and returns whether the stored light passes."""
     seconds = common.relight_in_memory(world, calculation, backend)
     with progress_bar("Comparing") as progress:
         found = world.check_light(progress)
     report(_for_scripts(found) | {"relight_seconds": seconds}, _for_people(found, seconds), as_json)
-    return not found.differing
+    return not found.differing and not (strict and found.never_lit)
 
 
 def _for_scripts(found: LightReport) -> dict[str, Any]:
@@ -34,7 +36,10 @@ def _for_scripts(found: LightReport) -> dict[str, Any]:
         "never_lit": found.never_lit,
         "outdated": found.outdated,
         **{
-            kind: [{"section": key, "cells": cells} for key, cells in sections.items()]
+            kind: [
+                {"section": key, "cells": cells, **found.differences[key]._asdict()}
+                for key, cells in sections.items()
+            ]
             for kind, sections in differing.items()
         },
     }
@@ -45,13 +50,19 @@ def _for_people(found: LightReport, seconds: float) -> dict[str, object]:
     return {
         "relit": f"{sum(counts.values()):,} sections, {found.side} cells wide, in {seconds:.2f} s",
         **{kind.replace("_", " "): f"{count:,}" for kind, count in counts.items()},
-        "worst": _worst(found.differing, found.side),
-        "worst on rim": _worst(found.differing_on_rim, found.side),
+        "worst": _worst(found.differing, found),
+        "worst on rim": _worst(found.differing_on_rim, found),
     }
 
 
-def _worst(sections: dict[Key, int], side: int) -> list[str]:
-    return [
-        f"{cells:,} of {side**3:,} cells in section {key}, from block {section_box(key, side).low}"
-        for key, cells in collections.Counter(sections).most_common(_WORST_LISTED)
-    ]
+def _worst(sections: dict[Key, int], found: LightReport) -> list[str]:
+    lines = []
+    for key, cells in collections.Counter(sections).most_common(_WORST_LISTED):
+        cell, channel, stored, fresh = found.differences[key]
+        lines.append(
+            f"{cells:,} of {found.side**3:,} cells in section {key}; at {cell}, {channel} light "
+            f"is stored as {stored} and should be {fresh}"
+        )
+    if len(sections) > _WORST_LISTED:
+        lines.append(f"and {len(sections) - _WORST_LISTED:,} more sections, which --json lists")
+    return lines

@@ -28,7 +28,7 @@ class Backend(enum.StrEnum):
 Corners = tuple[int, int, int, int, int, int]
 
 WORLD_HELP = (
-    "A Hytale or Minecraft world or region, a .vox, .schem, .litematic or prefab file, "
+    "A Hytale or Minecraft world or region, a .vox, schematic, structure or prefab file, "
     "a LegacyShell map or a store."
 )
 WorldArgument = Annotated[Path, typer.Argument(metavar="WORLD", help=WORLD_HELP)]
@@ -58,6 +58,9 @@ WorkersOption = Annotated[int, typer.Option(min=1, metavar="N", help="Local work
 SchedulerOption = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of a Dask scheduler.")
 ]
+SkipDamagedOption = Annotated[
+    bool, typer.Option("--skip-damaged", help="Leave out chunks that cannot be read; name them.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
@@ -65,9 +68,13 @@ def box_of(corners: Corners | None) -> Box:
     return as_box(corners[:3], corners[3:]) if corners else EVERYWHERE
 
 
-def open_world(path: Path, blocks: list[Path] | None, box: Corners | None) -> World:
+def open_world(
+    path: Path, blocks: list[Path] | None, box: Corners | None, skip_damaged: bool
+) -> World:
     with progress_bar("Reading") as progress:
-        return World.open(path, blocks, box=box_of(box), progress=progress)
+        return World.open(
+            path, blocks, box=box_of(box), skip_damaged=skip_damaged, progress=progress
+        )
 
 
 def relight_in_memory(

@@ -17,12 +17,15 @@ def convert(
     out: Annotated[Path, typer.Option(metavar="STORE", help="The folder to write.")],
     blocks: common.BlocksOption = None,
     box: common.BoxOption = None,
+    skip_damaged: common.SkipDamagedOption = False,
     as_json: common.JsonOption = False,
 ) -> None:
     """Import a world, with its stored light, into a zarr store."""
     out = out.expanduser()
     with progress_bar("Converting") as progress:
-        unknown = convert_world(path, out, blocks, common.box_of(box), progress)
+        unknown = convert_world(
+            path, out, blocks, common.box_of(box), skip_damaged=skip_damaged, progress=progress
+        )
     warn_of_unknown(unknown, stacklevel=1)
     header = read_header(out)
     result = {

@@ -1,7 +1,6 @@
 """`voxjax info`."""
 
 import collections
-import importlib.metadata
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,8 +10,16 @@ import typer
 from jaxcore import available_backends
 from jaxcore.backends import choose_backend
 from jaxcore.native.library import instruction_set
-from pipelines.cli.common import WORLD_HELP, BlocksOption, BoxOption, JsonOption, open_world
+from pipelines.cli.common import (
+    WORLD_HELP,
+    BlocksOption,
+    BoxOption,
+    JsonOption,
+    SkipDamagedOption,
+    open_world,
+)
 from pipelines.cli.terminal import report
+from pipelines.version import __version__
 from pipelines.world.world import World
 
 _COMMONEST = 8
@@ -22,13 +29,14 @@ def info(
     path: Annotated[Path | None, typer.Argument(metavar="[WORLD]", help=WORLD_HELP)] = None,
     blocks: BlocksOption = None,
     box: BoxOption = None,
+    skip_damaged: SkipDamagedOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Describe a world, and the back ends that are installed."""
-    result = _describe(open_world(path, blocks, box)) if path else {}
+    result = _describe(open_world(path, blocks, box, skip_damaged)) if path else {}
     lines = _for_people(result) if path else {}
     result |= {
-        "version": importlib.metadata.version("voxjax"),
+        "version": __version__,
         "device": jax.devices()[0].device_kind,
         "backends": available_backends(),
         "default_backend": choose_backend(None),

@@ -61,10 +61,11 @@ def info(
     ] = False,
     blocks: common.BlocksOption = None,
     box: common.BoxOption = None,
+    skip_damaged: common.SkipDamagedOption = False,
     as_json: common.JsonOption = False,
 ) -> None:
     """Show the calculation, and how many sections are due to be lit."""
-    world = common.open_world(path, blocks, box)
+    world = common.open_world(path, blocks, box, skip_damaged)
     is_of_a_game = world.stored is not None and world.format != "voxjax"
     found = _as_the_game_has_it(world) if is_of_a_game else LightingManager(world).info()
     report(dataclasses.asdict(found), describe(found, detail), as_json)
@@ -76,7 +77,7 @@ def _open_store(path: Path) -> World:
             f"{path}: not a store; `voxjax convert` makes one, and `voxjax relight` writes light "
             "into a game's own files"
         )
-    return common.open_world(path, None, None)
+    return common.open_world(path, blocks=None, box=None, skip_damaged=False)
 
 
 def _settle_and_save(

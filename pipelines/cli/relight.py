@@ -27,11 +27,14 @@ def relight(
     check: Annotated[
         bool, typer.Option("--check", help="Write nothing; compare stored light with fresh light.")
     ] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="With --check, also fail on sections never lit.")
+    ] = False,
     calculation: common.CalculationOption = None,
     blocks: common.BlocksOption = None,
     sky: Annotated[
         bool | None,
-        typer.Option(help="For one Minecraft dimension. Default: by its folder's name."),
+        typer.Option(help="For one Minecraft dimension. Default: by the dimension's type."),
     ] = None,
     allow_unknown: Annotated[
         bool, typer.Option("--allow-unknown", help="Take undefined blocks for solid and dark.")
@@ -45,6 +48,7 @@ def relight(
         bool, typer.Option("--restart", help="Discard an interrupted job instead of resuming it.")
     ] = False,
     box: common.BoxOption = None,
+    skip_damaged: common.SkipDamagedOption = False,
     backend: common.BackendOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
@@ -61,8 +65,11 @@ def relight(
             )
         if sky is not None:
             raise ValueError("--sky and --no-sky go with --out and --in-place")
-        agrees = check_light(common.open_world(path, blocks, box), calculation, backend, as_json)
+        world = common.open_world(path, blocks, box, skip_damaged)
+        agrees = check_light(world, calculation, backend, strict=strict, as_json=as_json)
         raise typer.Exit(0 if agrees else DIFFERENCES)
+    if strict:
+        raise ValueError("--strict goes with --check")
     if box:
         raise ValueError("--box goes with --check; light that is written is the whole world's")
 
@@ -100,11 +107,13 @@ def _for_people(done: RelightReport, seconds: float) -> dict[str, object]:
     rarer = {
         "rim": (done.rim, "of those lit, marked for the game to finish"),
         "unfinished": (done.unfinished, "left as they were"),
-        "too old": (done.too_old, "from Minecraft 1.13, left for the game to light"),
+        "too old": (done.too_old, "from Minecraft 1.13 or older, left for the game to light"),
+        "to upgrade": (done.lost_on_upgrade, "of those lit; the game will discard their light"),
         "damaged": (len(done.damaged), "carried over as they were"),
     }
     return {
         "regions": f"{done.regions:,} in {seconds:.1f} s{resumed}",
         "chunks lit": f"{done.lit:,}, of which {done.changed:,} changed",
         **{label: f"{count:,} {remark}" for label, (count, remark) in rarer.items() if count},
+        "passed over": done.passed_over,
     }

@@ -41,12 +41,13 @@ def render(
     calculation: common.CalculationOption = None,
     blocks: common.BlocksOption = None,
     box: common.BoxOption = None,
+    skip_damaged: common.SkipDamagedOption = False,
     backend: common.BackendOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
     """Light a world and draw it."""
     check_destination(out, SUFFIXES)
-    world = common.open_world(path, blocks, box)
+    world = common.open_world(path, blocks, box, skip_damaged)
     if calculation:
         common.relight_in_memory(world, calculation, backend)
     with progress_bar("Drawing") as progress:

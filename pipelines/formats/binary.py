@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from pipelines.errors import FormatError
+from pipelines.errors import FormatError, UnsupportedError
 
 INFLATED_LIMIT = 32 << 20
 """The most bytes that one chunk or one asset may inflate to. Real ones stay below 2 MB."""
@@ -14,7 +14,7 @@ INFLATED_LIMIT = 32 << 20
 
 def check_inflated_size(size: int, limit: int = INFLATED_LIMIT) -> None:
     if size > limit:
-        raise FormatError(f"it inflates past the limit of {limit >> 20} MiB")
+        raise UnsupportedError(f"it inflates past the limit of {limit >> 20} MiB")
 
 
 class Cursor:

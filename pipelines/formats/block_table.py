@@ -1,17 +1,38 @@
 """Reads tables that give blocks and fluids their opacity, light and colour by name."""
 
+import dataclasses
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from jaxcore import Opacity
 from pipelines.errors import FormatError, reading
-from pipelines.formats.trees import field, parse_json
+from pipelines.formats.trees import Tree, field, parse_json
 from pipelines.world.block import Block
+
+_KEYS = ("opacity", "light", "colour")
+
+
+class Row(NamedTuple):
+    """A row of a table.
+
+    Attributes:
+        block: What the row says, with a solid, dark cube for all that it does not.
+        given: Which of the block's fields the row has.
+        like: The name of a known block that gives the other fields instead.
+    """
+
+    block: Block
+    given: tuple[str, ...]
+    like: str | None
+
+    def applied_to(self, model: Block) -> Block:
+        """Returns a block with the fields that this row has in place of its own."""
+        return dataclasses.replace(model, **{key: getattr(self.block, key) for key in self.given})
 
 
 class BlockTable(NamedTuple):
-    blocks: dict[str, Block]
-    fluids: dict[str, Block]
+    blocks: dict[str, Row]
+    fluids: dict[str, Row]
 
 
 def read_block_table(path: Path) -> BlockTable:
@@ -30,11 +51,13 @@ def parse_opacity(name: str) -> Opacity:
     return Opacity[name.upper()]
 
 
-def _row(name: str, row: Any) -> Block:
+def _row(name: str, row: Tree) -> Row:
     with reading(name):
         opacity = parse_opacity(field(row, "opacity", str, "Solid"))
         light, colour = field(row, "light", list, [0, 0, 0]), field(row, "colour", list, None)
+        like = field(row, "like", str, None)
     try:
-        return Block(name, opacity, light, colour=colour)
+        block = Block(name, opacity, light, colour=colour)
     except ValueError as error:
         raise FormatError(str(error)) from error
+    return Row(block, tuple(key for key in _KEYS if row.get(key) is not None), like)

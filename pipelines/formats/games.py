@@ -1,6 +1,7 @@
 """A folder of a game's regions as a source, whichever the game."""
 
 import abc
+import contextlib
 import copy
 import functools
 from collections.abc import Callable, Iterator, Sequence
@@ -44,6 +45,10 @@ class GameSource(Source):
 
     @abc.abstractmethod
     def loader(self, with_light: bool) -> "GameLoader": ...
+
+    def game_passes_over(self, reading: Reading) -> bool:
+        """Returns whether the game would only warn of this damage, and go on without the chunk."""
+        return False
 
     def regions(self) -> list[Place]:
         return list(self._files_at)
@@ -99,7 +104,8 @@ class GameLoader(Loader):
         total = 0 if progress is silent else self._count_chunks(box)
         for done, reading in enumerate(self.load_chunks(box), 1):
             if reading.damage:
-                raise reading.damage
+                is_allowed = self._source.skips_damage or self._source.game_passes_over(reading)
+                self._skip(reading.damage, is_allowed)
             progress(done, total)
 
     def load_chunks(self, box: Box) -> Iterator[Reading]:
@@ -110,15 +116,18 @@ class GameLoader(Loader):
         total = 0
         for region in self._source.files:
             if region.box.meets(box):
-                with region.path.open("rb") as file:
+                with region.path.open("rb") as file, contextlib.suppress(FormatError):
                     total += len(region.slots(file, box))
         return total
 
 
 def read_chunks(
-    regions: Sequence[Region], box: Box, decode: Callable[[Slot, bytes], Chunk | None]
+    regions: Sequence[Region],
+    box: Box,
+    decode: Callable[[Slot, bytes], Chunk | None],
+    sample: int = CHUNKS_ACROSS**2,
 ) -> Iterator[Reading]:
-    """Decodes every chunk that meets the box. A file that none can meet is not opened."""
+    """Decodes the chunks that meet the box, or of each file an even `sample` of about so many."""
     for region in regions:
         if not region.box.meets(box):
             continue
@@ -128,6 +137,7 @@ def read_chunks(
             except FormatError as error:
                 yield Reading(None, damage=error)
                 continue
+            slots = slots[:: len(slots) // sample or 1]
             # Chunks that share our sections come together, so few sections are half filled at once.
             for slot in sorted(slots, key=lambda slot: (slot.x >> 1, slot.z >> 1)):
                 try:

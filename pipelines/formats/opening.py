@@ -1,16 +1,18 @@
-"""Finds out what kind of world a path holds."""
+"""Finds out what kind of world a path holds, and opens it as a source."""
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from pipelines.errors import FormatError
+from pipelines.formats import refusals
 from pipelines.formats.hytale.prefabs import open_binary_prefab, open_json_prefab
 from pipelines.formats.hytale.reader import HytaleSource
+from pipelines.formats.minecraft import saves
 from pipelines.formats.minecraft.reader import MinecraftSource
-from pipelines.formats.minecraft.schematics import open_litematic, open_sponge
+from pipelines.formats.minecraft.schematics import open_schematic
 from pipelines.formats.shell.reader import open_map
 from pipelines.formats.source import Source
 from pipelines.formats.vox.reader import open_vox
@@ -26,54 +28,80 @@ BlockSources = Location | Sequence[Location] | None
 UNFINISHED = ".voxjax-unfinished"
 """Lies in a copy of a world for as long as that is being written."""
 
-
-class _Game(NamedTuple):
-    """A game, and where its regions may lie within the folder that is given."""
-
-    source: type[HytaleSource | MinecraftSource]
-    main_folders: tuple[str, ...]  # likeliest first
-    other_folders: tuple[str, ...]  # patterns
-
-
 WHOLE_FILES = {
     ".vox": open_vox,
-    ".schem": open_sponge,
-    ".litematic": open_litematic,
+    **dict.fromkeys((".schem", ".schematic", ".litematic", ".nbt"), open_schematic),
     ".lpf": open_binary_prefab,
     ".prefab.json": open_json_prefab,
     ".json": open_map,
 }
 _HYTALE_WORLDS = ("{}/chunks", "worlds/{}/chunks", "universe/worlds/{}/chunks")
+
+
+class _Folders(NamedTuple):
+    """Where a game's regions may lie within the folder that is given."""
+
+    main: list[Path]  # likeliest first
+    others: list[Path]
+
+
+class _Game(NamedTuple):
+    source: type[HytaleSource | MinecraftSource]
+    folders: Callable[[Path], _Folders]
+    passed_over: Callable[[Path], list[str]]
+
+
+class Dimensions(NamedTuple):
+    """All of a save's dimensions, and what else it has that is not among them, with the reason."""
+
+    sources: list[Source]
+    passed_over: list[str]
+
+
+def _hytale_folders(path: Path) -> _Folders:
+    main = [path, path / "chunks", *(path / each.format("default") for each in _HYTALE_WORLDS)]
+    every = {folder for each in _HYTALE_WORLDS for folder in path.glob(each.format("*"))}
+    return _Folders(main, sorted(every.difference(main)))
+
+
+def _hytale_passed_over(path: Path) -> list[str]:
+    return [f"{world}: {refusals.ROCKSDB}" for world in refusals.rocksdb_worlds(path)]
+
+
+def _minecraft_folders(path: Path) -> _Folders:
+    overworld, *others = saves.region_folders(path)
+    return _Folders([path, overworld], others)
+
+
 _GAMES = (
-    _Game(
-        HytaleSource,
-        (".", "chunks", *(folder.format("default") for folder in _HYTALE_WORLDS)),
-        tuple(folder.format("*") for folder in _HYTALE_WORLDS),
-    ),
-    _Game(
-        MinecraftSource,
-        (".", "region", "dimensions/minecraft/overworld/region"),
-        ("DIM*/region", "dimensions/*/*/**/region"),
-    ),
+    _Game(HytaleSource, _hytale_folders, _hytale_passed_over),
+    _Game(MinecraftSource, _minecraft_folders, saves.passed_over),
 )
 
 
-def read_world(path: Location, blocks: BlockSources, box: Box, progress: Progress) -> Contents:
-    loader = open_source(path, blocks).loader(with_light=True)
+def read_world(source: Source, path: Location, box: Box, progress: Progress) -> Contents:
+    """Loads a box of a source with its stored light. It is an error if nothing is there."""
+    loader = source.loader(with_light=True)
     loader.load(box, progress)
     if loader.contents.store.bounds is None:
-        raise nothing_loaded(path, box)
+        raise nothing_loaded(path, box, list(loader.contents.warnings))
     return loader.contents
 
 
-def nothing_loaded(path: Location, box: Box) -> FormatError:
+def nothing_loaded(path: Location, box: Box, damage: Sequence[str]) -> FormatError:
     within = "" if box == EVERYWHERE else f" between {box.low} and {box.high}"
-    return FormatError(f"{path}: there are no finished chunks or other cells{within}")
+    cause = f"; {damage[0]}" if damage else ""
+    return FormatError(f"{path}: there are no finished chunks or other cells{within}{cause}")
 
 
-def open_source(location: Location, blocks: BlockSources) -> Source:
-    """Returns a world's main dimension."""
-    path, definitions = _finished(location), definition_paths(blocks)
+def open_source(location: Location, blocks: BlockSources, skip_damaged: bool = False) -> Source:
+    """Returns a world's main dimension, or its only one."""
+    source = _open_main(_finished(location), definition_paths(blocks))
+    source.skips_damage = skip_damaged
+    return source
+
+
+def _open_main(path: Path, definitions: list[Path]) -> Source:
     if is_store(path):
         if definitions:
             raise ValueError(
@@ -84,34 +112,53 @@ def open_source(location: Location, blocks: BlockSources) -> Source:
         if path.is_file() and path.name.lower().endswith(ending):
             return open_file(path, definitions)
     for game in _GAMES:
-        for folder in game.main_folders:
-            if regions := _regions_in(path / folder, game):
-                return game.source(regions, definitions)
+        if regions := _main_regions(path, game):
+            return game.source(regions, definitions)
     suffixes = [game.source.region_type.suffix for game in _GAMES]
-    raise FormatError(
-        f"{path}: not a world; expected Hytale regions (*{suffixes[0]}), Minecraft regions "
+    expected = (
+        f"not a world; expected Hytale regions (*{suffixes[0]}), Minecraft regions "
         f"(*{suffixes[1]}), a world folder with them, a store that voxjax saved, "
         f"or a file that ends in one of {', '.join(WHOLE_FILES)}"
     )
+    raise FormatError(f"{path}: {refusals.why_not_a_world(path) or expected}")
 
 
-def open_dimensions(location: Location, blocks: BlockSources) -> list[Source]:
+def _main_regions(path: Path, game: _Game) -> list[Path]:
+    main, others = game.folders(path)
+    for folder in main:
+        if regions := _regions_in(folder, game):
+            return regions
+    found = [regions for folder in others if (regions := _regions_in(folder, game))]
+    if len(found) > 1:
+        names = ", ".join(
+            regions[0].parent.parent.relative_to(path).as_posix() for regions in found
+        )
+        raise FormatError(f"{path}: it has no main dimension; give one of its folders {names}")
+    return found[0] if found else []
+
+
+def open_dimensions(location: Location, blocks: BlockSources) -> Dimensions:
     """Returns every dimension of a Minecraft world, or every world of a Hytale universe.
 
     They have only the files that the game would read, and no renamed copies.
     """
     path, definitions = _finished(location), definition_paths(blocks)
     if is_store(path) or not path.is_dir():
-        return [open_source(path, blocks)]
+        return Dimensions([open_source(path, blocks)], [])
     for game in _GAMES:
-        folders = {path / folder for folder in game.main_folders}
-        folders.update(folder for pattern in game.other_folders for folder in path.glob(pattern))
         is_named = re.compile(game.source.region_type.name_pattern).fullmatch
-        found = [
-            [p for p in _regions_in(folder, game) if is_named(p.name)] for folder in sorted(folders)
-        ]
-        if any(found):
-            return [game.source(regions, definitions) for regions in found if regions]
+        main, others = game.folders(path)
+        found = [_regions_in(folder, game) for folder in sorted({*main, *others})]
+        named = [[file for file in regions if is_named(file.name)] for regions in found]
+        if any(named):
+            copies = [
+                f"{file}: the game does not look for a region of this name"
+                for regions in found
+                for file in regions
+                if not is_named(file.name)
+            ]
+            sources: list[Source] = [game.source(files, definitions) for files in named if files]
+            return Dimensions(sources, [*game.passed_over(path), *copies])
     open_source(path, blocks)  # it says what is wrong, unless that is only the names
     raise FormatError(f"{path}: no region in it has the name that the game would look for")
 

@@ -12,6 +12,7 @@ from pipelines.world.boxes import EVERYWHERE, Box, Place, column_box
 CHUNKS_ACROSS = 32
 
 _LONGEST_BLOB, _USUAL_BLOB_LIMIT = 2 * INFLATED_LIMIT, 1 << 20
+_FURTHEST_SEEK = 1 << 32  # that every file system allows
 
 
 class Slot(NamedTuple):
@@ -24,6 +25,10 @@ class Slot(NamedTuple):
     @property
     def place(self) -> Place:
         return self.x, self.z
+
+    @property
+    def region(self) -> Place:
+        return self.x // CHUNKS_ACROSS, self.z // CHUNKS_ACROSS
 
     @property
     def number(self) -> int:
@@ -56,13 +61,12 @@ class Region(abc.ABC):
         with reading(self.path):
             offsets = self._read_offsets(file)
         xs, _, zs = box.overlap(self.box).in_units_of(self.chunk_side)
-        return [
-            Slot(x, z, offset)
-            for z in zs
-            for x in xs
-            if (offset := offsets.get(z % CHUNKS_ACROSS * CHUNKS_ACROSS + x % CHUNKS_ACROSS))
-            is not None
-        ]
+        first_x, first_z = (CHUNKS_ACROSS * part for part in self.place)
+        stored = (
+            (first_x + number % CHUNKS_ACROSS, first_z + number // CHUNKS_ACROSS, offset)
+            for number, offset in offsets.items()
+        )
+        return [Slot(x, z, offset) for x, z, offset in stored if x in xs and z in zs]
 
     @abc.abstractmethod
     def inflate(self, file: BinaryIO, slot: Slot) -> bytes:
@@ -94,13 +98,15 @@ class Region(abc.ABC):
         cut_off = [s.offset for s in slots if s.place in damaged and s.offset >= last_start]
         for slot in slots:
             if slot.place in changed:
-                blob = self._new_blob(file, slot, changed[slot.place], files)
+                blob = self._new_blob(slot, changed[slot.place], files)
             elif damaged:
                 continue
             else:
                 blob = self._stored_blob(file, slot)
             start = self._room_for(len(blob), len(data), unit, cut_off)
-            data += bytes(start - len(data)) + blob + bytes(-len(blob) % unit)
+            data += bytes(start - len(data))
+            data += blob
+            data += bytes(-len(blob) % unit)
             self._enter(data, slot, (start - self.header_size) // unit, (len(data) - start) // unit)
         return files | {self.path: bytes(data)}
 
@@ -120,11 +126,9 @@ class Region(abc.ABC):
     def _stored_blob(self, file: BinaryIO, slot: Slot) -> bytes:
         """Returns a sound chunk as it lies in the file."""
 
-    def _new_blob(
-        self, file: BinaryIO, slot: Slot, stored: bytes, files: dict[Path, bytes]
-    ) -> bytes:
+    def _new_blob(self, slot: Slot, blob: bytes, files: dict[Path, bytes]) -> bytes:
         """Returns what goes into the region for a changed chunk. Other files go to `files`."""
-        return stored
+        return blob
 
     def _room_for(self, size: int, start: int, unit: int, cut_off: list[int]) -> int:
         """Keeps clear of where the index still places the chunks that a truncated file has lost."""
@@ -139,7 +143,11 @@ class Region(abc.ABC):
 def read_exactly(file: BinaryIO, offset: int, count: int) -> bytes:
     if offset < 0 or count < 0:
         raise FormatError(f"the file is corrupt: it refers to {count:,} bytes at byte {offset:,}")
-    # Checked first, since a read claims all the memory that it asks for, and a far seek fails.
+    # A read claims all the memory that it asks for, and a far seek fails.
+    if count <= _USUAL_BLOB_LIMIT and offset < _FURTHEST_SEEK:
+        file.seek(offset)
+        if len(data := file.read(count)) == count:
+            return data
     if offset + count > (size := file.seek(0, 2)):
         raise FormatError(
             f"the file is cut short: it has {size:,} bytes of {offset + count:,} or more"

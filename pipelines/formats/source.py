@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
+from pipelines.errors import FormatError
 from pipelines.progress import Progress, silent
 from pipelines.world.boxes import Box, Place, column_box
 from pipelines.world.contents import Contents
@@ -17,7 +18,12 @@ class Loader(abc.ABC):
 
     @abc.abstractmethod
     def load(self, box: Box, progress: Progress = silent) -> None:
-        """Raises `FormatError` at any damage."""
+        """Loads a box. Damage is a `FormatError`, unless the game or the user goes past it."""
+
+    def _skip(self, damage: FormatError, is_allowed: bool) -> None:
+        if not is_allowed:
+            raise type(damage)(f"{damage}; --skip-damaged (skip_damaged=True) leaves it out")
+        self.contents.add_warning(f"{damage}; it is left out")
 
     def load_around(self, inner: Box, outer: Box) -> None:
         """Loads what lies in `outer` beside `inner`."""
@@ -32,11 +38,13 @@ class Source(abc.ABC):
         folder: Where its files lie.
         region_side: The width of a region in cells. A region's files hold no other's cells.
         halo: How far beside a cell the blocks must be known for its light to be exact.
+        skips_damage: Whether loaders leave out what is damaged, with a warning.
     """
 
     folder: Path
     region_side: int
     halo: int
+    skips_damage = False
 
     @abc.abstractmethod
     def regions(self) -> list[Place]:

@@ -8,6 +8,9 @@ from typing import Any
 
 from pipelines.errors import FormatError, reading
 
+Tree = dict[str, Any]
+"""A parsed mapping. Nothing is known of its values until `field` has checked them."""
+
 _REQUIRED = object()
 _LARGEST = 3.5e38  # the games keep float32
 

@@ -116,6 +116,7 @@ class _WholeLoader(Loader):
             store=BlockStore(),
             blocks=list(described.blocks),
             unknown=dict(described.unknown),
+            warnings={},
         )
 
     def load(self, box: Box, progress: Progress = silent) -> None:

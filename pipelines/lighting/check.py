@@ -4,13 +4,33 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from jaxcore.light.types import FULL_LEVEL
 from pipelines.lighting.stored import StoredLight, Validity
 from pipelines.progress import Progress
 from pipelines.world.boxes import Cell, Key, section_box
+
+_KINDS = ("matching", "never_lit", "outdated", "differing", "differing_on_rim")
+
+
+class LightDifference(NamedTuple):
+    """A cell whose stored light is not its fresh light.
+
+    Attributes:
+        cell: Its x, y and z.
+        channel: `"block"` or `"sky"` in Minecraft; elsewhere a colour or `"sky"`.
+        stored: The level in the files, from 0 to 15.
+        fresh: The level that the blocks give.
+    """
+
+    cell: Cell
+    channel: str
+    stored: int
+    fresh: int
 
 
 @dataclasses.dataclass
@@ -24,7 +44,9 @@ class LightReport:
         outdated: Sections that the game has marked to be lit again.
         differing: Sections in which they disagree, with the number of such cells.
         differing_on_rim: The same for sections on the rim of the lit area. Beside unloaded space
-            the game may have known more blocks, and it takes a never lit neighbour for dark.
+            the game may have known more blocks, and it takes a neighbour for dark that was
+            never lit or, as in an End that is partly upgraded, has no sky yet.
+        differences: For each section of those two kinds, the cell that is furthest off.
     """
 
     side: int
@@ -33,11 +55,11 @@ class LightReport:
     outdated: list[Key] = dataclasses.field(default_factory=list)
     differing: dict[Key, int] = dataclasses.field(default_factory=dict)
     differing_on_rim: dict[Key, int] = dataclasses.field(default_factory=dict)
+    differences: dict[Key, LightDifference] = dataclasses.field(default_factory=dict)
 
     def counts(self) -> dict[str, int]:
         """Returns the number of sections of each kind."""
-        kinds = [field.name for field in dataclasses.fields(self) if field.name != "side"]
-        return {kind: len(getattr(self, kind)) for kind in kinds}
+        return {kind: len(getattr(self, kind)) for kind in _KINDS}
 
     def __repr__(self) -> str:
         return f"<LightReport {', '.join(f'{n} {kind}' for kind, n in self.counts().items())}>"
@@ -61,6 +83,8 @@ def compare_light(
         around = list(itertools.product((x - 1, x, x + 1), (y - 1, y, y + 1), (z - 1, z, z + 1)))
         if any(validities.get(other) is Validity.NEVER_LIT for other in around):
             return True
+        if stored._has_sky(key) and any(stored._has_sky(other) is False for other in around):
+            return True
         span = stored._span(x, z)
         # A box that cuts off the top lets the sky in all the way down.
         return not all(is_whole(other) for other in [*around, (x, span[-1], z)] if other[1] in span)
@@ -71,9 +95,26 @@ def compare_light(
             report.never_lit.append(key)
         elif validity is Validity.OUTDATED:
             report.outdated.append(key)
-        elif cells := int(np.count_nonzero((stored.light(*box) != light(*box)) & loaded(*box))):
-            (report.differing_on_rim if on_rim(key) else report.differing)[key] = cells
         else:
-            report.matching.append(key)
+            is_loaded = loaded(*box)
+            kept, fresh = (
+                stored.light(*box) * is_loaded,
+                stored._as_kept(key, light(*box)) * is_loaded,
+            )
+            if cells := int(np.count_nonzero(kept != fresh)):
+                (report.differing_on_rim if on_rim(key) else report.differing)[key] = cells
+                report.differences[key] = _largest_difference(stored, box.low, kept, fresh)
+            else:
+                report.matching.append(key)
         progress(done, len(validities))
     return report
+
+
+def _largest_difference(
+    stored: StoredLight, low: Cell, kept: NDArray[np.uint16], fresh: NDArray[np.uint16]
+) -> LightDifference:
+    names, shifts = zip(*stored._channels, strict=True)
+    old, new = ((light[..., None] >> np.array(shifts)) & FULL_LEVEL for light in (kept, fresh))
+    place = np.unravel_index(np.abs(old - new).argmax(), old.shape)
+    cell = tuple(np.add(low, place[:3]).tolist())
+    return LightDifference(cell, names[place[3]], int(old[place]), int(new[place]))

@@ -26,6 +26,7 @@ class StoredLight(abc.ABC):
     """
 
     side: int
+    _channels: tuple[tuple[str, int], ...] = (("red", 0), ("green", 4), ("blue", 8), ("sky", 12))
 
     def light(self, low: ArrayLike, high: ArrayLike) -> NDArray[np.uint16]:
         """Returns the stored light in a box, packed as by `World.light`; 0 where there is none."""
@@ -33,6 +34,14 @@ class StoredLight(abc.ABC):
 
     def _read(self, box: Box) -> NDArray[np.uint16]:
         return read_box(box, self._section, self.side)
+
+    def _has_sky(self, key: Key) -> bool | None:
+        """Returns whether the game keeps sky light in this section, or None if it was not read."""
+        return True
+
+    def _as_kept(self, key: Key, light: NDArray[np.uint16]) -> NDArray[np.uint16]:
+        """Returns what the game could keep of some light in this section."""
+        return light
 
     def _chunk_count(self) -> int:
         return len({(x, z) for (x, _, z), _ in self._validities()})

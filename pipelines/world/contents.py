@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import warnings
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from jaxcore import LightRules
 from jaxcore.sections import UNLOADED
-from pipelines.errors import DefinitionError, UnknownBlocksWarning
+from pipelines.errors import DamageWarning, DefinitionError, UnknownBlocksWarning
 from pipelines.lighting.stored import StoredLight
 from pipelines.world.block import Block
 from pipelines.world.boxes import EVERYWHERE, Box, Key
@@ -45,6 +45,11 @@ class Contents:
     light: LightRecord | None = None
     lacks: dict[str, str] = dataclasses.field(default_factory=dict)  # why a name is undefined
     listed_air: NDArray[np.int32] | None = None  # of a prefab, the only air that clears a cell
+    warnings: dict[str, None] = dataclasses.field(default_factory=dict)  # in order, each once
+
+    def add_warning(self, message: str) -> None:
+        """Notes damage that the reader went past, for `warn_of_damage`."""
+        self.warnings[message] = None
 
     def count_unknown(self, within: Box = EVERYWHERE) -> collections.Counter[str]:
         """Returns the number of cells of each name that has no definition."""
@@ -68,13 +73,18 @@ def describe_unknown(
     return f"no definition for {listed}{others}"
 
 
+def warn_of_damage(messages: Iterable[str], stacklevel: int) -> None:
+    for message in messages:
+        warnings.warn(message, DamageWarning, stacklevel=stacklevel + 1)
+
+
 def warn_of_unknown(
     counts: Mapping[str, int], stacklevel: int, lacks: Mapping[str, str] = {}
 ) -> None:
     if counts:
         # A name with a cause of its own is a fault to mend, so none of those is left out.
         listed = describe_unknown(counts, max(_MOST_NAMED, len(lacks)), lacks)
-        message = f"{listed}; an unknown block is a solid cube, and an unknown fluid gives no light"
+        message = f"{listed}; an unknown block is solid and dark, and an unknown fluid is dark"
         warnings.warn(message, UnknownBlocksWarning, stacklevel=stacklevel + 1)
 
 

@@ -14,7 +14,7 @@ from jaxcore import Grid, Hits, LightGrid, LightRules
 from jaxcore.rays.types import MarchOptions
 from jaxcore.sections import SIDE, UNLOADED
 from pipelines.errors import UnknownBlocksWarning
-from pipelines.formats.opening import BlockSources, read_world
+from pipelines.formats.opening import BlockSources, open_source, read_world
 from pipelines.formats.zarr.writer import writing_store
 from pipelines.lighting.calculations import is_built_in
 from pipelines.lighting.check import LightReport, compare_light
@@ -38,7 +38,7 @@ from pipelines.world.boxes import (
     read_box,
     read_columns,
 )
-from pipelines.world.contents import Contents, warn_of_unknown
+from pipelines.world.contents import Contents, warn_of_damage, warn_of_unknown
 from pipelines.world.pasting import clip
 from pipelines.world.state import WorldState
 from pipelines.world.store import MOST_SECTIONS_AT_ONCE, count_cut_sections
@@ -89,25 +89,30 @@ class World(MoverQueries, AimingQueries, SurveyQueries):
         *,
         box: tuple[ArrayLike, ArrayLike] | None = None,
         rules: str | LightRules | None = None,
+        skip_damaged: bool = False,
         progress: Progress = silent,
     ) -> "World":
         """Reads a saved world or a build. It changes no file.
 
         Args:
             path: A Hytale or Minecraft Java world, a folder of its regions or one region; a `.vox`,
-                `.schem`, `.litematic`, `.prefab.json` or `.lpf` file; a LegacyShell map; or what
-                `save` wrote.
+                `.schem`, `.schematic`, `.litematic`, `.nbt`, `.prefab.json` or `.lpf` file; a
+                LegacyShell map; or what `save` wrote.
             blocks: Block definitions: a JSON table, and for Hytale also an asset folder or
                 `Assets.zip`. For a map, a `.babylon` model file. In a list of these, later ones
                 override earlier ones.
             box: `(low, high)`, to load only these cells.
             rules: Light rules in place of the game's.
+            skip_damaged: Leaves out each chunk that cannot be read, and names it in a warning.
+                Minecraft's chunks that the game itself would discard are always left out so.
             progress: Is called with the number of chunks or shards read and their total.
 
         Raises:
             FormatError: If a file is damaged, or of a version that is not supported.
         """
-        contents = read_world(path, blocks, as_corners(box), progress)
+        source = open_source(path, blocks, skip_damaged)
+        contents = read_world(source, path, as_corners(box), progress)
+        warn_of_damage(contents.warnings, stacklevel=2)
         if rules is not None:
             contents.light = contents.light if as_rules(rules) == contents.rules else None
             contents.rules = as_rules(rules)
@@ -141,7 +146,7 @@ class World(MoverQueries, AimingQueries, SurveyQueries):
 
     @property
     def format(self) -> str:
-        """Its source: array, hytale, prefab, minecraft, schem, litematic, vox, shell or voxjax."""
+        """The kind of source that it came from, such as `"array"`, `"minecraft"` or `"schem"`."""
         return self._contents.format
 
     @property
@@ -208,7 +213,9 @@ class World(MoverQueries, AimingQueries, SurveyQueries):
         block_id = self._state.id_of(block)
         if block_id in self._contents.unknown:
             name = self._contents.unknown[block_id]
-            warnings.warn(f"no definition for {name}; it is a solid cube", UnknownBlocksWarning, 2)
+            warnings.warn(
+                f"no definition for {name}; it is solid and dark", UnknownBlocksWarning, 2
+            )
         return block_id
 
     def set_blocks(self, cells: ArrayLike, ids: ArrayLike) -> None:

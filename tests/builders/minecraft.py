@@ -8,7 +8,7 @@ import zlib
 
 import lz4.block
 import numpy as np
-from nbtlib import Byte, ByteArray, Compound, File, Int, List, LongArray, String
+from nbtlib import Byte, ByteArray, Compound, File, Int, List, LongArray, String, parse_nbt
 
 MODERN = 3955
 
@@ -58,8 +58,9 @@ def section(y, states=None, sky=None, block=None, version=MODERN):
     return tags
 
 
-def chunk(x, z, sections=(), version=MODERN, status="full", lit=True, lowest=-4):
+def chunk(x, z, sections=(), version=MODERN, status="full", lit=True, lowest=-4, **tags):
     level = Compound(xPos=Int(x), zPos=Int(z), Status=String(status), isLightOn=Byte(lit))
+    level.update(tags)
     if version < 2844:
         root = {"Level": Compound(level | {"Sections": List[Compound](sections)})}
     else:
@@ -67,6 +68,30 @@ def chunk(x, z, sections=(), version=MODERN, status="full", lit=True, lowest=-4)
     buffer = io.BytesIO()
     File(root | {"DataVersion": Int(version)}).write(buffer)
     return buffer.getvalue()
+
+
+def retrogen(target):
+    return {"below_zero_retrogen": Compound(target_status=String(target))}
+
+
+def numbered_chunk(x, z, codes):
+    """A chunk of 1.12. `codes` is [x, y, z, 2]: each cell's block number and its data."""
+    sections = []
+    for y, cube in enumerate(np.split(codes, codes.shape[1] // 16, axis=1)):
+        numbers = cube[..., 0].transpose(1, 2, 0).ravel().astype(np.uint8)
+        tags = Compound(Y=Byte(y), Blocks=ByteArray(numbers.view(np.int8)))
+        tags.update(Data=nibbles(cube[..., 1]), Add=nibbles(cube[..., 0] >> 8))
+        sections.append(tags)
+    level = Compound(xPos=Int(x), zPos=Int(z), Sections=List[Compound](sections))
+    buffer = io.BytesIO()
+    File({"Level": level, "DataVersion": Int(1343)}).write(buffer)
+    return buffer.getvalue()
+
+
+def write_dat(path, text):
+    """Writes `level.dat` or a file like it, from the text form of NBT."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    File(parse_nbt(text)).save(path, gzipped=True)
 
 
 def lz4_blocks(data):

@@ -61,6 +61,18 @@ def write_minecraft_world(folder):
     return folder
 
 
+def write_two_dimensions(folder):
+    """An overworld that is 128 blocks high, and an End of 26.1, each of nine unlit chunks."""
+    island = np.full((16, 16, 16), "air", "U20")
+    island[2:, 3, 2:], island[15, 1, 8] = "stone", "torch"
+    for name, count in (("region", 8), ("DIM1/region", 16)):
+        sections = [minecraft.section(y, island if y == 2 else "air") for y in range(count)]
+        places = itertools.product(range(3), repeat=2)
+        chunks = {at: minecraft.chunk(*at, sections, 4790, lit=False, lowest=0) for at in places}
+        minecraft.write_region(folder / name, chunks)
+    return folder
+
+
 def hytale_cells():
     """Ids into `BLOCKS`, from `HYTALE_LOW` on. The chunk (1, 1) is not stored."""
     cells = np.zeros((128, 320, 128), int)

@@ -4,7 +4,7 @@ import gzip
 import io
 
 import numpy as np
-from nbtlib import ByteArray, Compound, File, Int, List, LongArray, Short
+from nbtlib import ByteArray, Compound, File, Int, List, LongArray, Short, String
 
 from tests.builders.minecraft import MODERN, palette_entry
 
@@ -69,6 +69,32 @@ def region(states, low=(0, 0, 0), backward=(False, False, False)):
 def litematic(*regions):
     named = Compound({f"part {number}": each for number, each in enumerate(regions)})
     return {"Version": Int(6), "MinecraftDataVersion": Int(MODERN), "Regions": named}
+
+
+def mcedit(numbers, data):
+    flat_numbers, flat_data = (np.transpose(each, (1, 2, 0)).ravel() for each in (numbers, data))
+    high = np.append(flat_numbers >> 8, [0] * (len(flat_numbers) % 2)).astype(int)
+    arrays = {"Blocks": flat_numbers, "Data": flat_data, "AddBlocks": high[0::2] | high[1::2] << 4}
+    tags = {key: ByteArray(each.astype(np.uint8).view(np.int8)) for key, each in arrays.items()}
+    return sponge_size(np.shape(numbers)) | tags | {"Materials": String("Alpha")}
+
+
+def structure(states, variants=1):
+    """Cells named "void" are not listed."""
+    names, _ = numbered(np.where(states == "void", "air", states))
+    blocks = [
+        Compound(state=Int(names.index(name)), pos=List[Int](cell))
+        for cell, name in reversed(list(np.ndenumerate(states)))
+        if name != "void"
+    ]
+    palette = List[Compound](map(palette_entry, names))
+    others = [List[Compound]([palette_entry("dirt")] * len(names))] * (variants - 1)
+    root = {"palettes": List([palette, *others])} if others else {"palette": palette}
+    return root | {
+        "size": List[Int](np.shape(states)),
+        "blocks": List[Compound](blocks),
+        "DataVersion": Int(MODERN),
+    }
 
 
 def nbt(root):

@@ -4,12 +4,12 @@ import contextlib
 import dataclasses
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pipelines.errors import FormatError, reading
-from pipelines.formats.block_table import parse_opacity, read_block_table
+from pipelines.formats.block_table import Row, parse_opacity, read_block_table
 from pipelines.formats.hytale.hitboxes import read_hitbox
 from pipelines.formats.hytale.packs import Asset, find_assets
 from pipelines.formats.trees import field, strings
@@ -56,8 +56,9 @@ class Definitions:
         for source in sources:
             if source.is_file() and source.suffix.lower() == ".json":
                 table = read_block_table(source)
-                self._blocks |= {name.lower(): block for name, block in table.blocks.items()}
-                self._fluids |= {name.lower(): block for name, block in table.fluids.items()}
+                with reading(source):
+                    self._blocks |= _blocks_of(table.blocks, self.block)
+                    self._fluids |= _blocks_of(table.fluids, self.fluid)
             else:
                 self._add_pack(find_assets(source, _KINDS, "block assets"))
 
@@ -179,3 +180,14 @@ def _parse_colour(text: str) -> Triple:
         digits if len(digits) == 6 else re.sub(r"(.)", r"\1\1", digits)
     )
     return red, green, blue
+
+
+def _blocks_of(rows: dict[str, Row], known: Callable[[str], Block | None]) -> dict[str, Block]:
+    """Returns a table's blocks by their lower-case names. `known` gives earlier sources'."""
+    blocks: dict[str, Block] = {}
+    for name, row in rows.items():
+        model = row.block if row.like is None else blocks.get(row.like.lower()) or known(row.like)
+        if model is None:
+            raise FormatError(f"{name}: it is like {row.like}, which nothing before it defines")
+        blocks[name.lower()] = dataclasses.replace(row.applied_to(model), name=name)
+    return blocks

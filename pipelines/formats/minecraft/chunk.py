@@ -1,55 +1,89 @@
-"""Decodes a Minecraft chunk of any version from 1.13 on."""
+"""Decodes a Minecraft chunk of any version."""
 
+import enum
 import functools
 import itertools
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxcore.sections import COORDINATE_LIMIT
 from pipelines.errors import FormatError, placed
+from pipelines.formats.binary import split_nibbles, to_xyz
+from pipelines.formats.minecraft import versions
+from pipelines.formats.minecraft.dimensions import (
+    CLASSIC_SECTIONS,
+    DEEP_SECTIONS,
+    SIDE,
+    Dimension,
+)
 from pipelines.formats.minecraft.nbt import Tag, named, read_tags, read_tree
+from pipelines.formats.minecraft.numbered import block_codes
 from pipelines.formats.minecraft.outline import COMPOUND
 from pipelines.formats.minecraft.states import State, make_state
 from pipelines.formats.trees import field
-from pipelines.lighting.stored import Validity
-from pipelines.world.boxes import Box, box_at
+from pipelines.world.block import AIR_NAMES
+from pipelines.world.boxes import Box, Place
 
-SIDE = 16
 CELLS = SIDE**3
 
 LIGHT_FLAG, SKY_LIGHT, BLOCK_LIGHT = "isLightOn", "SkyLight", "BlockLight"
-STARLIGHT_VERSION = "starlight.light_version"
-STARLIGHT_STATES = ("starlight.skylight_state", "starlight.blocklight_state")
+PAPER_VERSION = "starlight.light_version"
+PAPER_SKY_STATE, PAPER_BLOCK_STATE = "starlight.skylight_state", "starlight.blocklight_state"
 
 _WANTED = (
     *("Y", "block_states", "palette", "data", "Palette", "BlockStates", SKY_LIGHT, BLOCK_LIGHT),
     *("DataVersion", "Level", "Status", "xPos", "yPos", "zPos", "sections", "Sections"),
-    *(LIGHT_FLAG, STARLIGHT_VERSION, *STARLIGHT_STATES),
+    *(LIGHT_FLAG, PAPER_VERSION, PAPER_SKY_STATE, PAPER_BLOCK_STATE),
+    *("below_zero_retrogen", "target_status", "Blocks", "Data", "Add", "TerrainPopulated"),
 )
 _FINISHED = {"full", "fullchunk", "postprocessed"}
-_FARTHEST_CHUNK = COORDINATE_LIMIT // SIDE - 1
-
-# Values of `DataVersion` from which on something holds.
-_HAS_PALETTES, _HAS_MODERN_LIGHT, _PADS_WORDS, _HAS_NO_LEVEL = 1519, 1901, 2529, 2844
+_FINISHED_ABOVE_ZERO = {"heightmaps", "spawn"}
 
 
-class Blocks(NamedTuple):
+class Stage(enum.Enum):
+    """How far the game has come with a chunk whose blocks can be read."""
+
+    FINISHED = enum.auto()
+    UNPOPULATED = enum.auto()  # from before 1.13, and still without trees and ores
+    AWAITING_DEPTH = enum.auto()  # upgraded to 1.18 or later, and still empty below y = 0
+
+
+class Engine(enum.Enum):
+    """The servers whose light a chunk can hold."""
+
+    VANILLA = enum.auto()
+    PAPER = enum.auto()
+
+
+class NamedBlocks(NamedTuple):
+    """A section's blocks, from 1.13 on."""
+
     palette: list[State]
-    words: NDArray[Any] | None  # None if all cells hold the first entry
+    words: NDArray[np.uint64] | None  # None if all cells hold the first entry
 
 
 class Chunk(NamedTuple):
+    """A chunk's blocks, and where its tags lie.
+
+    Attributes:
+        span: The y of the sections within the world's height.
+        blocks: By section; an absent one is air. Before 1.13 they are arrays of `block_codes`.
+        lit_by: The server that takes its stored light as final, if one does.
+        level: The compound that holds the list of sections.
+        sections: The compounds in that list, each with its y.
+    """
+
     x: int
     z: int
-    span: range  # of the sections within the world's height
-    blocks: dict[int, Blocks]  # by section; an absent one is air
-    pads_words: bool
-    validity: Validity  # of its stored light
-    level: Tag  # the compound with its sections
-    sections_name: str
-    sections: list[tuple[int, Tag]]  # with their y
+    version: int
+    stage: Stage
+    span: range
+    blocks: dict[int, NamedBlocks] | dict[int, NDArray[np.uint16]]
+    lit_by: Engine | None
+    level: Tag
+    sections: list[tuple[int, Tag]]
 
     @property
     def data(self) -> bytes:
@@ -57,92 +91,144 @@ class Chunk(NamedTuple):
 
     @property
     def box(self) -> Box:
-        low = (self.x * SIDE, self.span.start * SIDE, self.z * SIDE)
-        return box_at(low, (SIDE, len(self.span) * SIDE, SIDE))
+        x, z, span = self.x * SIDE, self.z * SIDE, self.span
+        return Box((x, span.start * SIDE, z), (x + SIDE, span.stop * SIDE, z + SIDE))
+
+    @property
+    def stores_sky(self) -> bool:
+        return any(SKY_LIGHT in section.children for _, section in self.sections)
+
+    @property
+    def names_a_block(self) -> bool:
+        """Whether a palette has anything but air."""
+        palettes = (each.palette for each in self.blocks.values() if isinstance(each, NamedBlocks))
+        return any(state.name not in AIR_NAMES for palette in palettes for state in palette)
 
 
-def decode_chunk(data: bytes) -> Chunk | None:
-    """Returns None for a chunk that the game has not finished generating."""
+def sections_name(version: int) -> str:
+    return "sections" if version >= versions.NO_LEVEL else "Sections"
+
+
+def decode_chunk(data: bytes, dimension: Dimension) -> Chunk | None:
+    """Decodes a chunk's NBT. Returns None if the game has not generated its terrain yet."""
     if data[:1] != bytes([COMPOUND]):
         raise FormatError("its NBT does not start with a compound")
     root = read_tags(data, _WANTED, undecoded=("palette", "Palette"))
     version = root.field("DataVersion", int, 0)
-    if version < _HAS_PALETTES:
-        raise FormatError(f"DataVersion {version} is older than 1.13, which is not supported")
-    level = root if version >= _HAS_NO_LEVEL else root.find("Level", dict)
+    level = root if version >= versions.NO_LEVEL else root.find("Level", dict)
     if level is None:
         raise FormatError("Level is missing")
-    if level.field("Status", str, "full").removeprefix("minecraft:") not in _FINISHED:
+    stage = _stage(level, version)
+    if stage is None:
         return None
-    x, z = level.field("xPos", int), level.field("zPos", int)
-    if max(abs(x), abs(z)) > _FARTHEST_CHUNK:
-        raise FormatError(f"it claims the position ({x}, {z}), more than a billion blocks from 0")
+    listed = level.find(sections_name(version), list)
+    sections = [(_section_number(tag, "Y"), tag) for tag in (listed.items if listed else ())]
+    blocks = _decode_sections(sections, version)
+    span = _span(level, blocks.keys(), dimension.sections_at(version))
+    if stage is Stage.AWAITING_DEPTH and span.start < 0 < span.stop:
+        span = range(span.stop)
+    lit_by = _lit_by(level, version) if stage is Stage.FINISHED else None
+    return Chunk(*_position(level), version, stage, span, blocks, lit_by, level, sections)
 
-    name = "sections" if level is root else "Sections"
-    listed = level.find(name, list)
-    sections = [(_section_number(tag, "Y"), tag) for tag in (listed.children if listed else ())]
-    blocks = {}
-    for y, section in sections:
-        try:
-            if found := _decode_blocks(section, version):
-                blocks[y] = found
-        except FormatError as error:
-            raise placed(f"section {y}", error) from None
-    return Chunk(
-        x,
-        z,
-        _span(level, blocks),
-        blocks,
-        version >= _PADS_WORDS,
-        _validity(level, version),
-        level,
-        name,
-        sections,
-    )
+
+def _stage(level: Tag, version: int) -> Stage | None:
+    if version < versions.STATUS and "Status" not in level.children:
+        return Stage.FINISHED if level.field("TerrainPopulated", int, 1) else Stage.UNPOPULATED
+    if level.field("Status", str).removeprefix("minecraft:") in _FINISHED:
+        return Stage.FINISHED
+    upgrade = level.find("below_zero_retrogen", dict)
+    target = upgrade.field("target_status", str, "") if upgrade else ""
+    is_whole = target.removeprefix("minecraft:") in _FINISHED_ABOVE_ZERO
+    return Stage.AWAITING_DEPTH if is_whole else None
+
+
+def _position(level: Tag) -> Place:
+    return level.field("xPos", int), level.field("zPos", int)
 
 
 def _section_number(tag: Tag, name: str) -> int:
-    number: int = tag.field(name, int)
+    number = tag.field(name, int)
     if not -128 <= number < 128:
         raise FormatError(f"{name} is {number}, beyond the height of any world")
     return number
 
 
-def _validity(level: Tag, version: int) -> Validity:
-    if version < _HAS_MODERN_LIGHT:  # the game relights these when it upgrades them
-        return Validity.OUTDATED
-    is_lit = level.field(LIGHT_FLAG, int, 0) or STARLIGHT_VERSION in level.children
-    return Validity.VALID if is_lit else Validity.NEVER_LIT
+def _lit_by(level: Tag, version: int) -> Engine | None:
+    flag = level.field(LIGHT_FLAG, int, None)
+    if flag is None or version < versions.MODERN_LIGHT:
+        return None
+    if flag:
+        return Engine.VANILLA
+    # An upgrade leaves the number of an older Paper behind.
+    is_papers = level.field(PAPER_VERSION, int, -1) == versions.paper_light_version(version)
+    return Engine.PAPER if is_papers else None
 
 
-def _span(level: Tag, blocks: dict[int, Blocks]) -> range:
-    """The height is not stored as such: it is the dimension's usual one, or what the data needs."""
-    lowest = _section_number(level, "yPos") if "yPos" in level.children else min([0, *blocks])
-    usual_end = {0: 16, -4: 20}.get(lowest, lowest + 1)
-    return range(min([lowest, *blocks]), max([usual_end - 1, *blocks]) + 1)
+def _span(level: Tag, listed: Collection[int], of_type: range | None) -> range:
+    """Returns the sections of the dimension's height, and any beyond it that hold blocks."""
+    known = _span_by_listing(level, listed) if of_type is None else of_type
+    return range(min([known.start, *listed]), max([known.stop - 1, *listed]) + 1)
 
 
-def _decode_blocks(section: Tag, version: int) -> Blocks | None:
-    if version >= _HAS_NO_LEVEL:
+def _span_by_listing(level: Tag, listed: Collection[int]) -> range:
+    """From 1.18 the game lists every section. Older games and other tools leave out empty ones."""
+    has_floor = "yPos" in level.children
+    lowest = _section_number(level, "yPos") if has_floor else min([0, *listed])
+    unbroken = range(lowest, lowest + len(listed))
+    if has_floor and len(listed) > 1 and all(y in unbroken for y in listed):
+        return unbroken
+    usual = {span.start: span for span in (CLASSIC_SECTIONS, DEEP_SECTIONS)}
+    return usual.get(lowest, range(lowest, lowest + 1))
+
+
+def _decode_sections(
+    sections: list[tuple[int, Tag]], version: int
+) -> dict[int, NamedBlocks] | dict[int, NDArray[np.uint16]]:
+    named_blocks, codes = {}, {}
+    for y, section in sections:
+        try:
+            if version < versions.PALETTES:
+                if "Blocks" in section.children:
+                    codes[y] = _decode_numbered(section)
+            elif found := _decode_named(section, version):
+                named_blocks[y] = found
+        except FormatError as error:
+            raise placed(f"section {y}", error) from None
+    return codes or named_blocks
+
+
+def _decode_numbered(section: Tag) -> NDArray[np.uint16]:
+    def nibbles(name: str) -> NDArray[np.uint8]:
+        return split_nibbles(section.byte_array(name, CELLS // 2), high_first=False)
+
+    high_bits = nibbles("Add") if "Add" in section.children else None
+    return to_xyz(
+        block_codes(section.byte_array("Blocks", CELLS), nibbles("Data"), high_bits), SIDE
+    )
+
+
+def _decode_named(section: Tag, version: int) -> NamedBlocks | None:
+    if version >= versions.NO_LEVEL:
         holder, palette_name, data_name = section.find("block_states", dict), "palette", "data"
     else:
         holder, palette_name, data_name = section, "Palette", "BlockStates"
     entries = holder.find(palette_name, list) if holder else None
-    if not (holder and entries and entries.children):
+    if not (holder and entries and entries.undecoded_items):
         return None
-    palette = list(map(_decode_state, itertools.repeat(entries.item_kind), entries.children))
-    entries.children = []  # the chunk is kept until its light is written
-    return Blocks(palette, holder.field(data_name, np.ndarray) if len(palette) > 1 else None)
+    palette = decode_palette(entries)
+    entries.undecoded_items = []  # the chunk is kept until its light is written
+    return NamedBlocks(palette, holder.field(data_name, np.ndarray) if len(palette) > 1 else None)
+
+
+def decode_palette(entries: Tag) -> list[State]:
+    """Returns the states in a list that was read as `undecoded`."""
+    return list(map(_decode_state, itertools.repeat(entries.item_kind), entries.undecoded_items))
 
 
 @functools.lru_cache(maxsize=1 << 15)
 def _decode_state(kind: int, value: bytes) -> State:
     """A world spells the same few states again and again, so each spelling is decoded once."""
-    return state_of(read_tree(named(kind, "", value)))
-
-
-def state_of(entry: Any) -> State:
-    """Takes an entry of a palette."""
+    entry = read_tree(named(kind, "", value))
     if isinstance(entry, dict) and "" in entry:  # how a list holds a bare name among compounds
         entry = entry[""]
     if isinstance(entry, str):

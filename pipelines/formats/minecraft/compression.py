@@ -1,11 +1,14 @@
 """The four ways in which Minecraft compresses a chunk."""
 
+import functools
+import importlib
 import struct
+from types import ModuleType
 
-from pipelines.errors import FormatError
+from pipelines.errors import FormatError, UnsupportedError
 from pipelines.formats.binary import INFLATED_LIMIT, Cursor, check_inflated_size
 
-GZIP, _ZLIB, _NONE, _LZ4 = 1, 2, 3, 4
+GZIP, _ZLIB, _NONE, _LZ4, _CUSTOM = 1, 2, 3, 4, 127
 _WINDOW_BITS = {GZIP: 31, _ZLIB: 15}
 _LEVEL = 6  # the game's
 
@@ -18,19 +21,19 @@ _CHECKSUM_SEED, _CHECKSUM_MASK = 0x9747B28C, 0x0FFFFFFF
 
 
 def decompress(stored: bytes, compression: int, limit: int = INFLATED_LIMIT) -> bytes:
-    from zlib_ng import zlib_ng
-
     if compression == _NONE:
         check_inflated_size(len(stored), limit)
         return stored
     if compression == _LZ4:
         return _decompress_lz4(Cursor(stored), limit)
+    if compression == _CUSTOM:
+        raise UnsupportedError(f"compression type {compression} is not supported: it is a mod's")
     if compression not in _WINDOW_BITS:
-        raise FormatError(f"compression type {compression} is not supported")
-    inflater = zlib_ng.decompressobj(_WINDOW_BITS[compression])
+        raise FormatError(f"its compression type {compression} does not exist")
+    inflater = _zlib().decompressobj(_WINDOW_BITS[compression])
     try:
         data = inflater.decompress(stored, limit + 1)
-    except zlib_ng.error as error:
+    except _zlib().error as error:
         raise FormatError(f"its compressed data is corrupt: {error}") from error
     check_inflated_size(len(data), limit)
     if not inflater.eof:
@@ -39,15 +42,19 @@ def decompress(stored: bytes, compression: int, limit: int = INFLATED_LIMIT) -> 
 
 
 def compress(data: bytes, compression: int) -> bytes:
-    from zlib_ng import zlib_ng
-
     if compression == _NONE:
         return data
     if compression == _LZ4:
         size = 1 << _BLOCK_BITS
         blocks = [data[start : start + size] for start in range(0, len(data), size)]
         return b"".join(map(_compress_lz4_block, [*blocks, b""]))
-    return zlib_ng.compress(data, _LEVEL, _WINDOW_BITS[compression])
+    return _zlib().compress(data, _LEVEL, _WINDOW_BITS[compression])
+
+
+@functools.cache
+def _zlib() -> ModuleType:
+    """Imports zlib-ng on first use, so that the kernels run on a machine without it."""
+    return importlib.import_module("zlib_ng.zlib_ng")
 
 
 def _decompress_lz4(stored: Cursor, limit: int) -> bytes:

@@ -2,46 +2,73 @@
 
 import dataclasses
 import functools
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from pipelines.errors import FormatError
-from pipelines.formats.block_table import read_block_table
+from pipelines.errors import DamageWarning, FormatError
+from pipelines.formats.block_table import Row, read_block_table
 from pipelines.formats.minecraft import states
 from pipelines.formats.minecraft.states import State
 from pipelines.world.block import Block
 
 
+class _Override(NamedTuple):
+    pattern: State
+    like: State | None
+    row: Row
+
+
 def definer(sources: Sequence[Path]) -> Callable[[State], tuple[Block, str | None]]:
+    """Returns a function like `states.define`, which follows these tables first."""
     return functools.cache(functools.partial(_define, _read_overrides(sources)))
 
 
-def _read_overrides(sources: Sequence[Path]) -> dict[str, list[tuple[State, Block]]]:
+def _read_overrides(sources: Sequence[Path]) -> dict[str, list[_Override]]:
     """Returns the rows of users' tables by block name, in order."""
-    overrides: dict[str, list[tuple[State, Block]]] = {}
+    overrides: dict[str, list[_Override]] = {}
     for source in sources:
         if source.suffix.lower() != ".json":
             raise FormatError(f"{source}: a Minecraft world takes its blocks from a .json table")
         for text, row in read_block_table(source).blocks.items():
             try:
-                pattern = states.parse_state(text)
+                override = _Override(states.parse_state(text), _known_state(row.like), row)
             except ValueError as error:
-                raise FormatError(f"{source}: {error}") from error
-            overrides.setdefault(pattern.name, []).append((pattern, row))
+                raise FormatError(f"{source}: {text}: {error}") from error
+            overrides.setdefault(override.pattern.name, []).append(override)
     return overrides
 
 
-def _define(
-    overrides: dict[str, list[tuple[State, Block]]], state: State
-) -> tuple[Block, str | None]:
-    try:
-        block, unknown = states.define(state)
-    except ValueError as error:
-        raise FormatError(str(error)) from error
-    for pattern, row in overrides.get(state.name, []):
+def _known_state(text: str | None) -> State | None:
+    if text is None:
+        return None
+    state = states.parse_state(text)
+    if states.define(state)[1] is not None:
+        raise ValueError(f"it is like {text}, which is not one of the game's blocks")
+    return state
+
+
+def _define(overrides: dict[str, list[_Override]], state: State) -> tuple[Block, str | None]:
+    block, unknown = _define_leniently(state)
+    for pattern, like, row in overrides.get(state.name, []):
         if set(pattern.properties) <= set(state.properties):
-            block = dataclasses.replace(
-                block, opacity=row.opacity, light=row.light, colour=row.colour
-            )
+            if like:
+                block = states.define_like(state, like)
+                block = row.applied_to(block)
+            else:
+                own = row.block
+                block = dataclasses.replace(
+                    block, opacity=own.opacity, light=own.light, colour=own.colour
+                )
             unknown = None
     return block, unknown
+
+
+def _define_leniently(state: State) -> tuple[Block, str | None]:
+    """The game gives a property its default if a file has a value that it does not know."""
+    try:
+        return states.define(state)
+    except ValueError as error:
+        warnings.warn(f"{error}; it gets the default, as in the game", DamageWarning, stacklevel=2)
+        return states.define(states.without_invalid_values(state))

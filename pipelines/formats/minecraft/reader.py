@@ -1,121 +1,242 @@
 """Reads Minecraft regions into a world's contents."""
 
 import dataclasses
-import os
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore import Sky
-from pipelines.errors import FormatError, placed
-from pipelines.formats.games import GameLoader, GameSource
-from pipelines.formats.minecraft import states
-from pipelines.formats.minecraft.chunk import SIDE, Chunk, decode_chunk
+from jaxcore.sections import SECTION_SHAPE
+from pipelines.errors import FormatError, UnsupportedError, placed
+from pipelines.formats.games import GameLoader, GameSource, Reading, read_chunks
+from pipelines.formats.minecraft import states, versions
+from pipelines.formats.minecraft.chunk import SIDE, Chunk, NamedBlocks, decode_chunk
 from pipelines.formats.minecraft.definitions import definer
+from pipelines.formats.minecraft.dimensions import DEEP_SECTIONS, SkyIn, read_dimension
 from pipelines.formats.minecraft.indices import unpack_ids
 from pipelines.formats.minecraft.light import MinecraftLight
+from pipelines.formats.minecraft.numbered import ids_of_codes
 from pipelines.formats.minecraft.region import MinecraftRegion
 from pipelines.formats.minecraft.states import State
 from pipelines.formats.per_process import PerProcess
 from pipelines.formats.regions import Slot
 from pipelines.lighting.rules import MINECRAFT_RULES
-from pipelines.world.boxes import Box, Place, section_box
+from pipelines.world.boxes import Box, Place, Section, box_at
 from pipelines.world.contents import Contents, StateTable
 from pipelines.world.store import BlockStore
 
-_DIMENSIONS_WITHOUT_SKY = {"DIM-1", "DIM1", "the_nether", "the_end"}
-_TALLEST_USUAL_HEIGHT = (-64, 320)
+_RULES_WITHOUT_SKY = dataclasses.replace(MINECRAFT_RULES, sky=Sky.NONE)
+_CUBE = (SIDE,) * 3
+
+# How hard a dimension without a type is searched for lit chunks that show whether it has sky.
+_SAMPLED_FILES, _SAMPLED_CHUNKS_A_FILE, _ENOUGH_WITNESSES = 4, 32, 8
 
 
 class MinecraftSource(GameSource):
+    """One dimension's regions.
+
+    Attributes:
+        forced_sky: The user's word on whether there is sky light, which overrides all else.
+    """
+
     region_type = MinecraftRegion
 
     def __init__(self, paths: Sequence[Path], definitions: Sequence[Path]) -> None:
         super().__init__(paths)
         self.define = PerProcess(definer, tuple(definitions))
-        # A dimension may be a link to a folder of another name, or be reached by a link.
-        dimensions = (
-            Path(os.path.normpath(self.folder.absolute())).parent,
-            paths[0].resolve().parent.parent,
-        )
-        self.has_sky = all(map(_has_sky, dimensions))
+        self.forced_sky: bool | None = None
+        self.dimension = read_dimension(paths[0])
+        self.sky = self._sky_by_chunks() if self.dimension.sky is None else self.dimension.sky
 
     def decode(self, slot: Slot, data: bytes) -> Chunk | None:
-        return _decode(slot, data)
+        chunk = decode_chunk(data, self.dimension)
+        if chunk and (chunk.x, chunk.z) != slot.place:
+            return chunk._replace(x=slot.x, z=slot.z)  # the game goes by the slot too
+        return chunk
 
-    def loader(self, with_light: bool) -> GameLoader:
-        return _MinecraftLoader(self, MinecraftLight(self.has_sky) if with_light else None)
+    def loader(self, with_light: bool) -> "MinecraftLoader":
+        return MinecraftLoader(self, MinecraftLight() if with_light else None)
+
+    def game_passes_over(self, reading: Reading) -> bool:
+        """The game generates a chunk anew if its slot or its data is bad."""
+        return reading.slot is not None and not isinstance(reading.damage, UnsupportedError)
+
+    def has_sky(self, chunk: Chunk | None) -> bool:
+        """Returns whether a chunk has sky light, or with None whether a new chunk would."""
+        if self.forced_sky is not None:
+            return self.forced_sky
+        if chunk is None:
+            return self.dimension.game_version >= self.sky
+        return chunk.version >= self.sky or chunk.stores_sky
 
     def read_region(self, region: Place, within: Box) -> Contents:
         """The light that the game left out depends on the chunks around, so they are read too."""
-        contents, box = super().read_region(region, within), self.region_box(region)
-        around = _MinecraftLoader(self, contents.stored)
-        around.load_around(box, box.widened(SIDE).overlap(within))
-        return contents
+        loader, box = self.loader(with_light=True), self.region_box(region)
+        loader.load(box.overlap(within))
+        MinecraftLoader(self, loader.stored).load_around(box, box.widened(SIDE).overlap(within))
+        return loader.contents
 
     def possible_heights(self, bounds: Box) -> tuple[int, int]:
         """The game makes a chunk from before 1.18 taller only when a player comes near it."""
-        bottom, top = _TALLEST_USUAL_HEIGHT
-        return min(bottom, bounds.low[1]), max(top, bounds.high[1])
+        tallest = self.dimension.sections or DEEP_SECTIONS
+        return min(tallest.start * SIDE, bounds.low[1]), max(tallest.stop * SIDE, bounds.high[1])
+
+    def _sky_by_chunks(self) -> SkyIn:
+        """There is sky unless lit chunks with blocks store none."""
+        without_sky: set[bool] = set()  # of the End's two eras, and whether each is the recent one
+        has_recent_sky = False
+        for chunk in itertools.islice(self._sample_lit_chunks(), _ENOUGH_WITNESSES):
+            is_recent = chunk.version >= SkyIn.RECENT
+            if not chunk.stores_sky:
+                without_sky.add(is_recent)
+            elif is_recent:
+                has_recent_sky = True
+            else:
+                return SkyIn.ALL
+        if True in without_sky and not has_recent_sky:
+            return SkyIn.NONE
+        return SkyIn.RECENT if False in without_sky else SkyIn.ALL
+
+    def _sample_lit_chunks(self) -> Iterator[Chunk]:
+        fullest = sorted(self.files, key=lambda region: -region.path.stat().st_size)
+        for region in fullest[:_SAMPLED_FILES]:
+            for reading in read_chunks([region], region.box, self.decode, _SAMPLED_CHUNKS_A_FILE):
+                chunk = reading.chunk
+                if chunk and (chunk.stores_sky or (chunk.lit_by and chunk.names_a_block)):
+                    yield chunk
 
 
-class _MinecraftLoader(GameLoader):
-    def __init__(self, source: MinecraftSource, stored: Any) -> None:
+class MinecraftLoader(GameLoader):
+    """Gathers chunks, four of which make one column of our sections.
+
+    Attributes:
+        filled: For each chunk that was read, the y of its sections that hold a block.
+    """
+
+    def __init__(self, source: MinecraftSource, stored: MinecraftLight | None) -> None:
         super().__init__(source)
         air, _ = states.define(states.parse_state("air"))
+        self.stored, self._minecraft = stored, source
+        self.filled: dict[Place, frozenset[int]] = {}
         self._table = table = StateTable(air, source.define.value)
-        self._stored = stored
-        rules = dataclasses.replace(
-            MINECRAFT_RULES, sky=MINECRAFT_RULES.sky if source.has_sky else Sky.NONE
-        )
+        self._waiting: dict[Place, tuple[range, dict[int, Section]]] = {}
+        rules = MINECRAFT_RULES if source.has_sky(None) else _RULES_WITHOUT_SKY
         self.contents = Contents(
-            BlockStore(), table.blocks, rules, "minecraft", "seamless", self._stored, table.unknown
+            BlockStore(), table.blocks, rules, "minecraft", "seamless", stored, table.unknown
         )
+
+    def load_chunks(self, box: Box) -> Iterator[Reading]:
+        yield from super().load_chunks(box)
+        self._write_waiting(box)
 
     def _load_chunk(self, slot: Slot, data: bytes, box: Box) -> Chunk | None:
-        chunk = _decode(slot, data)
+        chunk = decode_chunk(data, self._minecraft.dimension)
         if chunk is None:
             return None
-        ids = _ids_of(chunk, self._table)
-        if self._stored is not None:
-            filled = np.flatnonzero(ids.reshape(SIDE, len(chunk.span), -1).any(axis=(0, 2)))
-            self._stored._add_chunk(
-                chunk,
-                read=[y for y in chunk.span if section_box((chunk.x, y, chunk.z), SIDE).meets(box)],
-                filled={chunk.span[place] for place in filled.tolist()},
+        if (chunk.x, chunk.z) != slot.place:
+            self._note_misplaced(slot)
+            chunk = chunk._replace(x=slot.x, z=slot.z)
+        cubes = _filled_cubes(chunk, self._table)
+        filled, has_sky = frozenset(cubes), self._minecraft.has_sky(chunk)
+        if self.stored is not None:
+            wanted = box.in_units_of(SIDE)[1]
+            self.stored._add_chunk(chunk, has_sky, [y for y in chunk.span if y in wanted], filled)
+        if has_sky:
+            self.contents.rules = MINECRAFT_RULES
+        self.filled[slot.place] = filled
+        x, z = next(iter(self._waiting), slot.place)
+        if (x >> 1, z >> 1) != (slot.x >> 1, slot.z >> 1):
+            self._write_waiting(box)
+        self._waiting[slot.place] = chunk.span, cubes
+        chunk.blocks.clear()  # the chunk may be kept until its light is written
+        return chunk
+
+    def _note_misplaced(self, slot: Slot) -> None:
+        path = self._minecraft.file_at(slot.region).path
+        self.contents.add_warning(
+            f"{path}: it has chunks that name other positions, as a renamed region does; they "
+            "are placed by their slots, as in the game"
+        )
+
+    def _write_waiting(self, within: Box) -> None:
+        """Stores the waiting chunks, which share one column of sections."""
+        waiting, self._waiting = self._waiting, {}
+        spans = {span for span, _ in waiting.values()}
+        if len(waiting) == 4 and len(spans) == 1 and _is_aligned(span := spans.pop()):
+            (x, z), quarters = min(waiting), [waiting[place][1] for place in sorted(waiting)]
+            box = box_at(
+                (x * SIDE, span.start * SIDE, z * SIDE), (2 * SIDE, len(span) * SIDE, 2 * SIDE)
             )
-        self.contents.store.write(chunk.box.low, ids, box)
-        return chunk._replace(blocks={})
+            self.contents.store.write_column(box, _whole_sections(quarters, span), within)
+            return
+        for (x, z), (span, cubes) in waiting.items():
+            ids = np.zeros((SIDE, len(span), SIDE, SIDE), np.uint16)
+            for y, cube in cubes.items():
+                ids[:, y - span.start] = cube
+            low = (x * SIDE, span.start * SIDE, z * SIDE)
+            self.contents.store.write(low, ids.reshape(SIDE, -1, SIDE), within)
 
 
-def _has_sky(dimension: Path) -> bool:
-    """Only its folder's name tells. A save or a data pack's dimension may be called the same."""
-    in_data_pack = (
-        dimension.parent.parent.name == "dimensions" and dimension.parent.name != "minecraft"
-    )
-    is_save = (dimension / "level.dat").exists()
-    return dimension.name not in _DIMENSIONS_WITHOUT_SKY or is_save or in_data_pack
+def _is_aligned(span: range) -> bool:
+    return span.start % 2 == span.stop % 2 == 0
 
 
-def _decode(slot: Slot, data: bytes) -> Chunk | None:
-    chunk = decode_chunk(data)
-    if chunk and (chunk.x, chunk.z) != slot.place:
-        raise FormatError(f"its slot holds the chunk ({chunk.x}, {chunk.z}) instead")
-    return chunk
+def _whole_sections(quarters: list[dict[int, Section]], span: range) -> list[Section]:
+    """Joins the cubes of four chunks, by x and then z, into our sections, bottom first."""
+    sections: list[Section] = [0] * (len(span) // 2)
+    for bottom in {y & ~1 for cubes in quarters for y in cubes}:
+        eighths = [cubes.get(y, 0) for cubes in quarters for y in (bottom, bottom + 1)]
+        sections[(bottom - span.start) // 2] = _joined(eighths)
+    return sections
 
 
-def _ids_of(chunk: Chunk, table: StateTable[State]) -> NDArray[np.uint16]:
-    ids = np.zeros((SIDE, len(chunk.span), SIDE, SIDE), np.uint16)
-    for y, (palette, words) in chunk.blocks.items():
-        palette_ids = list(map(table.id_of, palette))
-        if words is not None:
+def _joined(eighths: list[Section]) -> Section:
+    """Takes a section's eighths by x, then z, then y."""
+    if all(isinstance(cube, int) for cube in eighths) and len(set(eighths)) == 1:
+        return eighths[0]
+    cells = np.empty((2, SIDE) * 3, np.uint16)
+    for (x, z, y), cube in zip(itertools.product((0, 1), repeat=3), eighths, strict=True):
+        cells[x, :, y, :, z] = cube
+    return cells.reshape(SECTION_SHAPE)
+
+
+def _filled_cubes(chunk: Chunk, table: StateTable[State]) -> dict[int, Section]:
+    """Returns the ids in each of a chunk's sections that holds a block."""
+    if chunk.version < versions.PALETTES:
+        cubes = _numbered_cubes(chunk, table)
+    else:
+        cubes = {}
+        for y, blocks in chunk.blocks.items():
+            assert isinstance(blocks, NamedBlocks)
             try:
-                unpack_ids(words, chunk.pads_words, palette_ids, ids[:, y - chunk.span.start])
+                cubes[y] = _named_cube(blocks, chunk.version, table)
             except FormatError as error:
                 raise placed(f"section {y}", error) from None
-        elif palette_ids[0]:
-            ids[:, y - chunk.span.start] = palette_ids[0]
-    return ids.reshape(SIDE, -1, SIDE)
+    return {y: cube for y, cube in cubes.items() if y in chunk.span and _has_blocks(cube)}
+
+
+def _has_blocks(cube: Section) -> bool:
+    return bool(cube if isinstance(cube, int) else cube.item(0) or cube.any())
+
+
+def _named_cube(blocks: NamedBlocks, version: int, table: StateTable[State]) -> Section:
+    ids = list(map(table.id_of, blocks.palette))
+    if blocks.words is None:
+        return ids[0]
+    cube = np.empty(_CUBE, np.uint16)
+    unpack_ids(blocks.words, version >= versions.PADDED_WORDS, ids, cube)
+    return cube
+
+
+def _numbered_cubes(chunk: Chunk, table: StateTable[State]) -> dict[int, Section]:
+    """The column is decoded whole, since a door may stand across two sections."""
+    if not chunk.blocks:
+        return {}
+    heights = range(min(chunk.blocks), max(chunk.blocks) + 1)
+    air: NDArray[np.uint16] = np.zeros(_CUBE, np.uint16)
+    codes = np.concatenate([np.asarray(chunk.blocks.get(y, air)) for y in heights], axis=1)
+    cubes = np.split(ids_of_codes(codes, table.id_of), len(heights), axis=1)
+    return dict(zip(heights, cubes, strict=True))

@@ -6,17 +6,19 @@ import struct
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
+
 from pipelines.errors import FormatError
 from pipelines.formats.binary import check_inflated_size
 from pipelines.formats.minecraft.chunk import SIDE, decode_chunk
 from pipelines.formats.minecraft.compression import compress, decompress
+from pipelines.formats.minecraft.dimensions import Dimension
 from pipelines.formats.regions import CHUNKS_ACROSS, Region, Slot, read_exactly
 from pipelines.world.boxes import Place
 
 _SECTOR = 4096
 _HEADER_SIZE = 2 * _SECTOR  # the index, then the timestamps
 _MOST_SECTORS = 255
-_INDEX = struct.Struct(f">{CHUNKS_ACROSS**2}I")
 _PREFIX = struct.Struct(">iB")  # the length from the next byte on, and the compression
 _EXTERNAL = 128
 
@@ -42,7 +44,9 @@ class MinecraftRegion(Region):
         return decompress(stored, compression & ~_EXTERNAL)
 
     def deflate(self, file: BinaryIO, slot: Slot, data: bytes) -> bytes:
-        return compress(data, _read_prefix(file, slot)[1] & ~_EXTERNAL)
+        _, compression = _read_prefix(file, slot)
+        stored = compress(data, compression & ~_EXTERNAL)
+        return _PREFIX.pack(1 + len(stored), compression) + stored
 
     def _unit(self, file: BinaryIO) -> int:
         return _SECTOR
@@ -57,28 +61,28 @@ class MinecraftRegion(Region):
             file, slot.offset, _PREFIX.size + (0 if compression & _EXTERNAL else length - 1)
         )
 
-    def _new_blob(
-        self, file: BinaryIO, slot: Slot, stored: bytes, files: dict[Path, bytes]
-    ) -> bytes:
+    def _new_blob(self, slot: Slot, blob: bytes, files: dict[Path, bytes]) -> bytes:
         """A chunk that has a file of its own keeps it, so the old region fits the new file too."""
-        _, compression = _read_prefix(file, slot)
-        if compression & _EXTERNAL or _PREFIX.size + len(stored) > _MOST_SECTORS * _SECTOR:
-            files[self._external_path(slot)] = stored
+        _, compression = _PREFIX.unpack_from(blob)
+        if compression & _EXTERNAL or len(blob) > _MOST_SECTORS * _SECTOR:
+            files[self._external_path(slot)] = blob[_PREFIX.size :]
             return _PREFIX.pack(1, compression | _EXTERNAL)
-        return _PREFIX.pack(1 + len(stored), compression) + stored
+        return blob
 
     def _read_offsets(self, file: BinaryIO) -> dict[int, int]:
         if not file.seek(0, 2):  # the game leaves such files about
             return {}
-        entries = _INDEX.unpack_from(read_exactly(file, 0, _HEADER_SIZE))
-        return {number: (entry >> 8) * _SECTOR for number, entry in enumerate(entries) if entry}
+        entries = np.frombuffer(read_exactly(file, 0, _HEADER_SIZE), ">u4", CHUNKS_ACROSS**2)
+        used = np.flatnonzero(entries)
+        offsets = (entries[used] >> 8).astype(np.int64) * _SECTOR
+        return dict(zip(used.tolist(), offsets.tolist(), strict=True))
 
     def _place_by_chunks(self) -> Place:
         """A renamed file still opens, since each chunk tells its own position."""
         with self.path.open("rb") as file, contextlib.suppress(FormatError):
             for slot in self.slots(file):
                 with contextlib.suppress(FormatError):
-                    if chunk := decode_chunk(self.inflate(file, slot)):
+                    if chunk := decode_chunk(self.inflate(file, slot), Dimension()):
                         return chunk.x // CHUNKS_ACROSS, chunk.z // CHUNKS_ACROSS
         return self.place
 
@@ -96,4 +100,7 @@ class MinecraftRegion(Region):
 def _read_prefix(file: BinaryIO, slot: Slot) -> tuple[int, int]:
     if slot.offset < _HEADER_SIZE:
         raise FormatError("the index is corrupt: it places the chunk inside the header")
-    return _PREFIX.unpack(read_exactly(file, slot.offset, _PREFIX.size))
+    length, compression = _PREFIX.unpack(read_exactly(file, slot.offset, _PREFIX.size))
+    if length == 0:
+        raise FormatError("its slot points at zeros")
+    return length, compression

@@ -32,15 +32,41 @@ _FLAT_HEIGHTS = {
     "sculk_shrieker": 8,
     "stonecutter": 9,
 }
+_SNOW_HEIGHTS = {str(layers): 2 * layers for layers in range(1, 9)}
 _LADDER = Shape("ladder", [(0, 0, 13 / 16, 1, 1, 1)])
-_LADDER_YAWS = {"north": 0, "west": 1, "south": 2, "east": 3}  # it faces away from its wall
+_YAWS = {"north": 0, "west": 1, "south": 2, "east": 3}
+
+_SHELF = ((0, 0, 11, 16, 4, 13), (0, 0, 13, 16, 16, 16), (0, 12, 11, 16, 16, 13))
+_STRAW = (0, 0, 0, 16, 4, 16)
+
+# Blocks that seal no light: the property that chooses their boxes, and the boxes by its value.
+_FACING_NORTH: dict[str, tuple[str, dict[str, Boxes]]] = {
+    "straw_bed": ("part", {"foot": (_STRAW,), "head": (_STRAW, (0, 0, 0, 16, 5, 8))}),
+    "shelf_mushroom": (
+        "age",
+        {
+            "0": ((3, 9, 9, 13, 11, 16), (5, 8, 12, 11, 9, 16)),
+            "1": ((1, 8, 6, 15, 11, 16), (4, 6, 10, 12, 8, 16)),
+        },
+    ),
+}
 
 
 def shape_of(name: str, properties: Mapping[str, str], occlusion: Boxes) -> tuple[Shape, int]:
     """Returns a shape and its rotation. The boxes that seal light are the block's own."""
     if name == "ladder":
-        return _LADDER, _LADDER_YAWS[properties["facing"]]
+        return _LADDER, _YAWS[properties["facing"]]
+    if name in _FACING_NORTH:
+        key, boxes = _FACING_NORTH[name]
+        return _shape_of_boxes(_turned(boxes[properties[key]], properties["facing"])), 0
     return _shape_of_boxes((_slice("down", 1),) if name.endswith("_carpet") else occlusion), 0
+
+
+def _turned(boxes: Boxes, facing: str) -> Boxes:
+    """Turns boxes that face north."""
+    for _ in range(_YAWS[facing]):
+        boxes = tuple((z0, y0, 16 - x1, z1, y1, 16 - x0) for x0, y0, z0, x1, y1, z1 in boxes)
+    return boxes
 
 
 @functools.cache
@@ -58,12 +84,14 @@ def occlusion_of(name: str, properties: Mapping[str, str]) -> Boxes:
         ]
     if name.endswith("_stairs"):
         return _stairs(properties["half"], properties["facing"], properties["shape"])
+    if name.endswith("_shelf"):
+        return _turned(_SHELF, properties["facing"])
     if name == "end_portal_frame" and properties["eye"] == "true":
         return _slice("down", _FLAT_HEIGHTS[name]), (4, 13, 4, 12, 16, 12)
     if name in _FLAT_HEIGHTS:
         return (_slice("down", _FLAT_HEIGHTS[name]),)
     if name == "snow":
-        return (_slice("down", 2 * int(properties["layers"])),)
+        return (_slice("down", _SNOW_HEIGHTS[properties["layers"]]),)
     if name == "lectern":
         return _slice("down", 2), (4, 2, 4, 12, 14, 12)
     if name in ("piston", "sticky_piston") and properties["extended"] == "true":

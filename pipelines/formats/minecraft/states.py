@@ -4,11 +4,13 @@ The facts in `blocks.json` are those of each block's default state. They come fr
 minecraft-data package, by way of `scripts/minecraft_table.py`.
 """
 
+import dataclasses
 import functools
 import importlib.resources
+import itertools
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from jaxcore import Opacity
@@ -24,6 +26,10 @@ _RENAMED = {
     "sign": "oak_sign",
     "wall_sign": "oak_wall_sign",
 }
+_DYES = (
+    *("white", "light_gray", "gray", "black", "brown", "red", "orange", "yellow"),
+    *("lime", "green", "cyan", "light_blue", "blue", "purple", "magenta", "pink"),
+)
 _OPACITIES = {0: Opacity.TRANSPARENT, 1: Opacity.SEMITRANSPARENT, 15: Opacity.SOLID}
 _FLUIDS_ALONE = {"water": "water", "bubble_column": "water", "lava": "lava"}
 _ALWAYS_IN_WATER = {"kelp", "kelp_plant", "seagrass", "tall_seagrass"}
@@ -60,6 +66,12 @@ class _Facts(NamedTuple):
     defaults: Properties
 
 
+_NEWER_OWN_FACTS = {
+    "straw_bed": _Facts(0, 0, True, {"facing": "north", "part": "foot"}),
+    "shelf_mushroom": _Facts(0, 0, True, {"facing": "north", "age": "0"}),
+}
+
+
 def make_state(name: str, properties: Properties) -> State:
     return State(name.removeprefix("minecraft:"), tuple(sorted(properties.items())))
 
@@ -73,23 +85,64 @@ def parse_state(text: str) -> State:
 
 
 def define(state: State) -> tuple[Block, str | None]:
-    """Returns a state's block. One that is not known is a solid cube, and its name comes too."""
+    """Returns a state's block, and its name too if that is not known.
+
+    An unknown block is a solid cube, unless its name says that it is a slab or stairs.
+
+    Raises:
+        ValueError: If a known block has a property value that the game does not know.
+    """
     name = _RENAMED.get(state.name, state.name)
-    facts = _facts().get(name)
-    if facts is None:
-        return Block(state.name, properties=dict(state.properties)), state.name
+    if name in _facts():
+        return _define_as(state, name), None
+    for ending in ("_slab", "_stairs"):
+        if name.endswith(ending):
+            return define_like(state, State(f"stone{ending}", ())), state.name
+    return Block(state.name, properties=dict(state.properties)), state.name
+
+
+def define_like(state: State, model: State) -> Block:
+    """Returns a block with a state's name and properties that behaves like one of the game's."""
+    merged = make_state(model.name, dict(state.properties + model.properties))
+    block, _ = define(without_invalid_values(merged))
+    return dataclasses.replace(block, name=state.name, properties=dict(state.properties))
+
+
+def without_invalid_values(state: State) -> State:
+    """Returns the state without the properties whose values the game does not know."""
+    if _is_valid(state):
+        return state
+    valid = State(state.name, ())
+    for pair in state.properties:
+        if _is_valid(extended := State(state.name, (*valid.properties, pair))):
+            valid = extended
+    return valid
+
+
+def _is_valid(state: State) -> bool:
+    try:
+        define(state)
+    except ValueError:
+        return False
+    return True
+
+
+def _define_as(state: State, name: str) -> Block:
+    facts = _facts()[name]
     properties = {**facts.defaults, **dict(state.properties)}
     try:
         _check_flags(facts, properties)
         emission = _emission(name, facts, properties)
         occlusion = occlusion_of(name, properties)
         shape, rotation = shape_of(name, properties, occlusion)
+        if not 0 <= emission <= 15:
+            raise ValueError(emission)
     except (KeyError, ValueError) as error:
         shown = Block(state.name, properties=dict(state.properties))
         raise ValueError(f"{shown} has a property value that the game does not know") from error
     in_water = properties.get("waterlogged") == "true" or name in _ALWAYS_IN_WATER
     is_empty = name in _FLUIDS_ALONE or name in AIR_NAMES
-    block = Block(
+    return Block(
         state.name,
         _OPACITIES[_opacity(name, facts, properties)],
         (emission, emission, emission),
@@ -101,17 +154,34 @@ def define(state: State) -> tuple[Block, str | None]:
         properties=dict(state.properties),
         occlusion=occlusion,
     )
-    return block, None
 
 
 @functools.cache
 def _facts() -> dict[str, _Facts]:
     table = importlib.resources.files("pipelines.formats.minecraft") / "blocks.json"
-    return {
+    facts = {
         name: _Facts(group["opacity"], group["emission"], group["collides"], group["defaults"])
         for group in json.loads(table.read_bytes())["groups"]
         for name in group["names"].split()
     }
+    models = _newer_blocks(facts.keys())
+    return facts | {name: facts[model] for name, model in models.items()} | _NEWER_OWN_FACTS
+
+
+def _newer_blocks(known: Iterable[str]) -> dict[str, str]:
+    """Returns the blocks of 26.2 and 26.3, which the table lacks, each with one that it is like."""
+    models = {"potent_sulfur": "stone", "sulfur_spike": "pointed_dripstone", "red_shrub": "bush"}
+    for rock in ("sulfur", "cinnabar"):
+        cubes = (rock, f"polished_{rock}", f"{rock}_bricks", f"chiseled_{rock}")
+        models |= dict.fromkeys(cubes, "stone")
+        for base in (rock, f"polished_{rock}", f"{rock}_brick"):
+            models |= {f"{base}_{cut}": f"tuff_{cut}" for cut in ("slab", "stairs", "wall")}
+    for dye, base, cut in itertools.product(_DYES, ("wool", "concrete"), ("slab", "stairs")):
+        models[f"{dye}_{base}_{cut}"] = f"tuff_{cut}"
+    for name in known:
+        if re.fullmatch(r"(stripped_|potted_)?oak_(?!leaves)\w+", name):
+            models[name.replace("oak", "poplar")] = name
+    return models | {f"{dye}_poplar_leaves": "oak_leaves" for dye in ("red", "orange", "yellow")}
 
 
 def _check_flags(facts: _Facts, properties: Properties) -> None:

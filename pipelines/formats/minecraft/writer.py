@@ -1,104 +1,143 @@
 """Puts new light into a Minecraft chunk. Every other byte of its NBT stays as it is."""
 
 import functools
+import itertools
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from jaxcore.light.types import FULL_LEVEL, SKY_SHIFT
-from pipelines.formats.minecraft import nbt
+from jaxcore.light.types import SKY_SHIFT
+from pipelines.formats.minecraft import nbt, versions
 from pipelines.formats.minecraft.chunk import (
     BLOCK_LIGHT,
     CELLS,
     LIGHT_FLAG,
+    PAPER_BLOCK_STATE,
+    PAPER_SKY_STATE,
+    PAPER_VERSION,
     SIDE,
     SKY_LIGHT,
-    STARLIGHT_STATES,
-    STARLIGHT_VERSION,
     Chunk,
+    sections_name,
 )
-from pipelines.formats.minecraft.outline import BYTE, BYTE_ARRAY, LIST
+from pipelines.formats.minecraft.light import PAPER_ALL_ZERO, PAPER_HAS_ARRAY, block_level
+from pipelines.formats.minecraft.outline import BYTE, BYTE_ARRAY, INT, LIST
 from pipelines.world.boxes import Section
 
-LightTags = dict[str, bytes]
-"""A section's whole named tags. An empty one is left out."""
-
+_LIGHT_TAGS = (BLOCK_LIGHT, SKY_LIGHT, PAPER_BLOCK_STATE, PAPER_SKY_STATE)
+_NO_LIGHT = dict.fromkeys(_LIGHT_TAGS, b"")
 _LENGTH = struct.pack(">i", CELLS // 2)
+_BLOCK_HEAD, _SKY_HEAD = (nbt.named(BYTE_ARRAY, name, _LENGTH) for name in (BLOCK_LIGHT, SKY_LIGHT))
+_ZEROS = bytes(CELLS // 2)
+_BLOCK_BITS = (1 << SKY_SHIFT) - 1
 
 
-def encode_with_light(
-    chunk: Chunk, light_at: Callable[[int], Section], span: range, has_sky: bool, is_final: bool
-) -> bytes:
-    """Returns the chunk's NBT with light arrays in every section, so that none is inferred.
+class PackedLight(NamedTuple):
+    """The two light arrays of one of the game's sections."""
 
-    Args:
-        chunk: The chunk as it was read.
-        light_at: The light of the section at each y.
-        span: The sections that must be there. Those that the chunk lacks are added.
-        has_sky: Whether to write sky light.
-        is_final: If not, the game is asked to light the chunk again.
-    """
-    present = {y for y, _ in chunk.sections}
-    heights = sorted({*present, *span})
-    light = dict(zip(heights, _light_tags(list(map(light_at, heights)), has_sky), strict=True))
-    added = {
-        y: nbt.compound([nbt.named(BYTE, "Y", struct.pack("b", y)), *light[y].values()])
-        for y in span
-        if y not in present
-    }
-    edits = [
-        *_add_sections(chunk, added),
-        chunk.level.with_child(LIGHT_FLAG, nbt.named(BYTE, LIGHT_FLAG, bytes([is_final]))),
-        chunk.level.with_child(STARLIGHT_VERSION, b""),
-    ]
-    for y, section in chunk.sections:
-        edits += [section.with_child(name, tag) for name, tag in light[y].items()]
-        edits += [section.with_child(n, b"") for n in STARLIGHT_STATES if n in section.children]
-    return nbt.apply_edits(chunk.data, edits)
+    block: bytes
+    sky: bytes
 
 
-def _add_sections(chunk: Chunk, added: dict[int, bytes]) -> Iterator[nbt.Edit]:
-    listed = chunk.level.children.get(chunk.sections_name)
-    if listed is None:
-        tag = nbt.named(LIST, chunk.sections_name, nbt.list_of_compounds(list(added.values())))
-        yield chunk.level.with_child(chunk.sections_name, tag)
-        return
-    yield listed.with_length(len(chunk.sections) + len(added))
-    for y, section in added.items():
-        place = next((tag.head for other, tag in chunk.sections if other > y), listed.end)
-        yield nbt.Edit(place, place, section)
-
-
-def _light_tags(sections: Sequence[Section], has_sky: bool) -> list[LightTags]:
-    dense = [section for section in sections if not isinstance(section, int)]
-    packed = _pack(np.array([section.transpose(1, 2, 0) for section in dense]), has_sky)
-    return [
-        _uniform_tags(section, has_sky) if isinstance(section, int) else next(packed)
-        for section in sections
-    ]
+def pack_light(section: Section) -> list[PackedLight]:
+    """Returns the light of the game's eight sections in one of ours, by x, then y, then z."""
+    if isinstance(section, int):
+        return _pack_uniform(section)
+    halves = section.reshape(2, SIDE, 2, SIDE, 2, SIDE)
+    has_lamps = np.bitwise_or.reduce(section, axis=None) & _BLOCK_BITS
+    block = _nibbles(block_level(halves)) if has_lamps else itertools.repeat(_ZEROS)
+    return list(map(PackedLight, block, _nibbles(halves >> SKY_SHIFT)))
 
 
 @functools.lru_cache(maxsize=64)
-def _uniform_tags(light: int, has_sky: bool) -> LightTags:
-    return next(_pack(np.full(CELLS, light, np.uint16), has_sky))
-
-
-def _pack(light: np.ndarray, has_sky: bool) -> Iterator[LightTags]:
-    """Packs sections that are in the game's order of cells, all at once."""
-    green_and_red = light.astype(np.uint8)
-    sky_and_blue = (light >> 8).astype(np.uint8)
-    # A table may give lamps colours. The game has one channel, which takes the brightest.
-    block = np.maximum(green_and_red & FULL_LEVEL, green_and_red >> 4)
-    np.maximum(block, sky_and_blue & FULL_LEVEL, out=block)
-    sky = sky_and_blue >> SKY_SHIFT - 8
-    for block_nibbles, sky_nibbles in zip(_nibbles(block), _nibbles(sky), strict=True):
-        yield {
-            BLOCK_LIGHT: nbt.named(BYTE_ARRAY, BLOCK_LIGHT, _LENGTH + block_nibbles),
-            SKY_LIGHT: nbt.named(BYTE_ARRAY, SKY_LIGHT, _LENGTH + sky_nibbles) if has_sky else b"",
-        }
+def _pack_uniform(light: int) -> list[PackedLight]:
+    return pack_light(np.full((2 * SIDE,) * 3, light, np.uint16))
 
 
 def _nibbles(levels: np.ndarray) -> list[bytes]:
-    pairs = levels.reshape(-1, SIDE**3).view("<u2")
-    return [row.tobytes() for row in (pairs | pairs >> 4).astype(np.uint8)]
+    """The game runs through a section by y, then z, then x, with the even x in the low nibble."""
+    pairs = (levels[:, 0::2] | levels[:, 1::2] << 4).astype(np.uint8)
+    packed = pairs.transpose(0, 2, 4, 3, 5, 1).tobytes()
+    return [packed[start : start + len(_ZEROS)] for start in range(0, len(packed), len(_ZEROS))]
+
+
+def encode_with_light(
+    chunk: Chunk, light: Mapping[int, PackedLight], *, has_sky: bool, is_final: bool
+) -> bytes:
+    """Returns the chunk's NBT with new light, in the form that both vanilla and Paper load.
+
+    Args:
+        chunk: The chunk as it was read.
+        light: For the sections near blocks, by y. All others lose their light.
+        has_sky: Whether to write sky light.
+        is_final: If not, the game is asked to light the chunk again.
+    """
+    paper_version = versions.paper_light_version(chunk.version) if is_final else None
+    tags = {
+        y: _section_tags(arrays, has_sky=has_sky, with_states=paper_version is not None)
+        for y, arrays in light.items()
+    }
+    edits = [
+        *_edit_sections(chunk, tags),
+        chunk.level.with_child(LIGHT_FLAG, nbt.named(BYTE, LIGHT_FLAG, bytes([is_final]))),
+        chunk.level.with_child(PAPER_VERSION, _int_tag(PAPER_VERSION, paper_version)),
+    ]
+    return nbt.apply_edits(chunk.data, edits)
+
+
+def _section_tags(light: PackedLight, *, has_sky: bool, with_states: bool) -> dict[str, bytes]:
+    """Returns each light tag whole, or b"" for one that is left out."""
+    is_dark = light.block == _ZEROS
+    block_state = PAPER_ALL_ZERO if is_dark else PAPER_HAS_ARRAY
+    return {
+        BLOCK_LIGHT: b"" if is_dark else _BLOCK_HEAD + light.block,
+        SKY_LIGHT: _SKY_HEAD + light.sky if has_sky else b"",
+        PAPER_BLOCK_STATE: _int_tag(PAPER_BLOCK_STATE, block_state if with_states else None),
+        PAPER_SKY_STATE: _int_tag(
+            PAPER_SKY_STATE, PAPER_HAS_ARRAY if with_states and has_sky else None
+        ),
+    }
+
+
+@functools.cache
+def _int_tag(name: str, value: int | None) -> bytes:
+    return b"" if value is None else nbt.named(INT, name, struct.pack(">i", value))
+
+
+def _edit_sections(chunk: Chunk, tags: dict[int, dict[str, bytes]]) -> Iterator[nbt.Edit]:
+    """Changes the sections' light, and adds or removes those that are there for light alone."""
+    present = {y for y, _ in chunk.sections}
+    added = {
+        y: nbt.compound([nbt.named(BYTE, "Y", struct.pack("b", y)), *tags[y].values()])
+        for y in sorted(tags.keys() - present)
+        if any(tags[y].values())
+    }
+    name = sections_name(chunk.version)
+    listed = chunk.level.children.get(name)
+    if listed is None:
+        whole_list = nbt.named(LIST, name, nbt.list_of_compounds(list(added.values())))
+        yield chunk.level.with_child(name, whole_list if added else b"")
+        return
+    for y, section_bytes in added.items():
+        place = next((tag.head for other, tag in chunk.sections if other > y), listed.end)
+        yield nbt.Edit(place, place, section_bytes)
+    count = len(chunk.sections) + len(added)
+    for y, section in chunk.sections:
+        new = tags.get(y, _NO_LIGHT)
+        if not any(new.values()) and _holds_light_alone(section):
+            count -= 1
+            yield nbt.Edit(section.head, section.end, b"")
+        else:
+            changed = (key for key, tag in new.items() if tag or key in section.children)
+            yield from (section.with_child(key, new[key]) for key in changed)
+    if count != len(chunk.sections):
+        yield listed.with_length(count)
+
+
+def _holds_light_alone(section: nbt.Tag) -> bool:
+    """Goes by the bytes, since tags that are not ours are not among the children."""
+    light = [section.children[name] for name in _LIGHT_TAGS if name in section.children]
+    accounted = sum(tag.end - tag.head for tag in (*light, section.children["Y"]))
+    return bool(light) and accounted == section.end - section.start - 1

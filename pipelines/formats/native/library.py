@@ -7,7 +7,7 @@ from ctypes import c_int, c_int64, c_void_p
 
 # Buffers are passed as bytes or as addresses. Every function returns a count.
 _ARGUMENTS = {
-    "find_tags": (c_void_p, c_int64, c_void_p, c_int, c_void_p, c_int64),
+    "find_tags": (c_void_p, c_int64, c_void_p, c_int, c_int, c_int64, c_void_p, c_int64),
     "unpack_indices": (c_void_p, c_int, c_int, c_void_p, c_int, c_void_p, c_int),
     "list_states": (c_void_p, c_int64, c_void_p),
     "place_states": (c_void_p, c_void_p),

@@ -61,5 +61,7 @@ def _overridden(blocks: Sequence[Block], table: Path) -> list[Block]:
     if table.suffix.lower() != ".json":
         raise FormatError(f"{table}: a .vox file takes its blocks from a .json table")
     rows = read_block_table(table).blocks
-    found = ((block, rows.get(block.name, block)) for block in blocks)
+    if modelled := [name for name, row in rows.items() if row.like]:
+        raise FormatError(f"{table}: {modelled[0]}: a .vox file has no known blocks to be like")
+    found = ((block, rows[block.name].block if block.name in rows else block) for block in blocks)
     return [dataclasses.replace(row, colour=row.colour or block.colour) for block, row in found]

@@ -1,5 +1,6 @@
 """The store's two arrays, and the shards in which they are kept."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore.sections import SECTION_SHAPE, UNLOADED
+from pipelines.errors import FormatError
 from pipelines.threads import thread_count
 from pipelines.world.boxes import Box, Key, box_at
 
@@ -61,7 +63,18 @@ def array_metadata(array: str, shape: tuple[int, ...]) -> dict[str, Any]:
 
 
 def open_array(folder: Path) -> Any:
-    return _open({"kvstore": {"driver": "file", "path": str(folder.absolute())}}, read=True)
+    return _open({"kvstore": {"driver": "file", "path": readable_path(folder)}}, read=True)
+
+
+def readable_path(folder: Path) -> str:
+    """Returns a folder as TensorStore takes it: in UTF-8, without `..` and without backslashes."""
+    path = folder.resolve().as_posix()
+    if re.search(r"[\\\ud800-\udfff]", path):
+        raise FormatError(
+            f"{folder}: a store cannot lie on a path with a backslash or with a byte that is not "
+            "UTF-8; rename that folder"
+        )
+    return path
 
 
 def encode_shard(array: str, cells: NDArray[np.uint16]) -> bytes:

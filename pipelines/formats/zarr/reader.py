@@ -28,6 +28,7 @@ class ZarrSource(Source):
 
     def __init__(self, path: Path) -> None:
         self.folder = path
+        layout.readable_path(path)
         header = read_header(path)
         self.header = header._replace(shards=[], light=None)  # tasks carry a copy
         self.light_record = header.light
@@ -84,7 +85,11 @@ class ZarrLoader(Loader):
         is_whole = box.holds(self._source.header.bounds)
         self.contents.light = self._source.light_record if is_whole else None
         for done, shard in enumerate(shards, 1):
-            self.load_shard(shard, box)
+            try:
+                self.load_shard(shard, box)
+            except FormatError as error:
+                self._skip(error, self._source.skips_damage)
+                self.contents.light = None
             progress(done, len(shards))
 
     def load_shard(self, shard: Key, box: Box) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from jaxcore import Sky
 from jaxcore.sections import SIDE, UNLOADED
 from pipelines.formats.opening import WHOLE_FILES
 from pipelines.formats.zarr import layout
@@ -71,6 +72,8 @@ class StoreWriter:
         )
         header.unknown.update({int(new_ids[old]): name for old, name in contents.unknown.items()})
         header.shards.extend(shards)
+        if contents.rules.sky != Sky.NONE:  # only some parts of Minecraft's End may have sky
+            header = header._replace(rules=contents.rules)
         self._header = header._replace(bounds=header.bounds.hull(bounds))
 
     def finish(self) -> None:
@@ -98,6 +101,7 @@ class StoreWriter:
 def writing_store(path: Path) -> Iterator[StoreWriter]:
     """Yields a writer, whose store takes the place of `path` only if the block succeeds."""
     check_parent(path)
+    layout.readable_path(path)
     _check_replaceable(path)
     if path.suffix.lower() in WHOLE_FILES:
         message = f"{path} will be a store, which is a folder; voxjax writes no {path.suffix} files"

@@ -35,7 +35,7 @@ from pipelines.rays.files.opening import open_rays
 from pipelines.rays.inputs import InvalidRayError
 from pipelines.world.block import Block
 from pipelines.world.boxes import Box
-from pipelines.world.contents import warn_of_unknown
+from pipelines.world.contents import warn_of_damage, warn_of_unknown
 
 _SMALL_WORLD = 1024**2  # columns: four of Minecraft's regions, or one of Hytale's
 _WORTH_A_LOAD = 1 << 22  # rays, for which a second worker loads the same region
@@ -54,6 +54,7 @@ def cast_file(
     out: Path,
     *,
     blocks: BlockSources,
+    skip_damaged: bool,
     query: Query,
     max_distance: float,
     workers: int,
@@ -68,11 +69,12 @@ def cast_file(
     batches = open_rays(rays)
     # Workers may have another working folder.
     definitions = [source.absolute() for source in definition_paths(blocks)]
-    source = open_source(existing(path).absolute(), definitions)
+    source = open_source(existing(path).absolute(), definitions, skip_damaged)
     bounds = source.find_bounds(query.box)
     if bounds is None:
-        source.loader(with_light=False).load(query.box)  # names the damage, if that is why
-        raise nothing_loaded(path, query.box)
+        loader = source.loader(with_light=False)
+        loader.load(query.box)  # names the damage, if that is why
+        raise nothing_loaded(path, query.box, list(loader.contents.warnings))
 
     with workspace(out.absolute()) as folder, starting_workers(workers, scheduler) as pool:
         job = _Job(source, bounds, query, Spool(folder))
@@ -93,6 +95,7 @@ class _Job:
         self._batches: list[Batch] = []
         self._is_whole = False
         self._unknown: dict[int, collections.Counter[str]] = {}  # by region
+        self._damage: dict[str, None] = {}
         self._set_bounds(bounds)
 
     def load_whole_if_small(self, first: RayBatch) -> None:
@@ -106,7 +109,7 @@ class _Job:
             contents = loader.contents
             if contents.store.bounds is not None:
                 self._scene = make_scene(contents, contents.store.bounds, self._query)
-                self._numbering = Numbering(contents.blocks)
+                self._numbering, self._damage = Numbering(contents.blocks), contents.warnings
                 self._unknown = {region: collections.Counter() for region in range(count)}
                 self._unknown[0], self._is_whole = contents.count_unknown(), True
 
@@ -143,6 +146,7 @@ class _Job:
                 yield hits
 
         write_hits(out, records, sum(hits.size for hits in self._hits), blocks)
+        warn_of_damage(sorted(self._damage), stacklevel=3)
         warn_of_unknown(sum(self._unknown.values(), collections.Counter()), stacklevel=3)
         by_status = dict(zip(RayStatus, counts.sum(axis=0).tolist(), strict=True))
         return Summary(
@@ -220,6 +224,7 @@ class _Job:
         """Returns, for each stretch of the task's rays, its hits and their provisional ids."""
         ids = self._numbering.add(region, outcome.blocks, outcome.own_blocks)
         self._unknown[region] = outcome.unknown
+        self._damage |= outcome.damage
         if outcome.hits is None:
             return {}
         starts = itertools.accumulate((rays.size for rays in task.rays), initial=0)

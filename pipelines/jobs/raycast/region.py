@@ -34,6 +34,7 @@ class Outcome(NamedTuple):
     blocks: list[Block]
     own_blocks: int  # how many of them the region has, as against its neighbours' edges
     unknown: collections.Counter[str]
+    damage: dict[str, None]  # warnings
     loaded: Box | None
     hits: Path | None  # a record for each ray, or None if nothing could be cast
 
@@ -64,7 +65,9 @@ class CastTask:
         loaded = contents.store.bounds
         fits = loaded is not None and self.bounds.holds(loaded)
         hits = self._cast(contents) if fits else None
-        return Outcome(self.number, contents.blocks, own_blocks, unknown, loaded, hits)
+        return Outcome(
+            self.number, contents.blocks, own_blocks, unknown, contents.warnings, loaded, hits
+        )
 
     def _cast(self, contents: Contents) -> Path:
         scene = make_scene(contents, self.reach.overlap(self.bounds), self.query)

@@ -10,12 +10,12 @@ from pipelines.errors import DamageWarning
 from pipelines.formats.minecraft.reader import MinecraftSource
 from pipelines.formats.opening import (
     BlockSources,
+    Dimensions,
     Location,
     definition_paths,
     existing,
     open_dimensions,
 )
-from pipelines.formats.source import Source
 from pipelines.formats.whole import WholeSource
 from pipelines.jobs.convert import convert_world
 from pipelines.jobs.relight import guards
@@ -25,8 +25,7 @@ from pipelines.jobs.workers import check_workers
 from pipelines.lighting.calculations import check_calculation
 from pipelines.output import workspace
 from pipelines.progress import Progress, silent
-from pipelines.world.boxes import EVERYWHERE
-from pipelines.world.contents import warn_of_unknown
+from pipelines.world.contents import warn_of_damage, warn_of_unknown
 
 TILE_SIZE = 512
 
@@ -60,7 +59,7 @@ def relight_world(
         in_place: Replaces the world's own files instead, each in one step.
         blocks: Block definitions, as for `World.open`.
         calculation: As for `World.relight`.
-        sky: Whether a Minecraft dimension has sky light. By default its folder's name tells.
+        sky: Whether a Minecraft dimension has sky light. By default its type tells.
         allow_unknown: Takes blocks without a definition for solid and dark. Otherwise they are an
             error, since the game would keep the wrong light.
         workers: The number of local processes. With more than one, a script must make this call
@@ -81,7 +80,7 @@ def relight_world(
     # Workers may have another working folder.
     world = existing(path).absolute()
     definitions = [source.absolute() for source in definition_paths(blocks)]
-    sources = _dimensions(world, definitions, sky, in_place)
+    sources, passed_over = _dimensions(world, definitions, sky, in_place)
     defaults = sources[0].loader(with_light=False).contents
     calculation = str(defaults.calculation if calculation is None else calculation)
     check_calculation(calculation, defaults.rules)
@@ -94,8 +93,8 @@ def relight_world(
             guards.check_out(world, target)
             if isinstance(sources[0], WholeSource):  # only a store can hold its light
                 store = held.enter_context(workspace(target)) / "store"
-                convert_world(world, store, definitions, EVERYWHERE, silent)
-                world, sources = store, open_dimensions(store, [])
+                convert_world(world, store, definitions)
+                world, sources = store, open_dimensions(store, []).sources
         folder = world if world.is_dir() else world.parent
         settings = Settings(
             folder, target or folder, calculation, tile_size, backend, allow_unknown
@@ -103,6 +102,8 @@ def relight_world(
         job = Job(world, sources, definitions, settings)
         report = job.run(restart, workers, scheduler, progress)
 
+    report.passed_over = passed_over
+    warn_of_damage(report.notes, stacklevel=2)
     warn_of_unknown(report.unknown_blocks, stacklevel=2)
     for damage in report.damaged:
         warnings.warn(f"{damage}; it is carried over as it was", DamageWarning, stacklevel=2)
@@ -111,14 +112,14 @@ def relight_world(
 
 def _dimensions(
     world: Path, definitions: list[Path], sky: bool | None, in_place: bool
-) -> list[Source]:
-    sources = open_dimensions(world, definitions)
+) -> Dimensions:
+    sources, passed_over = open_dimensions(world, definitions)
     if in_place and isinstance(sources[0], WholeSource):
         raise ValueError(f"{world}: its format holds no light; --out (out=) writes a lit store")
     for source in sources if sky is not None else ():
         if not isinstance(source, MinecraftSource) or len(sources) > 1:
             raise ValueError(f"{world}: the sky can be chosen only for one Minecraft dimension")
-        source.has_sky = bool(sky)
+        source.forced_sky = bool(sky)
     if in_place:  # one folder may be linked under two names
-        return list({source.folder.resolve(): source for source in sources}.values())
-    return sources
+        sources = list({source.folder.resolve(): source for source in sources}.values())
+    return Dimensions(sources, passed_over)

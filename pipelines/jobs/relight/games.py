@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxcore.sections import SECTION_SHAPE, SIDE
 from pipelines.errors import FormatError
-from pipelines.formats.games import GameSource
+from pipelines.formats.games import GameLoader, GameSource
 from pipelines.formats.regions import Slot
 from pipelines.jobs.relight.region import RegionTask, RelightReport
 from pipelines.world.boxes import Box, Place, places_around
@@ -23,12 +23,17 @@ _SECTIONS_IN_A_COLUMN = 12  # as a rule; room that stays unused takes no memory
 class Tile(NamedTuple):
     """A tile and its halo, loaded."""
 
-    contents: Contents
+    loader: GameLoader
     known: dict[Place, Box]  # every chunk in it
+    finished: set[Place]  # of those, the ones whose blocks the game will not change
     own: dict[Slot, Any]  # the chunks to write
 
+    @property
+    def contents(self) -> Contents:
+        return self.loader.contents
+
     def is_final(self, chunk: Place) -> bool:
-        return all(map(self.known.__contains__, places_around(chunk)))
+        return self.finished.issuperset(places_around(chunk))
 
 
 class _Work(NamedTuple):
@@ -43,8 +48,11 @@ class _Work(NamedTuple):
 
 class GameTask(RegionTask[Game]):
     @abc.abstractmethod
-    def _encode(self, tile: Tile) -> Iterator[tuple[Slot, bytes, bool]]:
+    def _encode(self, tile: Tile, report: RelightReport) -> Iterator[tuple[Slot, bytes, bool]]:
         """Lights a tile, and yields each chunk's new bytes, and whether its light is final."""
+
+    def _is_finished(self, chunk: Any) -> bool:
+        return True
 
     def _is_too_old(self, chunk: Any) -> bool:
         return False
@@ -53,7 +61,7 @@ class GameTask(RegionTask[Game]):
         region = self._source.file_at(self._region)
         with region.path.open("rb") as file:
             try:
-                region.slots(file)
+                slots = region.slots(file)
             except FormatError as error:
                 report.damaged.append(str(error))
                 return
@@ -61,7 +69,8 @@ class GameTask(RegionTask[Game]):
             across = min(self._settings.tile_size, self._source.region_side) // SIDE + 2
             work.spare.reserve(_SECTIONS_IN_A_COLUMN * across**2)
             for box in self._tiles():
-                if region.slots(file, box):
+                xs, _, zs = box.in_units_of(region.chunk_side)
+                if any(slot.x in xs and slot.z in zs for slot in slots):
                     self._relight_tile(box, work)
             report.changed = len(work.changed)
             report.damaged += work.damaged.values()
@@ -74,7 +83,7 @@ class GameTask(RegionTask[Game]):
             return
         self._refuse_unknown(tile.contents, region.path)
         work.report._add_unknown(tile.contents.count_unknown(box))
-        for slot, data, is_final in self._encode(tile):
+        for slot, data, is_final in self._encode(tile, work.report):
             work.report.lit += 1
             work.report.rim += not is_final
             if data != tile.own[slot].data:
@@ -84,19 +93,27 @@ class GameTask(RegionTask[Game]):
         """Damage in the halo is left for its own tile to report."""
         loader = self._source.loader(with_light=False)
         loader.contents.store.pool.rows = work.spare.rows
-        tile = Tile(loader.contents, {}, {})
+        tile = Tile(loader, {}, set(), {})
         xs, _, zs = box.in_units_of(self._source.chunk_side)
+        own_file = str(self._source.file_at(self._region).path)
         for slot, chunk, damage in loader.load_chunks(box.widened(self._source.halo)):
-            if slot and chunk:
-                tile.known[slot.place] = chunk.box
-            if slot is None or slot.x not in xs or slot.z not in zs:
+            if slot is None:
+                continue
+            place, is_finished = slot.place, chunk is not None and self._is_finished(chunk)
+            if chunk:
+                tile.known[place] = chunk.box
+            if is_finished:
+                tile.finished.add(place)
+            if slot.x not in xs or slot.z not in zs:
                 continue
             if damage:
-                work.damaged[slot.place] = str(damage)
-            elif chunk is None:
+                work.damaged[place] = str(damage)
+            elif not is_finished:
                 work.report.unfinished += 1
             elif self._is_too_old(chunk):
                 work.report.too_old += 1
             else:
                 tile.own[slot] = chunk
+        own_notes = (note for note in tile.contents.warnings if note.startswith(own_file))
+        work.report.notes += [note for note in own_notes if note not in work.report.notes]
         return tile

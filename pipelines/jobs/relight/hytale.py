@@ -7,11 +7,12 @@ from pipelines.formats.hytale.codec import ChunkWriter
 from pipelines.formats.hytale.reader import HytaleSource
 from pipelines.formats.regions import Slot
 from pipelines.jobs.relight.games import GameTask, Tile
+from pipelines.jobs.relight.region import RelightReport
 from pipelines.lighting.relight import relight_for_server
 
 
 class HytaleTask(GameTask[HytaleSource]):
-    def _encode(self, tile: Tile) -> Iterator[tuple[Slot, bytes, bool]]:
+    def _encode(self, tile: Tile, report: RelightReport) -> Iterator[tuple[Slot, bytes, bool]]:
         settings, table = self._settings, self._light_table(tile.contents)
         light = relight_for_server(
             tile.contents.store, table, settings.calculation, settings.backend

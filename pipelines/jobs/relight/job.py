@@ -1,7 +1,6 @@
 """Hands out a job's regions, publishes what comes back, and copies the rest."""
 
 import contextlib
-import importlib.metadata
 import re
 import stat
 from collections.abc import Sequence
@@ -22,6 +21,7 @@ from pipelines.jobs.relight.region import Outcome, RegionTask, RelightReport, Se
 from pipelines.jobs.relight.store import StoreTask
 from pipelines.jobs.workers import starting_workers
 from pipelines.progress import Progress
+from pipelines.version import __version__
 from pipelines.world.contents import LightRecord
 
 _TASKS: dict[type, Any] = {
@@ -71,10 +71,14 @@ class Job:
             for path in (sorted(source.rglob("*.json")) if source.is_dir() else [source])
         ]
         options = {
-            "version of voxjax": importlib.metadata.version("voxjax"),
+            "version of voxjax": __version__,
             "calculation": self._settings.calculation,
             "block definitions": definitions,
-            "sky": [getattr(source, "has_sky", True) for source in self._sources],
+            "sky": [
+                f"{source.forced_sky} {source.dimension}"
+                for source in self._sources
+                if isinstance(source, MinecraftSource)
+            ],
         }
         content = filter(files.is_content, self._source_paths())
         return Plan(options, {self._name(p): files.stamp_of(p) for p in content})
@@ -141,6 +145,7 @@ class Job:
                 report._add(outcome.report)
                 progress(report.regions, len(tasks))
         report.damaged.sort()
+        report.notes.sort()
         return report
 
     def _complete(self, journal: Journal, plan: Plan) -> None:

@@ -49,12 +49,14 @@ class Journal:
     def begin(self, plan: Plan) -> None:
         self._file.truncate(0)
         self.plan, self.entries = plan, []
-        self._append(plan._asdict())
+        self._append(plan._asdict())  # it reaches the disk with the first entry, which is in time
 
     def commit(self, outcome: Outcome) -> None:
         written = {name: stamp_of(draft) for name, draft in outcome.drafts.items()}
         entry = Entry(outcome.name, written, dataclasses.asdict(outcome.report))
         self._append(entry._asdict())
+        with naming(self._path):
+            os.fsync(self._file.fileno())
         self.entries.append(entry)
         for name, draft in outcome.drafts.items():
             publish(draft, (self._folder / name).resolve())
@@ -95,7 +97,6 @@ class Journal:
         with naming(self._path):
             while line:
                 line = line[self._file.write(line) :]
-            os.fsync(self._file.fileno())
 
 
 @contextlib.contextmanager

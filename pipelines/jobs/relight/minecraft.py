@@ -1,22 +1,22 @@
 """Relights a Minecraft region."""
 
-import functools
 from collections.abc import Iterator
 
 import numpy as np
 
 from jaxcore.light.types import FULL_SKY
-from pipelines.formats.minecraft.chunk import SIDE, Chunk
-from pipelines.formats.minecraft.reader import MinecraftSource
-from pipelines.formats.minecraft.writer import encode_with_light
+from pipelines.formats.minecraft import versions
+from pipelines.formats.minecraft.chunk import SIDE, Chunk, Stage
+from pipelines.formats.minecraft.light import near_sections
+from pipelines.formats.minecraft.reader import MinecraftLoader, MinecraftSource
+from pipelines.formats.minecraft.writer import PackedLight, encode_with_light, pack_light
 from pipelines.formats.regions import Slot
 from pipelines.jobs.relight.games import GameTask, Tile
+from pipelines.jobs.relight.region import RelightReport
 from pipelines.lighting.field import LightField
 from pipelines.lighting.relight import relight
-from pipelines.lighting.stored import Validity
-from pipelines.world.boxes import Section
+from pipelines.world.boxes import Box, Key, Section
 
-_AIR = np.zeros((SIDE,) * 3, np.uint16)
 _HALVES = (slice(SIDE), slice(SIDE, None))
 _NUMBERS = range(-128, 128)  # that a section can have
 
@@ -25,17 +25,22 @@ _SPREADING, _SPREADING_FROM_LAMPS = 0xEEEE, 0x0EEE
 
 
 class MinecraftTask(GameTask[MinecraftSource]):
-    def _is_too_old(self, chunk: Chunk) -> bool:
-        return chunk.validity is Validity.OUTDATED
+    def _is_finished(self, chunk: Chunk) -> bool:
+        return chunk.stage is Stage.FINISHED
 
-    def _encode(self, tile: Tile) -> Iterator[tuple[Slot, bytes, bool]]:
+    def _is_too_old(self, chunk: Chunk) -> bool:
+        return chunk.version < versions.MODERN_LIGHT
+
+    def _encode(self, tile: Tile, report: RelightReport) -> Iterator[tuple[Slot, bytes, bool]]:
+        assert isinstance(tile.loader, MinecraftLoader)
         within = self._relight(tile)
-        light = _TileLight(within, self._light_beyond(tile, within), self._source.has_sky)
+        light = _TileLight(within, self._light_beyond(tile, within))
         for slot, chunk in tile.own.items():
-            light_at = functools.partial(light.section, chunk)
-            span, is_final = light.span_of(chunk), tile.is_final(slot.place)
-            data = encode_with_light(chunk, light_at, span, self._source.has_sky, is_final)
-            yield slot, data, is_final
+            is_final = tile.is_final(slot.place)
+            report.lost_on_upgrade += self._source.dimension.discards_light(chunk.version, is_final)
+            near = light.of_sections(chunk, near_sections(slot.place, tile.loader.filled))
+            has_sky = self._source.has_sky(chunk)
+            yield slot, encode_with_light(chunk, near, has_sky=has_sky, is_final=is_final), is_final
 
     def _relight(self, tile: Tile) -> LightField:
         settings, table = self._settings, self._light_table(tile.contents)
@@ -48,45 +53,50 @@ class MinecraftTask(GameTask[MinecraftSource]):
         """
         if not _lets_light_out(tile, within):
             return None
-        for (x, bottom, z), (_, top, _) in tile.known.values():
+        for (x0, bottom, z0), (x1, top, z1) in tile.known.values():
             for y in (bottom - SIDE, top):
-                tile.contents.store.write((x, y, z), _AIR)
+                tile.contents.store.fill(Box((x0, y, z0), (x1, y + SIDE, z1)), 0)
         return self._relight(tile)
 
 
 class _TileLight:
-    def __init__(self, within: LightField, beyond: LightField | None, has_sky: bool) -> None:
+    """A tile's light, in the game's sections. Four chunks share each of ours, packed once."""
+
+    def __init__(self, within: LightField, beyond: LightField | None) -> None:
         self._within, self._beyond = within, beyond
-        self._sky = FULL_SKY * has_sky
+        self._packed: dict[Key, list[PackedLight]] = {}
 
-    def section(self, chunk: Chunk, y: int) -> Section:
+    def of_sections(self, chunk: Chunk, heights: frozenset[int]) -> dict[int, PackedLight]:
+        """Returns the light at these heights, as far as one section beyond each end."""
+        lit = range(chunk.span.start - 1, chunk.span.stop + 1)
+        return {y: self._section(chunk, y) for y in heights if y in lit and y in _NUMBERS}
+
+    def _section(self, chunk: Chunk, y: int) -> PackedLight:
+        key, eighth = (chunk.x >> 1, y >> 1, chunk.z >> 1), (chunk.x & 1) * 4 + (y & 1) * 2
+        eighth += chunk.z & 1
         if y in chunk.span:
-            return _cube(self._within, chunk.x, y, chunk.z)
-        if self._beyond and y in (chunk.span.start - 1, chunk.span.stop):
-            return _cube(self._beyond, chunk.x, y, chunk.z)
-        return self._usual_light(chunk, y)
-
-    def span_of(self, chunk: Chunk) -> range:
-        """Returns the chunk's sections, and those beyond its ends that light gets into."""
-        below, above = (
-            y in _NUMBERS and bool(np.any(self.section(chunk, y) != self._usual_light(chunk, y)))
-            for y in (chunk.span.start - 1, chunk.span.stop)
-        )
-        return range(chunk.span.start - below, chunk.span.stop + above)
-
-    def _usual_light(self, chunk: Chunk, y: int) -> int:
-        return self._sky if y >= chunk.span.stop else 0
+            if key not in self._packed:
+                self._packed[key] = pack_light(self._within.section(key))
+            return self._packed[key][eighth]
+        if self._beyond:
+            return pack_light(self._beyond.section(key))[eighth]
+        return pack_light(FULL_SKY if y >= chunk.span.stop else 0)[eighth]
 
 
 def _lets_light_out(tile: Tile, light: LightField) -> bool:
+    """Returns whether light leaves the world's height where the game would keep it."""
     if len({(box.low[1], box.high[1]) for box in tile.known.values()}) > 1:
         return True  # sideways, from the taller chunks
-    for (x, z), box in tile.known.items():
-        lowest = _cube(light, x, box.low[1] // SIDE, z)
-        highest = _cube(light, x, box.high[1] // SIDE - 1, z)
-        if _layer(lowest, 0) & _SPREADING or _layer(highest, -1) & _SPREADING_FROM_LAMPS:
-            return True
-    return False
+    assert isinstance(tile.loader, MinecraftLoader)
+    bottom, top = (corner[1] // SIDE for corner in next(iter(tile.known.values())))
+    filled = frozenset().union(*tile.loader.filled.values())
+    ends = ((bottom, 0, _SPREADING), (top - 1, -1, _SPREADING_FROM_LAMPS))
+    return any(
+        _layer(_cube(light, x, y, z), layer) & spreading
+        for y, layer, spreading in ends
+        if y in filled
+        for x, z in tile.known
+    )
 
 
 def _layer(cube: Section, y: int) -> int:

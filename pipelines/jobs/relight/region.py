@@ -30,9 +30,13 @@ class RelightReport:
         changed: Of those, the ones that did not hold just that before.
         rim: Of those lit, the ones with an unknown neighbour, marked for the game to finish.
         unfinished: Chunks that the game has not finished generating, left as they were.
-        too_old: Chunks of Minecraft 1.13, which has other light rules, left as they were.
+        too_old: Chunks of Minecraft 1.13 or older, whose light rules differ, left as they were.
         damaged: What could not be read, with the cause. It is carried over as it was.
         unknown_blocks: The names that have no definition, and their numbers of cells.
+        lost_on_upgrade: Of those lit, the ones that are so much older than the save's game that it
+            will discard their light when it loads them, and light them itself.
+        passed_over: What belongs to the world and was not lit, each with the reason.
+        notes: Oddities that the game warns of and goes past, as the job did.
     """
 
     regions: int = 0
@@ -44,6 +48,9 @@ class RelightReport:
     too_old: int = 0
     damaged: list[str] = dataclasses.field(default_factory=list)
     unknown_blocks: dict[str, int] = dataclasses.field(default_factory=dict)
+    lost_on_upgrade: int = 0
+    passed_over: list[str] = dataclasses.field(default_factory=list)
+    notes: list[str] = dataclasses.field(default_factory=list)
 
     def _add(self, other: "RelightReport") -> None:
         for name, value in vars(other).items():

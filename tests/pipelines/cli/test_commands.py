@@ -60,8 +60,19 @@ def test_check_tells_never_lit_from_differing(voxjax, meadow, tmp_path):
     stale = write_region(tmp_path, chunks | {(1, 1): chunk(1, 1, [section(2, block=1)])})
     checked = voxjax("relight", stale, "--check", "--json")
     assert checked.status == 1
-    assert checked.json["differing"] == [{"section": [1, 2, 1], "cells": 4096}]
-    assert "4,096 of 4,096 cells in section (1, 2, 1)" in voxjax("relight", stale, "--check").out
+    fault = {"cell": [16, 32, 16], "channel": "block", "stored": 1, "fresh": 0}
+    assert checked.json["differing"] == [{"section": [1, 2, 1], "cells": 4096} | fault]
+    assert (
+        "4,096 of 4,096 cells in section (1, 2, 1); at (16, 32, 16), block light is stored as 1 "
+        "and should be 0"
+    ) in voxjax("relight", stale, "--check").out
+
+
+def test_a_strict_check_fails_until_the_world_is_lit(voxjax, meadow):
+    assert voxjax("relight", meadow, "--check", "--strict").status == 1
+    assert voxjax("relight", meadow, "--out", "lit").status == 0
+    assert voxjax("relight", "lit", "--check", "--strict").status == 0
+    assert "goes with --check" in voxjax("relight", meadow, "--out", "other", "--strict").err
 
 
 def test_unknown_blocks_are_one_warning_and_names_stay_text(voxjax, tmp_path):

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from nbtlib import ByteArray
+from nbtlib import ByteArray, parse_nbt
 
 from pipelines import Arena, FormatError, InteractionAssets, World
 from pipelines.formats import whole
@@ -32,12 +32,15 @@ from tests.pipelines.formats.test_hytale_assets import ASSETS
 from tests.pipelines.formats.test_mutations import hytale_chunk, minecraft_chunk
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore::pipelines.UnknownBlocksWarning", "ignore::pipelines.AssetWarning"
+    "ignore::pipelines.UnknownBlocksWarning",
+    "ignore::pipelines.AssetWarning",
+    "ignore::pipelines.DamageWarning",
 )
 
 MUTANTS = int(os.environ.get("VOXJAX_MUTANTS", 0))
 MIB = 1 << 20
 STATES = schematics.sample_states()
+CODES = np.array([[[(64, 1)], [(64, 8)]], [[(1, 2)], [(300, 0)]]])
 RAYS = np.array([(2.5, 10, 2.5, 0, -2, 0, 30), (0.5, 4.5, 8.25, 1, 0, 0, 20)])
 DAMAGES = {".json": damage_json, ".babylon": damage_json, ".nbt": damage_nbt}
 
@@ -109,6 +112,29 @@ def region_of(game, make, **options):
         return lambda: use_world(path)
 
     return case
+
+
+def numbered_chunk():
+    return minecraft.numbered_chunk(0, 0, np.pad(CODES, [(0, 14), (0, 14), (0, 15), (0, 0)]))
+
+
+def save_with_a_pack(folder):
+    save, name = folder.parent / "save", "data/pack/dimension_type/low.json"
+    minecraft.write_region(save / "region", {(0, 0): minecraft_chunk()})
+    entry = '{type: "pack:low", generator: {type: "flat"}}'
+    level = f"""{{Data: {{DataVersion: 3955, DataPacks: {{Enabled: ["file/pack.zip"]}},
+        WorldGenSettings: {{dimensions: {{"minecraft:overworld": {entry}}}}}}}}}"""
+    plain = written(folder / "level.nbt", schematics.nbt(parse_nbt(level)))
+    with zipfile.ZipFile(folder / "pack.zip", "w") as archive:
+        archive.writestr(name, '{"min_y": -16, "height": 64, "has_skylight": false}')
+    (save / "datapacks").mkdir()
+    (save / "datapacks" / "pack.zip").symlink_to(folder / "pack.zip")
+
+    def use():
+        written(save / "level.dat", gzip.compress(plain.read_bytes()))
+        use_world(save)
+
+    return use
 
 
 def shell_map(folder):
@@ -206,6 +232,11 @@ CASES = {
     "schem 2": (gzipped("house.schem", sponge(STATES)), 30),
     "schem 3": (gzipped("house.schem", sponge(STATES, 3, stride=100)), 30),
     "litematic": (gzipped("house.litematic", TWO_REGIONS), 30),
+    "mcedit": (gzipped("house.schematic", schematics.mcedit(CODES[..., 0], CODES[..., 1])), 30),
+    "structure": (gzipped("house.nbt", schematics.structure(STATES)), 40),
+    "shipwreck": (gzipped("house.nbt", schematics.structure(STATES[:1, :1], variants=2)), 40),
+    "chunk of 1.12": (chunk_of(minecraft, "plain.nbt", numbered_chunk), 25),
+    "level and data pack": (save_with_a_pack, 80),
     "gzip": (one_file("house.schem", lambda: schematics.file(sponge(STATES))), 30),
     "prefab": (one_file("hut.prefab.json", lambda: prefabs.json_file(*prefabs.sample())), 30),
     "lpf": (one_file("hut.lpf", lambda: prefabs.lpf(*prefabs.sample())), 50),

@@ -6,7 +6,9 @@ import pytest
 from pipelines import FormatError, World
 from tests.builders import hytale, minecraft
 
-pytestmark = pytest.mark.filterwarnings("ignore::pipelines.UnknownBlocksWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::pipelines.UnknownBlocksWarning", "ignore::pipelines.DamageWarning"
+)
 
 
 def mutated(data, random):

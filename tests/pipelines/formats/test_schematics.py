@@ -1,10 +1,11 @@
+import gzip
 import itertools
 import json
 
 import nbtlib
 import numpy as np
 import pytest
-from nbtlib import ByteArray, Int, String
+from nbtlib import ByteArray, Int
 
 from pipelines import FormatError, Opacity, UnknownBlocksWarning, World
 from pipelines.formats.minecraft import schematics as reader
@@ -125,7 +126,7 @@ def changed_region(**tags):
     ("root", "message"),
     [
         (sponge(STATES) | {"Version": Int(4)}, "version is 4"),
-        (sponge(STATES) | {"Materials": String("Alpha")}, "MCEdit"),
+        ({"Version": Int(2)}, "neither a schematic nor a structure"),
         (sponge(STATES) | schematics.sponge_size((2, 0, 4)), "1 or more"),
         (sponge(STATES) | schematics.sponge_size((2, 3, 5)), "24 cells, not 2 x 3 x 5"),
         (sponge(STATES) | schematics.sponge_size((2, 3, 3)), "more cells than 2 x 3 x 3"),
@@ -162,3 +163,91 @@ def test_real_files_equal_the_reference(data, name, size, blocks):
     assert_holds(world, list(expected), expected.values())
     assert blocks in (None, world.block_counts()[1:].sum())
     assert blocks is None or blocks == nbtlib.load(path)["Metadata"]["TotalBlocks"]
+
+
+def names_in(world):
+    return np.array(list(map(str, world.blocks)))[world.block_ids(*world.bounds)]
+
+
+@pytest.mark.parametrize("suffix", [".schem", ".schematic", ".litematic", ".nbt"])
+@pytest.mark.parametrize("is_gzipped", [True, False])
+def test_files_are_told_apart_by_their_tags(tmp_path, suffix, is_gzipped):
+    roots = {
+        "schem": sponge(STATES),
+        "litematic": litematic(region(STATES)),
+        "structure": schematics.structure(STATES),
+    }
+    for kind, root in roots.items():
+        path = tmp_path / f"house{suffix}"
+        path.write_bytes(schematics.file(root) if is_gzipped else schematics.nbt(root))
+        world = World.open(path)
+        assert (world.format, names_in(world).tolist()) == (kind, STATES.tolist())
+
+
+def test_mcedit(open_root):
+    numbers, data = np.array([[[0, 35, 89]], [[1, 4095, 5]], [[8, 1, 1]]]), np.zeros((3, 1, 3), int)
+    data[0, 0, 1], data[1, 0, 2], data[2, 0, 2] = 14, 2, 15
+    with pytest.warns(UnknownBlocksWarning, match="legacy:4095"):
+        found = names_in(open_root(schematics.mcedit(numbers, data)))[:, 0]
+    assert found.tolist() == [
+        ["air", "red_wool", "glowstone"],
+        ["stone", "legacy:4095[data=0]", "birch_planks"],
+        ["water[level=0]", "stone", "stone"],
+    ]
+
+
+@pytest.mark.parametrize("variants", [1, 3])
+def test_a_structures_void_leaves_the_world_as_it_is(open_root, variants):
+    build = open_root(schematics.structure(np.array([[["air", "void", "glass"]]]), variants))
+    world = World.from_array(np.ones((1, 1, 3), int), ["air", "stone"], rules="minecraft")
+    world.paste(build)
+    assert names_in(world).ravel().tolist() == ["air", "stone", "glass"]
+
+
+@pytest.mark.parametrize(
+    ("tags", "message"),
+    [
+        ("{DataVersion: 1343}", "before 1.13.*save it again"),
+        ("{size: [1, 1]}", "three whole numbers"),
+        ("{blocks: [{state: 0, pos: [9, 0, 0]}]}", r"block at \(9, 0, 0\), outside"),
+        ("{blocks: [{state: 77, pos: [0, 0, 0]}]}", "index 77"),
+        ("{blocks: [{state: 0, pos: [0b, 0b, 0b]}]}", "a state and a pos"),
+        ("{blocks: [{pos: [0, 0, 0]}]}", "a state and a pos"),
+    ],
+)
+def test_a_bad_structure_is_named(open_root, tags, message):
+    with pytest.raises(FormatError, match=rf"house\.\w+: .*{message}"):
+        open_root(schematics.structure(STATES) | nbtlib.parse_nbt(tags))
+
+
+@pytest.mark.parametrize(
+    "root", [sponge(STATES), litematic(region(STATES)), schematics.structure(STATES)]
+)
+def test_tags_that_are_not_read_count_towards_no_limit(tmp_path, root):
+    count = 1_200_000
+    entities = b"\x09\0\x0dBlockEntities\x0a" + count.to_bytes(4) + b"\x01\0\x01x\x07\0" * count
+    path = tmp_path / "castle.schem"
+    path.write_bytes(gzip.compress(schematics.nbt(root)[:-1] + entities + b"\0", compresslevel=1))
+    assert names_in(World.open(path)).tolist() == STATES.tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "blocks"),
+    [
+        ("viking-house1.schematic", (23, 35, 23), 2_492),
+        ("mountain-long-back.nbt", (15, 18, 7), 250),
+        ("plains-normal.nbt", (10, 8, 27), 522),
+        ("swamp-large-2.nbt", (37, 44, 36), 10_750),
+    ],
+)
+def test_real_structures_and_a_real_mcedit_file(data, name, size, blocks):
+    path = data / "minecraft-more" / "builds" / name
+    world, tags = World.open(path), nbtlib.load(path)
+    assert (world.bounds.shape, world.block_counts()[1:].sum()) == (size, blocks)
+    ids = world.block_ids(*world.bounds)
+    for block in tags.get("blocks", []):
+        entry, found = tags["palette"][block["state"]], world.blocks[ids[tuple(block["pos"])]]
+        assert (f"minecraft:{found.name}", found.properties) == (
+            entry["Name"],
+            entry.get("Properties", {}),
+        )

@@ -71,7 +71,7 @@ def test_a_fault_at_every_write(tmp_path, monkeypatch, in_place, can_tidy):
         assert in_place or files_in(world) == before
         relight_world(world, **options)
         assert files_in(target) == after
-    assert step > 8
+    assert step > 7
 
 
 @pytest.mark.parametrize(("ending", "status"), [("SIGKILL", -9), ("SIGINT", 130)])

@@ -5,6 +5,7 @@ import itertools
 import json
 import shutil
 import struct
+from pathlib import Path
 
 import nbtlib
 import numpy as np
@@ -13,10 +14,18 @@ import pytest
 from jaxcore import available_backends
 from pipelines import DamageWarning, UnknownBlocksWarning, World, relight_world
 from pipelines.formats.minecraft.compression import compress
-from tests.builders.minecraft import chunk, section, write_region
-from tests.builders.saves import MINECRAFT_CHUNKS, UNFINISHED
-from tests.reference import saves
+from tests.builders.minecraft import (
+    chunk,
+    numbered_chunk,
+    retrogen,
+    section,
+    write_dat,
+    write_region,
+)
+from tests.builders.saves import UNFINISHED, write_two_dimensions
+from tests.reference import saves, servers
 from tests.reference.saves import files_in, level_of, minecraft_light, sections_of
+from tests.reference.servers import paper_light, vanilla_light
 
 SPAN = range(-4, 20)
 LIGHT_TAGS = ("SkyLight", "BlockLight", "starlight.skylight_state", "starlight.blocklight_state")
@@ -45,6 +54,41 @@ def is_surrounded(place, known):
     return set(itertools.product((x - 1, x, x + 1), (z - 1, z, z + 1))) <= set(known)
 
 
+def relit(path):
+    world = World.open(path)
+    world.relight()
+    return world
+
+
+def assert_servers_load(chunks, world, heights, has_sky=lambda tags: True):
+    """Both servers get the world's light in every final chunk, and relight the rim."""
+    finished = [place for place, tags in chunks.items() if servers.is_finished(tags)]
+    for x, z in finished:
+        tags, is_final = chunks[x, z], is_surrounded((x, z), finished)
+        knows_paper = servers.paper_light_version(tags["DataVersion"]) is not None
+        light = world.light(
+            (16 * x, 16 * heights[0], 16 * z), (16 * x + 16, 16 * heights.stop, 16 * z + 16)
+        )
+        for load, is_lit in ((vanilla_light, is_final), (paper_light, is_final and knows_paper)):
+            loaded = load(chunks, (x, z), heights, has_sky(tags))
+            assert (loaded is not None) == is_lit
+            assert not is_lit or np.array_equal(loaded, [(light >> 12) * has_sky(tags), light & 15])
+
+        near = servers.near_sections(chunks, (x, z)) & {heights[0] - 1, *heights, heights.stop}
+        holders = {
+            name: {y for y, s in sections_of(tags).items() if name in s} for name in LIGHT_TAGS
+        }
+        with_states = near if is_final and knows_paper else set()
+        assert holders["SkyLight"] == (near if has_sky(tags) else set())
+        assert holders["starlight.blocklight_state"] == with_states
+        assert holders["starlight.skylight_state"] == with_states & holders["SkyLight"]
+        assert holders["BlockLight"] <= near
+        assert all(
+            np.asarray(sections_of(tags)[y]["BlockLight"]).any() for y in holders["BlockLight"]
+        )
+        assert ("starlight.light_version" in level_of(tags)) == (is_final and knows_paper)
+
+
 def with_lamp(place, name="glowstone"):
     states = np.full((16, 16, 16), "air", "U40")
     states[place] = name
@@ -69,19 +113,16 @@ def test_real_regions_hold_the_games_light_and_the_same_data(data, out, tmp_path
     )
 
     (x0, x1), (z0, z1), (bottom, top) = (expected[key] for key in ("chunks_x", "chunks_z", "y"))
-    sums = {"sky": 0, "block": 0}
-    for x, z in lit:
-        old, new = saves.minecraft_tags(before[x, z]), saves.minecraft_tags(after[x, z])
-        assert level_of(new)["isLightOn"] == is_surrounded((x, z), lit)
-        assert "starlight" not in str([*level_of(new), *map(list, sections_of(new).values())])
-        for channel in sums if x0 < x < x1 and z0 < z < z1 else ():
-            tag = f"{channel.title()}Light"
-            sums[channel] += minecraft_light(new, tag, range(bottom // 16, top // 16 + 1)).sum()
-            if [x, z] not in expected[channel]["differing_chunks"]:
-                games = {y: each[tag] for y, each in sections_of(old).items() if tag in each}
-                assert all(np.array_equal(sections_of(new)[y][tag], games[y]) for y in games)
-        assert without_light(new) == without_light(old)
-    assert sums == {channel: expected[channel]["computed_sum"] for channel in sums}
+    heights, sums = range(bottom // 16, top // 16 + 1), np.zeros(2, int)
+    chunks = {place: saves.minecraft_tags(after[place]) for place in lit}
+    assert_servers_load(chunks, relit(source), heights)
+    for x, z in itertools.product(range(x0 + 1, x1), range(z0 + 1, z1)):
+        sums += [
+            levels.sum(dtype=int) for levels in vanilla_light(chunks, (x, z), heights, has_sky=True)
+        ]
+    assert sums.tolist() == [expected[channel]["computed_sum"] for channel in ("sky", "block")]
+    for place, tags in chunks.items():
+        assert without_light(tags) == without_light(saves.minecraft_tags(before[place]))
 
     assert relight_world(out, tmp_path / "again").changed == 0
     assert files_in(tmp_path / "again") == files_in(out)
@@ -107,16 +148,7 @@ def test_the_copy_is_complete_and_has_the_light_of_one_whole_relight(minecraft_w
     blobs = [saves.minecraft_blobs(world / "region") for world in (minecraft_world, out)]
     assert blobs[0][UNFINISHED] == blobs[1].pop(UNFINISHED)
 
-    whole = World.open(minecraft_world)
-    whole.relight()
-    finished = set(MINECRAFT_CHUNKS) - {UNFINISHED}
-    for (x, z), blob in blobs[1].items():
-        tags = saves.minecraft_tags(blob)
-        light = whole.light((16 * x, -64, 16 * z), (16 * x + 16, 320, 16 * z + 16))
-        np.testing.assert_array_equal(minecraft_light(tags, "SkyLight", SPAN), light >> 12)
-        np.testing.assert_array_equal(minecraft_light(tags, "BlockLight", SPAN), light & 15)
-        assert list(sections_of(tags)) == list(SPAN)
-        assert tags["isLightOn"] == is_surrounded((x, z), finished)
+    assert_servers_load(saves.minecraft_chunks(out / "region"), relit(minecraft_world), SPAN)
     assert (report.regions, report.lit, report.rim, report.unfinished) == (5, 34, 22, 1)
 
 
@@ -133,8 +165,9 @@ def test_the_files_do_not_depend_on_tiles(minecraft_world, relit_files, out, opt
 def test_the_light_of_a_torch_that_was_taken_away_goes(tmp_path, out):
     stale = {(x, z): chunk(x, z, [section(1, "air", block=9)]) for x in (0, 1) for z in (0, 1)}
     relight_world(write_region(tmp_path / "region", stale), out)
-    lights = [minecraft_light(t, "BlockLight", SPAN) for t in saves.minecraft_chunks(out).values()]
-    assert (len(lights), np.max(lights)) == (4, 0)
+    assert [list(sections_of(tags)[1]) for tags in saves.minecraft_chunks(out).values()] == [
+        ["Y", "block_states"]
+    ] * 4
 
 
 def test_every_other_tag_and_the_timestamps_keep_their_bytes(tmp_path, out, codecs):
@@ -175,8 +208,8 @@ def test_lz4_blocks_are_those_of_the_java_library():
 
 
 def test_a_chunk_that_outgrows_its_sectors_gets_a_file_of_its_own(tmp_path, out):
-    tags = nbtlib.File.parse(io.BytesIO(chunk(1, 1)))
-    tags["bulk"] = nbtlib.ByteArray(np.ones(250 * 4096, np.int8))
+    tags = nbtlib.File.parse(io.BytesIO(chunk(1, 1, [section(0, "stone")], lit=False)))
+    tags["bulk"] = nbtlib.ByteArray(np.ones(254 * 4096, np.int8))
     relight_world(
         write_region(tmp_path / "w", {(1, 1): as_bytes(tags), (2, 1): chunk(2, 1)}, 3), out
     )
@@ -196,13 +229,129 @@ def test_a_chunk_that_outgrows_its_sectors_gets_a_file_of_its_own(tmp_path, out)
 )
 def test_all_dimensions_are_lit_and_two_have_no_sky(tmp_path, out, folders):
     for folder in folders:
-        sections = [section(1, with_lamp((0, 0, 0)), sky=7)]
-        write_region(tmp_path / "w" / folder, {(0, 0): chunk(0, 0, sections, lowest=0)})
+        unlit = chunk(0, 0, [section(1, with_lamp((0, 0, 0)))], lowest=0, lit=False)
+        write_region(tmp_path / "w" / folder, {(0, 0): unlit})
     assert relight_world(tmp_path / "w", out).lit == 4
     for folder, has_sky in zip(folders, (True, False, False, True), strict=True):
         tags = saves.minecraft_chunks(out / folder)[0, 0]
         assert minecraft_light(tags, "BlockLight", [1])[1, 1, 1] == 12
         assert {"SkyLight" in each for each in sections_of(tags).values()} == {has_sky}
+
+
+@pytest.mark.parametrize(("sky", "is_kept"), [(None, True), (False, False)])
+def test_stored_sky_is_dropped_only_if_asked(tmp_path, out, sky, is_kept):
+    lit = chunk(0, 0, [section(1, "stone", sky=7)], lowest=0)
+    write_region(tmp_path / "DIM-1" / "region", {(0, 0): lit})
+    relight_world(tmp_path / "DIM-1", out, sky=sky)
+    assert (
+        saves.minecraft_chunks(out / "region")[0, 0]["sections"].snbt().count("Sky") == 3 * is_kept
+    )
+
+
+def test_the_end_keeps_sky_in_its_recent_chunks_alone(data, out):
+    source, folder = data / "minecraft-more" / "26.1-end", "dimensions/minecraft/the_end/region"
+    report = relight_world(source, out)
+    assert (report.lit, report.lost_on_upgrade) == (318, 297)
+    before, after = (saves.minecraft_chunks(each / folder) for each in (source, out))
+    assert_servers_load(after, relit(source), range(16), lambda tags: tags["DataVersion"] == 4790)
+    assert sum("SkyLight" in str(list(map(list, t["sections"]))) for t in after.values()) >= 18
+    assert {p for p in before if after[p] == before[p]} >= {
+        place for place, tags in before.items() if not servers.is_finished(tags)
+    }
+
+
+def test_the_end_differs_from_the_games_only_by_sky_from_chunks_that_have_none_yet(data):
+    source = data / "minecraft-more" / "26.1-end"
+    report = World.open(source).check_light()
+    assert (report.differing, len(report.matching)) == ({}, 5078)
+    recent = World.open(source, box=((48, 0, -48), (160, 256, 0)))
+    alone = recent.check_light().differences
+    assert alone.keys() <= report.differences.keys()
+    # What is left lies on the region's edge, where the game knew the blocks beyond.
+    assert all(z == -1 for _, _, z in alone), alone
+
+
+def test_papers_light_is_ours_and_paper_keeps_what_we_write(data, out):
+    source, folder = data / "minecraft-more" / "26.1-paper", "dimensions/minecraft/overworld/region"
+    world = World.open(source)
+    assert world.check_light().counts() == {
+        "matching": 4297,
+        "never_lit": 0,
+        "outdated": 0,
+        "differing": 0,
+        "differing_on_rim": 71,
+    }
+    relight_world(source, out)
+    assert_servers_load(saves.minecraft_chunks(out / folder), world, SPAN)
+    assert relight_world(out, in_place=True).changed == 0
+
+
+def test_our_rim_reads_back_lit(data, out):
+    relight_world(data / "minecraft" / "1.16.5-village", out)
+    world = World.open(out)
+    assert world.light_at((8, 200, -8)) >> 12 == 15
+    stored = world.light(*world.bounds)
+    assert world.check_light().never_lit == []
+    np.testing.assert_array_equal(stored, world.light(*world.bounds))
+
+
+def test_one_run_mends_what_version_0_1_wrote(tmp_path, out):
+    """The fixture is `write_two_dimensions`, relit by that version."""
+    relight_world(Path(__file__).parents[2] / "fixtures" / "relit-by-0.1", out)
+    relight_world(write_two_dimensions(tmp_path / "original"), tmp_path / "direct")
+    for folder, heights in (("region", range(8)), ("DIM1/region", range(16))):
+        mended, direct = (
+            saves.minecraft_chunks(each / folder) for each in (out, tmp_path / "direct")
+        )
+        assert mended == direct
+        assert_servers_load(mended, relit(tmp_path / "original" / folder), heights)
+
+
+@pytest.mark.parametrize(
+    ("version", "game", "generator", "lost"),
+    [
+        (3955, 4440, "noise", 0),
+        (3955, 4554, "noise", 9),
+        (3337, 3463, "flat", 9),
+        (2730, 2860, "noise", 9),
+        (2730, 2860, "flat", 0),
+        (2860, 3105, "noise", 8),  # the rim
+        (1952, 1976, "noise", 9),
+    ],
+)
+def test_chunks_that_an_upgrade_will_relight_are_counted(
+    tmp_path, out, version, game, generator, lost
+):
+    chunks = {(x, z): chunk(x, z, version=version) for x in range(3) for z in range(3)}
+    write_region(tmp_path / "w" / "region", chunks)
+    entry = f'"minecraft:overworld": {{generator: {{type: "minecraft:{generator}"}}}}'
+    level = f"{{Data: {{DataVersion: {game}, WorldGenSettings: {{dimensions: {{{entry}}}}}}}}}"
+    write_dat(tmp_path / "w" / "level.dat", level)
+    assert relight_world(tmp_path / "w", out).lost_on_upgrade == lost
+
+
+def test_chunks_that_await_an_upgrade_or_are_old_stay_as_they_are(tmp_path, out):
+    chunks = {
+        (x, z): chunk(x, z, [section(0, "stone")], lit=False) for x in range(5) for z in range(3)
+    }
+    chunks[0, 0] = chunk(0, 0, [section(0, "stone")], status="empty", **retrogen("spawn"))
+    chunks[4, 0] = numbered_chunk(4, 0, np.ones((16, 16, 16, 2), int))
+    report = relight_world(write_region(tmp_path / "w", chunks), out)
+    assert (report.lit, report.rim, report.unfinished, report.too_old) == (13, 11, 1, 1)
+    before, after = saves.minecraft_blobs(tmp_path / "w"), saves.minecraft_blobs(out)
+    assert [place for place in before if before[place] == after[place]] == [(0, 0), (4, 0)]
+
+
+def test_a_renamed_region_is_lit_at_its_slots(tmp_path, out):
+    path = write_region(tmp_path / "w", {(0, 0): chunk(0, 0, [section(0, with_lamp((0, 0, 0)))])})
+    with pytest.warns(DamageWarning, match="placed by their slots"):
+        report = relight_world(path.rename(path.with_name("r.2.0.mca")), out, tile_size=32)
+    tags = saves.minecraft_chunks(out)[64, 0]
+    assert (len(report.notes), tags["xPos"], minecraft_light(tags, "BlockLight", [0])[1, 0, 0]) == (
+        1,
+        0,
+        14,
+    )
 
 
 @pytest.mark.parametrize("tile_size", [32, 512])
@@ -218,7 +367,7 @@ def test_light_gets_into_the_sections_beyond_the_ends_of_a_void(tmp_path, out, t
     assert minecraft_light(own, "BlockLight", [-1])[15, 13:, 0].tolist() == [10, 11, 12]
     assert minecraft_light(beside, "BlockLight", [16])[0, :3, 0].tolist() == [13, 12, 11]
     assert minecraft_light(own, "SkyLight", [-1])[13:, 0, 0].tolist() == [15, 15, 14]
-    assert (minecraft_light(own, "SkyLight", [16, 17]) == 15).all()
+    assert (minecraft_light(own, "SkyLight", [16]) == 15).all() and 17 not in sections_of(own)
 
 
 def test_unknown_blocks_need_a_flag_or_a_table(tmp_path, out):
@@ -291,7 +440,9 @@ def test_an_lz4_block_that_does_not_match_its_checksum_is_damage(tmp_path, out):
     [("the_end", None, True), ("dimensions/pack/the_end", None, True), ("copy", False, False)],
 )
 def test_the_sky_where_a_folders_name_misleads(tmp_path, out, folder, sky, has_sky):
-    write_region(tmp_path / folder / "region", {(0, 0): chunk(0, 0)})
+    write_region(
+        tmp_path / folder / "region", {(0, 0): chunk(0, 0, [section(0, "stone")], lit=False)}
+    )
     if folder == "the_end":
         (tmp_path / folder / "level.dat").touch()
     relight_world(tmp_path / folder, out, sky=sky)

@@ -24,27 +24,28 @@ enum Kind {
   kLongArray
 };
 
-// Thrown, and returned negated. The numbers are places in `_FAULTS`.
+// Thrown, and returned negated. The twin has the same numbers.
 enum Fault { kCutShort = 1, kTooDeep, kTooMany, kUnknownKind };
 
 constexpr int kDeepest = 512;
-constexpr int64_t kMostItems = 1 << 20;
 constexpr int kUnnamed = -1, kSkipped = -2;
 
 struct Row {
   int32_t parent, name, kind, head, start, end;
 };
 
+// Which tags get a row.
+struct Wanted {
+  const uint8_t* names;  // end to end, each after a byte with its length
+  int name_count;
+  int open_depth;  // down to here, every name is wanted
+  int64_t most;
+};
+
 class Walker {
  public:
-  Walker(const uint8_t* data, int64_t size, const uint8_t* names, int name_count, Row* rows,
-         int64_t room)
-      : data_(data),
-        size_(size),
-        names_(names),
-        name_count_(name_count),
-        rows_(rows),
-        room_(room) {}
+  Walker(const uint8_t* data, int64_t size, Wanted wanted, Row* rows, int64_t room)
+      : data_(data), size_(size), wanted_(wanted), rows_(rows), room_(room) {}
 
   int64_t walk() {
     const int kind = number(1);
@@ -67,16 +68,15 @@ class Walker {
   }
 
   void count_items(int64_t count) {
-    if ((items_ += count) > kMostItems) throw kTooMany;
+    if ((items_ += count) > wanted_.most) throw kTooMany;
   }
 
-  // The wanted names lie end to end, each after a byte with its length.
-  int find_name(const uint8_t* name, int length) const {
-    const uint8_t* wanted = names_;
-    for (int place = 0; place < name_count_; ++place, wanted += 1 + *wanted) {
+  int find_name(const uint8_t* name, int length, int depth) const {
+    const uint8_t* wanted = wanted_.names;
+    for (int place = 0; place < wanted_.name_count; ++place, wanted += 1 + *wanted) {
       if (*wanted == length && std::memcmp(wanted + 1, name, length) == 0) return place;
     }
-    return kSkipped;
+    return depth < wanted_.open_depth ? kUnnamed : kSkipped;
   }
 
   void visit(Row row, int depth) {
@@ -104,7 +104,7 @@ class Walker {
     for (int kind; (kind = number(1)) != kEnd;) {
       const int32_t head = place_ - 1, length = number(2);
       const uint8_t* text = take(length);
-      const int name = own == kSkipped ? kSkipped : find_name(text, length);
+      const int name = own == kSkipped ? kSkipped : find_name(text, length, depth);
       count_items(name != kSkipped);
       visit({own, name, kind, head, 0, 0}, depth + 1);
     }
@@ -113,7 +113,7 @@ class Walker {
   void pass_list(int own, int depth) {
     const int kind = number(1), name = own == kSkipped ? kSkipped : kUnnamed;
     const int64_t count = number(4);
-    count_items(count);
+    if (name != kSkipped) count_items(count);
     for (int64_t item = 0; item < count; ++item) {
       visit({own, name, kind, int32_t(place_), 0, 0}, depth + 1);
     }
@@ -121,8 +121,7 @@ class Walker {
 
   const uint8_t* const data_;
   const int64_t size_;
-  const uint8_t* const names_;
-  const int name_count_;
+  const Wanted wanted_;
   Row* const rows_;
   const int64_t room_;
   int64_t place_ = 0, found_ = 0, items_ = 0;
@@ -132,9 +131,11 @@ class Walker {
 
 // Returns the number of rows, which may be more than there was room for, or a negated `Fault`.
 VOXJAX_EXPORT int64_t voxjax_find_tags(const uint8_t* data, int64_t size, const uint8_t* names,
-                                       int name_count, int32_t* rows, int64_t room) {
+                                       int name_count, int open_depth, int64_t most, int32_t* rows,
+                                       int64_t room) {
   try {
-    return Walker(data, size, names, name_count, reinterpret_cast<Row*>(rows), room).walk();
+    const Wanted wanted{names, name_count, open_depth, most};
+    return Walker(data, size, wanted, reinterpret_cast<Row*>(rows), room).walk();
   } catch (Fault fault) {
     return -int64_t(fault);
   }

@@ -1,0 +1,43 @@
+"""Reads the list of blocks in a structure file, which has a compound for every cell."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipelines.errors import FormatError
+from pipelines.formats.minecraft import outline
+from pipelines.world.boxes import Box
+
+_NAMES = ("blocks", "pos", "state")
+_BLOCKS, _POSITION, _STATE = range(len(_NAMES))
+_MOST_TAGS = 1 << 25  # six to a cell; the game's own limit is 48 cells each way
+
+
+def read_listed_blocks(data: bytes, box: Box) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """Returns the `[N, 3]` cells that a structure lists, and their indices into its palette."""
+    rows = outline.find_tags(data, _NAMES, most=_MOST_TAGS)
+    parents, names, kinds, _, starts, _ = rows.T
+    lists = np.flatnonzero((names == _BLOCKS) & (parents == 0) & (kinds == outline.LIST))
+    if len(lists) != 1:
+        raise FormatError("it must have one list of blocks")
+    entries = np.flatnonzero(parents == lists[0])
+    positions, states = (
+        np.flatnonzero((names == name) & np.isin(parents, entries)) for name in (_POSITION, _STATE)
+    )
+    parts = np.flatnonzero(np.isin(parents, positions))
+    is_sound = (
+        np.array_equal(parents[states], entries)
+        and np.array_equal(parents[positions], entries)
+        and np.array_equal(parents[parts], np.repeat(positions, 3))
+        and (kinds[np.concatenate([parts, states])] == outline.INT).all()
+    )
+    if not is_sound:
+        raise FormatError("each of its blocks must have a state and a pos of three whole numbers")
+    cells = _ints_at(data, starts[parts]).reshape(-1, 3)
+    if len(outside := cells[np.any((cells < box.low) | (cells >= box.high), axis=1)]):
+        raise FormatError(f"it has a block at {tuple(outside[0].tolist())}, outside its size")
+    return cells, _ints_at(data, starts[states])
+
+
+def _ints_at(data: bytes, starts: NDArray[np.int32]) -> NDArray[np.int32]:
+    at_every_byte = np.ndarray(max(len(data) - 3, 0), ">i4", data, strides=(1,))
+    return at_every_byte[starts].astype(np.int32)
