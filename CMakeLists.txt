@@ -24,8 +24,33 @@ find_package(Threads REQUIRED)
 
 set(source ${PROJECT_SOURCE_DIR}/jaxcore/native/src)
 
+# Writes a source file with a digest of the C++ beside a library, which its loader checks.
+# `jaxcore/native/loading.py` computes the same.
+function(write_digest folder file)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.h ${folder}/*.cc ${folder}/*.cu)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
+  set(digests "")
+  foreach(each IN LISTS sources)
+    file(SHA256 ${each} digest)
+    list(APPEND digests ${digest})
+  endforeach()
+  list(SORT digests)
+  string(SHA256 digest "${digests}")
+  file(CONFIGURE OUTPUT ${file} CONTENT [[
+extern "C" __attribute__((visibility("default"))) const char* voxjax_source_digest() {
+  return "@digest@";
+}
+]])
+endfunction()
+
 function(add_loadable target destination)
-  add_library(${target} MODULE ${ARGN})
+  set(digest_file ${PROJECT_BINARY_DIR}/CMakeFiles/${target}_digest.cc)
+  write_digest(${PROJECT_SOURCE_DIR}/${destination}/src ${digest_file})
+  add_library(${target} MODULE ${ARGN} ${digest_file})
+  if(SKBUILD_STATE STREQUAL "editable")  # such an install reads the checkout itself
+    set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY
+                                               ${PROJECT_SOURCE_DIR}/${destination})
+  endif()
   set_target_properties(${target} PROPERTIES PREFIX "" SUFFIX ".so" CXX_VISIBILITY_PRESET hidden)
   target_compile_options(${target} PRIVATE -std=c++20 "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra>")
   if(VOXJAX_SANITIZE)
@@ -36,15 +61,19 @@ function(add_loadable target destination)
   install(TARGETS ${target} DESTINATION ${destination})
 endfunction()
 
+function(add_handlers target destination)
+  add_loadable(${target} ${destination} ${ARGN})
+  target_include_directories(${target} PRIVATE ${source})
+  target_include_directories(${target} SYSTEM PRIVATE ${JAXLIB_DIRECTORY}/include)
+  target_link_libraries(${target} PRIVATE Threads::Threads)
+endfunction()
+
 # Each instruction set gets a library of its own. In a shared one the linker could hand the AVX2
 # copy of an inline function to a processor that cannot run it.
 function(add_kernels instruction_set)
   set(target voxjax_${instruction_set})
-  add_loadable(${target} jaxcore/native ${source}/cpu.cc ${source}/rays/handler.cc
+  add_handlers(${target} jaxcore/native ${source}/cpu.cc ${source}/rays/handler.cc
                ${source}/movers/handler.cc ${source}/light/handlers.cc)
-  target_include_directories(${target} PRIVATE ${source})
-  target_include_directories(${target} SYSTEM PRIVATE ${JAXLIB_DIRECTORY}/include)
-  target_link_libraries(${target} PRIVATE Threads::Threads)
   # Unfused arithmetic gives the same bits on every processor. Integers wrap because idle lanes
   # compute on whatever they hold, and vectors alias arrays of their elements.
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno -fwrapv
@@ -55,6 +84,9 @@ set(codecs ${PROJECT_SOURCE_DIR}/pipelines/formats/native/src)
 add_loadable(voxjax_codecs pipelines/formats/native ${codecs}/hytale/light.cc
              ${codecs}/hytale/read.cc ${codecs}/minecraft/indices.cc ${codecs}/minecraft/nbt.cc)
 target_include_directories(voxjax_codecs PRIVATE ${codecs})
+
+set(baselines ${PROJECT_SOURCE_DIR}/pipelines/bench/src)
+add_handlers(voxjax_baselines_cpu pipelines/bench ${baselines}/cpu.cc)
 
 add_kernels(scalar)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
@@ -74,9 +106,8 @@ if(CMAKE_CUDA_COMPILER)
   set(CMAKE_CUDA_STANDARD_DEFAULT "")
 endif()
 if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12)  # the first with C++20
-  add_loadable(voxjax_cuda jaxcore/native ${source}/cuda/handlers.cc ${source}/cuda/launch.cu)
-  target_include_directories(voxjax_cuda PRIVATE ${source})
-  target_include_directories(voxjax_cuda SYSTEM PRIVATE ${JAXLIB_DIRECTORY}/include)
+  add_handlers(voxjax_cuda jaxcore/native ${source}/cuda/handlers.cc ${source}/cuda/launch.cu)
+  add_handlers(voxjax_baselines_cuda pipelines/bench ${baselines}/cuda.cc ${baselines}/launch.cu)
   # Unfused arithmetic gives the CPU's bits. A call into host code must not be a mere warning.
   set(flags --fmad=false --expt-relaxed-constexpr --Werror=cross-execution-space-call)
   target_compile_options(voxjax_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${flags}>")

@@ -20,7 +20,7 @@ from pipelines import relight_world
 from pipelines.formats.hytale.reader import HytaleSource
 from pipelines.formats.opening import open_source
 from pipelines.jobs.relight import hytale
-from pipelines.threads import THREADS_VARIABLE
+from pipelines.support.work import THREADS_VARIABLE
 
 MINECRAFT_GOAL, HYTALE_GOAL = 2, 4
 ROUNDS = 5

@@ -39,13 +39,13 @@ def make_match(world: World) -> Match:
     right = np.tile(random.integers(-1, 2, COUNT) * 1.0, (TICKS, 1))
     controls = Controls(yaw, np.ones_like(yaw), right, random.random(yaw.shape) < 0.02)
     throws = jaxcore.throw_velocity(yaw[0], random.uniform(-1, 1, COUNT), random.random(COUNT))
-    return Match(feet, controls, throws)
+    return Match(feet, controls, np.asarray(throws))
 
 
 def scalar_loop(movers: ScalarMovers, match: Match) -> tuple[Any, Any]:
     feet, speeds, ladders = match.feet.copy(), np.zeros((COUNT, 3)), movers.no_ladders(COUNT)
     grenades, throws = match.hands, match.throws.copy()
-    for yaw, forward, right, jump in zip(*match.controls, strict=True):
+    for yaw, forward, right, jump in zip(*map(np.asarray, match.controls), strict=True):
         movers.step_players(feet, speeds, ladders, forward, right, jump, yaw)
         movers.step_grenades(grenades, throws)
     return feet, grenades
@@ -53,10 +53,10 @@ def scalar_loop(movers: ScalarMovers, match: Match) -> tuple[Any, Any]:
 
 def host_calls(world: World, match: Match) -> tuple[Any, Any]:
     players, grenades, throws = Players.at(match.feet), match.hands, match.throws
-    for controls in zip(*match.controls, strict=True):
+    for controls in zip(*map(np.asarray, match.controls), strict=True):
         players = world.step_players(players, Controls(*controls))
         after = world.step_grenades(grenades, throws)
-        grenades, throws = after.position, after.velocity
+        grenades, throws = np.asarray(after.position), np.asarray(after.velocity)
     return players.position, grenades
 
 

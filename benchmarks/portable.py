@@ -7,8 +7,7 @@ from benchmarks.queue_flood import queue_flood
 from benchmarks.scenes import Scene, chosen_scenes
 from benchmarks.timing import meets_goal
 from jaxcore.backends import available_backends, is_on_cpu
-from pipelines.bench.contests import Contest, light_contests, ray_contests
-from pipelines.bench.timing import time_contests
+from pipelines.bench.contests import Contest, light_contests, ray_contests, time_contests
 
 RAYS_PER_COLUMN = 16
 CPU_GOALS = {

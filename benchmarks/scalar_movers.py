@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines import Block, World
-from pipelines.world.shape import Part, rotation_matrix
+from pipelines.voxels.shape import Part, rotation_matrix
 
 Array = NDArray[Any]
 Cell = tuple[int, int, int]

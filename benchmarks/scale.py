@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.tiling import Tiler, definitions_of
-from pipelines.threads import THREADS_VARIABLE
+from pipelines.support.work import THREADS_VARIABLE
 
 MOST_MEGABYTES = 1500
 GROWTH = (8, 12)  # for ten times the cells

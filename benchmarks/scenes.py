@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines import Block, Opacity, World, terrain
+from pipelines import Block, Opacity, World
+from pipelines.world import terrain
 
 _MOST_CELLS = 1 << 27
 

@@ -12,7 +12,7 @@ from benchmarks.rays import PICTURE_SIDE, RAYS, Rays, compare, exposed_faces, me
 from benchmarks.timing import meets_goal
 from pipelines import Block, World
 from pipelines.pictures.camera import looking
-from pipelines.shapes.table import pieces_of, placed
+from pipelines.voxels.shape_table import pieces_of, placed
 
 GOAL = 2.0
 

@@ -16,7 +16,7 @@ from pipelines.formats.minecraft.chunk import Chunk, decode_chunk
 from pipelines.formats.minecraft.dimensions import Dimension
 from pipelines.formats.opening import open_source
 from pipelines.formats.regions import CHUNKS_ACROSS
-from pipelines.world.boxes import Place
+from pipelines.voxels.boxes import Column
 
 _SECTOR = 4096
 _SLOTS = [(x, z) for z in range(CHUNKS_ACROSS) for x in range(CHUNKS_ACROSS)]
@@ -28,7 +28,7 @@ def definitions_of(world: Path) -> Path | None:
     return table if table.exists() else None
 
 
-def stored_chunks(world: Path) -> Iterator[tuple[Place, bytes]]:
+def stored_chunks(world: Path) -> Iterator[tuple[Column, bytes]]:
     """Yields each chunk's zstd or zlib data."""
     source = open_source(world, None)
     assert isinstance(source, GameSource)
@@ -51,7 +51,7 @@ class Tiler:
 
     def __init__(self, world: Path) -> None:
         self._is_hytale = isinstance(open_source(world, None), HytaleSource)
-        chunks: dict[Place, Any] = dict(stored_chunks(world))
+        chunks: dict[Column, Any] = dict(stored_chunks(world))
         if not self._is_hytale:
             chunks = {
                 at: decode_chunk(dimension=Dimension(), data=zlib_ng.decompress(blob))
@@ -108,8 +108,8 @@ def _moved(x: int, z: int, chunk: Chunk) -> bytes:
     return nbt.apply_edits(chunk.level.data, edits)
 
 
-def _largest_square(chunks: dict[Place, Any]) -> list[list[Any]]:
-    sizes = collections.Counter[Place]()  # of the largest square that starts at each chunk
+def _largest_square(chunks: dict[Column, Any]) -> list[list[Any]]:
+    sizes = collections.Counter[Column]()  # of the largest square that starts at each chunk
     for x, z in sorted(chunks, reverse=True):
         sizes[x, z] = 1 + min(sizes[x + 1, z], sizes[x, z + 1], sizes[x + 1, z + 1])
     (((x, z), size),) = sizes.most_common(1)

@@ -1,7 +1,7 @@
 """Pure, batched functions of arrays for voxel worlds. They work under jit, vmap and scan."""
 
-from jaxcore.aiming.blocks import target_block, target_in_set
-from jaxcore.aiming.entities import target_entity
+from jaxcore.aiming.blocks import SetTargets, target_block, target_in_set
+from jaxcore.aiming.entities import EntityTargets, target_entity
 from jaxcore.aiming.look import look_direction, look_ray
 from jaxcore.backends import available_backends
 from jaxcore.light.kernels import column_heights, global_light, local_light, seamless_light
@@ -10,15 +10,18 @@ from jaxcore.light.types import LightRules, LightTable, Opacity, SectionBatch, S
 from jaxcore.melee.charge import (
     ChargeDelay,
     ChargeState,
+    ChargeTick,
     Guard,
+    GuardedHits,
     charge_tick,
     guard_hits,
     select_tier,
 )
-from jaxcore.melee.detect import hit_boxes, hit_points, solid_sight
+from jaxcore.melee.detect import VolumeHits, hit_boxes, hit_points, solid_sight
 from jaxcore.melee.projections import Horizontal, Stab, direction_view, orthographic, perspective
-from jaxcore.movers.collide import collide_players, collide_points
+from jaxcore.movers.collide import Collisions, collide_players, collide_points
 from jaxcore.movers.grenades import (
+    Blasts,
     GrenadePhysics,
     Grenades,
     blast_players,
@@ -36,30 +39,40 @@ from jaxcore.solids import (
     Box,
     Cylinder,
     Ellipsoid,
+    FaceHits,
+    Intervals,
     box_interval,
     first_face,
     segment_meets_box,
 )
-from jaxcore.volumes import VolumeGrid, volumes_at
+from jaxcore.volumes import Occupancy, VolumeGrid, volumes_at
 
 __all__ = [
+    "Blasts",
     "Box",
     "ChargeDelay",
     "ChargeState",
+    "ChargeTick",
+    "Collisions",
     "Controls",
     "Cylinder",
     "DepthCamera",
     "Ellipsoid",
+    "EntityTargets",
+    "FaceHits",
     "GrenadePhysics",
     "Grenades",
     "Grid",
     "Guard",
+    "GuardedHits",
     "Hits",
     "Horizontal",
+    "Intervals",
     "Lidar",
     "LightGrid",
     "LightRules",
     "LightTable",
+    "Occupancy",
     "Opacity",
     "PlayerPhysics",
     "Players",
@@ -67,10 +80,12 @@ __all__ = [
     "Readings",
     "SectionBatch",
     "Sections",
+    "SetTargets",
     "Sky",
     "Skyline",
     "Stab",
     "VolumeGrid",
+    "VolumeHits",
     "Walk",
     "available_backends",
     "blast_players",

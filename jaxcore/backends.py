@@ -1,5 +1,7 @@
 """Chooses between the native kernels and their portable definitions."""
 
+from __future__ import annotations
+
 import functools
 import warnings
 from collections.abc import Callable
@@ -17,11 +19,14 @@ _BACKENDS = (*CPU_BACKENDS, "portable", "cuda")
 
 
 def available_backends() -> tuple[str, ...]:
-    """Returns the values of `backend=` that work on JAX's default device, the default first.
+    """Lists the values of `backend=` that work on JAX's default device.
 
     `portable` is the `jax.numpy` definition, which runs on any device. On the CPU, `native` is the
     C++ kernel with the best SIMD that the processor has, and `scalar` is its twin for any
     processor. On an NVIDIA GPU, `cuda` is that twin for rays, and `portable` for all else.
+
+    Returns:
+        Their names, the default first.
     """
     if is_on_cpu():
         return (*CPU_BACKENDS, "portable") if library.instruction_set() else ("portable",)

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import Any, TypeVar
 
 import jax
@@ -11,27 +12,31 @@ import numpy as np
 from jaxtyping import Array
 from numpy.typing import DTypeLike
 
+from jaxcore.arrays import AnyArray, Numbers
 from jaxcore.backends import is_on_cpu
 
 Tree = TypeVar("Tree")
+Rows = TypeVar("Rows")
+Result = TypeVar("Result")
+Vectors = TypeVar("Vectors", bound=AnyArray)
 
 
-def device_arrays_in(values: Any) -> list[jax.Array]:
+def device_arrays_in(values: object) -> list[jax.Array]:
     """Looks into tuples and lists too, since `(x, 5.0, z)` may hold traced values."""
     return [leaf for leaf in jax.tree.leaves(values) if isinstance(leaf, jax.Array)]
 
 
-def as_array(values: Any) -> Any:
+def as_array(values: Numbers) -> AnyArray:
     """Keeps host values in NumPy, where 64-bit numbers are not narrowed."""
     return jnp.asarray(values) if device_arrays_in(values) else np.asarray(values)
 
 
-def namespace_of(*values: Any) -> Any:
+def namespace_of(*values: object) -> ModuleType:
     """Returns `jax.numpy` if a device array is among the values, and otherwise NumPy."""
     return jnp if device_arrays_in(values) else np
 
 
-def as_floats(xp: Any, given: Any, vectors_name: str | None = None) -> Any:
+def as_floats(xp: ModuleType, given: Numbers, vectors_name: str | None = None) -> AnyArray:
     """Keeps the precision of floats. With a name, they must be `[..., 3]`."""
     numbers = xp.asarray(given)
     if not jnp.issubdtype(numbers.dtype, jnp.floating):
@@ -39,29 +44,29 @@ def as_floats(xp: Any, given: Any, vectors_name: str | None = None) -> Any:
     return check_vectors(numbers, vectors_name) if vectors_name else numbers
 
 
-def check_vectors(vectors: Any, name: str) -> Any:
+def check_vectors(vectors: Vectors, name: str) -> Vectors:
     if vectors.shape[-1:] != (3,):
         raise ValueError(f"{name} must have the shape [..., 3], not {vectors.shape}")
     return vectors
 
 
-def as_count(given: Any, name: str, least: int = 1) -> int:
+def as_count(given: object, name: str, least: int = 1) -> int:
     if not isinstance(given, int | np.integer) or given < least:
         raise ValueError(f"{name} must be a whole number from {least} up, not {given!r}")
     return int(given)
 
 
-def narrowed(given: Any, kind: DTypeLike = np.float32) -> Any:
+def narrowed(given: Numbers, kind: DTypeLike = np.float32) -> Any:
     """Gives values a kernel's type. Host values stay in NumPy, which `jit` takes in faster."""
     with np.errstate(over="ignore"):
         return namespace_of(given).asarray(given, kind)
 
 
-def as_vectors(given: Any, name: str) -> Any:
+def as_vectors(given: Numbers, name: str) -> Any:
     return check_vectors(narrowed(given), name)
 
 
-def as_cells(given: Any, name: str = "origin_cell") -> Any:
+def as_cells(given: Numbers | None, name: str = "origin_cell") -> Any:
     """Narrows integers such that those beyond the limit stay beyond it, and do not wrap."""
     cells = check_vectors(as_array((0, 0, 0) if given is None else given), name)
     if not jnp.issubdtype(cells.dtype, jnp.integer):
@@ -72,7 +77,7 @@ def as_cells(given: Any, name: str = "origin_cell") -> Any:
     return cells.astype(np.int32)
 
 
-def leading_axes(vectors: Any, scalars: Any = ()) -> tuple[int, ...]:
+def leading_axes(vectors: object, scalars: object = ()) -> tuple[int, ...]:
     """Returns the shape that trees of `[..., 3]` and of `[...]` arrays broadcast to."""
     shapes = [leaf.shape[:-1] for leaf in jax.tree.leaves(vectors)]
     shapes += [leaf.shape for leaf in jax.tree.leaves(scalars)]
@@ -83,16 +88,16 @@ def leading_axes(vectors: Any, scalars: Any = ()) -> tuple[int, ...]:
         raise ValueError(f"the arguments' leading axes do not broadcast: {listed}") from None
 
 
-def spread(tree: Any, shape: tuple[int, ...]) -> Any:
+def spread(tree: Tree, shape: tuple[int, ...]) -> Tree:
     return jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, shape), tree)
 
 
-def select(condition: Array, chosen: Tree, otherwise: Tree) -> Tree:
+def select(condition: AnyArray, chosen: Tree, otherwise: Tree) -> Tree:
     """Picks one of two trees of arrays."""
     return jax.tree.map(functools.partial(jnp.where, condition), chosen, otherwise)
 
 
-def over_rows(function: Callable[..., Any], batch: tuple[int, ...], *rows: Any) -> Any:
+def over_rows(function: Callable[..., Result], batch: tuple[int, ...], *rows: object) -> Result:
     """Maps a function over trees of arrays that all have the leading axes `batch`."""
     count = math.prod(batch)
     flat = jax.tree.map(lambda leaf: leaf.reshape(count, *leaf.shape[len(batch) :]), rows)
@@ -100,13 +105,15 @@ def over_rows(function: Callable[..., Any], batch: tuple[int, ...], *rows: Any) 
     return jax.tree.map(lambda leaf: leaf.reshape(batch + leaf.shape[1:]), results)
 
 
-def over_vectors(function: Callable[..., Any], vectors: Sequence[Array], scalar: Array) -> Any:
+def over_vectors(
+    function: Callable[..., Result], vectors: Sequence[Array], scalar: Array
+) -> Result:
     """Maps `function(*vectors, scalar)` over leading axes that broadcast."""
     batch = leading_axes(vectors, scalar)
     return over_rows(function, batch, *spread(vectors, (*batch, 3)), spread(scalar, batch))
 
 
-def count_rows(rows: Any) -> int:
+def count_rows(rows: object) -> int:
     """Returns the size of a flat batch, in which a field with a single row serves all."""
     return max({len(leaf) for leaf in jax.tree.leaves(rows)} - {1}, default=1)
 
@@ -123,17 +130,17 @@ def listing(flags: Array, size: int) -> Array:
     return jnp.full(size, len(flags), jnp.int32).at[ranks].set(places, mode="drop")
 
 
-def map_in_groups(function: Callable[[Any], Any], rows: Any) -> Any:
+def map_in_groups(function: Callable[[Rows], Result], rows: Rows) -> Result:
     """Maps a function with loops over a flat batch. It also gets rows of zeros, as padding."""
     return map_over_groups(jax.vmap(function), rows, group_size())
 
 
-def map_in_turn(function: Callable[[Any], Any], rows: Any) -> Any:
+def map_in_turn(function: Callable[[Rows], Result], rows: Rows) -> Result:
     """Maps a function of large rows. A CPU takes one at a time, and skips what a `cond` leaves."""
     return jax.lax.map(function, rows) if is_on_cpu() else jax.vmap(function)(rows)
 
 
-def map_over_groups(function: Callable[[Any], Any], rows: Any, most: int) -> Any:
+def map_over_groups(function: Callable[[Rows], Result], rows: Rows, most: int) -> Result:
     """Gives a function of flat batches one group after another, padded with rows of zeros."""
     count = count_rows(rows)
     groups = -(-count // most) or 1
@@ -158,7 +165,7 @@ def flatten(field: Array, batch: tuple[int, ...]) -> Array:
     return field.reshape(-1, *row)
 
 
-def merging_batches(kernel: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+def merging_batches(kernel: Callable[[Tree, Rows], Result]) -> Callable[[Tree, Rows], Result]:
     """Wraps `kernel(world, flat batch)` such that `vmap` over batches makes one large one."""
     merging = jax.custom_batching.custom_vmap(kernel)
 

@@ -1,5 +1,7 @@
 """Sections: the cubes of 32 x 32 x 32 cells in which blocks and light are kept."""
 
+from __future__ import annotations
+
 import functools
 from typing import NamedTuple
 

@@ -3,18 +3,21 @@
 A *beam* is a unit direction in the sensor's own frame, which looks along -z with y up.
 """
 
+from __future__ import annotations
+
 import dataclasses
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike
+from jaxtyping import Array, ArrayLike, Float, Int32
 from numpy.typing import NDArray
 
 from jaxcore.aiming.look import look_direction
+from jaxcore.arrays import AnyArray, Numbers
 from jaxcore.batching import (
     as_cells,
     as_count,
@@ -42,8 +45,8 @@ class Readings(NamedTuple):
         block: The id of the block that was hit, or 0.
     """
 
-    distance: Any
-    block: Any
+    distance: Float[AnyArray, "*batch row column"]
+    block: Int32[AnyArray, "*batch row column"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,13 +72,23 @@ class _Sensor:
     def _beams(self, rows: slice = slice(None)) -> NDArray[np.float32]:
         raise NotImplementedError
 
-    def directions(self, yaw: Any = 0.0, pitch: Any = 0.0, roll: Any = 0.0) -> Any:
-        """Returns `[..., row, column, 3]` unit directions. NumPy in gives NumPy out."""
+    def directions(self, yaw: Numbers = 0.0, pitch: Numbers = 0.0, roll: Numbers = 0.0) -> AnyArray:
+        """Turns the beams into each pose. NumPy in gives NumPy out.
+
+        Args:
+            yaw: `[...]`, in radians. 0 faces -z, and a quarter turn faces -x.
+            pitch: `[...]`, in radians above the horizon.
+            roll: `[...]`, in radians, by which the right side rises.
+
+        Returns:
+            `[..., row, column, 3]` unit directions.
+        """
         xp, beams = namespace_of(yaw, pitch, roll), self._beams()
         axes = narrowed(orientation(yaw, pitch, roll))[..., None, None, :, :]
         # A matrix product would drop digits on a GPU.
         turned, beams = xp.broadcast_arrays(axes, beams[..., None, :])
-        return sum(turned[..., axis] * beams[..., axis] for axis in range(3))
+        x, y, z = (turned[..., axis] * beams[..., axis] for axis in range(3))
+        return x + y + z
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,8 +116,8 @@ class Lidar(_Sensor):
     def _beams(self, rows: slice = slice(None)) -> NDArray[np.float32]:
         low, high = self.pitches if self.rows > 1 else [sum(self.pitches) / 2] * 2
         yaws = np.linspace(0, 2 * math.pi, self.columns, endpoint=False)
-        beams: NDArray[Any] = look_direction(yaws, np.linspace(high, low, self.rows)[rows, None])
-        return beams.astype(np.float32)
+        beams = look_direction(yaws, np.linspace(high, low, self.rows)[rows, None])
+        return np.asarray(beams, np.float32)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -129,8 +142,15 @@ class DepthCamera(_Sensor):
                 f"the field of view must lie between 0 and pi radians, not {self.field_of_view}"
             )
 
-    def depth(self, distance: Any) -> Any:
-        """Turns distances along the beams into those along the camera's axis."""
+    def depth(self, distance: AnyArray) -> AnyArray:
+        """Turns distances along the beams into those along the camera's axis.
+
+        Args:
+            distance: `[..., row, column]`, as in `Readings`.
+
+        Returns:
+            Depths of the same shape.
+        """
         xp, shape = namespace_of(distance), np.shape(distance)
         if shape[-2:] != (self.rows, self.columns):
             raise ValueError(f"distance must be [..., {self.rows}, {self.columns}], not {shape}")
@@ -168,7 +188,7 @@ def sense(
 ) -> Readings:
     """Reads a sensor in each pose, making the rays of only a few poses at a time.
 
-    `distance` is differentiable in the whole pose. See `cast_rays` for the options.
+    `distance` is differentiable in the whole pose.
 
     Args:
         grid: The world, from `World.grid`.
@@ -177,6 +197,15 @@ def sense(
         yaw: `[...]`, in radians. 0 faces -z, and a quarter turn faces -x.
         pitch: `[...]`, in radians above the horizon.
         roll: `[...]`, in radians, by which the sensor's right side rises.
+        stops: A flag per block id, as for `cast_rays`.
+        shapes: Whether blocks have their own shapes, or a flag for that per block id.
+        origin_cell: `[..., 3]` integers to which the positions are relative, for precision far from
+            0.
+        through_unloaded: Treats unloaded space as air, where it would otherwise end a ray.
+        backend: One of `available_backends()`. The default is the fastest on the device.
+
+    Returns:
+        `[..., row, column]` distances and blocks.
     """
     check_sensor(sensor)
     vectors = [as_vectors(positions, "positions"), as_cells(origin_cell)]
@@ -187,7 +216,12 @@ def sense(
 
 @functools.partial(jax.jit, static_argnames=("sensor", "options"))
 def _sense(
-    grid: Grid, stops: Array, vectors: Any, angles: Any, sensor: Sensor, options: MarchOptions
+    grid: Grid,
+    stops: Array,
+    vectors: AnyArray,
+    angles: AnyArray,
+    sensor: Sensor,
+    options: MarchOptions,
 ) -> Readings:
     batch, beams = leading_axes(vectors, angles), sensor.rows * sensor.columns
     poses = [jnp.broadcast_to(field, (*batch, 3)).reshape(-1, 3) for field in vectors]
@@ -197,7 +231,7 @@ def _sense(
         origins, cells = (field.repeat(beams, axis=0) for field in group[:2])
         directions = sensor.directions(*group[2:]).reshape(-1, 3)
         ranges = jnp.full(1, sensor.max_distance, jnp.float32)
-        hits = march(grid, stops, Rays(origins, cells, directions, ranges), options)
+        hits = march(grid, stops, Rays._make([origins, cells, directions, ranges]), options)
         return Readings(hits.distance.reshape(-1, beams), hits.block.reshape(-1, beams))
 
     found = map_over_groups(read, poses, group_size(1 << 17, 1 << 23) // beams or 1)

@@ -17,7 +17,10 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 import jax
+import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32
+
+from jaxcore.arrays import AnyArray
 
 Carry = TypeVar("Carry")
 
@@ -66,6 +69,6 @@ def fold_rows(
     return jax.lax.fori_loop(span[0], span[1], lambda row, carry: visit(carry, row), carry)
 
 
-def along_normals(planes: Float[Array, "part *plane"], vector: Float[Array, "3"]) -> Array:
+def along_normals(planes: Float[AnyArray, "part *plane"], vector: Float[AnyArray, "3"]) -> Array:
     """Returns a vector's product with each normal. A matrix product may have fewer digits."""
-    return planes[0] * vector[0] + planes[1] * vector[1] + planes[2] * vector[2]
+    return jnp.asarray(planes[0] * vector[0] + planes[1] * vector[1] + planes[2] * vector[2])

@@ -4,6 +4,8 @@ Space is cut into cubic cells, and each cell hashes to a *bucket*, which lists t
 volumes that overlap it. One more bucket, the last, lists the volumes that are too large for that.
 """
 
+from __future__ import annotations
+
 import functools
 from typing import Any, NamedTuple
 
@@ -12,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Int32
 
+from jaxcore.arrays import AnyArray
 from jaxcore.batching import as_cells, as_vectors, leading_axes, map_in_groups, spread
 from jaxcore.reprs import readable
 from jaxcore.sections import split_point
@@ -41,8 +44,8 @@ class Occupancy(NamedTuple):
         slots: `[..., room]`, their places in `VolumeIndex.slots`, and then -1.
     """
 
-    count: Any
-    slots: Any
+    count: Int32[AnyArray, "*batch"]  # type: ignore[assignment]
+    slots: Int32[AnyArray, "*batch room"]
 
 
 def bucket_of(x: Any, y: Any, z: Any, buckets: int, word: Any = int) -> Any:
@@ -61,6 +64,9 @@ def volumes_at(
         points: `[..., 3]`. One that is not finite is in none.
         room: How many volumes to list for each.
         origin_cell: `[..., 3]` integers to which the points are relative.
+
+    Returns:
+        How many volumes hold each point, and which.
     """
     return _volumes_at(grid, (as_vectors(points, "points"), as_cells(origin_cell)), room)
 
@@ -82,7 +88,9 @@ def _search(grid: VolumeGrid, room: int, cell: Array, within: Array, is_valid: A
         slot = grid.entries[jnp.where(number < length, start, large_start - length) + number]
         holds = _holds(grid, slot, cell, within)
         is_its_place = holds & (np.arange(room, dtype=np.int32) == found.count)
-        return Occupancy(found.count + holds, jnp.where(is_its_place, slot, found.slots))
+        return Occupancy(
+            found.count + holds.astype(jnp.int32), jnp.where(is_its_place, slot, found.slots)
+        )
 
     nothing = Occupancy(jnp.int32(0), jnp.full(room, -1, jnp.int32))
     return jax.lax.fori_loop(0, jnp.where(is_valid, length + large_length, 0), test, nothing)

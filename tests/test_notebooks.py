@@ -35,7 +35,10 @@ def test_a_notebook_runs_and_shows_what_was_saved_with_it(path):
     plt.switch_backend("agg")
     cells, names = json.loads(path.read_bytes())["cells"], {}
     for cell in (cell for cell in cells if cell["cell_type"] == "code"):
-        with jax.numpy_rank_promotion("allow"):  # as it is for users
+        with (
+            jax.numpy_rank_promotion("allow"),
+            jax.numpy_dtype_promotion("standard"),
+        ):  # as it is for users
             value = run_cell("".join(cell["source"]), names)
         saved = {output["output_type"]: output for output in cell["outputs"]}
         assert "error" not in saved

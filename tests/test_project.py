@@ -3,23 +3,47 @@
 import ast
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 
 import jaxcore
+import pipelines
 from jaxcore.native.library import instruction_set
+from jaxcore.native.loading import load_library
 from pipelines.formats.native import library
 
 ROOT = Path(__file__).parents[1]
 
 
-def imported_packages(path):
+STACK = [
+    *("support", "device", "voxels", "formats", "rays", "lighting", "queries", "world", "combat"),
+    *("jobs", "pictures", "draw", "bench", "cli"),
+]
+COMBAT_STACK = ["melee", "volumes", "interactions", "arena"]
+
+
+def imported_modules(path):
+    """Also finds the imports that are inside functions, or only for the type checker."""
     for node in ast.walk(ast.parse(path.read_bytes())):
         if isinstance(node, ast.Import):
-            yield from (alias.name.split(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            yield node.module.split(".")[0]
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, path
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def upward_imports(package, stack):
+    """Returns the imports of a package's folders from those that come later in a list."""
+    folder, upward = Path(pipelines.__file__).parents[1].joinpath(*package.split(".")), set()
+    for path in set(folder.rglob("*.py")) - {folder / "__init__.py"}:
+        own = path.relative_to(folder).parts[0].removesuffix(".py")
+        for module in imported_modules(path):
+            other = module.removeprefix(f"{package}.").split(".")[0]
+            if module.startswith(f"{package}.") and stack.index(other) > stack.index(own):
+                upward.add((own, module))
+    return upward
 
 
 def anchors_of(page):
@@ -29,10 +53,34 @@ def anchors_of(page):
 
 def test_jaxcore_never_imports_pipelines():
     imports = {
-        path: set(imported_packages(path)) for path in Path(jaxcore.__file__).parent.rglob("*.py")
+        path: {module.split(".")[0] for module in imported_modules(path)}
+        for path in Path(jaxcore.__file__).parent.rglob("*.py")
     }
     assert any("jax" in packages for packages in imports.values())
     assert [path for path, packages in imports.items() if "pipelines" in packages] == []
+
+
+def test_pipelines_is_a_stack():
+    notebook_picture = ("world", "pipelines.pictures.summary.summary_html")
+    assert upward_imports("pipelines", STACK) == {notebook_picture}
+    assert upward_imports("pipelines.combat", COMBAT_STACK) == set()
+
+
+def test_only_its_own_folder_reads_a_worlds_private_members():
+    folder = Path(pipelines.__file__).parent
+    others = set(folder.rglob("*.py")) - set(folder.glob("world/*.py"))
+    assert [path for path in others if re.search(r"world\._(?!repr)", path.read_text())] == []
+
+
+@pytest.mark.skipif(library.load() is None, reason="the native codecs were not built")
+def test_a_library_from_another_version_of_the_source_is_refused(tmp_path):
+    for version in ("same", "other"):
+        shutil.copytree(Path(library.__file__).parent, tmp_path / version)
+    with (tmp_path / "other" / "src" / "codecs.h").open("a") as header:
+        header.write("\n")
+    assert load_library(tmp_path / "same" / "voxjax_codecs.so") is not None
+    with pytest.raises(ImportError, match=r"another version .*pip install -e"):
+        load_library(tmp_path / "other" / "voxjax_codecs.so")
 
 
 @pytest.mark.skipif(

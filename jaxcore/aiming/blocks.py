@@ -1,7 +1,10 @@
 """The block that an entity looks at. To these tests every block is a full cube."""
 
+from __future__ import annotations
+
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -9,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Int32
 
+from jaxcore.arrays import AnyArray
 from jaxcore.batching import as_cells, leading_axes, over_rows, select, spread
 from jaxcore.rays.cast import as_flags, as_rays, as_stops
 from jaxcore.rays.grid import Grid, id_at, of_state
@@ -29,9 +33,9 @@ class SetTargets(NamedTuple):
         block: Its id, in the set or not. Zero without a block.
     """
 
-    hit: Any
-    cell: Any
-    block: Any
+    hit: Bool[AnyArray, "*batch"]
+    cell: Int32[AnyArray, "*batch 3"]
+    block: Int32[AnyArray, "*batch"]
 
 
 def target_block(
@@ -45,10 +49,24 @@ def target_block(
     origin_cell: ArrayLike | None = None,
     backend: str | None = None,
 ) -> Hits:
-    """Finds the target block, in `cell`, and the target location, in `point`.
+    """Finds the block that each look ray targets, as the Hytale server does.
 
-    This is `cast_rays` without shapes, but that the origin's own cell counts even if the ray leaves
-    it at once. `skip` is `[..., cell, 3]`, cells that are passed whatever they hold.
+    This is `cast_rays` without shapes, except that the origin's own cell counts even if the ray
+    leaves it at once.
+
+    Args:
+        grid: The world, from `World.grid`.
+        origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
+        directions: `[..., 3]`, of any length.
+        max_distance: `[...]`, in blocks. A block entered at just this distance is hit.
+        stops: A flag per block id, as for `cast_rays`.
+        skip: `[..., cell, 3]`, cells that are passed whatever they hold.
+        origin_cell: `[..., 3]` integers to which the positions are relative, for precision far from
+            0.
+        backend: One of `available_backends()`. The default is the fastest on the device.
+
+    Returns:
+        The target block in `cell`, and the target location in `point`.
     """
     rays = as_rays(origins, origin_cell, directions, max_distance)
     skipped = None if skip is None else jnp.atleast_2d(as_cells(skip, "skip"))
@@ -67,7 +85,21 @@ def target_in_set(
     origin_cell: ArrayLike | None = None,
     backend: str | None = None,
 ) -> SetTargets:
-    """The NPC test: any block ends the ray, and it is a hit if `members` has a flag for its id."""
+    """Finds whether the first block on each ray belongs to a set, as Hytale's NPCs do.
+
+    Args:
+        grid: The world, from `World.grid`.
+        origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
+        directions: `[..., 3]`, of any length.
+        max_distance: `[...]`, in blocks. A block entered at just this distance is hit.
+        members: A flag per block id.
+        origin_cell: `[..., 3]` integers to which the positions are relative, for precision far from
+            0.
+        backend: One of `available_backends()`. The default is the fastest on the device.
+
+    Returns:
+        Whether it does, and the cell and block that ended the ray.
+    """
     hits = target_block(
         grid, origins, directions, max_distance, origin_cell=origin_cell, backend=backend
     )
@@ -89,7 +121,7 @@ def _aim(grid: Grid, stops: Array, options: MarchOptions, ray: Rays, skip: Array
         hits = march(grid, stops, Rays(*(field[None] for field in ray)), options)
         return Hits(*(field[0] for field in hits))
 
-    def is_skipped(hit: Hits) -> Bool[Array, ""]:
+    def is_skipped(hit: Hits) -> Bool[AnyArray, ""]:
         return hit.hit & jnp.any(jnp.all(skip == hit.cell[None], axis=1))
 
     first = cast(ray)
@@ -116,7 +148,13 @@ def _own_cell(grid: Grid, ray: Rays) -> Hits:
     return Hits(status, jnp.float32(0), ray.origins, cell, no_normal, id_at(grid, cell))
 
 
-def _beyond(grid: Grid, given: Rays, cell: Int32[Array, "3"], cast: Any, wanted: Array) -> Hits:
+def _beyond(
+    grid: Grid,
+    given: Rays,
+    cell: Int32[AnyArray, "3"],
+    cast: Callable[[Rays], Hits],
+    wanted: AnyArray,
+) -> Hits:
     """Casts the rest of a ray, from where it leaves `cell`."""
     ray, length, *_ = start_ray(*given)
     beyond, time = leap_to(ray.axes, [*ray.mirror(cell)], [*ray.mirror(cell) + 1])

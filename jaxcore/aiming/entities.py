@@ -1,5 +1,7 @@
 """The entity that an entity looks at."""
 
+from __future__ import annotations
+
 import functools
 import math
 from typing import Any, NamedTuple
@@ -11,6 +13,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int32
 
 from jaxcore.aiming.look import look_direction
 from jaxcore.aiming.neighbours import Neighbours
+from jaxcore.arrays import AnyArray
 from jaxcore.batching import (
     as_cells,
     as_vectors,
@@ -38,11 +41,12 @@ class EntityTargets(NamedTuple):
         distance: From the eye to its hitbox along the look. `inf` without a target.
     """
 
-    index: Any
-    distance: Any
+    index: Int32[AnyArray, "*batch"]  # type: ignore[assignment]
+    distance: Float[AnyArray, "*batch"]
 
     @property
     def hit(self) -> Any:
+        """Whether each looker has a target."""
         return self.index >= 0
 
 
@@ -88,17 +92,20 @@ def target_entity(
 
     Args:
         feet: `[..., 3]`. The leading axes of all per-looker arguments broadcast.
-        eye_height: `[...]`.
+        eye_height: `[...]`, above the feet.
         yaw: `[...]`, as for `look_ray`.
-        pitch: `[...]`.
+        pitch: `[...]`, in radians above the horizon.
         positions: `[entity, 3]`. An entity whose position is not finite is absent.
         hitboxes: Relative to the positions: one for all, or `[entity, 3]` corners.
-        radius: `[...]`.
+        radius: `[...]`, how far from the eye an entity's position may be.
         own: `[...]`, each looker's own place among the entities, or -1.
         grid: A world whose blocks hide entities, as they stop rays. By default nothing does.
         origin_cell: `[..., 3]` integers to which the feet are relative.
         entity_cell: The same for the entities' positions. By default it is `origin_cell`.
         backend: For the rays through `grid`.
+
+    Returns:
+        Each looker's target and the distance to it.
     """
     vectors = as_vectors(feet, "feet"), as_cells(origin_cell)
     numbers = [narrowed(part) for part in (eye_height, yaw, pitch, radius)]
@@ -131,10 +138,10 @@ def _target_entity(
     feet, cells = (part.reshape(-1, 3) for part in spread(vectors, (*batch, 3)))
     height, yaw, pitch, radius, own = (part.ravel() for part in spread(scalars, batch))
     places, eyes = _Place(*split_point(feet, cells)), jnp.zeros_like(feet).at[:, 1].set(height)
-    directions, clear = look_direction(yaw, pitch), jnp.full_like(height, math.inf)
+    directions, clear = jnp.asarray(look_direction(yaw, pitch)), jnp.full_like(height, math.inf)
     if grid is not None:
         options: Any = {"origin_cell": places.cell, "through_unloaded": True, "backend": backend}
-        clear = cast_rays(grid, places.within + eyes, directions, **options).distance
+        clear = jnp.asarray(cast_rays(grid, places.within + eyes, directions, **options).distance)
 
     positions, entity_cells, low, high = spread(entities, entities[0].shape)
     others = _Place(*split_point(positions, entity_cells))

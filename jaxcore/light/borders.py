@@ -29,7 +29,9 @@ def _rim(offset: Offset) -> tuple[slice, ...]:
     return (slice(None), *(_TOWARDS[step] for step in offset))
 
 
-def _touching(batch: SectionBatch, cells: Cells, offset: Offset, missing: int) -> Cells:
+def _touching(
+    batch: SectionBatch, cells: Cells, offset: Offset, missing: int
+) -> UInt16[Array, "section _ _ _"]:
     """Returns the cells of the neighbour at `offset` that touch each section."""
     neighbours = neighbour_at(batch, offset)
     theirs = cells[_rim(tuple(-step for step in offset))][jnp.maximum(neighbours, 0)]

@@ -1,5 +1,7 @@
 """The light kernels. Light is packed in a uint16: red 0-3, green 4-7, blue 8-11, sky 12-15."""
 
+from __future__ import annotations
+
 import functools
 
 import chex
@@ -21,7 +23,7 @@ def column_heights(
     stacks: Int32[Array, "column depth"],
     backend: str | None = None,
 ) -> Int32[Array, "column 32 32"]:
-    """Returns the y of the highest cell that shades the sky, indexed `[column, x, z]`.
+    """Finds the highest cell that shades the sky in each column.
 
     A cell shades the sky if it is not transparent, or if its top face is sealed. Where none does,
     the height is -2**30.
@@ -31,6 +33,9 @@ def column_heights(
         table: The blocks' light properties.
         stacks: Each column's sections as places in the batch, top first, then padded with -1.
         backend: One of `available_backends()`. The default is the fastest on the device.
+
+    Returns:
+        Its y, indexed `[column, x, z]`.
     """
     _check(batch)
     chex.assert_rank(stacks, 2)
@@ -41,10 +46,19 @@ def column_heights(
 def local_light(
     batch: SectionBatch, table: LightTable, skyline: Skyline, backend: str | None = None
 ) -> Sections:
-    """Returns the Hytale server's first phase: each section lit from its own lamps and sky alone.
+    """Runs the Hytale server's first phase: each section lit from its own lamps and sky alone.
 
     In a section with no block and no fluid, a column is under the sky as a whole if the section's
     floor is above its height, and is otherwise dark.
+
+    Args:
+        batch: The sections to light.
+        table: The blocks' light properties.
+        skyline: The heights over the sections.
+        backend: One of `available_backends()`. The default is the fastest on the device.
+
+    Returns:
+        Light for each section of the batch.
     """
     _check(batch, skyline)
     return dispatch(backend, portable.local_light, native.local_light, batch, table, skyline)
@@ -54,9 +68,18 @@ def local_light(
 def global_light(
     batch: SectionBatch, table: LightTable, local: Sections, backend: str | None = None
 ) -> Sections:
-    """Returns the server's second phase: `local` light plus what comes in from 26 neighbours.
+    """Runs the Hytale server's second phase, which adds what comes in from the 26 neighbours.
 
     Light crosses one border only, and hops over edges and corners even where blocks lie between.
+
+    Args:
+        batch: The sections to light.
+        table: The blocks' light properties.
+        local: What `local_light` gave for the same batch.
+        backend: One of `available_backends()`. The default is the fastest on the device.
+
+    Returns:
+        Light for each section of the batch.
     """
     _check(batch)
     chex.assert_equal_shape([local.slots, batch.blocks.slots])
@@ -67,7 +90,17 @@ def global_light(
 def seamless_light(
     batch: SectionBatch, table: LightTable, skyline: Skyline, backend: str | None = None
 ) -> Sections:
-    """Returns one exact flood over the whole batch, as if there were no section borders."""
+    """Runs one exact flood over the whole batch, as if there were no section borders.
+
+    Args:
+        batch: The sections to light.
+        table: The blocks' light properties.
+        skyline: The heights over the sections.
+        backend: One of `available_backends()`. The default is the fastest on the device.
+
+    Returns:
+        Light for each section of the batch.
+    """
     _check(batch, skyline)
     return dispatch(backend, portable.seamless_light, native.seamless_light, batch, table, skyline)
 

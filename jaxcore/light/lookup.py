@@ -1,6 +1,8 @@
 """Reads packed light: at many cells of a world at once, and channel by channel."""
 
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+from typing import NamedTuple, TypeVar
 
 import chex
 import jax
@@ -11,6 +13,8 @@ from jaxtyping import Array, Int, Int32, UInt16
 from jaxcore.light.types import FULL_LEVEL
 from jaxcore.reprs import readable
 from jaxcore.sections import SIDE, Sections
+
+Levels = TypeVar("Levels", int, np.ndarray, jax.Array)
 
 NO_KEY = np.iinfo(np.int32).max
 
@@ -30,7 +34,15 @@ class LightGrid(NamedTuple):
 
 @jax.jit
 def light_at(grid: LightGrid, cells: Int[Array, "*batch 3"]) -> UInt16[Array, "*batch"]:
-    """Returns the packed light of each cell, and 0 where nothing is loaded."""
+    """Reads the light of single cells.
+
+    Args:
+        grid: From `World.light_grid`.
+        cells: `[..., 3]` integers.
+
+    Returns:
+        `[...]` packed light; 0 where nothing is loaded.
+    """
     cells = jnp.asarray(cells)
     chex.assert_axis_dimension(cells, -1, 3)
     if not jnp.issubdtype(cells.dtype, jnp.integer):
@@ -43,8 +55,18 @@ def light_at(grid: LightGrid, cells: Int[Array, "*batch 3"]) -> UInt16[Array, "*
     return jnp.where(jnp.all(grid.keys[section] == keys, axis=-1), light, 0)
 
 
-def pack_light(red: Any, green: Any, blue: Any, sky: Any) -> Any:
-    """Joins levels of 0 to 15 into packed light. They may be numbers, or NumPy or JAX arrays."""
+def pack_light(red: Levels, green: Levels, blue: Levels, sky: Levels) -> Levels:
+    """Joins four levels into packed light. They may be numbers, or NumPy or JAX arrays.
+
+    Args:
+        red: From 0 to 15.
+        green: From 0 to 15.
+        blue: From 0 to 15.
+        sky: From 0 to 15.
+
+    Returns:
+        Red in bits 0-3, green in 4-7, blue in 8-11 and sky in 12-15.
+    """
     for level in (red, green, blue, sky):
         if not isinstance(level, jax.Array) and np.any((level < 0) | (level > FULL_LEVEL)):
             raise ValueError(f"a level must be from 0 to {FULL_LEVEL}, not {level}")
@@ -58,8 +80,19 @@ def pack_light(red: Any, green: Any, blue: Any, sky: Any) -> Any:
     return red | green | blue | sky
 
 
-def unpack_light(light: Any) -> tuple[Any, Any, Any, Any]:
-    """Returns the red, green, blue and sky levels of a number, or of a NumPy or JAX array."""
+def unpack_light(light: Levels) -> tuple[Levels, Levels, Levels, Levels]:
+    """Splits packed light into its four levels.
+
+    Args:
+        light: A number, or a NumPy or JAX array.
+
+    Returns:
+        Red, green, blue and sky, each from 0 to 15.
+
+    Examples:
+        >>> vx.kernels.unpack_light(0xF29C)
+        (12, 9, 2, 15)
+    """
     red, green, blue, sky = (light >> shift & FULL_LEVEL for shift in _SHIFTS)
     return red, green, blue, sky
 
@@ -73,5 +106,5 @@ def _find(
     for bit in reversed(range((len(known) - 1).bit_length())):
         at_x, at_y, at_z = jnp.moveaxis(known[place + (1 << bit)], -1, 0)
         fits = jnp.where(at_x != x, at_x < x, jnp.where(at_z != z, at_z < z, at_y <= y))
-        place += fits * (1 << bit)
+        place += jnp.where(fits, 1 << bit, 0)
     return place

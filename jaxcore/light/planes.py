@@ -7,7 +7,6 @@ whole rows, all of one shape. XLA fuses and vectorises that on the CPU, and not 
 import functools
 import operator
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -47,7 +46,7 @@ def to_cells(planes: Planes) -> UInt16[Array, "32 layer"]:
     return union((planes[bit, None] >> _X & 1) << bit for bit in range(16)).astype(jnp.uint16)
 
 
-def plane_of(packed: Packed, bit: Any) -> Plane:
+def plane_of(packed: UInt32[Array, "section bit layer"], bit: Array | int) -> Plane:
     return jax.lax.dynamic_index_in_dim(packed, bit, 1).reshape(-1, SIDE)
 
 

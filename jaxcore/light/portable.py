@@ -63,7 +63,7 @@ def _pack_blocks(batch: SectionBatch, table: LightTable) -> Packed:
     ids = jnp.arange(count, dtype=np.uint16)
     opacity = materials.opacity_of(table, ids).astype(jnp.uint32)
     emission = materials.emission_of(table, ids) % (1 << SKY_SHIFT)
-    lamps = jnp.where(opacity == NOT_A_BLOCK, 0, emission)
+    lamps = jnp.where(opacity == NOT_A_BLOCK, 0, emission).astype(jnp.uint32)
     shaped = materials.is_shaped(table, ids).astype(jnp.uint32)
     words = lamps | opacity << SKY_SHIFT | shaped << _SHAPED_BIT
 
@@ -110,7 +110,7 @@ def _medium(batch: SectionBatch, table: LightTable, blocks: Packed, across_borde
         return {cost: union(cells for own, cells in pairs if own == cost) for cost in payable}
 
     sides = jnp.stack([borders.neighbour_at(batch, borders.offset_of(face)) for face in range(6)])
-    sides = _with_ends(sides.T + 1).T * across_borders
+    sides = _with_ends(sides.T + 1).T * int(across_borders)
     neighbours, open_faces = planes.neighbour_rows(sides), None
     if materials.has_shapes(table):
         open_faces = []

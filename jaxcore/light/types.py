@@ -1,5 +1,7 @@
 """What the light kernels take: rules, a table of blocks, a batch of sections and their heights."""
 
+from __future__ import annotations
+
 import dataclasses
 import enum
 from typing import NamedTuple
@@ -23,6 +25,9 @@ NOT_A_BLOCK = 4
 """The opacity of unloaded cells and of the rows that pad a table."""
 
 BOTTOM_FACE = 2
+
+# Programs and stores may give a game's name alone.
+_IMPLIED_BY_NAME = {"minecraft": {"reads_block_states": True, "allows_flood": False}}
 
 
 class Opacity(enum.IntEnum):
@@ -53,14 +58,20 @@ class LightRules:
         leave: The cost of leaving each `Opacity`, from 1 to 15. Nothing passes a cost of 15.
         enter: The cost of entering each `Opacity`, from 0 to 15.
         sky: How sky light is seeded.
-        name: Under `"minecraft"` a world reads block names as that game's states, and has no
-            `flood` calculation.
+        name: Says whose rules these are. The name `"minecraft"` implies that game's values for
+            the next two.
+        reads_block_states: Whether a world takes a block's name for one of Minecraft's states,
+            such as `"oak_slab[type=top]"`. Otherwise a name is a solid cube.
+        allows_flood: Whether the Hytale server's `flood` calculation may be used.
     """
 
     leave: tuple[int, ...]
     enter: tuple[int, ...]
     sky: Sky = Sky.FROM_TOP_BLOCK
     name: str = "custom"
+    _: dataclasses.KW_ONLY
+    reads_block_states: bool = False
+    allows_flood: bool = True
 
     def __post_init__(self) -> None:
         for field, lowest in (("leave", 1), ("enter", 0)):
@@ -72,6 +83,8 @@ class LightRules:
                 )
             object.__setattr__(self, field, tuple(map(int, costs)))
         object.__setattr__(self, "sky", Sky(self.sky))
+        for field, value in _IMPLIED_BY_NAME.get(self.name, {}).items():
+            object.__setattr__(self, field, value)
 
 
 class LightTable(NamedTuple):

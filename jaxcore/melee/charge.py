@@ -1,11 +1,15 @@
 """Charging and guarding for whole batches. NumPy in gives NumPy out, and leading axes broadcast."""
 
+from __future__ import annotations
+
 import enum
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Bool, Float, Int32
 
+from jaxcore.arrays import AnyArray, Numbers
 from jaxcore.batching import as_floats, namespace_of
 from jaxcore.reprs import readable
 
@@ -14,6 +18,8 @@ HELD, CANCELLED = -1.0, -2.0
 
 
 class ChargeState(enum.IntEnum):
+    """How far a charge has come."""
+
     NOT_FINISHED = 0
     FINISHED = 1
     FAILED = 2
@@ -28,21 +34,29 @@ class ChargeTick(NamedTuple):
         charge: The seconds at release; otherwise -1, or -2 if it was cancelled.
     """
 
-    state: Any
-    charge: Any
+    state: Int32[AnyArray, "*batch"]
+    charge: Float[AnyArray, "*batch"]
 
 
 class ChargeDelay(NamedTuple):
     """How far damage sets a charge back, in seconds and in shares of full health."""
 
-    min_delay: Any = 0.0
-    max_delay: Any = 0.0
-    max_total_delay: Any = 0.0
-    min_health: Any = 0.0
-    max_health: Any = 0.0
+    min_delay: Numbers = 0.0
+    max_delay: Numbers = 0.0
+    max_total_delay: Numbers = 0.0
+    min_health: Numbers = 0.0
+    max_health: Numbers = 0.0
 
-    def after(self, total: Any, damage_share: Any) -> Any:
-        """Returns the total delay after one more hit."""
+    def after(self, total: Numbers, damage_share: Numbers) -> AnyArray:
+        """Adds the delay of one more hit.
+
+        Args:
+            total: The seconds of delay so far.
+            damage_share: The hit's damage, divided by full health.
+
+        Returns:
+            The new total.
+        """
         xp = namespace_of(self, total, damage_share)
         parts = xp.broadcast_arrays(*(as_floats(xp, v) for v in (*self, total, damage_share)))
         least, most, cap, mild, severe, total, share = parts
@@ -66,15 +80,15 @@ class Guard(NamedTuple):
         stamina_per_damage: What a blocked hit costs, by its damage before the modifiers.
     """
 
-    all_round: Any = False
-    damage: Any = 1.0
-    knockback: Any = 1.0
-    angle: Any = 0.0
-    half_arc: Any = 0.0
-    in_arc: Any = False
-    arc_damage: Any = 1.0
-    arc_knockback: Any = 1.0
-    stamina_per_damage: Any = 0.0
+    all_round: Numbers = False
+    damage: Numbers = 1.0
+    knockback: Numbers = 1.0
+    angle: Numbers = 0.0
+    half_arc: Numbers = 0.0
+    in_arc: Numbers = False
+    arc_damage: Numbers = 1.0
+    arc_knockback: Numbers = 1.0
+    stamina_per_damage: Numbers = 0.0
 
 
 @readable()
@@ -88,16 +102,21 @@ class GuardedHits(NamedTuple):
         stamina: What it costs the defender.
     """
 
-    blocked: Any
-    damage: Any
-    knockback: Any
-    stamina: Any
+    blocked: Bool[AnyArray, "*batch"]
+    damage: Float[AnyArray, "*batch"]
+    knockback: Float[AnyArray, "*batch"]
+    stamina: Float[AnyArray, "*batch"]
 
 
-def select_tier(tiers: Any, charge: Any) -> Any:
-    """Returns the place of the highest tier that each charge reaches, in float32, or -1.
+def select_tier(tiers: Numbers, charge: Numbers) -> AnyArray:
+    """Finds the highest tier that each charge reaches, comparing in float32.
 
-    `tiers` is `[..., tier]`, in ascending seconds. Pad shorter lists with `inf`.
+    Args:
+        tiers: `[..., tier]`, in ascending seconds. Pad shorter lists with `inf`.
+        charge: `[...]`, in seconds.
+
+    Returns:
+        The tier's index, or -1.
     """
     xp = namespace_of(tiers, charge)
     tiers, charge = xp.asarray(tiers, np.float32), xp.asarray(charge, np.float32)
@@ -106,9 +125,13 @@ def select_tier(tiers: Any, charge: Any) -> Any:
 
 
 def charge_tick(
-    elapsed: Any, held: Any, limit: Any = math.inf, damaged: Any = False, interrupted: Any = False
+    elapsed: Numbers,
+    held: Numbers,
+    limit: Numbers = math.inf,
+    damaged: Numbers = False,
+    interrupted: Numbers = False,
 ) -> ChargeTick:
-    """One tick of the input side. A release wins over damage, and that over another click.
+    """Runs one tick of the input side. A release wins over damage, and that over another click.
 
     Args:
         elapsed: The seconds charged, less any delay.
@@ -116,6 +139,9 @@ def charge_tick(
         limit: The seconds at which it releases by itself.
         damaged: Whether it took damage that fails it.
         interrupted: Whether another button was pressed that cancels it.
+
+    Returns:
+        Each charge's state and seconds.
     """
     xp = namespace_of(elapsed, held, limit, damaged, interrupted)
     seconds = (xp.asarray(value, np.float32) for value in (elapsed, limit))
@@ -131,7 +157,9 @@ def charge_tick(
     )
 
 
-def is_in_arc(attackers: Any, defenders: Any, yaw: Any, angle: Any, half_arc: Any) -> Any:
+def is_in_arc(
+    attackers: Numbers, defenders: Numbers, yaw: Numbers, angle: Numbers, half_arc: Numbers
+) -> AnyArray:
     """Returns whether each attacker's bearing is strictly within an arc about a defender."""
     xp = namespace_of(attackers, defenders, yaw, angle, half_arc)
     vectors = as_floats(xp, attackers, "attackers"), as_floats(xp, defenders, "defenders")
@@ -142,15 +170,20 @@ def is_in_arc(attackers: Any, defenders: Any, yaw: Any, angle: Any, half_arc: An
     return xp.abs(off_middle - math.tau * xp.round(off_middle / math.tau)) < half_arc
 
 
-def guard_hits(guard: Guard, damage: Any, attackers: Any, defenders: Any, yaw: Any) -> GuardedHits:
+def guard_hits(
+    guard: Guard, damage: Numbers, attackers: Numbers, defenders: Numbers, yaw: Numbers
+) -> GuardedHits:
     """Applies a guard to hits from entities.
 
     Args:
         guard: Its fields are `[...]`.
         damage: `[...]`, before the guard.
         attackers: `[..., 3]`, their positions.
-        defenders: `[..., 3]`.
+        defenders: `[..., 3]`, their positions.
         yaw: `[...]`, of each defender's body.
+
+    Returns:
+        Whether each hit is blocked, what gets through, and what it costs.
     """
     xp = namespace_of(guard, damage, attackers, defenders, yaw)
     is_covered = is_in_arc(attackers, defenders, yaw, guard.angle, guard.half_arc)
@@ -158,7 +191,7 @@ def guard_hits(guard: Guard, damage: Any, attackers: Any, defenders: Any, yaw: A
         *map(xp.asarray, (is_covered, damage, *guard))
     )
     guard = Guard(*fields)
-    blocked = (guard.all_round != 0) | (is_covered & (guard.in_arc != 0))
+    blocked = xp.asarray(guard.all_round, bool) | (is_covered & xp.asarray(guard.in_arc, bool))
     return GuardedHits(
         blocked,
         damage * guard.damage * xp.where(is_covered, guard.arc_damage, 1.0),

@@ -1,5 +1,7 @@
 """Which hitboxes a volume of attack hits, and where."""
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Callable
@@ -10,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int32
 
+from jaxcore.arrays import AnyArray, Numbers
 from jaxcore.batching import (
     as_cells,
     as_floats,
@@ -62,9 +65,9 @@ class VolumeHits(NamedTuple):
         face: That face's place in the model. -1 for a miss, and -2 from within.
     """
 
-    hit: Any
-    point: Any
-    face: Any
+    hit: Bool[AnyArray, "*batch"]
+    point: Float[AnyArray, "*batch 3"]
+    face: Int32[AnyArray, "*batch"]
 
 
 class Pairs(NamedTuple):
@@ -79,15 +82,22 @@ class Pairs(NamedTuple):
 
 
 def solid_sight(grid: Grid) -> Sight:
-    """Returns the line of sight that the shapes of colliding blocks cut, and nothing else does."""
+    """Makes the line of sight that the shapes of colliding blocks cut, and nothing else does.
+
+    Args:
+        grid: The world, from `World.grid`.
+
+    Returns:
+        A function for `hit_boxes` and `hit_points`.
+    """
     return jax.tree_util.Partial(_past_solid_blocks, grid)
 
 
 def hit_boxes(
-    projections: Any,
-    eyes: Any,
-    yaw: Any,
-    pitch: Any,
+    projections: Numbers,
+    eyes: Numbers,
+    yaw: Numbers,
+    pitch: Numbers,
     boxes: Box,
     *,
     model: ArrayLike | None = None,
@@ -103,7 +113,7 @@ def hit_boxes(
             axes of all per-pair arguments broadcast.
         eyes: `[..., 3]`.
         yaw: `[...]`, of the look, as for `look_ray`.
-        pitch: `[...]`.
+        pitch: `[...]`, in radians above the horizon.
         boxes: The hitboxes, in the world.
         model: `[face, 4, 3]`, flat and convex quads in the unit cube, which is stretched to each
             box. By default they are its own faces, +y, -x, -y, +x, -z and +z, and it is solid.
@@ -112,6 +122,9 @@ def hit_boxes(
         max_tests: The most lines of sight to spend on one box. The nearest faces get them.
         key: A random key, to take a random point of each face in place of its centroid.
         origin_cell: `[..., 3]` integers to which eyes, boxes and points are relative.
+
+    Returns:
+        Whether each box is hit, where, and on which face.
     """
     if max_tests < 1:
         raise ValueError(f"max_tests must be 1 or more, not {max_tests}")
@@ -125,16 +138,30 @@ def hit_boxes(
 
 
 def hit_points(
-    projections: Any,
-    eyes: Any,
-    yaw: Any,
-    pitch: Any,
-    points: Any,
+    projections: Numbers,
+    eyes: Numbers,
+    yaw: Numbers,
+    pitch: Numbers,
+    points: Numbers,
     *,
     sight: Sight | None = None,
     origin_cell: ArrayLike | None = None,
 ) -> Bool[Array, "*batch"]:
-    """Returns whether each point is inside its volume and in sight. See `hit_boxes`."""
+    """Tests whether each point is inside its volume and in sight.
+
+    Args:
+        projections: `[..., 4, 4]`, as for `hit_boxes`.
+        eyes: `[..., 3]`.
+        yaw: `[...]`, in radians. 0 faces -z, and a quarter turn faces -x.
+        pitch: `[...]`, in radians above the horizon.
+        points: `[..., 3]`.
+        sight: As for `hit_boxes`.
+        origin_cell: `[..., 3]` integers to which the positions are relative, for precision far from
+            0.
+
+    Returns:
+        `[...]` flags.
+    """
     batch, pairs = _pairs(projections, eyes, yaw, pitch, Box(points, points), origin_cell)
     return _hit_points(pairs, _as_tree(sight)).reshape(batch)
 
@@ -169,7 +196,7 @@ def hit_pairs(
     return VolumeHits(hit, jnp.where(hit[:, None], points[best], 0), jnp.where(hit, face, -1))
 
 
-def _face_points(pairs: Pairs, model: Any, key: Array | None) -> tuple[Array, Array]:
+def _face_points(pairs: Pairs, model: AnyArray, key: Array | None) -> tuple[Array, Array]:
     """Returns `[pair, face, 3]` points, and which faces meet the volume.
 
     Most faces lie beyond a single plane. The others are clipped in groups that fit the cache.
@@ -196,7 +223,7 @@ def _face_points(pairs: Pairs, model: Any, key: Array | None) -> tuple[Array, Ar
     return found[0].reshape(count, faces, 3), found[1].reshape(count, faces)
 
 
-def _may_meet(pairs: Pairs, model: Any) -> Bool[Array, "pair face"]:
+def _may_meet(pairs: Pairs, model: AnyArray) -> Bool[Array, "pair face"]:
     """Returns which faces' bounds reach the inner side of every plane, or come close to it."""
     least, most = jnp.min(model, axis=1), jnp.max(model, axis=1)
     is_open: Any = True
@@ -237,7 +264,7 @@ def _hit_points(pairs: Pairs, sight: Sight | None) -> Bool[Array, " pair"]:
     )
 
 
-def _past_solid_blocks(grid: Grid, starts: Array, ends: Array, origin_cell: Array) -> Array:
+def _past_solid_blocks(grid: Grid, starts: Array, ends: Array, origin_cell: Array) -> AnyArray:
     stops = grid.shapes.has(Trait.GRENADES)
     return line_of_sight(
         grid, starts, ends, stops=stops, origin_cell=origin_cell, through_unloaded=True
@@ -250,7 +277,12 @@ def _as_tree(sight: Sight | None) -> Sight | None:
 
 
 def _pairs(
-    projections: Any, eyes: Any, yaw: Any, pitch: Any, boxes: Box, origin_cell: Any
+    projections: Numbers,
+    eyes: Numbers,
+    yaw: Numbers,
+    pitch: Numbers,
+    boxes: Box,
+    origin_cell: Numbers | None,
 ) -> tuple[tuple[int, ...], Pairs]:
     planes = bounding_planes(projections, yaw, pitch)
     xp = namespace_of(planes, eyes, boxes, origin_cell)

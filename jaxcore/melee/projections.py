@@ -3,39 +3,64 @@
 A point is inside if its product `x, y, z, w` has `|x|, |y|, |z| <= w`. NumPy in gives NumPy out.
 """
 
+from __future__ import annotations
+
+import functools
 import math
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxcore.arrays import AnyArray, Numbers
 from jaxcore.batching import as_floats, namespace_of
 
 _NOTHING = np.diag([0, 0, 0, -1]).astype(np.int8)
 
 
-def direction_view(yaw: Any, pitch: Any) -> Any:
-    """Turns the world's axes into right, up and back for a look. Straight up is no special case."""
+def direction_view(yaw: Numbers, pitch: Numbers) -> AnyArray:
+    """Makes the matrix that turns the world's axes into a look's right, up and back.
+
+    Args:
+        yaw: `[...]`, in radians. 0 faces -z, and a quarter turn faces -x.
+        pitch: `[...]`, in radians above the horizon.
+
+    Returns:
+        `[..., 4, 4]`. Straight up is no special case.
+    """
     xp, (yaw, pitch) = _alike(yaw, pitch)
     return product(_turn(xp, 0, -pitch), _turn(xp, 1, -yaw))
 
 
-def orientation(yaw: Any, pitch: Any, roll: Any) -> Any:
+def orientation(yaw: Numbers, pitch: Numbers, roll: Numbers) -> AnyArray:
     """Returns `[..., 3, 3]` whose columns are a pose's right, up and back in the world's axes."""
     xp, (yaw, pitch, roll) = _alike(yaw, pitch, roll)
     return product(_turn(xp, 1, yaw), _turn(xp, 0, pitch), _turn(xp, 2, roll))[..., :3, :3]
 
 
 def orthographic(
-    left: Any, right: Any, bottom: Any, top: Any, near: Any, far: Any, offsets: Any = (0, 0, 0)
-) -> Any:
-    """Returns a box ahead of the eye. One without volume holds nothing.
+    left: Numbers,
+    right: Numbers,
+    bottom: Numbers,
+    top: Numbers,
+    near: Numbers,
+    far: Numbers,
+    offsets: Sequence[Numbers] = (0, 0, 0),
+) -> AnyArray:
+    """Makes a volume that is a box ahead of the eye. One without size holds nothing.
 
     Args:
-        left: How far it reaches that way from the look. So do `right`, `bottom` and `top`.
+        left: How far the volume reaches to the left of the look.
+        right: How far it reaches to the right.
+        bottom: How far it reaches down.
+        top: How far it reaches up.
         near: How far ahead it begins.
-        far: Where it ends.
+        far: How far ahead it ends.
         offsets: Yaw, pitch and roll in radians, which turn it about the eye; roll first.
+
+    Returns:
+        `[..., 4, 4]` projections.
     """
     xp, parts = _alike(left, right, bottom, top, near, far, *offsets)
     left, right, bottom, top, near, far, yaw, pitch, roll = parts
@@ -51,11 +76,28 @@ def orthographic(
 
 
 def perspective(
-    left: Any, right: Any, bottom: Any, top: Any, near: Any, far: Any, offsets: Any = (0, 0, 0)
-) -> Any:
-    """Returns a wedge, with the extents of `orthographic` at `near`, which must be above 0.
+    left: Numbers,
+    right: Numbers,
+    bottom: Numbers,
+    top: Numbers,
+    near: Numbers,
+    far: Numbers,
+    offsets: Sequence[Numbers] = (0, 0, 0),
+) -> AnyArray:
+    """Makes a volume that is a wedge from the eye, with these extents at a `near` above 0.
 
-    Its roll comes last, and so tilts the whole plane in which its yaw sweeps.
+    Args:
+        left: How far the volume reaches to the left of the look.
+        right: How far it reaches to the right.
+        bottom: How far it reaches down.
+        top: How far it reaches up.
+        near: How far ahead it begins.
+        far: How far ahead it ends.
+        offsets: Yaw, pitch and roll in radians. The roll comes last, and so tilts the whole plane
+            in which the yaw sweeps.
+
+    Returns:
+        `[..., 4, 4]` projections.
     """
     xp, parts = _alike(left, right, bottom, top, near, far, *offsets)
     left, right, bottom, top, near, far, yaw, pitch, roll = parts
@@ -73,17 +115,25 @@ def perspective(
 class Stab(NamedTuple):
     """A slice that moves from `start` to `end` ahead of the eye. See `orthographic`."""
 
-    start: Any = 0.01
-    end: Any = 0.0
-    left: Any = 1.0
-    right: Any = 1.0
-    bottom: Any = 1.0
-    top: Any = 1.0
-    offsets: Any = (0.0, 0.0, 0.0)
+    start: Numbers = 0.01
+    end: Numbers = 0.0
+    left: Numbers = 1.0
+    right: Numbers = 1.0
+    bottom: Numbers = 1.0
+    top: Numbers = 1.0
+    offsets: Sequence[Numbers] = (0.0, 0.0, 0.0)
     line_of_sight: bool = False
 
-    def projection(self, before: Any, after: Any) -> Any:
-        """Returns what it covers between two shares of its run time."""
+    def projection(self, before: Numbers, after: Numbers) -> AnyArray:
+        """Makes the box that the stab covers in one tick.
+
+        Args:
+            before: The share of the run time that had passed by the last tick.
+            after: The share that has passed now.
+
+        Returns:
+            `[..., 4, 4]` projections.
+        """
         _, (start, end, before, after) = _alike(self.start, self.end, before, after)
         near, far = start + before * (end - start), start + after * (end - start)
         return orthographic(self.left, self.right, self.bottom, self.top, near, far, self.offsets)
@@ -103,17 +153,25 @@ class Horizontal(NamedTuple):
         line_of_sight: Whether solid blocks hide targets from it.
     """
 
-    arc: Any = 0.0
-    start: Any = 0.01
-    end: Any = 0.0
-    bottom: Any = 1.0
-    top: Any = 1.0
-    offsets: Any = (0.0, 0.0, 0.0)
-    to_left: Any = True
+    arc: Numbers = 0.0
+    start: Numbers = 0.01
+    end: Numbers = 0.0
+    bottom: Numbers = 1.0
+    top: Numbers = 1.0
+    offsets: Sequence[Numbers] = (0.0, 0.0, 0.0)
+    to_left: Numbers = True
     line_of_sight: bool = True
 
-    def projection(self, before: Any, after: Any) -> Any:
-        """Returns a wedge about the leading edge, as wide as the Hytale server makes it."""
+    def projection(self, before: Numbers, after: Numbers) -> AnyArray:
+        """Makes the wedge about the swing's leading edge, as wide as the Hytale server makes it.
+
+        Args:
+            before: The share of the run time that had passed by the last tick.
+            after: The share that has passed now.
+
+        Returns:
+            `[..., 4, 4]` projections.
+        """
         xp, parts = _alike(*self[:5], *self.offsets, self.to_left, before, after)
         arc, start, end, bottom, top, yaw, pitch, roll, to_left, before, after = parts
         half_width = 2 * start * arc * (after - before) / math.pi
@@ -122,7 +180,7 @@ class Horizontal(NamedTuple):
         return perspective(half_width, half_width, bottom * share, top * share, start, end, offsets)
 
 
-def bounding_planes(projections: Any, yaw: Any, pitch: Any) -> Any:
+def bounding_planes(projections: Numbers, yaw: Numbers, pitch: Numbers) -> AnyArray:
     """Returns `[..., 6, 4]` planes along the world's axes, whose products are 0 or more inside."""
     xp = namespace_of(projections, yaw, pitch)
     matrices = as_floats(xp, projections)
@@ -132,31 +190,36 @@ def bounding_planes(projections: Any, yaw: Any, pitch: Any) -> Any:
     return xp.stack([w - x, w + x, w - y, w + y, w - z, w + z], axis=-2)
 
 
-def product(first: Any, *others: Any) -> Any:
-    """XLA's own product is slow for small matrices on a CPU, and drops digits on a GPU."""
+def product(first: AnyArray, *others: AnyArray) -> AnyArray:
+    """Multiplies matrices. XLA's own product is slow on a CPU, and drops digits on a GPU."""
     xp = namespace_of(first, others)
     for other in others:
         a, b = xp.broadcast_arrays(first, other)
-        first = a @ b if xp is np else sum(a[..., k, None] * b[..., None, k, :] for k in range(4))
+        terms = (a[..., k, None] * b[..., None, k, :] for k in range(4))
+        first = a @ b if xp is np else functools.reduce(xp.add, terms)
     return first
 
 
-def _alike(*values: Any) -> tuple[Any, Sequence[Any]]:
+def _alike(*values: Numbers) -> tuple[ModuleType, Sequence[Any]]:
     xp = namespace_of(values)
     return xp, xp.broadcast_arrays(*(as_floats(xp, value) for value in values))
 
 
-def _sizes(xp: Any, *sizes: Any) -> tuple[Any, list[Any]]:
+def _sizes(xp: ModuleType, *sizes: AnyArray) -> tuple[Any, list[Any]]:
     """Returns whether none is 0, and sizes that are safe to divide by."""
     is_solid = (sizes[0] != 0) & (sizes[1] != 0) & (sizes[2] != 0)
     return is_solid, [xp.where(is_solid, size, 1) for size in sizes]
 
 
-def _or_nothing(xp: Any, is_solid: Any, matrices: Any) -> Any:
-    return xp.where(is_solid[..., None, None], matrices, xp.broadcast_to(_NOTHING, matrices.shape))
+def _or_nothing(xp: ModuleType, is_solid: AnyArray, matrices: AnyArray) -> AnyArray:
+    return xp.where(
+        is_solid[..., None, None],
+        matrices,
+        xp.broadcast_to(_NOTHING.astype(matrices.dtype), matrices.shape),
+    )
 
 
-def _turn(xp: Any, axis: int, angle: Any) -> Any:
+def _turn(xp: ModuleType, axis: int, angle: AnyArray) -> AnyArray:
     rows: list[list[Any]] = np.eye(4).tolist()
     first, second = (axis + 1) % 3, (axis + 2) % 3
     rows[first][first] = rows[second][second] = xp.cos(angle)
@@ -164,6 +227,6 @@ def _turn(xp: Any, axis: int, angle: Any) -> Any:
     return _matrix(xp, rows)
 
 
-def _matrix(xp: Any, rows: Sequence[Sequence[Any]]) -> Any:
+def _matrix(xp: ModuleType, rows: Sequence[Sequence[Any]]) -> AnyArray:
     entries = xp.broadcast_arrays(*(entry for row in rows for entry in row))
     return xp.stack(entries, axis=-1).reshape(*entries[0].shape, 4, 4)

@@ -1,13 +1,16 @@
 """Whether players and points are clear of the blocks."""
 
+from __future__ import annotations
+
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int32
 
+from jaxcore.arrays import AnyArray, Numbers
 from jaxcore.batching import as_cells, as_vectors, narrowed, over_vectors
 from jaxcore.movers.overlap import Body, Overlap, first_overlap
 from jaxcore.rays.grid import Grid
@@ -29,9 +32,9 @@ class Collisions(NamedTuple):
         block: The block's id. Zero without one.
     """
 
-    hit: Any
-    cell: Any
-    block: Any
+    hit: Bool[AnyArray, "*batch"]
+    cell: Int32[AnyArray, "*batch 3"]
+    block: Int32[AnyArray, "*batch"]
 
 
 class Collider(NamedTuple):
@@ -42,10 +45,12 @@ class Collider(NamedTuple):
     origin_cell: Int32[Array, "3"]
     backend: str | None
 
-    def after(self, start: Float[Array, "3"], end: Float[Array, "3"], wanted: Any) -> Overlap:
+    def after(
+        self, start: Float[AnyArray, "3"], end: Float[AnyArray, "3"], wanted: AnyArray | bool
+    ) -> Overlap:
         """Tests the body at the end of a step, if that is `wanted`."""
         traits = jnp.where(wanted, np.int32(Trait.PLAYERS | Trait.WALL), np.int32(0))
-        body = Body(self.origin_cell, start, end, self.size, traits)
+        body = Body._make([self.origin_cell, start, end, self.size, traits])
         return first_overlap(self.grid, body, self.backend)
 
 
@@ -54,7 +59,7 @@ def collide_players(
     feet: ArrayLike,
     scale: ArrayLike = 1.0,
     *,
-    size: Any = PLAYER_SIZE,
+    size: Numbers = PLAYER_SIZE,
     origin_cell: ArrayLike | None = None,
     backend: str | None = None,
 ) -> Collisions:
@@ -71,6 +76,9 @@ def collide_players(
         size: `[..., 3]`, the width, height and depth at scale 1.
         origin_cell: `[..., 3]` integers to which the positions are relative.
         backend: One of `available_backends()`. The default is the fastest on the device.
+
+    Returns:
+        Whether each one collides, and with which cell and block.
     """
     vectors = as_vectors(feet, "feet"), as_vectors(size, "size"), as_cells(origin_cell)
     return _collide_players(grid, vectors, narrowed(scale), backend)
@@ -87,7 +95,17 @@ def collide_points(
     """Tests each point, as a cube of side 0.01, against the block in the cell that holds it.
 
     Ladders and all that is not loaded are free, and so is a point that is not finite.
-    `ignore_soft`, which may be `[...]`, frees soft and verysoft blocks too. See `collide_players`.
+
+    Args:
+        grid: The world, from `World.grid`.
+        points: `[..., 3]`.
+        ignore_soft: `[...]`, whether soft and verysoft blocks are free too.
+        origin_cell: `[..., 3]` integers to which the positions are relative, for precision far from
+            0.
+        backend: One of `available_backends()`. The default is the fastest on the device.
+
+    Returns:
+        Whether each one collides, and with which cell and block.
     """
     vectors = as_vectors(points, "points"), as_cells(origin_cell)
     return _collide_points(grid, vectors, narrowed(ignore_soft, bool), backend)
@@ -110,7 +128,7 @@ def _collide_points(
 ) -> Collisions:
     def collide(point: Array, origin_cell: Array, ignores_soft: Bool[Array, ""]) -> Collisions:
         traits = jnp.where(ignores_soft, np.int32(Trait.HARD_POINTS), np.int32(Trait.POINTS))
-        body = Body(origin_cell, point, point, jnp.zeros_like(point), traits)
+        body = Body._make([origin_cell, point, point, jnp.zeros_like(point), traits])
         return _as_collision(first_overlap(grid, body, backend, is_point=True))
 
     return over_vectors(collide, vectors, ignore_soft)

@@ -1,14 +1,17 @@
 """Grenades: their throw, their flight and their blast."""
 
+from __future__ import annotations
+
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike
+from jaxtyping import Array, ArrayLike, Bool, Float, Int32
 
 from jaxcore.aiming.look import look_direction
+from jaxcore.arrays import AnyArray, Numbers
 from jaxcore.batching import (
     as_cells,
     as_floats,
@@ -60,12 +63,12 @@ class Grenades(NamedTuple):
         cell: The cell that it bounced off. Zero without a hit.
     """
 
-    hit: Any
-    normal: Any
-    position: Any
-    velocity: Any
-    point: Any
-    cell: Any
+    hit: Bool[AnyArray, "*batch"]
+    normal: Float[AnyArray, "*batch 3"]
+    position: Float[AnyArray, "*batch 3"]
+    velocity: Float[AnyArray, "*batch 3"]
+    point: Float[AnyArray, "*batch 3"]
+    cell: Int32[AnyArray, "*batch 3"]
 
 
 @readable()
@@ -78,13 +81,22 @@ class Blasts(NamedTuple):
         distance: From the blast to the player's chest.
     """
 
-    damaged: Any
-    sheltered: Any
-    distance: Any
+    damaged: Bool[AnyArray, "*batch"]
+    sheltered: Bool[AnyArray, "*batch"]
+    distance: Float[AnyArray, "*batch"]
 
 
-def throw_velocity(yaw: Any, pitch: Any, power: Any = 1.0) -> Any:
-    """Returns the velocity of a throw along a look, with a power from 0 to 1. See `look_ray`."""
+def throw_velocity(yaw: Numbers, pitch: Numbers, power: Numbers = 1.0) -> AnyArray:
+    """Computes the velocity of a grenade that is thrown along a look.
+
+    Args:
+        yaw: `[...]`, in radians. 0 faces -z, and a quarter turn faces -x.
+        pitch: `[...]`, in radians above the horizon.
+        power: `[...]`, from 0 to 1.
+
+    Returns:
+        `[..., 3]`, in blocks per tick.
+    """
     xp = namespace_of(yaw, pitch, power)
     yaw, pitch, power = xp.broadcast_arrays(*(as_floats(xp, part) for part in (yaw, pitch, power)))
     aim = look_direction(yaw, pitch) + _THROW_LIFT * look_direction(yaw, pitch + np.pi / 2)
@@ -113,6 +125,9 @@ def step_grenades(
         ticks: Runs so many ticks in one `scan`, and returns each along a new first axis.
         origin_cell: `[..., 3]` integers to which positions and points are relative.
         backend: One of `available_backends()`. The default is the fastest on the device.
+
+    Returns:
+        Each one's position and velocity, and where it bounced if it did.
     """
     check_physics(physics, GrenadePhysics)
     motion = as_vectors(positions, "positions"), as_vectors(velocities, "velocities")
@@ -133,6 +148,19 @@ def blast_players(
 
     Those are the ones whose chest, 0.5 above the feet, is in its `line_of_sight` and nearer than
     `2 + max(1, scale)`. The leading axes of all arguments broadcast.
+
+    Args:
+        grid: The world, from `World.grid`.
+        origins: `[..., 3]`, the centres of the blasts.
+        feet: `[..., 3]`, the middle of each body's bottom. The leading axes of all per-body
+            arguments broadcast.
+        scale: `[...]`, by which a player's size is multiplied.
+        origin_cell: `[..., 3]` integers to which the positions are relative, for precision far from
+            0.
+        backend: One of `available_backends()`. The default is the fastest on the device.
+
+    Returns:
+        Whether each player is damaged or sheltered, and how far away it is.
     """
     vectors = as_vectors(origins, "origins"), as_vectors(feet, "feet"), as_cells(origin_cell)
     return _blast_players(grid, vectors, narrowed(scale), backend)

@@ -87,7 +87,9 @@ def _extent_of(body: Body, is_point: bool) -> _Extent:
     high = jnp.maximum(within + (body.size - below), low)
     leapt = jnp.maximum(jnp.abs(back) - (high - low), 0)
     is_valid &= jnp.all((body.size >= 0) & (leapt >= 0))
-    return _Extent(base, low - leapt * (back < 0), high + leapt * (back > 0), is_valid)
+    return _Extent(
+        base, low - jnp.where(back < 0, leapt, 0), high + jnp.where(back > 0, leapt, 0), is_valid
+    )
 
 
 def _search(grid: Grid, is_point: bool, body: Body) -> Overlap:
@@ -122,7 +124,7 @@ def _next_cell(cell: Int32[Array, "3"], first: Array, end: Array) -> Int32[Array
     """Steps z fastest, then x, then y."""
     at_end = cell + 1 == end
     steps = jnp.stack([at_end[2], at_end[2] & at_end[0], jnp.bool_(True)])
-    return jnp.where(steps & at_end.at[1].set(False), first, cell + steps)
+    return jnp.where(steps & at_end.at[1].set(False), first, jnp.where(steps, cell + 1, cell))
 
 
 def _overlaps(

@@ -1,13 +1,17 @@
 """A player's movement, a tick at a time: walking, ramps, jumps and ladders."""
 
+from __future__ import annotations
+
 import functools
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int32
 
+from jaxcore.arrays import AnyArray, Numbers
 from jaxcore.batching import (
     as_cells,
     as_floats,
@@ -69,15 +73,24 @@ class Players(NamedTuple):
         dead: `[...]`, whether it fell out of the world. It then stays as it is.
     """
 
-    position: Any
-    velocity: Any
-    climbing: Any
-    ladder: Any
-    dead: Any
+    position: Float[AnyArray, "*batch 3"]
+    velocity: Float[AnyArray, "*batch 3"]
+    climbing: Bool[AnyArray, "*batch"]
+    ladder: Int32[AnyArray, "*batch 3"]
+    dead: Bool[AnyArray, "*batch"]
 
     @classmethod
-    def at(cls, feet: Any, velocity: Any = (0, 0, 0)) -> "Players":
-        """Makes players with fields of the full shape, as `scan` needs."""
+    def at(cls, feet: Numbers, velocity: Numbers = (0, 0, 0)) -> Players:
+        """Makes the first state of some players, with fields of the full shape, as `scan` needs.
+
+        Args:
+            feet: `[..., 3]`, the middle of each body's bottom. The leading axes of all per-body
+                arguments broadcast.
+            velocity: `[..., 3]`, in blocks per tick.
+
+        Returns:
+            Players who are alive and on no ladder.
+        """
         xp = namespace_of(feet, velocity)
         position, speeds = as_floats(xp, feet, "feet"), as_floats(xp, velocity, "velocity")
         if xp is jnp:  # a step gives float32, and the carry of a scan must keep its type
@@ -100,10 +113,10 @@ class Controls(NamedTuple):
         jump: Whether it tries to jump.
     """
 
-    yaw: Any = 0.0
-    forward: Any = 0.0
-    right: Any = 0.0
-    jump: Any = False
+    yaw: AnyArray | float = 0.0
+    forward: AnyArray | float = 0.0
+    right: AnyArray | float = 0.0
+    jump: AnyArray | bool = False
 
 
 def step_players(
@@ -112,7 +125,7 @@ def step_players(
     controls: Controls = Controls(),
     scale: ArrayLike = 1.0,
     *,
-    size: Any = PLAYER_SIZE,
+    size: Numbers = PLAYER_SIZE,
     physics: PlayerPhysics = PlayerPhysics(),
     ticks: int | None = None,
     origin_cell: ArrayLike | None = None,
@@ -131,6 +144,9 @@ def step_players(
             axis. The controls then broadcast to `[ticks, ...]`.
         origin_cell: `[..., 3]` integers to which the positions are relative.
         backend: One of `available_backends()`. The default is the fastest on the device.
+
+    Returns:
+        Their next state.
     """
     check_physics(physics, PlayerPhysics)
     position, velocity, climbing, ladder, dead = players
@@ -175,7 +191,9 @@ def _step_players(
     return run_ticks(step, first, spread_controls(jnp, controls, ticks, batch), ticks)
 
 
-def spread_controls(xp: Any, controls: Controls, ticks: int | None, batch: tuple[int, ...]) -> Any:
+def spread_controls(
+    xp: ModuleType, controls: Controls, ticks: int | None, batch: tuple[int, ...]
+) -> Controls:
     shape = batch if ticks is None else (ticks, *batch)
     try:
         return Controls(*(xp.broadcast_to(field, shape) for field in controls))
@@ -218,7 +236,7 @@ class _Tick(NamedTuple):
         velocity = jnp.where(_UP, speed, player.velocity)
         return player._replace(velocity=velocity, climbing=player.climbing & ~lets_go)
 
-    def _accelerate(self, player: Players) -> Float[Array, "3"]:
+    def _accelerate(self, player: Players) -> Float[AnyArray, "3"]:
         (yaw, forward, right, _), physics = self.controls, self.physics
         wish = forward * _facing(yaw) + right * (jnp.cos(yaw) * _X - jnp.sin(yaw) * _Z)
         wish /= jnp.sqrt(jnp.maximum(forward**2 + right**2, 1))
@@ -228,7 +246,7 @@ class _Tick(NamedTuple):
         climbing = rising + physics.climb_acceleration * jnp.clip(forward, -1, 1)
         return jnp.where(player.climbing, _UP * climbing, walking)
 
-    def _walk(self, player: Players, along: Any, step: Float[Array, "3"]) -> Players:
+    def _walk(self, player: Players, along: AnyArray, step: Float[AnyArray, "3"]) -> Players:
         """Takes the step along one horizontal axis, or else the same step up a ramp."""
         start, length = player.position, jnp.abs(step[0] + step[2])
         raised = start + step + _UP * (length + self.physics.ramp_lift)
@@ -244,8 +262,8 @@ class _Tick(NamedTuple):
             ladder=jnp.where(grabs, obstacle.cell, player.ladder),
         )
 
-    def _grabs(self, position: Float[Array, "3"], obstacle: Overlap) -> Bool[Array, ""]:
-        ladder = of_state(self.body.grid.shapes.ladders, obstacle.block)
+    def _grabs(self, position: Float[AnyArray, "3"], obstacle: Overlap) -> Bool[AnyArray, ""]:
+        ladder = of_state(self.body.grid.shapes.ladders, obstacle.block).astype(jnp.float32)
         look = _facing(self.controls.yaw)
         off_middle = position - (obstacle.cell - self.body.origin_cell).astype(jnp.float32) - 0.5
         alignment = ladder[0] * look[0] + ladder[1] * look[2]
@@ -254,7 +272,9 @@ class _Tick(NamedTuple):
         is_in_reach = (ladder[0] != ladder[1]) & (jnp.abs(sideways) <= self.physics.ladder_reach)
         return (self.controls.forward > 0) & is_aligned & is_in_reach
 
-    def _rise(self, player: Players, step: Float[Array, ""], climbs: Bool[Array, ""]) -> Players:
+    def _rise(
+        self, player: Players, step: Float[AnyArray, ""], climbs: Bool[AnyArray, ""]
+    ) -> Players:
         end = player.position + _UP * step
         is_blocked = self.body.after(player.position, end, step != 0).exists
         drag = jnp.where(is_blocked & (_UP != 0), self.physics.impact_drag, 1)
@@ -264,7 +284,7 @@ class _Tick(NamedTuple):
             climbing=player.climbing & ~(climbs & is_blocked & (step < 0)),
         )
 
-    def _hold_on(self, player: Players, climbs: Bool[Array, ""]) -> Players:
+    def _hold_on(self, player: Players, climbs: Bool[AnyArray, ""]) -> Players:
         """Ends a climb where the ladder does, with the feet level with that end."""
         feet = split_point(player.position + _UP * _RUNG_TOLERANCE, self.body.origin_cell)[0]
         rung = jnp.where(_UP, feet, player.ladder)
@@ -278,9 +298,9 @@ class _Tick(NamedTuple):
             ladder=jnp.where(climbs & ~runs_out, rung, player.ladder),
         )
 
-    def _ladder_at(self, cell: Int32[Array, "3"]) -> Int32[Array, "2"]:
+    def _ladder_at(self, cell: Int32[AnyArray, "3"]) -> Int32[AnyArray, "2"]:
         return of_state(self.body.grid.shapes.ladders, id_at(self.body.grid, cell))
 
 
-def _facing(yaw: Float[Array, ""]) -> Float[Array, "3"]:
+def _facing(yaw: AnyArray | float) -> Float[AnyArray, "3"]:
     return -jnp.sin(yaw) * _X - jnp.cos(yaw) * _Z

@@ -2,13 +2,13 @@
 
 import ctypes
 import functools
-import importlib.resources
+from pathlib import Path
 from typing import Any
 
-import jax
+from jaxcore.native.loading import load_library, register_handlers
 
-_CPU_KERNELS = ("cast_rays", "column_heights", "first_overlaps", "light_sections", "walk_plainly")
-_CUDA_KERNELS = ("cast_rays", "walk_plainly")
+_CPU_KERNELS = ("cast_rays", "column_heights", "first_overlaps", "light_sections")
+_CUDA_KERNELS = ("cast_rays",)
 
 
 def target_name(kernel: str, backend: str) -> str:
@@ -41,15 +41,10 @@ def has_cuda() -> bool:
 
 @functools.cache
 def _load(instructions: str) -> ctypes.CDLL | None:
-    path = importlib.resources.files("jaxcore.native") / f"voxjax_{instructions}.so"
-    if not path.is_file():
-        return None
-    library, is_cuda = ctypes.CDLL(str(path)), instructions == "cuda"
-    # A handler that XLA cannot use keeps the whole back end from starting if it is registered
-    # first. Registered afterwards, it only raises.
-    jax.devices()
-    for kernel in _CUDA_KERNELS if is_cuda else _CPU_KERNELS:
-        handler = jax.ffi.pycapsule(getattr(library, f"voxjax_{kernel}"))
-        platform = "CUDA" if is_cuda else "cpu"
-        jax.ffi.register_ffi_target(f"voxjax_{kernel}_{instructions}", handler, platform=platform)
+    library = load_library(Path(__file__).with_name(f"voxjax_{instructions}.so"))
+    if library is not None:
+        is_cuda = instructions == "cuda"
+        register_handlers(
+            library, _CUDA_KERNELS if is_cuda else _CPU_KERNELS, instructions, is_cuda
+        )
     return library

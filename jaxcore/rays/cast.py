@@ -1,5 +1,7 @@
 """Rays, segments and lines of sight through a grid."""
 
+from __future__ import annotations
+
 import functools
 import math
 
@@ -8,6 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, UInt8
 
+from jaxcore.arrays import AnyArray
 from jaxcore.batching import as_cells, as_vectors, flatten, leading_axes, narrowed
 from jaxcore.rays.grid import Grid
 from jaxcore.rays.march import march
@@ -42,16 +45,25 @@ def cast_rays(
         origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
         directions: `[..., 3]`, of any length.
         max_distance: `[...]`, in blocks. A block entered at just this distance is hit.
-        stops: A flag per block id, as from `World.stop_mask`. By default blocks stop a ray, but
-            for ladders, verysoft blocks and those of the shape `none`. Air never does.
+        stops: A flag per block id, as from `World.stop_mask`. By default blocks stop a ray, but for
+            ladders, verysoft blocks and those of the shape `none`. Air never does.
         shapes: Whether blocks have their own shapes, or a flag for that per block id. A block
             without is a cube, and by default stops a ray whatever its kind.
         origin_cell: `[..., 3]` integers. Origins, and the points that come back, are relative to
             these cells. Use it where float32 is too coarse for world coordinates.
         through_unloaded: Treats unloaded space as air, where it would otherwise end the ray.
-        seal_diagonals: Stops a ray that passes exactly between blocks that meet at an edge or
-            a corner.
+        seal_diagonals: Stops a ray that passes exactly between blocks that meet at an edge or a
+            corner.
         backend: One of `available_backends()`. The default is the fastest on the device.
+
+    Returns:
+        For each ray its status, distance, point, cell, normal and block.
+
+    Examples:
+        >>> def height(grid, origin):
+        ...     return vx.kernels.cast_rays(grid, origin, (0, -1, 0)).distance
+        >>> jax.grad(height, argnums=1)(floor.grid, np.float32([4.5, 3, 4.5])).tolist()
+        [0.0, 1.0, 0.0]
     """
     options = MarchOptions(through_unloaded, seal_diagonals, backend=backend)
     rays = as_rays(origins, origin_cell, directions, max_distance)
@@ -70,7 +82,24 @@ def cast_segments(
     seal_diagonals: bool = False,
     backend: str | None = None,
 ) -> Hits:
-    """Finds the first block between each start and end, both included. See `cast_rays`."""
+    """Finds the first block between each start and end, both included.
+
+    Args:
+        grid: The world, from `World.grid`.
+        starts: `[..., 3]`. The leading axes of `starts` and `ends` broadcast.
+        ends: `[..., 3]`.
+        stops: A flag per block id, as for `cast_rays`.
+        shapes: Whether blocks have their own shapes, or a flag for that per block id.
+        origin_cell: `[..., 3]` integers to which the positions are relative, for precision far from
+            0.
+        through_unloaded: Treats unloaded space as air, where it would otherwise end a ray.
+        seal_diagonals: Stops a ray that passes exactly between blocks that meet at an edge or a
+            corner.
+        backend: One of `available_backends()`. The default is the fastest on the device.
+
+    Returns:
+        The same as `cast_rays`.
+    """
     options = MarchOptions(through_unloaded, seal_diagonals, True, backend=backend)
     return _cast(grid, as_stops(grid, stops, shapes), _between(starts, ends, origin_cell), options)
 
@@ -86,11 +115,27 @@ def line_of_sight(
     through_unloaded: bool = False,
     seal_diagonals: bool = False,
     backend: str | None = None,
-) -> Bool[Array, "*batch"]:
-    """Returns whether each end can be seen from its start. See `cast_rays` for the options.
+) -> Bool[AnyArray, "*batch"]:
+    """Finds whether each end can be seen from its start.
 
     A point on a block's face can be seen, and a point sees itself unless it is inside a block.
     Unloaded space hides what lies behind it, and a line that is not valid sees nothing.
+
+    Args:
+        grid: The world, from `World.grid`.
+        starts: `[..., 3]`. The leading axes of `starts` and `ends` broadcast.
+        ends: `[..., 3]`.
+        stops: A flag per block id, as for `cast_rays`.
+        shapes: Whether blocks have their own shapes, or a flag for that per block id.
+        origin_cell: `[..., 3]` integers to which the positions are relative, for precision far from
+            0.
+        through_unloaded: Treats unloaded space as air, where it would otherwise end a ray.
+        seal_diagonals: Stops a ray that passes exactly between blocks that meet at an edge or a
+            corner.
+        backend: One of `available_backends()`. The default is the fastest on the device.
+
+    Returns:
+        `[...]` flags.
     """
     options = MarchOptions(through_unloaded, seal_diagonals, True, True, backend)
     rays = _between(starts, ends, origin_cell)
@@ -102,7 +147,7 @@ def line_of_sight(
     return is_clear(_cast(grid, as_stops(grid, stops, shapes), rays, options).status)
 
 
-def is_clear(status: Array) -> Bool[Array, "*batch"]:
+def is_clear(status: AnyArray) -> Bool[AnyArray, "*batch"]:
     """Returns whether a segment with this status met nothing."""
     return (status == RayStatus.OUT_OF_RANGE.value) | (status == RayStatus.LEFT_WORLD.value)
 

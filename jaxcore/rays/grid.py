@@ -20,12 +20,15 @@ in the same order. The others are its reach into each octant, which holds only w
 so a page depends on nothing but its own section, and where the bounds cut that.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int32, UInt8
 
+from jaxcore.arrays import AnyArray
 from jaxcore.reprs import readable
 from jaxcore.sections import UNLOADED, Sections
 from jaxcore.shapes import ShapeTable
@@ -62,7 +65,7 @@ class Island(NamedTuple):
     first_entry: Int32[Array, ""]
 
     @classmethod
-    def of(cls, grid: Grid, row: Int32[Array, "7"]) -> "Island":
+    def of(cls, grid: Grid, row: Int32[Array, "7"]) -> Island:
         return cls(grid.blocks, row[:3], row[3:6], row[6])
 
     def entry_of(self, cell: Cell) -> Int32[Array, ""]:
@@ -84,13 +87,15 @@ class Island(NamedTuple):
         return jnp.where(x & y & z, jnp.where(slot < 0, ~slot, dense), UNLOADED)
 
 
-def id_at(grid: Grid, cell: Int32[Array, "3"]) -> Int32[Array, ""]:
+def id_at(grid: Grid, cell: Int32[AnyArray, "3"]) -> Int32[Array, ""]:
     """Returns what any one cell holds, which may be `UNLOADED`."""
     inside = (cell[None] >= grid.islands[:, :3]) & (cell[None] < grid.islands[:, 3:6])
-    return Island.of(grid, grid.islands[jnp.argmax(jnp.all(inside, axis=1))]).id_at(cell)
+    return Island.of(grid, grid.islands[jnp.argmax(jnp.all(inside, axis=1))]).id_at(
+        jnp.asarray(cell)
+    )
 
 
-def of_state(table: Array, block: Int32[Array, ""]) -> Array:
+def of_state(table: Array, block: Int32[AnyArray, ""]) -> Array:
     """Returns a block's row of a table; zero if it has none, or is `UNLOADED`."""
     row = table.at[block].get(mode="fill", fill_value=0)
     return jnp.where(block == UNLOADED, jnp.zeros_like(row), row)

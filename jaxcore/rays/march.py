@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt8
 
+from jaxcore.arrays import AnyArray
 from jaxcore.backends import dispatch
 from jaxcore.batching import merging_batches
 from jaxcore.rays import native, portable
@@ -58,7 +59,7 @@ def _march_with_tangents(options: MarchOptions, primals: Any, tangents: Any) -> 
     return hits, changes._replace(distance=distance, point=point)
 
 
-def _no_change(field: Array) -> Any:
+def _no_change(field: AnyArray) -> Any:
     if jnp.issubdtype(field.dtype, jnp.floating):
         return jnp.zeros_like(field)
     return np.zeros(field.shape, jax.dtypes.float0)

@@ -30,13 +30,13 @@ def march(
 ) -> Hits:
     """Casts a flat batch of rays."""
     details = 0 if options.status_only else rays.size
-    results = Hits(
-        status=jax.ShapeDtypeStruct((rays.size,), jnp.int32),
-        distance=jax.ShapeDtypeStruct((details,), jnp.float32),
-        point=jax.ShapeDtypeStruct((details, 3), jnp.float32),
-        cell=jax.ShapeDtypeStruct((details, 3), jnp.int32),
-        normal=jax.ShapeDtypeStruct((details, 3), jnp.float32),
-        block=jax.ShapeDtypeStruct((details,), jnp.int32),
+    results = (
+        jax.ShapeDtypeStruct((rays.size,), jnp.int32),
+        jax.ShapeDtypeStruct((details,), jnp.float32),
+        jax.ShapeDtypeStruct((details, 3), jnp.float32),
+        jax.ShapeDtypeStruct((details, 3), jnp.int32),
+        jax.ShapeDtypeStruct((details, 3), jnp.float32),
+        jax.ShapeDtypeStruct((details,), jnp.int32),
     )
     call = jax.ffi.ffi_call(
         library.target_name("cast_rays", backend), results, vmap_method="sequential"

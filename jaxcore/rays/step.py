@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32
 
+from jaxcore.arrays import AnyArray
 from jaxcore.sections import COORDINATE_LIMIT
 
 _EXPONENT = 0x7F800000
@@ -31,7 +32,7 @@ class Motion(NamedTuple):
     def axes(self) -> list["Motion"]:
         return list(map(Motion, *self))
 
-    def mirror(self, cell: Int32[Array, "*axis"]) -> Int32[Array, "*axis"]:
+    def mirror(self, cell: Int32[AnyArray, "*axis"]) -> Int32[Array, "*axis"]:
         """Turns a cell of the world into a mirrored one, or back."""
         return jnp.where(self.falling, ~cell, cell)
 

@@ -1,10 +1,15 @@
 """What goes into the ray march and what comes out of it."""
 
+from __future__ import annotations
+
 import enum
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from jaxtyping import Array, Float, Int32
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int32
 
+from jaxcore.arrays import AnyArray
 from jaxcore.batching import count_rows
 from jaxcore.reprs import readable
 
@@ -22,30 +27,80 @@ class RayStatus(enum.IntEnum):
     """It has a part that is not finite, no direction, a negative range or too far an origin."""
 
 
+class _HitFields(NamedTuple):
+    status: Int32[AnyArray, "*batch"]
+    distance: Float[AnyArray, "*hit"]
+    point: Float[AnyArray, "*hit 3"]
+    cell: Int32[AnyArray, "*hit 3"]
+    normal: Float[AnyArray, "*hit 3"]
+    block: Int32[AnyArray, "*hit"]
+
+
 @readable(status=RayStatus)
-class Hits(NamedTuple):
-    """What each ray met. The fields are NumPy or device arrays, as the rays were.
+class Hits(_HitFields):
+    """What each ray met, as a named tuple of NumPy or device arrays, whichever the rays were.
 
     Attributes:
-        status: A `RayStatus`.
-        distance: In blocks, whatever the direction's length. `inf` for a miss.
-        point: Where the ray enters the block, exactly on its face. The origin for a miss.
-        cell: The cell that was hit. Zero for a miss.
-        normal: Of the face that was hit, of length 1. Zero for a miss and a start inside a block.
-        block: The id of the block that was hit. Zero, which is air, for a miss.
+        status: `[...]`, a `RayStatus`.
+        distance: `[...]`, in blocks, whatever the direction's length. `inf` for a miss.
+        point: `[..., 3]`, where the ray enters the block, exactly on its face. For a miss, the
+            ray's origin.
+        cell: `[..., 3]`, the cell that was hit. Zero for a miss.
+        normal: `[..., 3]`, the unit normal of the face that was hit. Zero for a miss, and for a
+            start inside a block.
+        block: `[...]`, the id of the block that was hit. Zero, which is air, for a miss.
     """
 
-    status: Any
-    distance: Any
-    point: Any
-    cell: Any
-    normal: Any
-    block: Any
+    _names: Sequence[str] | None = None  # beside the fields, so that it is no part of the pytree
 
     @property
-    def hit(self) -> Any:
+    def hit(self) -> Bool[AnyArray, "*batch"]:
         """Whether each ray hit a block."""
         return self.status == RayStatus.HIT.value
+
+    def with_names(self, names: Sequence[str]) -> Hits:
+        """Returns the same hits, with the block names that `columns` gives by default.
+
+        Args:
+            names: The name of each block id, such as `World.block_names`.
+
+        Returns:
+            Hits that share these arrays.
+        """
+        named = Hits(*self)
+        named._names = names
+        return named
+
+    def columns(self, names: Sequence[str] | None = None) -> dict[str, np.ndarray]:
+        """Returns the hits as flat NumPy columns, ready for `pandas.DataFrame` or `pyarrow.table`.
+
+        Args:
+            names: The name of each block id. Hits that come straight from a `World` know them;
+                for those out of a kernel, give `world.block_names`.
+
+        Returns:
+            `hit`, `status` (by name), `distance`, `px`, `py`, `pz` (the point), `cx`, `cy`, `cz`
+            (the cell), `nx`, `ny`, `nz` (the normal), `block` and, if the names are known, `name`.
+
+        Examples:
+            >>> world = vx.World.from_array([[[0, 0, 1]]], ["air", "stone"])
+            >>> columns = world.raycast((0.5, 0.5, 0.5), [(0, 0, 1), (0, 1, 0)]).columns()
+            >>> columns["name"].tolist(), columns["status"].tolist()
+            (['stone', ''], ['hit', 'left_world'])
+        """
+        statuses = np.array([status.name.lower() for status in RayStatus], object)
+        columns = {
+            "hit": np.ravel(self.hit),
+            "status": statuses[np.ravel(self.status)],
+            "distance": np.ravel(self.distance),
+        }
+        for prefix, vectors in (("p", self.point), ("c", self.cell), ("n", self.normal)):
+            parts = np.asarray(vectors).reshape(-1, 3).T
+            columns |= {prefix + axis: part for axis, part in zip("xyz", parts, strict=True)}
+        columns["block"] = np.ravel(self.block)
+        if (names := self._names if names is None else names) is not None:
+            columns["name"] = np.array(names, object)[columns["block"]]
+        return columns
 
 
 class Rays(NamedTuple):

@@ -1,13 +1,16 @@
 """The plain voxel walk, which lists every cell that a ray visits."""
 
+from __future__ import annotations
+
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, Int32
+from jaxtyping import Array, ArrayLike, Bool, Float, Int32
 
+from jaxcore.arrays import AnyArray
 from jaxcore.rays.cast import as_rays, batch_shape
 from jaxcore.rays.step import start_ray
 from jaxcore.rays.types import Rays
@@ -27,12 +30,12 @@ class Walk(NamedTuple):
         exit: `[..., visit, 3]`, where it is left, even if that is out of range.
     """
 
-    count: Any
-    truncated: Any
-    cell: Any
-    distance: Any
-    entry: Any
-    exit: Any
+    count: Int32[AnyArray, "*batch"]  # type: ignore[assignment]
+    truncated: Bool[AnyArray, "*batch"]
+    cell: Int32[AnyArray, "*batch visit 3"]
+    distance: Float[AnyArray, "*batch visit"]
+    entry: Float[AnyArray, "*batch visit 3"]
+    exit: Float[AnyArray, "*batch visit 3"]
 
 
 def walk_cells(
@@ -54,6 +57,9 @@ def walk_cells(
         max_distance: `[...]`, in blocks.
         max_cells: The room for each ray. `1.74 * max_distance + 4` is always enough.
         origin_cell: `[..., 3]` integers to which the origins are relative.
+
+    Returns:
+        Each ray's cells, with the distances and points at which it enters and leaves them.
     """
     return _walk(as_rays(origins, origin_cell, directions, max_distance), max_cells)
 

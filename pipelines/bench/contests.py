@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -13,8 +14,9 @@ import jaxcore
 from jaxcore import Box
 from jaxcore.backends import is_on_cpu
 from pipelines.bench import plain
-from pipelines.device import upload
-from pipelines.melee.bodies import HITBOX
+from pipelines.combat.melee.bodies import HITBOX
+from pipelines.device.arrays import upload
+from pipelines.support.work import Progress, silent
 from pipelines.world.world import World
 
 _CHECKED_ROWS = 4096
@@ -136,3 +138,40 @@ def clip_contest(count: int) -> Contest:
 
     run = functools.partial(jax.jit(jaxcore.hit_boxes), *upload((projections, np.zeros(3), *pose)))
     return Contest("clip tests", "portable", count, run, check)
+
+
+class Timing(NamedTuple):
+    """`first_call_seconds` is what the first call took beyond the best: mostly compiling."""
+
+    work: str
+    name: str
+    is_right: bool
+    amount: int
+    per_second: float
+    first_call_seconds: float
+
+
+def time_contests(
+    contests: Sequence[Contest], rounds: int, progress: Progress = silent
+) -> list[Timing]:
+    verdicts: list[bool] = []
+    seconds: list[list[float]] = [[] for _ in contests]
+    for turn in range(total := (rounds + 1) * len(contests)):
+        progress(turn, total)
+        place = turn % len(contests)
+        took, result = _timed(contests[place])
+        seconds[place].append(took)
+        if turn == place:
+            verdicts.append(bool(contests[place].check(result)))
+    return [
+        Timing(work, name, is_right, count, count / min(warm), max(first - min(warm), 0))
+        for (work, name, count, *_), is_right, (first, *warm) in zip(
+            contests, verdicts, seconds, strict=True
+        )
+    ]
+
+
+def _timed(contest: Contest) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = jax.block_until_ready(contest.run())
+    return time.perf_counter() - start, result

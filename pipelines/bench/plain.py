@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -11,9 +12,9 @@ import numpy as np
 
 from jaxcore import Box, Opacity
 from jaxcore.batching import namespace_of
-from jaxcore.native.library import target_name
-from pipelines.lighting.rules import HYTALE_RULES
-from pipelines.world.block import Block
+from jaxcore.native.loading import load_library, register_handlers
+from pipelines.voxels.block import Block
+from pipelines.voxels.rules import HYTALE_RULES
 
 _FURTHEST_LIGHT = 14  # cells
 
@@ -59,8 +60,17 @@ def compiled_walk(solid: Any, origins: Any, directions: Any, backend: str) -> An
     """The same, with a loop of its own for each ray: on a GPU, a thread."""
     distances = jax.ShapeDtypeStruct((len(origins),), np.float32)
     height, depth = map(np.int32, solid.shape[1:])
-    call = jax.ffi.ffi_call(target_name("walk_plainly", backend), distances)
+    call = jax.ffi.ffi_call(_load_walk("cuda" if backend == "cuda" else "cpu"), distances)
     return call(solid, origins, directions, height=height, depth=depth)
+
+
+@functools.cache
+def _load_walk(platform: str) -> str:
+    """Returns the name under which XLA knows the compiled walk."""
+    library = load_library(Path(__file__).with_name(f"voxjax_baselines_{platform}.so"))
+    assert library is not None, "it is built whenever the kernels are"
+    register_handlers(library, ["walk_plainly"], platform, is_cuda=platform == "cuda")
+    return f"voxjax_walk_plainly_{platform}"
 
 
 def light_columns(blocks: Sequence[Block]) -> Any:

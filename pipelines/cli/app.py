@@ -4,14 +4,15 @@ import os
 import sys
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
 import jax
 import typer
 
 from pipelines.cli import bench, convert, demo, info, lighting, raycast, relight, render, weapon
 from pipelines.cli.terminal import complain
-from pipelines.errors import AssetWarning, DamageWarning, UnknownBlocksWarning
+from pipelines.support.errors import AssetWarning, DamageWarning, UnknownBlocksWarning
+from pipelines.support.version import __version__
 
 BAD_INPUT = 2
 
@@ -35,6 +36,22 @@ for command in (
 app.add_typer(lighting.app, name="lighting")
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"voxjax {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Takes the options that come before a subcommand."""
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Runs the command and exits."""
     _keep_compiled_kernels()
@@ -56,7 +73,9 @@ def _keep_compiled_kernels() -> None:
         jax.config.update("jax_compilation_cache_dir", str(caches / "voxjax"))
 
 
-def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+def _show_warning(
+    message: Warning | str, category: type[Warning], *_: object, **__: object
+) -> None:
     advice = " (--blocks names the definitions)" if category is UnknownBlocksWarning else ""
     complain("warning", f"{message}{advice}")
 

@@ -8,11 +8,16 @@ import numpy as np
 import typer
 
 from jaxcore.backends import available_backends, is_on_cpu
-from pipelines import terrain
-from pipelines.bench.contests import clip_contest, light_contests, ray_contests
-from pipelines.bench.timing import Timing, time_contests
+from pipelines.bench.contests import (
+    Timing,
+    clip_contest,
+    light_contests,
+    ray_contests,
+    time_contests,
+)
 from pipelines.cli.common import JsonOption
 from pipelines.cli.terminal import print_table, progress_bar
+from pipelines.world import terrain
 from pipelines.world.world import World
 
 WRONG_ANSWERS = 1

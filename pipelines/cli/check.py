@@ -6,7 +6,7 @@ from typing import Any
 from pipelines.cli import common
 from pipelines.cli.terminal import progress_bar, report
 from pipelines.lighting.check import LightReport
-from pipelines.world.boxes import Key
+from pipelines.voxels.boxes import Key
 from pipelines.world.world import World
 
 _WORST_LISTED = 5

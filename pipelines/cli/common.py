@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from pipelines.cli.terminal import progress_bar
-from pipelines.world.boxes import EVERYWHERE, Box, as_box
+from pipelines.voxels.boxes import EVERYWHERE, Box, as_box
 from pipelines.world.world import World
 
 

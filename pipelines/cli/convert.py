@@ -9,7 +9,7 @@ from pipelines.cli import common
 from pipelines.cli.terminal import progress_bar, report
 from pipelines.formats.zarr.header import read_header
 from pipelines.jobs.convert import convert_world
-from pipelines.world.contents import warn_of_unknown
+from pipelines.voxels.contents import warn_of_unknown
 
 
 def convert(

@@ -9,13 +9,13 @@ import numpy as np
 import typer
 
 from jaxcore.backends import choose_backend
-from pipelines import terrain
 from pipelines.cli.common import BackendOption, JsonOption
 from pipelines.cli.terminal import progress_bar, report
-from pipelines.output import check_destination
 from pipelines.pictures.camera import looking
 from pipelines.pictures.picture import Picture
 from pipelines.pictures.render import render
+from pipelines.support.files import check_destination
+from pipelines.world import terrain
 from pipelines.world.world import World
 
 _WORLD_SIZE = (192, 112, 192)

@@ -19,7 +19,7 @@ from pipelines.cli.common import (
     open_world,
 )
 from pipelines.cli.terminal import report
-from pipelines.version import __version__
+from pipelines.support.version import __version__
 from pipelines.world.world import World
 
 _COMMONEST = 8

@@ -10,10 +10,10 @@ from pipelines.cli import common
 from pipelines.cli.terminal import progress_bar, report
 from pipelines.formats.opening import existing
 from pipelines.formats.zarr.layout import is_store
-from pipelines.lighting.commands import describe
-from pipelines.lighting.manager import LightingInfo, LightingManager
-from pipelines.lighting.stored import Validity
-from pipelines.world.world import World
+from pipelines.formats.zarr.writer import StoreWriter, write_store
+from pipelines.voxels.stored_light import Validity
+from pipelines.world.manager import LightingInfo, LightingManager, describe
+from pipelines.world.world import World, view_of
 
 app = typer.Typer(help="Look at a saved world's light, or renew a store's.", no_args_is_help=True)
 
@@ -30,10 +30,7 @@ def calculation(
     as_json: common.JsonOption = False,
 ) -> None:
     """Make this the store's calculation, and light what is not yet lit by it."""
-    world = _open_store(path)
-    manager = LightingManager(world, name.value, backend=backend)
-    world._contents.calculation = name.value
-    _settle_and_save(world, manager, path, f"the calculation is {name.value}", as_json)
+    _renew(path, f"calculation {name.value}", backend, as_json, new_default=name.value)
 
 
 @app.command()
@@ -47,10 +44,8 @@ def invalidate(
     as_json: common.JsonOption = False,
 ) -> None:
     """Discard the store's light, and compute it again."""
-    world = _open_store(path)
-    manager = LightingManager(world, backend=backend)
-    answer = manager.command("invalidate --one {} {} {}".format(*one) if one else "invalidate")
-    _settle_and_save(world, manager, path, answer, as_json)
+    line = "invalidate --one {} {} {}".format(*one) if one else "invalidate"
+    _renew(path, line, backend, as_json)
 
 
 @app.command()
@@ -71,26 +66,32 @@ def info(
     report(dataclasses.asdict(found), describe(found, detail), as_json)
 
 
-def _open_store(path: Path) -> World:
-    if not is_store(existing(path)):
+def _renew(
+    path: Path, line: str, backend: str | None, as_json: bool, new_default: str | None = None
+) -> None:
+    """Runs one of the manager's commands on a store, lights what is due, and saves the result."""
+    store, result, lines = existing(path), dict[str, object](), dict[str, object]()
+    if not is_store(store):
         raise ValueError(
             f"{path}: not a store; `voxjax convert` makes one, and `voxjax relight` writes light "
             "into a game's own files"
         )
-    return common.open_world(path, blocks=None, box=None, skip_damaged=False)
 
+    def fill(writer: StoreWriter) -> None:
+        world = common.open_world(store, blocks=None, box=None, skip_damaged=False)
+        manager = LightingManager(world, new_default, backend=backend)
+        answer, due = manager.command(line), manager.queue_size
+        with progress_bar("Lighting") as progress:
+            while manager.step():
+                progress(due - manager.queue_size, due)
+        writer.calculation = new_default
+        with progress_bar("Saving") as progress:
+            view_of(world).write(writer, progress)
+        result.update(dataclasses.asdict(manager.info()), lit=due)
+        lines.update({"done": answer, "lit": f"{due:,} sections", "written to": path})
 
-def _settle_and_save(
-    world: World, manager: LightingManager, path: Path, answer: str, as_json: bool
-) -> None:
-    due = manager.queue_size
-    with progress_bar("Lighting") as progress:
-        while manager.step():
-            progress(due - manager.queue_size, due)
-    with progress_bar("Saving") as progress:
-        world.save(path, progress=progress)
-    result = dataclasses.asdict(manager.info()) | {"lit": due}
-    report(result, {"done": answer, "lit": f"{due:,} sections", "written to": path}, as_json)
+    write_store(store, fill)  # its lock is held from before the store is read
+    report(result, lines, as_json)
 
 
 def _as_the_game_has_it(world: World) -> LightingInfo:
@@ -99,4 +100,4 @@ def _as_the_game_has_it(world: World) -> LightingInfo:
     validities = [validity for _, validity in world.stored._validities()]
     lit = validities.count(Validity.VALID)
     counts = len(validities), world.stored._count_with_local_light(), lit
-    return LightingInfo(world._contents.calculation, len(validities) - lit, 0, *counts)
+    return LightingInfo(view_of(world).calculation.name, len(validities) - lit, 0, *counts)

@@ -9,11 +9,11 @@ import typer
 
 from pipelines.cli import common
 from pipelines.cli.terminal import progress_bar, report
-from pipelines.output import check_destination
 from pipelines.pictures import render as pictures
 from pipelines.pictures.camera import FIELD_OF_VIEW, LONGEST_SIDE, View
 from pipelines.pictures.picture import SUFFIXES, Picture
 from pipelines.pictures.views import camera_for
+from pipelines.support.files import check_destination
 
 Point = tuple[float, float, float]
 

@@ -9,7 +9,7 @@ from typing import Any
 import rich.console
 import rich.progress
 
-from pipelines.progress import Progress
+from pipelines.support.work import Progress
 
 
 def one_line(text: object) -> str:

@@ -9,15 +9,15 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from pipelines.arena.arena import Event
-from pipelines.arena.trial import TICK_RATE, Trial
 from pipelines.cli.common import JsonOption
 from pipelines.cli.terminal import one_line, print_table
-from pipelines.errors import FormatError
-from pipelines.interactions.assets import EXAMPLE_PACK, InteractionAssets
-from pipelines.interactions.roots import BUTTONS
-from pipelines.output import check_destination, replacing
+from pipelines.combat.arena.trial import TICK_RATE, Trial
+from pipelines.combat.interactions.assets import EXAMPLE_PACK, InteractionAssets
+from pipelines.combat.interactions.roots import BUTTONS
+from pipelines.combat.interactions.scheduler import Event
 from pipelines.pictures.reach import draw_reach
+from pipelines.support.errors import FormatError
+from pipelines.support.files import check_destination, replacing
 
 Button = enum.StrEnum("Button", {name: name for name in BUTTONS})  # type: ignore[misc]
 

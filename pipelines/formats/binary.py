@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from pipelines.errors import FormatError, UnsupportedError
+from pipelines.support.errors import FormatError, UnsupportedError
 
 INFLATED_LIMIT = 32 << 20
 """The most bytes that one chunk or one asset may inflate to. Real ones stay below 2 MB."""
@@ -39,7 +39,7 @@ class Cursor:
         """Takes one number of a `struct` layout."""
         return struct.unpack(layout, self.take(struct.calcsize(layout)))[0]
 
-    def array(self, dtype: DTypeLike, count: int) -> NDArray[Any]:
+    def array(self, dtype: DTypeLike, count: int) -> np.ndarray:
         return np.frombuffer(self.take(count * np.dtype(dtype).itemsize), dtype)
 
     def text(self, length_layout: str = ">H") -> str:
@@ -61,6 +61,6 @@ def unpack_bit_fields(packed: NDArray[np.uint8], bits: int, count: int) -> NDArr
     return (windows[starts >> 3] >> (starts & 7) & (1 << bits) - 1).astype(np.uint16)
 
 
-def to_xyz(cells: NDArray[Any], side: int) -> NDArray[Any]:
+def to_xyz(cells: np.ndarray, side: int) -> np.ndarray:
     """Views a section in the games' order, y then z then x, as `[x, y, z]`."""
     return cells.reshape(side, side, side).transpose(2, 0, 1)

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxcore import Opacity
-from pipelines.errors import FormatError, reading
 from pipelines.formats.trees import Tree, field, parse_json
-from pipelines.world.block import Block
+from pipelines.support.errors import FormatError, reading
+from pipelines.voxels.block import Block
 
 _KEYS = ("opacity", "light", "colour")
 

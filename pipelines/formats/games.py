@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
-from pipelines.errors import DefinitionError, FormatError, placed
 from pipelines.formats.regions import CHUNKS_ACROSS, Region, Slot
 from pipelines.formats.source import Loader, Source
-from pipelines.progress import Progress, silent
-from pipelines.world.boxes import Box, Place, places_around
+from pipelines.support.errors import DefinitionError, FormatError, placed
+from pipelines.support.work import Progress, silent
+from pipelines.voxels.boxes import Box, Column, columns_around
 
 
 class Chunk(Protocol):
@@ -50,14 +50,14 @@ class GameSource(Source):
         """Returns whether the game would only warn of this damage, and go on without the chunk."""
         return False
 
-    def regions(self) -> list[Place]:
+    def regions(self) -> list[Column]:
         return list(self._files_at)
 
-    def near(self, region: Place) -> Self:
-        around = (self._files_at.get(place, ()) for place in places_around(region))
+    def near(self, region: Column) -> Self:
+        around = (self._files_at.get(place, ()) for place in columns_around(region))
         return self._with_files(sorted((file for files in around for file in files), key=_path_of))
 
-    def file_at(self, region: Place) -> Region:
+    def file_at(self, region: Column) -> Region:
         return self._files_at[region][-1]
 
     def find_bounds(self, within: Box) -> Box | None:
@@ -72,7 +72,7 @@ class GameSource(Source):
 
     def _set_files(self, files: list[Region]) -> None:
         self.files = files
-        self._files_at: dict[Place, list[Region]] = {}
+        self._files_at: dict[Column, list[Region]] = {}
         for file in files:
             self._files_at.setdefault(file.place, []).append(file)
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pipelines.errors import FormatError
 from pipelines.formats import refusals
 from pipelines.formats.hytale.prefabs import open_binary_prefab, open_json_prefab
 from pipelines.formats.hytale.reader import HytaleSource
@@ -18,9 +17,11 @@ from pipelines.formats.source import Source
 from pipelines.formats.vox.reader import open_vox
 from pipelines.formats.zarr.layout import is_store
 from pipelines.formats.zarr.reader import ZarrSource
-from pipelines.progress import Progress
-from pipelines.world.boxes import EVERYWHERE, Box
-from pipelines.world.contents import Contents
+from pipelines.formats.zarr.swap import finish_swap
+from pipelines.support.errors import FormatError
+from pipelines.support.work import Progress
+from pipelines.voxels.boxes import EVERYWHERE, Box
+from pipelines.voxels.contents import Contents
 
 Location = str | os.PathLike[str]
 BlockSources = Location | Sequence[Location] | None
@@ -169,9 +170,11 @@ def definition_paths(blocks: BlockSources) -> list[Path]:
 
 
 def existing(location: Location) -> Path:
+    """Checks a path that is to be read. If it is a store in mid-swap, that is finished first."""
     path = Path(location).expanduser()
     if not path.exists():
         raise FileNotFoundError(f"{path}: no such file or folder")
+    finish_swap(path)
     return path
 
 

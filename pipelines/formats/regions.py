@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from pipelines.errors import FormatError, reading
 from pipelines.formats.binary import INFLATED_LIMIT
-from pipelines.world.boxes import EVERYWHERE, Box, Place, column_box
+from pipelines.support.errors import FormatError, reading
+from pipelines.voxels.boxes import EVERYWHERE, Box, Column, column_box
 
 CHUNKS_ACROSS = 32
 
@@ -23,11 +23,11 @@ class Slot(NamedTuple):
     offset: int
 
     @property
-    def place(self) -> Place:
+    def place(self) -> Column:
         return self.x, self.z
 
     @property
-    def region(self) -> Place:
+    def region(self) -> Column:
         return self.x // CHUNKS_ACROSS, self.z // CHUNKS_ACROSS
 
     @property
@@ -50,7 +50,7 @@ class Region(abc.ABC):
     name_pattern: str
     header_size: int
 
-    def __init__(self, path: Path, place: Place) -> None:
+    def __init__(self, path: Path, place: Column) -> None:
         self.path, self.place = path, place
         self.box = column_box(place, CHUNKS_ACROSS * self.chunk_side)
         if not self.box.meets(EVERYWHERE):
@@ -77,7 +77,7 @@ class Region(abc.ABC):
         """Compresses new bytes for a chunk, in the way that its old ones are."""
 
     def rebuild(
-        self, file: BinaryIO, changed: Mapping[Place, bytes], damaged: Collection[Place]
+        self, file: BinaryIO, changed: Mapping[Column, bytes], damaged: Collection[Column]
     ) -> dict[Path, bytes]:
         """Returns the files that hold the region with some chunks changed, to be written in order.
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
-from pipelines.errors import FormatError
-from pipelines.progress import Progress, silent
-from pipelines.world.boxes import Box, Place, column_box
-from pipelines.world.contents import Contents
+from pipelines.support.errors import FormatError
+from pipelines.support.work import Progress, silent
+from pipelines.voxels.boxes import Box, Column, column_box
+from pipelines.voxels.contents import Contents
 
 
 class Loader(abc.ABC):
@@ -47,11 +47,11 @@ class Source(abc.ABC):
     skips_damage = False
 
     @abc.abstractmethod
-    def regions(self) -> list[Place]:
+    def regions(self) -> list[Column]:
         """Lists the regions, in the order in which a loader reads them."""
 
     @abc.abstractmethod
-    def near(self, region: Place) -> Self:
+    def near(self, region: Column) -> Self:
         """Returns the source cut down to a region and the eight around it."""
 
     @abc.abstractmethod
@@ -68,13 +68,13 @@ class Source(abc.ABC):
         """Returns the range of y in which there may be cells, given what `find_bounds` found."""
         return bounds.low[1], bounds.high[1]
 
-    def read_region(self, region: Place, within: Box) -> Contents:
+    def read_region(self, region: Column, within: Box) -> Contents:
         """Loads a region with the same stored light as it has in the whole world."""
         loader = self.loader(with_light=True)
         loader.load(self.region_box(region).overlap(within))
         return loader.contents
 
-    def region_box(self, region: Place) -> Box:
+    def region_box(self, region: Column) -> Box:
         return column_box(region, self.region_side)
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from pipelines.errors import FormatError, reading
+from pipelines.support.errors import FormatError, reading
 
 Tree = dict[str, Any]
 """A parsed mapping. Nothing is known of its values until `field` has checked them."""

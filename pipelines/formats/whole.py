@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore.sections import SIDE
-from pipelines.errors import FormatError, reading
 from pipelines.formats.source import Loader, Source
-from pipelines.progress import Progress, silent
-from pipelines.world.boxes import EVERYWHERE, Box, Cell, Place, ScatteredCells, box_at
-from pipelines.world.contents import Contents
-from pipelines.world.store import MOST_SECTIONS_AT_ONCE, BlockStore, count_cut_sections
+from pipelines.support.errors import FormatError, reading
+from pipelines.support.work import Progress, silent
+from pipelines.voxels.boxes import EVERYWHERE, Box, Cell, Column, ScatteredCells, box_at
+from pipelines.voxels.contents import Contents
+from pipelines.voxels.store import MOST_SECTIONS_AT_ONCE, BlockStore, count_cut_sections
 
 _MOST_MIXED_SECTIONS = 1 << 14  # a GiB, which a few scattered cells could otherwise claim
 
@@ -93,11 +93,11 @@ class WholeSource(Source):
         self.path, self.folder = path, path.parent
         self.described, self.bounds, self.patches = described, bounds, patches
 
-    def regions(self) -> list[Place]:
+    def regions(self) -> list[Column]:
         xs, _, zs = self.bounds.in_units_of(self.region_side)
         return list(itertools.product(xs, zs))
 
-    def near(self, region: Place) -> Self:
+    def near(self, region: Column) -> Self:
         return self
 
     def loader(self, with_light: bool) -> Loader:

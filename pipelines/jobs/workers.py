@@ -13,7 +13,7 @@ from concurrent.futures.process import BrokenProcessPool
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
-from pipelines.threads import THREADS_VARIABLE, thread_count
+from pipelines.support.work import THREADS_VARIABLE, thread_count
 
 Task = Callable[[], Any]
 """Can be pickled, and may run twice, so it writes only to files of its own."""

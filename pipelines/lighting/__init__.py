@@ -1,1 +1,1 @@
-"""Light on the host: rules, whole-world relighting, and checks against stored light."""
+"""Calculations of light, heights, and what is out of date."""

@@ -1,21 +1,22 @@
 """Decides which sections need a kernel, and cuts them into batches of bounded size."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import jax
 import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore import LightTable, SectionBatch, Sections, Sky
+from jaxcore.arrays import AnyArray
 from jaxcore.light.types import FULL_SKY
 from jaxcore.sections import SIDE, UNLOADED
-from pipelines.device import capacity, padded
-from pipelines.placement.mirror import shares_memory
-from pipelines.world.boxes import Section
-from pipelines.world.index import SectionIndex
+from pipelines.device.arrays import capacity, padded
+from pipelines.device.mirror import shares_memory
+from pipelines.voxels.boxes import Section
+from pipelines.voxels.index import SectionIndex
 
-Places = NDArray[np.intp]
+Members = NDArray[np.intp]
+"""Some sections, by their rows in a `SectionIndex`."""
 
 MIXED = -1
 
@@ -47,18 +48,18 @@ def settled_light(
 
 
 def tiles(
-    index: SectionIndex, active: NDArray[np.bool_], most: int, hands: int = 1
-) -> Iterator[tuple[Places, Places]]:
+    index: SectionIndex, active: NDArray[np.bool_], most: int, workers: int = 1
+) -> Iterator[tuple[Members, Members]]:
     """Yields groups of active sections, each with the halo of active sections around it.
 
     Light travels 14 cells at most, so one section of halo makes a tile's light exact. A tile and
     its halo have no more than `most` sections, which must be 27 or more. Where that pays for the
-    halos, there are tiles for so many `hands`.
+    halos, there are tiles for so many `workers`.
     """
-    pending = [(np.flatnonzero(active), hands)] if active.any() else []
+    pending = [(np.flatnonzero(active), workers)] if active.any() else []
     while pending:
-        tile, hands = pending.pop()
-        if len(tile) <= (most if hands == 1 else min(most, _WORTH_SHARING)):
+        tile, workers = pending.pop()
+        if len(tile) <= (most if workers == 1 else min(most, _WORTH_SHARING)):
             around = np.zeros(len(active) + 1, bool)  # with a last place for absent neighbours
             around[index.neighbours[tile]] = True
             around[tile] = False
@@ -69,7 +70,7 @@ def tiles(
         keys = index.keys[tile]
         along = keys[:, np.argmax(np.ptp(keys, axis=0))]
         lower = along <= (int(along.min()) + int(along.max())) // 2
-        pending += [(tile[lower], -(-hands // 2)), (tile[~lower], hands // 2 or 1)]
+        pending += [(tile[lower], -(-workers // 2)), (tile[~lower], workers // 2 or 1)]
 
 
 def batch_capacity(count: int) -> int:
@@ -78,30 +79,32 @@ def batch_capacity(count: int) -> int:
     The light of 512 sections is 32 MiB, which is just too large for glibc to recycle, and fresh
     memory makes a relight a sixth slower.
     """
-    size = capacity(count)
-    return size - size // 32 if count <= size - size // 32 else batch_capacity(size + 1)
+    return capacity(count, least=31 / 4)
 
 
-def make_batch(index: SectionIndex, members: Places, cells: Any, size: int = 0) -> SectionBatch:
+def make_batch(
+    index: SectionIndex, members: Members, cells: AnyArray, size: int = 0
+) -> SectionBatch:
     """Returns the given sections as a padded batch over the pool `cells`."""
     size = size or batch_capacity(len(members))
     renumbered = np.full(len(index.keys) + 1, -1, np.int32)
     renumbered[members] = np.arange(len(members))
     neighbours = renumbered[index.neighbours[members]].reshape(-1, 3, 3, 3)
-    fields: list[Any] = [padded(index.keys[members], size), padded(neighbours, size, -1)]
-    slots: Any = padded(index.slots[members], size, ~UNLOADED)
-    return SectionBatch(fields[0], fields[1], Sections(slots, cells))
+    blocks = Sections._make([padded(index.slots[members], size, fill=~UNLOADED), cells])
+    return SectionBatch._make(
+        [padded(index.keys[members], size), padded(neighbours, size, -1), blocks]
+    )
 
 
-def take_sections(light: Sections, places: Sequence[int], copy: bool) -> list[Section]:
+def take_sections(light: Sections, members: Sequence[int], copy: bool) -> list[Section]:
     """Returns some sections of a result. Without `copy` they keep all of it alive."""
-    slots = np.asarray(light.slots)[np.asarray(places, np.intp)]
-    cells: Any = light.cells
+    slots = np.asarray(light.slots)[np.asarray(members, np.intp)]
+    cells: AnyArray = light.cells
     is_remote = isinstance(cells, jax.Array) and not shares_memory()
-    if copy or is_remote:
+    if copy or is_remote or not isinstance(cells, jax.Array):  # a calculation may reuse its own
         dense = slots >= 0
         wanted = padded(slots[dense], capacity(dense.sum().item())) if is_remote else slots[dense]
         cells = (cells if is_remote else np.asarray(cells))[wanted]  # only these are downloaded
         slots = np.where(dense, np.cumsum(dense) - 1, slots)
-    cells = np.asarray(cells)
-    return [~slot if slot < 0 else cells[slot] for slot in slots.tolist()]
+    rows = np.asarray(cells)
+    return [~slot if slot < 0 else rows[slot] for slot in slots.tolist()]

@@ -1,18 +1,21 @@
 """The ways of computing light, behind one protocol."""
 
+from __future__ import annotations
+
 import dataclasses
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import jax
 import numpy as np
-from numpy.typing import NDArray
 
 import jaxcore
 from jaxcore import LightRules, LightTable, SectionBatch, Sections, Skyline
+from jaxcore.arrays import AnyArray
+from jaxcore.batching import namespace_of
 from jaxcore.light.types import FULL_SKY, NO_HEIGHT
 from jaxcore.sections import SECTION_SHAPE, UNLOADED
-
-CALCULATIONS = ("flood", "seamless", "fullbright")
+from pipelines.voxels.boxes import Box
+from pipelines.voxels.rules import check_calculation
 
 
 class LightBatch(NamedTuple):
@@ -42,13 +45,29 @@ class Calculation(Protocol):
     """
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """What `LightingManager.info` calls it."""
 
     def local_light(self, batch: LightBatch) -> Sections | None:
-        """Returns what each section has without its neighbours; None if there is no such phase."""
+        """Computes the light that each section has without its neighbours.
+
+        Args:
+            batch: The sections to light.
+
+        Returns:
+            Light for each section of the batch, or None if there is no such phase.
+        """
 
     def global_light(self, batch: LightBatch, local: Sections | None) -> Sections:
-        """Returns the light that is published."""
+        """Computes the light that is published.
+
+        Args:
+            batch: The sections to light.
+            local: What `local_light` gave for the same batch.
+
+        Returns:
+            Light for each section of the batch.
+        """
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,11 +77,28 @@ class Flood:
     name = "flood"
 
     def local_light(self, batch: LightBatch) -> Sections:
-        heights: Any = server_heights(np.asarray(batch.skyline.heights), batch.floor)
-        skyline = batch.skyline._replace(heights=heights)
+        """Lights each section from its own lamps and sky alone.
+
+        Args:
+            batch: The sections to light.
+
+        Returns:
+            Light for each section of the batch.
+        """
+        heights, columns = batch.skyline
+        skyline = Skyline._make([server_heights(heights, batch.floor), columns])
         return jaxcore.local_light(batch.sections, batch.table, skyline, batch.backend)
 
     def global_light(self, batch: LightBatch, local: Sections | None) -> Sections:
+        """Adds what comes in from the 26 neighbours' local light.
+
+        Args:
+            batch: The sections to light.
+            local: What `local_light` gave for the same batch.
+
+        Returns:
+            Light for each section of the batch.
+        """
         return jaxcore.global_light(batch.sections, batch.table, local, batch.backend)
 
 
@@ -73,9 +109,22 @@ class Seamless:
     name = "seamless"
 
     def local_light(self, batch: LightBatch) -> None:
-        return None
+        """Does nothing, since this calculation has one phase.
+
+        Args:
+            batch: The sections to light.
+        """
 
     def global_light(self, batch: LightBatch, local: Sections | None) -> Sections:
+        """Floods the whole batch at once.
+
+        Args:
+            batch: The sections to light.
+            local: What `local_light` gave for the same batch.
+
+        Returns:
+            Light for each section of the batch.
+        """
         return jaxcore.seamless_light(batch.sections, batch.table, batch.skyline, batch.backend)
 
 
@@ -90,9 +139,26 @@ class FullBright:
         _check_object(self.inner)
 
     def local_light(self, batch: LightBatch) -> Sections | None:
+        """Runs the inner calculation's first phase.
+
+        Args:
+            batch: The sections to light.
+
+        Returns:
+            What that gives.
+        """
         return self.inner.local_light(batch)
 
     def global_light(self, batch: LightBatch, local: Sections | None) -> Sections:
+        """Runs the inner calculation's second phase, and discards the result.
+
+        Args:
+            batch: The sections to light.
+            local: What `local_light` gave for the same batch.
+
+        Returns:
+            Full sky light in every loaded cell.
+        """
         jax.block_until_ready(self.inner.global_light(batch, local))
         return full_brightness(batch.sections.blocks)
 
@@ -100,7 +166,7 @@ class FullBright:
 def as_calculation(
     given: str | Calculation, current: Calculation, rules: LightRules
 ) -> Calculation:
-    """By name, full brightness wraps the current calculation."""
+    """Checks a calculation or its name. By name, full brightness wraps the current one."""
     if isinstance(given, str):
         check_calculation(given, rules)
         if given == "fullbright":
@@ -125,30 +191,50 @@ def is_built_in(calculation: Calculation) -> bool:
     return type(calculation) in (Flood, Seamless, FullBright)
 
 
-def check_calculation(name: str, rules: LightRules) -> None:
-    if name not in CALCULATIONS:
-        raise ValueError(f"unknown calculation {name!r}; choose {', '.join(CALCULATIONS)}")
-    if name == "flood" and rules.name == "minecraft":
-        raise ValueError(
-            "flood is the Hytale server's calculation; Minecraft's rules need seamless"
-        )
+def by_name(name: str, rules: LightRules) -> Calculation:
+    return as_calculation(name, Seamless(), rules)
 
 
-def server_heights(heights: NDArray[np.int32], floor: int) -> NDArray[np.int32]:
-    """The server gives a column without blocks the height 0."""
-    return np.where(heights == NO_HEIGHT, np.int32(min(0, floor)), heights)
+def run_phases(
+    calculation: Calculation, batch: LightBatch, wants_global: bool = True
+) -> tuple[Sections | None, Sections | None]:
+    """Returns a batch's local and global light. Every relight and every step comes through here."""
+    local = calculation.local_light(batch)
+    if local is not None:
+        _check_result(local, batch)
+    if not wants_global:
+        return local, None
+    return local, _check_result(calculation.global_light(batch, local), batch)
+
+
+def _check_result(light: object, batch: LightBatch) -> Sections:
+    if isinstance(light, Sections):
+        found = light.slots.shape, light.cells.shape[1:], light.cells.dtype
+        if found == ((len(batch.sections.keys),), SECTION_SHAPE, np.uint16):
+            return light
+    raise TypeError("a calculation must return Sections of uint16, one for each of its batch")
+
+
+def server_heights(heights: AnyArray, floor: int) -> AnyArray:
+    """Gives each column without blocks the height of the floor, as the Hytale server does."""
+    return namespace_of(heights).where(heights == NO_HEIGHT, np.int32(floor), heights)
+
+
+def floor_of(bounds: Box | None) -> int:
+    """Returns what `LightBatch.floor` is in a world with these bounds."""
+    return min(0, bounds.low[1]) if bounds else 0
 
 
 def full_brightness(blocks: Sections) -> Sections:
-    """Only loaded cells are lit."""
+    """Returns full sky light in every loaded cell."""
     slots, cells = np.asarray(blocks.slots), np.asarray(blocks.cells)
     partial = [
         n for n, slot in enumerate(slots.tolist()) if slot >= 0 and cells[slot].max() == UNLOADED
     ]
-    light: list[Any] = [
+    light: list[np.ndarray] = [
         np.full(len(slots), ~FULL_SKY, np.int32),
         np.zeros((len(partial) + 1, *SECTION_SHAPE), np.uint16),
     ]
     light[0][partial] = range(len(partial))
     light[1][:-1][cells[slots[partial]] != UNLOADED] = FULL_SKY
-    return Sections(*light)
+    return Sections._make(light)

@@ -1,5 +1,7 @@
 """Compares the light that a game stored with fresh light."""
 
+from __future__ import annotations
+
 import dataclasses
 import functools
 import itertools
@@ -10,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore.light.types import FULL_LEVEL
-from pipelines.lighting.stored import StoredLight, Validity
-from pipelines.progress import Progress
-from pipelines.world.boxes import Cell, Key, section_box
+from pipelines.support.work import Progress
+from pipelines.voxels.boxes import Cell, Key, section_box
+from pipelines.voxels.stored_light import StoredLight, Validity
 
 _KINDS = ("matching", "never_lit", "outdated", "differing", "differing_on_rim")
 
@@ -58,7 +60,11 @@ class LightReport:
     differences: dict[Key, LightDifference] = dataclasses.field(default_factory=dict)
 
     def counts(self) -> dict[str, int]:
-        """Returns the number of sections of each kind."""
+        """Counts the sections of each kind.
+
+        Returns:
+            The counts, by the names of the attributes.
+        """
         return {kind: len(getattr(self, kind)) for kind in _KINDS}
 
     def __repr__(self) -> str:

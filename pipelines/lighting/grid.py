@@ -1,22 +1,21 @@
 """Builds the device snapshot in which `jaxcore.light_at` looks light up."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
 
 import numpy as np
 
 from jaxcore import LightGrid, Sections
 from jaxcore.light.lookup import NO_KEY
 from jaxcore.sections import SECTION_SHAPE
-from pipelines.device import capacity, padded
-from pipelines.placement.mirror import TreeMirror
-from pipelines.world.boxes import Key, Section
-from pipelines.world.index import SectionIndex
-from pipelines.world.pool import Pool
+from pipelines.device.arrays import capacity, padded
+from pipelines.device.mirror import TreeMirror
+from pipelines.voxels.boxes import Key, Section
+from pipelines.voxels.index import SectionIndex
+from pipelines.voxels.pool import Pool
 
 
 class LightGridBuilder:
-    """Keeps its pool between snapshots, so that only changed sections are copied."""
+    """Builds light grids. It keeps its pool between them, and copies only changed sections."""
 
     def __init__(self) -> None:
         self._pool = Pool(SECTION_SHAPE, np.uint16)
@@ -28,16 +27,15 @@ class LightGridBuilder:
         self, index: SectionIndex, light_of: Callable[[Key], Section], changed: Iterable[Key]
     ) -> LightGrid:
         self._pool.collect()
-        for key in {*changed, *(self._slots.keys() ^ index.places.keys())}:
+        for key in {*changed, *(self._slots.keys() ^ index.positions.keys())}:
             if (former := self._slots.pop(key, -1)) >= 0:
                 self._pool.release(former)
-            if key in index.places:
+            if key in index.positions:
                 self._slots[key] = self._keep(light_of(key))
         size = self._size = capacity(len(index.keys), self._size)
-        slots = np.fromiter(map(self._slots.__getitem__, index.places), np.int32)
-        fields: list[Any] = [padded(index.keys, size, NO_KEY), padded(slots, size, ~0)]
-        fields.append(self._pool.snapshot(len(index.keys)))
-        return self._mirror.follow(LightGrid(fields[0], Sections(*fields[1:])))
+        slots = np.fromiter(map(self._slots.__getitem__, index.positions), np.int32)
+        light = Sections._make([padded(slots, size, fill=~0), self._pool.snapshot(len(index.keys))])
+        return self._mirror.follow(LightGrid._make([padded(index.keys, size, fill=NO_KEY), light]))
 
     def _keep(self, light: Section) -> int:
         if isinstance(light, int):

@@ -1,7 +1,7 @@
 """The heightmap of a world that changes. `jaxcore.column_heights` is the same for a whole one."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from jaxcore import LightTable, Opacity
 from jaxcore.light.types import BOTTOM_FACE, NO_HEIGHT, NOT_A_BLOCK
 from jaxcore.sections import SIDE, UNLOADED
-from pipelines.world.boxes import Key, Place, ScatteredCells
-from pipelines.world.store import BlockStore
+from pipelines.voxels.boxes import Column, Key, ScatteredCells
+from pipelines.voxels.palette import Palette
+from pipelines.voxels.store import BlockStore
 
 Heights = NDArray[np.int32]
 
@@ -19,101 +20,121 @@ _OPEN_SKY = np.full((SIDE, SIDE), NO_HEIGHT, np.int32)
 _TOP_FACE = BOTTOM_FACE + 1
 
 
-class Heightmap:
-    """A chunk's heights are found when first needed. Its array is replaced, never written."""
+class _Shading(NamedTuple):
+    """What each id does to the sky. `sealed` is None in a world without shapes."""
 
-    def __init__(self, store: BlockStore, table: LightTable) -> None:
-        self.known: dict[Place, Heights] = {}
-        self._store = store
-        self.set_table(table)
+    source: LightTable
+    shades: NDArray[np.bool_]
+    faces: NDArray[np.uint8]
+    sealed: NDArray[np.bool_] | None
 
-    def set_table(self, table: LightTable) -> None:
+    @classmethod
+    def of(cls, table: LightTable) -> "_Shading":
         opacity = np.full(UNLOADED + 1, NOT_A_BLOCK, np.uint8)
         opacity[: len(table.opacity)] = table.opacity
-        self._shades = opacity < Opacity.TRANSPARENT
-        self._faces: Any = np.asarray(table.faces)
-        self._sealed = np.asarray(table.sealed) if self._faces.any() else None
+        faces = np.asarray(table.faces)
+        sealed = np.asarray(table.sealed) if faces.any() else None
+        return cls(table, opacity < Opacity.TRANSPARENT, faces, sealed)
 
-    def of(self, chunk: Place) -> Heights:
-        """Returns them indexed `[x, z]`."""
+
+class Heightmap:
+    """The height of the sky's lower edge in each column, found for a chunk when first needed.
+
+    An edit takes its chunks' heights out before it writes, and puts the new ones in afterwards.
+    So whatever is in `known` is right. Its arrays are replaced, and never written to.
+    """
+
+    def __init__(self, store: BlockStore, palette: Palette) -> None:
+        self.known: dict[Column, Heights] = {}
+        self._store, self._palette = store, palette
+        self._shading: _Shading | None = None
+
+    def of(self, chunk: Column) -> Heights:
+        """Returns a chunk's heights, indexed `[x, z]`."""
         if chunk not in self._store.columns:
             return _OPEN_SKY
         if chunk not in self.known:
             self.known[chunk] = self._scan(chunk, _EVERY_COLUMN).reshape(SIDE, SIDE)
         return self.known[chunk]
 
-    def after_edits(self, cells: ScatteredCells, ids: NDArray[np.uint16]) -> list[Key]:
-        """Follows `BlockStore.write_cells`. Returns the sections whose sky has changed."""
-        numbers = {
-            chunk: n
-            for n, chunk in enumerate({(x, z) for x, _, z in cells.keys} & self.known.keys())
-        }
-        if not numbers:
-            return []
+    def take(self, chunks: Iterable[Column], find_missing: bool) -> dict[Column, Heights]:
+        """Removes the heights of chunks that are about to change, and returns them."""
+        wanted = [
+            chunk
+            for chunk in chunks
+            if chunk in self.known or (find_missing and chunk in self._store.columns)
+        ]
+        former = {chunk: self.of(chunk) for chunk in wanted}
+        for chunk in wanted:
+            del self.known[chunk]
+        return former
+
+    def after_edits(
+        self, former: dict[Column, Heights], cells: ScatteredCells, ids: NDArray[np.uint16]
+    ) -> None:
+        """Works out the new heights from the former ones, after `BlockStore.write_cells`."""
+        if not former:
+            return
+        shading, numbers = self._table(), {chunk: n for n, chunk in enumerate(former)}
         chunks = cells.spread([numbers.get((x, z), -1) for x, _, z in cells.keys])
         ys = cells.spread([y * SIDE for _, y, _ in cells.keys]) + cells.inner // SIDE % SIDE
         columns = chunks * SIDE**2 + cells.inner // SIDE**2 * SIDE + cells.inner % SIDE
-        former = np.array([self.known[chunk] for chunk in numbers])
-        tops, shades = former.take(columns), self._shades[ids]
-        heights, raised = former.copy(), shades & (chunks >= 0)
+        heights = np.array(list(former.values()))
+        tops, shades = heights.take(columns), shading.shades[ids]
+        raised = shades & (chunks >= 0)
         np.maximum.at(heights.reshape(-1), columns[raised], ys[raised].astype(np.int32))
 
         # A clear block may uncover what is below it, or with its shape seal a face.
-        in_doubt = ~shades & (chunks >= 0) & (ys == tops if self._sealed is None else ys >= tops)
-        places = list(numbers)
+        in_doubt = ~shades & (chunks >= 0) & (ys == tops if shading.sealed is None else ys >= tops)
+        listed = list(former)
         for number in set(chunks[in_doubt].tolist()):
             own = np.unique(columns[in_doubt & (chunks == number)]) % SIDE**2
-            heights[number].put(own, self._scan(places[number], own))
-        moved = np.flatnonzero((heights != former).any(axis=(1, 2))).tolist()
-        return [key for n in moved for key in self._replace(places[n], heights[n].copy())]
+            heights[number].put(own, self._scan(listed[number], own))
+        self.known.update({chunk: heights[n].copy() for chunk, n in numbers.items()})
 
-    def after_loads(self, chunks: Iterable[Place]) -> list[Key]:
-        """Follows any change to these chunks, and returns what `after_edits` does."""
-        known = [chunk for chunk in chunks if chunk in self.known]
-        fresh = (self._scan(chunk, _EVERY_COLUMN).reshape(SIDE, SIDE) for chunk in known)
-        sections = [key for pair in zip(known, fresh, strict=True) for key in self._replace(*pair)]
-        for chunk in known:
-            if chunk not in self._store.columns:
-                del self.known[chunk]
-        return sections
+    def sections_between(self, former: dict[Column, Heights]) -> Iterator[Key]:
+        """Yields the sections through which the sky's edge has moved since `take`."""
+        for chunk, before in former.items():
+            after = self.of(chunk)
+            if (moved := before != after).any():
+                ends = np.concatenate([before[moved], after[moved]]) // SIDE
+                between = range(ends.min(), ends.max() + 1)
+                yield from (key for key in self._store.sections_of(chunk) if key[1] in between)
 
-    def _replace(self, chunk: Place, heights: Heights) -> list[Key]:
-        former, self.known[chunk] = self.known[chunk], heights
-        moved = former != heights
-        if not moved.any():
-            return []
-        ends = np.concatenate([former[moved], heights[moved]]) // SIDE
-        between = range(ends.min(), ends.max() + 1)
-        return [key for key in self._store.sections_of(chunk) if key[1] in between]
+    def _table(self) -> _Shading:
+        table = self._palette.light_table
+        if self._shading is None or self._shading.source is not table:
+            self._shading = _Shading.of(table)
+        return self._shading
 
-    def _scan(self, chunk: Place, columns: NDArray[Any]) -> Heights:
+    def _scan(self, chunk: Column, columns: np.ndarray) -> Heights:
         """Walks down some columns, numbered by x and then z, until each has met its shade."""
-        heights, open_places = np.full(len(columns), NO_HEIGHT, np.int32), np.arange(len(columns))
+        heights, unshaded = np.full(len(columns), NO_HEIGHT, np.int32), np.arange(len(columns))
         for key in sorted(self._store.sections_of(chunk), reverse=True):
-            if self._sealed is None and self._store.slots[key] == ~0:
+            if self._table().sealed is None and self._store.slots[key] == ~0:
                 continue
-            shades = self._shading(key, *np.divmod(columns[open_places], SIDE))
+            shades = self._shades(key, *np.divmod(columns[unshaded], SIDE))
             is_shaded = shades.any(axis=1)
             highest = SIDE - 1 - shades[is_shaded, ::-1].argmax(axis=1)
-            heights[open_places[is_shaded]] = key[1] * SIDE + highest
-            open_places = open_places[~is_shaded]
-            if len(open_places) == 0:
+            heights[unshaded[is_shaded]] = key[1] * SIDE + highest
+            unshaded = unshaded[~is_shaded]
+            if len(unshaded) == 0:
                 break
         return heights
 
-    def _shading(self, key: Key, xs: NDArray[Any], zs: NDArray[Any]) -> NDArray[np.bool_]:
+    def _shades(self, key: Key, xs: np.ndarray, zs: np.ndarray) -> NDArray[np.bool_]:
         """Returns which cells of some columns of a section shade the sky, as `[column, y]`."""
-        ids = self._columns_of(key, xs, zs)
-        shades = self._shades.take(ids)
-        if self._sealed is None:
+        table, ids = self._table(), self._columns_of(key, xs, zs)
+        shades = table.shades.take(ids)
+        if table.sealed is None:
             return shades
         ceiling = self._columns_of((key[0], key[1] + 1, key[2]), xs, zs)[:, :1]
         above = np.concatenate([ids[:, 1:], ceiling], axis=1)
-        under = self._faces[:, BOTTOM_FACE].take(above * (above != UNLOADED))
-        top = self._faces[:, _TOP_FACE].take(ids * (ids != UNLOADED))
-        return shades | self._sealed[under, top] & (ids != UNLOADED)
+        under = table.faces[:, BOTTOM_FACE].take(above * (above != UNLOADED))
+        top = table.faces[:, _TOP_FACE].take(ids * (ids != UNLOADED))
+        return shades | table.sealed[under, top] & (ids != UNLOADED)
 
-    def _columns_of(self, key: Key, xs: NDArray[Any], zs: NDArray[Any]) -> NDArray[np.uint16]:
+    def _columns_of(self, key: Key, xs: np.ndarray, zs: np.ndarray) -> NDArray[np.uint16]:
         section = self._store.section(key)
         if isinstance(section, int):
             return np.full((len(xs), SIDE), section, np.uint16)

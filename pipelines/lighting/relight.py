@@ -1,77 +1,104 @@
 """Relights a whole world from its blocks."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 import jaxcore
-from jaxcore import LightTable, SectionBatch, Sections, Sky, Skyline
-from jaxcore.backends import choose_backend
+from jaxcore import LightTable, Sections, Sky, Skyline
+from jaxcore.backends import CPU_BACKENDS, choose_backend
 from jaxcore.sections import SIDE
-from pipelines.device import capacity, padded
-from pipelines.lighting.batches import (
-    MIXED,
-    settled_light,
-    take_sections,
-    tiles,
+from pipelines.device.arrays import capacity, padded, upload
+from pipelines.lighting.batches import MIXED, Members, settled_light, take_sections, tiles
+from pipelines.lighting.calculations import (
+    Calculation,
+    Flood,
+    FullBright,
+    LightBatch,
+    Seamless,
+    by_name,
+    floor_of,
+    full_brightness,
+    innermost,
+    is_built_in,
+    server_heights,
 )
-from pipelines.lighting.calculations import check_calculation, full_brightness, server_heights
-from pipelines.lighting.field import LightField
-from pipelines.lighting.placing import Placing
-from pipelines.progress import Progress, silent
-from pipelines.world.boxes import Place
-from pipelines.world.index import SectionIndex
-from pipelines.world.store import BlockStore
+from pipelines.lighting.placement import Placement
+from pipelines.support.work import Progress, silent
+from pipelines.voxels.boxes import Column, Key, Section
+from pipelines.voxels.store import BlockStore
 
 _COLUMNS_AT_ONCE = 512
 
 
-class ServerLight(NamedTuple):
-    """All that the Hytale server keeps of its light."""
+class WorldLight(NamedTuple):
+    """What a relight finds.
 
-    heights: dict[Place, NDArray[np.int32]]  # by chunk, `[x, z]`
-    local: LightField
-    whole: LightField
+    Attributes:
+        sections: The light of every loaded section.
+        local: That of the first of two phases, if it was asked for.
+        heights: For each chunk, the y of its highest cells that shade the sky, as `[x, z]`.
+    """
+
+    sections: dict[Key, Section]
+    local: dict[Key, Section]
+    heights: dict[Column, NDArray[np.int32]]
+
+    def section(self, key: Key) -> Section:
+        return self.sections.get(key, 0)
 
 
 def relight(
     store: BlockStore,
     table: LightTable,
-    calculation: str,
+    calculation: Calculation | str,
     backend: str | None,
     progress: Progress = silent,
+    *,
     floor: int | None = None,
-) -> LightField:
-    """Where `store` is a part of a world, `floor` is the lowest y of the whole."""
-    check_calculation(calculation, table.rules)
-    chosen = choose_backend(backend)
-    if calculation == "fullbright" or not store.slots:
-        return _full_brightness(store)
-    return _Relight(store, table, calculation == "flood", chosen, floor).run(progress)
+    keep_local: bool = False,
+) -> WorldLight:
+    """Lights all the sections of a store.
+
+    Args:
+        store: The blocks.
+        table: What they do to light.
+        calculation: An object or a name.
+        backend: Whose kernels run. The default is the fastest.
+        progress: Is called with the number of sections lit and their total.
+        floor: Where `store` is a part of a world, the lowest y of the whole.
+        keep_local: Whether to return the local light too.
+    """
+    calculation = by_name(calculation, table.rules) if isinstance(calculation, str) else calculation
+    chosen, light = choose_backend(backend), WorldLight({}, {}, {})
+    if not store.slots:
+        return light
+    if isinstance(calculation, FullBright) and is_built_in(innermost(calculation)):
+        bright = full_brightness(Sections._make([store.index.slots, store.cells]))
+        sections = take_sections(bright, range(len(store.slots)), copy=False)
+        light.sections.update(_by_key(store.index.keys, sections))
+    else:
+        lowest = floor_of(store.bounds) if floor is None else min(floor, 0)
+        _Relight(store, table, calculation, chosen, lowest).run(light, keep_local, progress)
+    return light
 
 
 def relight_for_server(
     store: BlockStore, table: LightTable, calculation: str, backend: str | None
-) -> ServerLight:
-    """The server builds on its neighbours' local light, so it needs that under any calculation."""
-    job, local = _Relight(store, table, True, choose_backend(backend), None), LightField()
-    whole = job.run(silent, local)
-    if calculation != "flood":
-        whole = relight(store, table, calculation, backend)
-    return ServerLight(_by_chunk(store.index, job.heights), local, whole)
+) -> WorldLight:
+    """Returns all that the Hytale server keeps of its light, with heights as it writes them.
 
-
-def _by_chunk(index: SectionIndex, heights: NDArray[np.int32]) -> dict[Place, NDArray[np.int32]]:
-    chunks = index.keys[index.column_starts, ::2].tolist()
-    return dict(zip(map(tuple, chunks), heights, strict=False))
-
-
-def _full_brightness(store: BlockStore) -> LightField:
-    blocks: list[Any] = [store.index.slots, store.cells]
-    field, light = LightField(), full_brightness(Sections(*blocks))
-    field.update(store.index.keys, take_sections(light, range(len(store.slots)), copy=False))
-    return field
+    It builds on its neighbours' local light, so it needs that under any calculation.
+    """
+    light, floor = relight(store, table, Flood(), backend, keep_local=True), floor_of(store.bounds)
+    for chunk in store.columns:
+        tops = light.heights.get(chunk, np.zeros((SIDE, SIDE), np.int32))
+        light.heights[chunk] = np.asarray(server_heights(tops, floor))
+    if calculation == Flood.name:
+        return light
+    return light._replace(sections=relight(store, table, calculation, backend).sections)
 
 
 class _Relight:
@@ -79,41 +106,56 @@ class _Relight:
         self,
         store: BlockStore,
         table: LightTable,
-        two_phases: bool,
+        calculation: Calculation,
         backend: str,
-        floor: int | None,
+        floor: int,
     ) -> None:
-        self._index = store.index
-        self._table = table
-        self._two_phases = two_phases
-        self._backend = backend
-        self._placing = Placing(store, backend)
-        self._floor = floor if floor is not None else store.bounds.low[1] if store.bounds else 0
-        self._tops = self._fresh_heights()
-        self.heights = server_heights(self._tops, self._floor) if two_phases else self._tops
+        self._index, self._host_table = store.index, table
+        self._table = table if backend in CPU_BACKENDS else upload(table)
+        self._calculation, self._backend, self._floor = calculation, backend, floor
+        # Of other calculations nothing is known but the protocol.
+        self._is_known = type(calculation) in (Flood, Seamless)
+        self._placement = Placement(store, backend, in_parallel=self._is_known)
+        self._heights = self._fresh_heights()
 
-    def run(self, progress: Progress, local: LightField | None = None) -> LightField:
-        """Returns the light, and puts that of the first of two phases into `local`."""
-        keys, field = self._index.keys, LightField()
+    def run(self, into: WorldLight, keep_local: bool, progress: Progress) -> None:
+        index, batcher = self._index, self._placement.batcher
         if self._table.rules.sky != Sky.NONE:
-            field.heights = _by_chunk(self._index, self._tops)
-        fields = [field] if local is None else [field, local]
-        settled = settled_light(self._index, self._table, self.heights, self._two_phases)
+            chunks = index.keys[index.column_starts, ::2].tolist()
+            into.heights.update(zip(map(tuple, chunks), self._heights, strict=False))
+        settled = self._settled_light()
         active = settled == MIXED
-        for kept in fields:
-            kept.update(keys[~active], settled[~active].tolist())
-        done, placing = len(keys) - int(active.sum()), self._placing
-        cut = list(tiles(self._index, active, placing.most, placing.hands))
-        kernel = _both_phases if self._two_phases else _one_flood
-        groups, shared = list(map(np.concatenate, cut)), (self._table, self.heights)
-        progress(done, len(keys))
-        lit = placing.run(kernel, groups, self._index.columns, shared)
-        for (tile, halo), phases in zip(cut, lit, strict=True):
-            for kept, light in zip(fields, reversed(phases), strict=False):
-                kept.update(keys[tile], take_sections(light, range(len(tile)), copy=len(halo) > 0))
-            done += len(tile)
-            progress(done, len(keys))
-        return field
+        into.sections.update(_by_key(index.keys[~active], settled[~active].tolist()))
+        into.local.update(into.sections if keep_local else {})
+        progress(len(into.sections), len(index.keys))
+
+        cut = list(tiles(index, active, batcher.size, batcher.workers))
+        lit = self._placement.run(self._calculation, list(map(np.concatenate, cut)), self._batch)
+        for (tile, halo), (local, whole) in zip(cut, lit, strict=True):
+            for kept, light in (
+                (into.local, local if keep_local else None),
+                (into.sections, whole),
+            ):
+                if light is not None:
+                    sections = take_sections(light, range(len(tile)), copy=len(halo) > 0)
+                    kept.update(_by_key(index.keys[tile], sections))
+            progress(len(into.sections), len(index.keys))
+
+    def _settled_light(self) -> NDArray[np.int32]:
+        if not self._is_known:
+            return np.full(len(self._index.keys), MIXED, np.int32)
+        two_phases = isinstance(self._calculation, Flood)
+        heights = server_heights(self._heights, self._floor) if two_phases else self._heights
+        return settled_light(self._index, self._host_table, np.asarray(heights), two_phases)
+
+    def _batch(self, members: Members, size: int) -> LightBatch:
+        heights, columns = self._heights, self._index.columns[members].astype(np.intp)
+        if len(heights) > size:  # a batch of a large world gets only its own
+            used, columns = np.unique(columns, return_inverse=True)
+            heights = padded(heights[used], size)
+        skyline = Skyline._make([heights, padded(columns.astype(np.int32), size)])
+        sections = self._placement.sections(members, size)
+        return LightBatch(sections, self._table, skyline, self._floor, self._backend)
 
     def _fresh_heights(self) -> NDArray[np.int32]:
         """Returns the heights of every column, padded to one of a few sizes."""
@@ -121,27 +163,20 @@ class _Relight:
         columns = len(index.column_starts)
         if self._table.rules.sky == Sky.NONE:
             return np.zeros((capacity(columns), SIDE, SIDE), np.int32)
-        depth = capacity(int(np.bincount(index.columns).max()), 4)
-        stacks = padded(index.stacks(depth), capacity(columns), -1)
+        depth = capacity(int(np.bincount(index.columns).max()), least=4)
+        stacks = padded(index.stacks(depth), capacity(columns), fill=-1)
         at_once = _COLUMNS_AT_ONCE
-        if self._placing.is_streaming:
-            at_once = min(at_once, capacity(self._placing.most // depth or 1, 1))
+        if self._placement.is_streaming:
+            at_once = min(at_once, capacity(self._placement.batcher.size // depth, least=1))
         parts = list(map(self._heights_of, np.split(stacks, max(len(stacks) // at_once, 1))))
-        return np.asarray(parts[0]) if len(parts) == 1 else np.concatenate(parts)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def _heights_of(self, stacks: NDArray[np.int32]) -> Any:
+    def _heights_of(self, stacks: NDArray[np.int32]) -> NDArray[np.int32]:
         members = np.sort(stacks[stacks >= 0]).astype(np.intp)  # they follow each other
-        own: Any = np.where(stacks < 0, stacks, stacks - np.int32(members.min(initial=2**30)))
-        batch = self._placing.batch(members, stacks.size)
-        return jaxcore.column_heights(batch, self._table, own, self._backend)
+        own = np.where(stacks < 0, stacks, stacks - np.int32(members.min(initial=2**30)))
+        batch = self._placement.sections(members, stacks.size)
+        return np.asarray(jaxcore.column_heights(batch, self._table, own, self._backend))
 
 
-def _one_flood(batch: SectionBatch, columns: Any, shared: Any, backend: str) -> list[Sections]:
-    table, heights = shared
-    return [jaxcore.seamless_light(batch, table, Skyline(heights, columns), backend)]
-
-
-def _both_phases(batch: SectionBatch, columns: Any, shared: Any, backend: str) -> list[Sections]:
-    table, heights = shared
-    local = jaxcore.local_light(batch, table, Skyline(heights, columns), backend)
-    return [local, jaxcore.global_light(batch, table, local, backend)]
+def _by_key(keys: NDArray[np.int32], sections: Sequence[Section]) -> Iterator[tuple[Key, Section]]:
+    return zip(map(tuple, keys.tolist()), sections, strict=True)

@@ -1,7 +1,9 @@
 """One section's light as a value, and a builder of such values."""
 
+from __future__ import annotations
+
 import abc
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,7 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from jaxcore import unpack_light
 from jaxcore.light.types import FULL_LEVEL, FULL_SKY
 from jaxcore.sections import SECTION_SHAPE, SIDE
-from pipelines.lighting.ledger import CHANGE_IDS
+from pipelines.lighting.dirty import CHANGE_IDS
+
+Light = int | np.ndarray
 
 _CELLS = SIDE**3
 _CHILDREN, _DEPTH = 8, 5
@@ -18,40 +22,97 @@ _RED, _GREEN, _BLUE, _SKY = range(4)
 
 
 class _Getters(abc.ABC):
-    """Each takes an index, `y * 1024 + z * 32 + x`, or x, y and z: numbers, or arrays of them."""
+    """The ways to read a section's light."""
 
     @abc.abstractmethod
-    def _at(self, index: Any) -> Any: ...
+    def _at(self, index: np.ndarray) -> np.ndarray: ...
 
-    def raw(self, *cell: ArrayLike) -> Any:
-        """Returns the packed light."""
+    def raw(self, *cell: ArrayLike) -> Light:
+        """Reads a cell's packed light.
+
+        Args:
+            *cell: An index, `y * 1024 + z * 32 + x`, or x, y and z. They may be arrays.
+
+        Returns:
+            Red in bits 0-3, green in 4-7, blue in 8-11 and sky in 12-15.
+        """
         light = self._at(_index_of(cell))
         return light if np.ndim(light) else int(light)
 
-    def red(self, *cell: ArrayLike) -> Any:
-        return unpack_light(self.raw(*cell))[_RED]
+    def red(self, *cell: ArrayLike) -> Light:
+        """Reads a cell's red light.
 
-    def green(self, *cell: ArrayLike) -> Any:
-        return unpack_light(self.raw(*cell))[_GREEN]
+        Args:
+            *cell: An index, `y * 1024 + z * 32 + x`, or x, y and z. They may be arrays.
 
-    def blue(self, *cell: ArrayLike) -> Any:
-        return unpack_light(self.raw(*cell))[_BLUE]
+        Returns:
+            A level from 0 to 15.
+        """
+        return self.raw(*cell) >> 4 * _RED & FULL_LEVEL
 
-    def sky(self, *cell: ArrayLike) -> Any:
-        return unpack_light(self.raw(*cell))[_SKY]
+    def green(self, *cell: ArrayLike) -> Light:
+        """Reads a cell's green light.
 
-    def block_light(self, *cell: ArrayLike) -> Any:
-        """Returns the packed light without its sky."""
+        Args:
+            *cell: An index, `y * 1024 + z * 32 + x`, or x, y and z. They may be arrays.
+
+        Returns:
+            A level from 0 to 15.
+        """
+        return self.raw(*cell) >> 4 * _GREEN & FULL_LEVEL
+
+    def blue(self, *cell: ArrayLike) -> Light:
+        """Reads a cell's blue light.
+
+        Args:
+            *cell: An index, `y * 1024 + z * 32 + x`, or x, y and z. They may be arrays.
+
+        Returns:
+            A level from 0 to 15.
+        """
+        return self.raw(*cell) >> 4 * _BLUE & FULL_LEVEL
+
+    def sky(self, *cell: ArrayLike) -> Light:
+        """Reads a cell's sky light.
+
+        Args:
+            *cell: An index, `y * 1024 + z * 32 + x`, or x, y and z. They may be arrays.
+
+        Returns:
+            A level from 0 to 15.
+        """
+        return self.raw(*cell) >> 4 * _SKY & FULL_LEVEL
+
+    def block_light(self, *cell: ArrayLike) -> Light:
+        """Reads a cell's packed light without its sky.
+
+        Args:
+            *cell: An index, `y * 1024 + z * 32 + x`, or x, y and z. They may be arrays.
+
+        Returns:
+            Red in bits 0-3, green in 4-7 and blue in 8-11.
+        """
         return self.raw(*cell) & _MOST_LIGHT - FULL_SKY
 
-    def intensity(self, *cell: ArrayLike) -> Any:
-        """Returns the highest of red, green and blue."""
-        level = np.max(unpack_light(self.raw(*cell))[:_SKY], axis=0)
+    def intensity(self, *cell: ArrayLike) -> Light:
+        """Reads the highest of a cell's red, green and blue.
+
+        Args:
+            *cell: An index, `y * 1024 + z * 32 + x`, or x, y and z. They may be arrays.
+
+        Returns:
+            A level from 0 to 15.
+        """
+        level = np.max(unpack_light(np.asarray(self.raw(*cell)))[:_SKY], axis=0)
         return level if np.ndim(level) else int(level)
 
     def to_array(self) -> NDArray[np.uint16]:
-        """Returns all the packed light, indexed `[x, y, z]`."""
-        return self.raw(*np.indices(SECTION_SHAPE, sparse=True))
+        """Reads the packed light of all cells.
+
+        Returns:
+            A new array, indexed `[x, y, z]`.
+        """
+        return np.asarray(self.raw(*np.indices(SECTION_SHAPE, sparse=True)))
 
 
 class SectionLight(_Getters):
@@ -71,6 +132,7 @@ class SectionLight(_Getters):
 
     @property
     def change_id(self) -> int:
+        """The section's counter when the calculation of this light began."""
         return self._change_id
 
     @property
@@ -87,7 +149,7 @@ class SectionLight(_Getters):
     def __repr__(self) -> str:
         return f"<SectionLight of {self.nbytes:,} bytes, change id {self._change_id}>"
 
-    def _at(self, index: Any) -> Any:
+    def _at(self, index: np.ndarray) -> np.ndarray:
         branches = np.frombuffer(self._branches, np.uint8)
         children = np.frombuffer(self._children, np.uint16).reshape(-1, _CHILDREN)
         found, is_node = np.zeros(np.shape(index), np.uint16), np.ones(np.shape(index), bool)
@@ -114,28 +176,80 @@ class SectionLightBuilder(_Getters):
         self._cells = _in_index_order(start.to_array())
 
     def build(self) -> SectionLight:
+        """Freezes the light as it is now.
+
+        Returns:
+            A value that later changes to the builder do not reach.
+        """
         return SectionLight(self.to_array(), self.change_id)
 
     def set_raw(self, *cell_and_light: ArrayLike) -> Self:
+        """Sets all four channels of a cell.
+
+        Args:
+            *cell_and_light: The cell, as for `raw`, and then the packed light.
+
+        Returns:
+            This builder.
+        """
         return self._set(cell_and_light, 0, _MOST_LIGHT)
 
     def set_red(self, *cell_and_level: ArrayLike) -> Self:
+        """Sets a cell's red light.
+
+        Args:
+            *cell_and_level: The cell, as for `raw`, and then a level from 0 to 15.
+
+        Returns:
+            This builder.
+        """
         return self._set(cell_and_level, 4 * _RED, FULL_LEVEL)
 
     def set_green(self, *cell_and_level: ArrayLike) -> Self:
+        """Sets a cell's green light.
+
+        Args:
+            *cell_and_level: The cell, as for `raw`, and then a level from 0 to 15.
+
+        Returns:
+            This builder.
+        """
         return self._set(cell_and_level, 4 * _GREEN, FULL_LEVEL)
 
     def set_blue(self, *cell_and_level: ArrayLike) -> Self:
+        """Sets a cell's blue light.
+
+        Args:
+            *cell_and_level: The cell, as for `raw`, and then a level from 0 to 15.
+
+        Returns:
+            This builder.
+        """
         return self._set(cell_and_level, 4 * _BLUE, FULL_LEVEL)
 
     def set_sky(self, *cell_and_level: ArrayLike) -> Self:
+        """Sets a cell's sky light.
+
+        Args:
+            *cell_and_level: The cell, as for `raw`, and then a level from 0 to 15.
+
+        Returns:
+            This builder.
+        """
         return self._set(cell_and_level, 4 * _SKY, FULL_LEVEL)
 
     def set_block_light(self, *cell_and_light: ArrayLike) -> Self:
-        """Sets red, green and blue from packed light, and keeps the sky."""
+        """Sets a cell's red, green and blue, and keeps its sky.
+
+        Args:
+            *cell_and_light: The cell, as for `raw`, and then the packed light.
+
+        Returns:
+            This builder.
+        """
         return self._set(cell_and_light, 0, _MOST_LIGHT - FULL_SKY)
 
-    def _at(self, index: Any) -> Any:
+    def _at(self, index: np.ndarray) -> np.ndarray:
         return self._cells[index]
 
     def _set(self, arguments: tuple[ArrayLike, ...], shift: int, most: int) -> Self:
@@ -151,7 +265,7 @@ def _checked(value: ArrayLike, name: str, most: int) -> NDArray[np.int64]:
     return numbers.astype(np.int64)
 
 
-def _index_of(cell: tuple[ArrayLike, ...]) -> Any:
+def _index_of(cell: tuple[ArrayLike, ...]) -> np.ndarray:
     if len(cell) == 1:
         return _checked(cell[0], "an index", _CELLS - 1)
     if len(cell) != 3:

@@ -1,5 +1,7 @@
 """A pinhole camera that is placed by what it looks at."""
 
+from __future__ import annotations
+
 import dataclasses
 import functools
 import math
@@ -10,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jaxcore import DepthCamera, look_direction
-from pipelines.queries.rows import require, require_vectors
+from pipelines.device.inputs import require, require_vectors
 
 Points = NDArray[np.float64]
 
@@ -87,7 +89,7 @@ def place_camera(view: View, subject: Callable[[], Points]) -> Camera:
     eye, target = _point(view.get("eye"), "eye"), _point(view.get("target"), "target")
     if eye is None or target is None:
         turn = require(view.get("turn", 0), "turn") if eye is None else 0
-        middle, offset = _framing(subject(), lens, turn)
+        middle, offset = _framing(subject(), lens, float(turn))
         target = middle if target is None else target
         eye = target + offset if eye is None else eye
     if np.array_equal(eye, target):
@@ -118,7 +120,7 @@ def _point(given: ArrayLike | None, name: str) -> Points | None:
 
 def _framing(points: Points, lens: DepthCamera, turn: float) -> tuple[Points, Points]:
     """Returns a target, and the way from it to an eye that sees a block around each point."""
-    axes = _axes(look_direction(_YAW + np.float64(turn), _PITCH))
+    axes = _axes(np.asarray(look_direction(_YAW + np.float64(turn), _PITCH)))
     aspect = np.array([lens.columns / lens.rows, 1])
     slopes = _FILLED_SHARE * math.tan(lens.field_of_view / 2) * aspect
 

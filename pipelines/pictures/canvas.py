@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.melee.bodies import counted
+from pipelines.combat.melee.bodies import counted
 from pipelines.pictures.camera import Camera, Points
 from pipelines.pictures.picture import Picture
 from pipelines.pictures.render import TO_SUN, Rendering
-from pipelines.world.block import Triple
+from pipelines.voxels.block import Triple
 
 _HIDDEN_OPACITY = 0.22  # of what lies behind a block, so that nothing is lost in a cave
 _NEAREST = 0.01  # blocks from the eye
@@ -74,7 +74,7 @@ class Canvas:
         window = self._window(solid.edges.reshape(-1, 3))
         return window, *_entries(solid.planes, self._camera.eye, self._directions[window])
 
-    def _blend(self, window: Any, cover: NDArray[Any], colour: Any) -> None:
+    def _blend(self, window: Any, cover: np.ndarray, colour: Any) -> None:
         self._colours[window] += cover[..., None] * (np.float32(colour) - self._colours[window])
 
     def _window(self, corners: Points) -> tuple[slice, ...]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from jaxcore import Opacity
 from pipelines.formats.shell.blocks import BARRIER
-from pipelines.world.block import Block, Triple
+from pipelines.voxels.block import Block, Triple
 
 # The first row that has one of a name's words decides.
 _BY_WORD: dict[str, Triple] = {

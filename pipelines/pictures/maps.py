@@ -1,5 +1,7 @@
 """Flat pictures with the world's coordinates on their axes: maps from above, and light slices."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 
@@ -12,9 +14,9 @@ from pipelines.pictures.colours import block_colours, to_srgb
 from pipelines.pictures.lit import fresh_light, has_light, own_light
 from pipelines.pictures.picture import Picture
 from pipelines.pictures.subject import check_world, look_through
-from pipelines.surveys.surface import Survey, checked_survey
-from pipelines.world.boxes import Box, as_corners, read_box
-from pipelines.world.world import World
+from pipelines.rays.surface import Survey, checked_survey
+from pipelines.voxels.boxes import Box, as_corners, read_box
+from pipelines.world.world import World, view_of
 
 Corners = tuple[ArrayLike, ArrayLike]
 
@@ -35,15 +37,20 @@ def top_down(
 
     Args:
         world: Its highest blocks are drawn, shaded by their slope.
-        survey: One value for each cell. Numbers get a scale, and what is false is darkened.
-            Around flags, what was not surveyed is grey.
+        survey: One value for each cell. Numbers get a scale, and what is false is darkened. Around
+            flags, what was not surveyed is grey.
         box: `(low, high)`, to draw only these cells. A low top takes off roofs.
         label: Says what the survey's values are.
+
+    Returns:
+        The picture.
     """
     within = part_of(world, box)
     step = math.ceil(max(within.shape[::2]) / _MOST_MAPPED)
     tops = look_through(world, within, step)
-    colours = block_colours(world.blocks)[tops.block] * _relief(tops.point[..., 1] / step, tops.hit)
+    colours = block_colours(world.blocks)[tops.block] * _relief(
+        np.divide(tops.point[..., 1], step), np.asarray(tops.hit)
+    )
     values = None
     if survey is not None:
         survey = checked_survey(survey)
@@ -70,16 +77,22 @@ def light_slice(
     A world that has no light at all is lit for the picture.
 
     Args:
-        x: The layer. Give one of `x`, `y` and `z`.
+        world: It is not changed.
+        x: The layer, across x. Give one of `x`, `y` and `z`.
+        y: The layer, across y.
+        z: The layer, across z.
         channel: `"red"`, `"green"`, `"blue"` or `"sky"`, for its levels on a scale. The default is
             all four in their colours.
         box: `(low, high)`, to draw only these cells.
+
+    Returns:
+        The picture.
     """
     if channel not in (None, *_CHANNELS):
         raise ValueError(f"channel must be one of {', '.join(_CHANNELS)}, not {channel!r}")
     axis, layer = _layer(part_of(world, box), (x, y, z))
     lit = own_light(world) if has_light(world) else fresh_light(world)
-    with world._state.lock:
+    with view_of(world).lock:
         ids, light = (read_box(layer, source).squeeze(axis) for source in lit)
     levels = np.stack(unpack_light(light), axis=-1)
     walls = [block.opacity == Opacity.SOLID and not any(block.light) for block in world.blocks]
@@ -126,7 +139,7 @@ def _layer(box: Box, places: tuple[int | None, ...]) -> tuple[int, Box]:
     return axis, layer
 
 
-def _relief(heights: NDArray[Any], is_known: NDArray[np.bool_]) -> NDArray[Any]:
+def _relief(heights: np.ndarray, is_known: NDArray[np.bool_]) -> np.ndarray:
     """Lights slopes from the top left, as maps do."""
     known = np.pad(np.where(is_known, heights, np.nan), ((1, 0), (1, 0)), "edge")
     rises = (np.nan_to_num(known[1:, 1:] - behind) for behind in (known[:-1, 1:], known[1:, :-1]))
@@ -150,7 +163,7 @@ def _plot(
     box: Box,
     shown: tuple[int, int],
     pixels: NDArray[np.uint8],
-    values: NDArray[Any] | None = None,
+    values: np.ndarray | None = None,
     label: str = "",
     **scale: Any,
 ) -> Picture:

@@ -1,5 +1,7 @@
 """Rays, flights and swings, drawn in their world."""
 
+from __future__ import annotations
+
 import math
 import operator
 from typing import Any, Unpack
@@ -8,16 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxcore.batching import as_count
-from pipelines.melee.bodies import Bodies
-from pipelines.melee.picks import lengths
-from pipelines.melee.selection import Selector, select_targets
+from pipelines.combat.melee.bodies import Bodies
+from pipelines.combat.melee.picks import lengths
+from pipelines.combat.melee.selection import Selector, select_targets
+from pipelines.device.inputs import require_vectors
 from pipelines.pictures import solids
 from pipelines.pictures.camera import Camera, Points, View, place_camera
 from pipelines.pictures.canvas import Canvas
 from pipelines.pictures.picture import Picture
 from pipelines.pictures.render import Cut, empty_sky, render
 from pipelines.pictures.subject import check_world
-from pipelines.queries.rows import require_vectors
 from pipelines.rays.stops import Stops
 from pipelines.world.world import World
 
@@ -42,6 +44,19 @@ def rays(
     """Casts rays as `World.raycast` does, and draws them yellow up to a red hit, or else white.
 
     Every hit is drawn, but only a thousand of the lines.
+
+    Args:
+        world: It is not changed.
+        origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
+        directions: `[..., 3]`, of any length.
+        max_distance: `[...]`, in blocks. A block entered at just this distance is hit.
+        stops: What stops a ray, as for `World.raycast`.
+        shapes: Whether blocks have their own shapes, or are all cubes.
+        through_unloaded: Treats unloaded space as air, where it would otherwise end a ray.
+        **view: `eye`, `target`, `turn`, `size` and `field_of_view`. See `View`.
+
+    Returns:
+        The picture.
     """
     check_world(world)
     starts, aims, ranges = (np.asarray(part) for part in (origins, directions, max_distance))
@@ -58,15 +73,23 @@ def rays(
     canvas = _canvas(world, view, np.concatenate([starts, points if len(points) else ends]))
     canvas.lines(lines[~is_hit[drawn]], _WHITE, opacity / 2)
     canvas.lines(lines[is_hit[drawn]], _YELLOW, opacity)
-    canvas.dots(points, _RED, 2.5 if len(points) <= _MOST_LINES else 1)
+    canvas.dots(np.asarray(points), _RED, 2.5 if len(points) <= _MOST_LINES else 1)
     canvas.dots(starts[drawn].astype(float), _BLUE)
     return canvas.picture()
 
 
 def paths(world: World | None, positions: ArrayLike, **view: Unpack[View]) -> Picture:
-    """Draws `[tick, ..., 3]` positions, as of players or grenades, from a blue dot to a red one.
+    """Draws the ways that players or grenades took, from a blue dot to a red one.
 
     Every end is drawn, but only a thousand of the lines.
+
+    Args:
+        world: It is not changed.
+        positions: `[tick, ..., 3]`.
+        **view: `eye`, `target`, `turn`, `size` and `field_of_view`. See `View`.
+
+    Returns:
+        The picture.
     """
     if hasattr(positions, "position"):
         raise TypeError(f"paths takes the .position of {type(positions).__name__}")
@@ -93,6 +116,17 @@ def swing(
     """Draws what a selector covers in each of some ticks, around its attacker in blue.
 
     The bodies that `select_targets` picks are red, with their hit points white.
+
+    Args:
+        world: It is not changed. With None there are only the bodies.
+        bodies: All entities.
+        selector: Any that `select_targets` takes.
+        attacker: Its index among the bodies.
+        ticks: The selector's run time.
+        **view: `eye`, `target`, `turn`, `size` and `field_of_view`. See `View`.
+
+    Returns:
+        The picture.
     """
     ticks = as_count(ticks, "ticks")
     if not isinstance(selector, Selector):

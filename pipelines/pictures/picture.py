@@ -1,5 +1,7 @@
 """A finished picture."""
 
+from __future__ import annotations
+
 import io
 import os
 from pathlib import Path
@@ -8,7 +10,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.output import check_destination, replacing
+from pipelines.support.files import check_destination, replacing
 
 _PNG = {"format": "PNG", "compress_level": 3}
 _JPEG = {"format": "JPEG", "quality": 85, "subsampling": 0}  # thin lines keep their colour
@@ -27,13 +29,17 @@ class Picture:
         self.pixels = pixels
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a PNG or a JPEG, as the name says."""
+        """Writes a PNG or a JPEG, as the name says.
+
+        Args:
+            path: It ends in `.png`, `.jpg` or `.jpeg`.
+        """
         path = Path(path).expanduser()
         check_destination(path, SUFFIXES)
         with replacing(path) as file:
             self._write(file, _BY_SUFFIX[path.suffix.lower()])
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.pixels, dtype, copy=copy)
 
     def __repr__(self) -> str:

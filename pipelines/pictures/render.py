@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore import Hits, Opacity, unpack_light
+from jaxcore.arrays import AnyArray
 from jaxcore.sections import UNLOADED
 from pipelines.pictures.camera import Camera
 from pipelines.pictures.colours import block_colours, is_clear, is_glass, is_visible, to_srgb
 from pipelines.pictures.lit import fresh_light
-from pipelines.progress import Progress, silent
-from pipelines.world.boxes import ScatteredCells
-from pipelines.world.world import World
+from pipelines.support.work import Progress, silent
+from pipelines.voxels.boxes import ScatteredCells
+from pipelines.world.world import World, view_of
 
 Colours = NDArray[np.float32]
 Cut = Callable[[NDArray[np.float32]], NDArray[np.float64]]
@@ -46,7 +47,7 @@ def render(
 ) -> Rendering:
     """`daylight` goes from 0 at night to 1 at noon."""
     pixels, distance = np.empty((*camera.shape, 3), np.uint8), np.empty(camera.shape, np.float32)
-    with world._state.lock:  # an edit would move the sections that the painter reads
+    with view_of(world).lock:  # an edit would move the sections that the painter reads
         painter = _Painter(world, daylight, backend)
         for rows in camera.bands():
             directions = camera.directions(rows).reshape(-1, 3)
@@ -96,7 +97,7 @@ class _Painter:
         """Returns each ray's colour, and how far it sees."""
         hits = self._cast(origins, directions, self._visible)
         colours = self._shade(hits, directions)
-        distance = hits.distance.astype(np.float32)
+        distance = np.array(hits.distance, np.float32)
 
         clear = np.flatnonzero(self._clear[hits.block])
         if len(clear):
@@ -108,9 +109,7 @@ class _Painter:
             distance[clear] += behind.distance
         return colours, distance
 
-    def _cast(
-        self, origins: NDArray[np.float64], directions: Colours, stops: NDArray[np.bool_]
-    ) -> Hits:
+    def _cast(self, origins: AnyArray, directions: Colours, stops: NDArray[np.bool_]) -> Hits:
         return self._world.raycast(
             origins, directions, stops=stops, through_unloaded=True, backend=self._backend
         )
@@ -121,17 +120,17 @@ class _Painter:
         hits = Hits(*(field.take(found, axis=0) for field in all_hits))
         lamps, sky = self._surroundings(hits)
         in_shadow = self._cast(hits.point, TO_SUN, self._visible & ~self._clear).hit
-        sun = (np.maximum(hits.normal @ TO_SUN, 0) * ~in_shadow)[:, None]
+        sun: np.ndarray = (np.maximum(hits.normal @ TO_SUN, 0) * ~in_shadow)[:, None]
         dome = 0.8 + hits.normal @ np.array([[0.06], [0.2], [-0.06]], np.float32)
-        light = self._daylight * sky * (dome * _SKYLIGHT + sun * _SUNLIGHT)
+        light: np.ndarray = self._daylight * sky * (dome * _SKYLIGHT + sun * _SUNLIGHT)
         light += _LAMP_STRENGTH * dome * lamps + (_DARKEST + 1.5 * self._glow[hits.block, None])
         light[~hits.normal.any(axis=1)] = _INNER_LIGHT
-        colours[found] = self._colours[hits.block] * _speckle(hits.cell) * light
+        colours[found] = self._colours[hits.block] * _speckle(np.asarray(hits.cell)) * light
         return colours
 
     def _surroundings(self, hits: Hits) -> _Surroundings:
         within = (hits.point - hits.cell - 0.5).astype(np.float32)
-        facing = np.eye(3, dtype=np.int32)[abs(hits.normal).argmax(axis=1)]
+        facing = np.eye(3, dtype=np.int32)[np.abs(hits.normal).argmax(axis=1)]
         facing *= np.sign(hits.normal).astype(np.int32)
         # A face inside its cell has that cell's own light, if that holds any.
         is_inner = ((within * facing).sum(axis=1) < 0.5) & (self._openness[hits.block] > 0)

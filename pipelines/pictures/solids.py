@@ -7,17 +7,17 @@ import numpy as np
 
 from jaxcore import Horizontal, Stab, look_direction
 from jaxcore.melee.projections import bounding_planes
-from pipelines.melee.areas import AOECircle, AOECylinder, Raycast, centres_of
-from pipelines.melee.bodies import Bodies
-from pipelines.melee.selection import Selector
-from pipelines.melee.sweeps import corners_of, is_solid
+from pipelines.combat.melee.areas import AOECircle, AOECylinder, Raycast, centres_of
+from pipelines.combat.melee.bodies import Bodies
+from pipelines.combat.melee.selection import Selector
+from pipelines.combat.melee.sweeps import corners_of, is_solid
 from pipelines.pictures.camera import Points
 from pipelines.pictures.canvas import Solid
-from pipelines.surveys.sky import sky_directions
+from pipelines.rays.sky import sky_directions
 
 _CORNERS = np.array(list(itertools.product((0, 1), repeat=3)))
 _EDGES = [(corner, corner | bit) for corner in range(8) for bit in (1, 2, 4) if not corner & bit]
-_RING = look_direction(np.linspace(0, 2 * math.pi, 49), 0.0)
+_RING = np.asarray(look_direction(np.linspace(0, 2 * math.pi, 49), 0.0))
 _NO_PLANES = np.zeros((0, 4))
 _GROUND_MARGIN, _MOST_GROUND_LINES = 1, 64  # blocks; lines each way
 
@@ -33,7 +33,9 @@ def volumes(selector: Selector, bodies: Bodies, attacker: int, shares: Points) -
     yaw, pitch = bodies.yaw[attacker], bodies.pitch[attacker]
     if isinstance(selector, Stab | Horizontal):
         eye = bodies.position[attacker] + (0, bodies.eye_height[attacker], 0)
-        planes = bounding_planes(selector.projection(shares[:-1], shares[1:]), yaw, pitch)
+        planes = np.asarray(
+            bounding_planes(selector.projection(shares[:-1], shares[1:]), yaw, pitch)
+        )
         planes = planes[is_solid(planes)]
         edges = np.moveaxis(corners_of(planes), 0, 1)[:, np.array(_EDGES)]
         return [_moved(Solid(*parts), eye) for parts in zip(planes, edges, strict=True)]

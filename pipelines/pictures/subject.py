@@ -7,8 +7,8 @@ from jaxcore import Hits
 from jaxcore.sections import SIDE, UNLOADED
 from pipelines.pictures.colours import is_visible
 from pipelines.pictures.lit import BUILDS
-from pipelines.world.boxes import Box
-from pipelines.world.world import World
+from pipelines.voxels.boxes import Box, Section
+from pipelines.world.world import World, view_of
 
 _FRAMED_COLUMNS = 5  # on each side of the middle; in a wider view, single blocks vanish
 _FRAMED_DEPTH = 12  # cells of a landscape's ground
@@ -60,13 +60,14 @@ def _main_box(world: World) -> Box:
 
 def _sections_with_detail(world: World) -> NDArray[np.int32]:
     """Returns the mixed sections that hold a block, or else the uniform ones that do."""
-    with world._state.lock:
-        index, cells = world._store.index, world._store.cells
-        is_mixed = np.array([slot >= 0 and _has_block(cells[slot]) for slot in index.slots], bool)
-        return index.keys[is_mixed if is_mixed.any() else index.slots < ~0]
+    view = view_of(world)
+    with view.lock:
+        filled = {key: ids for key in view.sections() if _has_block(ids := view.ids(key))}
+    mixed = [key for key, ids in filled.items() if not isinstance(ids, int)]
+    return np.array(mixed or list(filled), np.int32).reshape(-1, 3)
 
 
-def _has_block(ids: NDArray[np.uint16]) -> bool:
+def _has_block(ids: Section) -> bool:
     return bool(np.any((ids != 0) & (ids != UNLOADED)))
 
 

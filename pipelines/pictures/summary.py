@@ -7,7 +7,7 @@ import html
 from pipelines.pictures.colours import shown_name, srgb_colours
 from pipelines.pictures.lit import has_light
 from pipelines.pictures.views import scene
-from pipelines.world.world import World
+from pipelines.world.world import World, view_of
 
 _SIZE = (512, 320)
 _MOST_LISTED = 6
@@ -37,7 +37,7 @@ def _facts(world: World) -> list[tuple[str, str]]:
 
 
 def _state_of_the_light(world: World) -> str:
-    if world._state.is_current:
+    if view_of(world).is_light_current:
         return "fresh"
     return "stored or out of date" if has_light(world) else "none"
 

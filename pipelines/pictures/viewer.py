@@ -1,8 +1,10 @@
 """A world as a widget that can be turned and zoomed."""
 
+from __future__ import annotations
+
 import itertools
 import math
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,16 +15,23 @@ from pipelines.pictures.colours import is_visible, srgb_colours
 from pipelines.pictures.maps import Corners, part_of
 from pipelines.world.world import World
 
+if TYPE_CHECKING:
+    import k3d
+
 _MOST_CELLS = 1 << 25  # a browser meshes them, and stalls on many more
 _MOST_COLOURS = 255
 _MOST_OUTLINED = 1 << 18  # cells
 
 
-def interactive(world: World, *, box: Corners | None = None) -> Any:
-    """Returns a k3d plot of the blocks as cubes, in the world's coordinates.
+def interactive(world: World, *, box: Corners | None = None) -> k3d.Plot:
+    """Shows the blocks as cubes in a 3D view that can be turned, in the world's coordinates.
 
     Args:
+        world: It is not changed.
         box: `(low, high)`, to show only these cells. At most 2^25 can be shown.
+
+    Returns:
+        A k3d plot.
     """
     try:
         import k3d
@@ -47,7 +56,7 @@ def interactive(world: World, *, box: Corners | None = None) -> Any:
     return plot
 
 
-def _palette(world: World, counts: NDArray[Any]) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+def _palette(world: World, counts: np.ndarray) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
     """Numbers the commonest colours from 1, and gives each other block the nearest of them."""
     colours = srgb_colours(world.blocks).astype(np.int64)
     counts = counts * world.stop_mask(is_visible)

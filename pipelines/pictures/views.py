@@ -1,5 +1,7 @@
 """A world in perspective: lit, by depth, or by its normals."""
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Callable
@@ -13,16 +15,27 @@ from pipelines.pictures.lit import BUILDS
 from pipelines.pictures.picture import Picture
 from pipelines.pictures.render import render
 from pipelines.pictures.subject import check_world, outline
-from pipelines.world.world import World
+from pipelines.world.world import World, view_of
 
 _GLANCE = (96, 96)
 _PREFERENCES = (1.5, 1, 1, 1)  # another corner must be clearly better than the usual one
 
 
 def scene(world: World, *, daylight: float = 1.0, **view: Unpack[View]) -> Picture:
-    """Draws a world by its light, from 0 for night to 1 for noon. It changes nothing in it.
+    """Draws a world in perspective, by its own light.
 
     Unless all its light is fresh, it is lit anew for the picture.
+
+    Args:
+        world: It is not changed.
+        daylight: From 0 for night to 1 for noon.
+        **view: `eye`, `target`, `turn`, `size` and `field_of_view`. See `View`.
+
+    Returns:
+        The picture.
+
+    Examples:
+        >>> vx.draw.scene(floor, size=(64, 40)).save(folder / "floor.png")
     """
     if not 0 <= daylight <= 1:
         raise ValueError(f"daylight must be from 0 to 1, not {daylight!r}")
@@ -30,7 +43,15 @@ def scene(world: World, *, daylight: float = 1.0, **view: Unpack[View]) -> Pictu
 
 
 def depth(world: World, **view: Unpack[View]) -> Picture:
-    """Draws the nearest block white, the farthest dark grey and the sky black."""
+    """Draws the nearest block white, the farthest dark grey and the sky black.
+
+    Args:
+        world: It is not changed.
+        **view: `eye`, `target`, `turn`, `size` and `field_of_view`. See `View`.
+
+    Returns:
+        The picture.
+    """
     camera = camera_for(world, view)
     depths = camera.lens.depth(_field(world, camera, "distance"))
     is_hit = np.isfinite(depths)
@@ -41,7 +62,15 @@ def depth(world: World, **view: Unpack[View]) -> Picture:
 
 
 def normals(world: World, **view: Unpack[View]) -> Picture:
-    """Draws x, y and z from -1 to 1 as red, green and blue from 0 to 255, and the sky black."""
+    """Draws x, y and z from -1 to 1 as red, green and blue from 0 to 255, and the sky black.
+
+    Args:
+        world: It is not changed.
+        **view: `eye`, `target`, `turn`, `size` and `field_of_view`. See `View`.
+
+    Returns:
+        The picture.
+    """
     found = _field(world, camera_for(world, view), "normal")
     return Picture(((found * 127.5 + 128) * found.any(axis=-1, keepdims=True)).astype(np.uint8))
 
@@ -67,7 +96,7 @@ def _best_turn(world: World, subject: Callable[[], Points]) -> float:
 
 
 def _field(world: World, camera: Camera, name: str) -> Any:
-    with world._state.lock:
+    with view_of(world).lock:
         stops, cell = world.stop_mask(is_visible), np.floor(camera.eye)
         if is_clear(world.blocks[world.block_ids(cell, cell + 1).item()]):  # as under water
             stops &= ~world.stop_mask(is_clear)

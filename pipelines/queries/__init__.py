@@ -1,1 +1,1 @@
-"""Collision and aiming from the host."""
+"""Movers and aiming from the host, as plain functions of a grid."""

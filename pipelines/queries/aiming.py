@@ -1,7 +1,5 @@
-"""A world's queries for what its entities look at."""
+"""Feeds the kernels for what entities look at. `World` documents each of these."""
 
-import abc
-import math
 from collections.abc import Collection, Set
 from typing import Any
 
@@ -13,111 +11,92 @@ from jaxcore import Box, Grid, Hits, RayStatus
 from jaxcore.aiming.blocks import SetTargets
 from jaxcore.aiming.entities import EntityTargets, check_entities
 from jaxcore.batching import as_cells, device_arrays_in, namespace_of
-from pipelines.queries.rows import (
+from pipelines.device.batches import pad_rows
+from pipelines.device.inputs import (
     Positions,
     as_scalars,
     as_vectors,
     call_on_rows,
-    pad_rows,
-    padded_size,
     require,
     require_hitboxes,
     require_vectors,
+    row_capacity,
 )
 from pipelines.rays.inputs import host_rays
 from pipelines.rays.stops import Stops, stop_mask
-from pipelines.world.block import Block
+from pipelines.voxels.block import Block
 
 
-class AimingQueries(abc.ABC):
-    """Each calls the kernel of the same name in `jaxcore`, as the queries for movers do."""
+def target_block(
+    grid: Grid,
+    blocks: tuple[Block, ...],
+    origins: ArrayLike,
+    directions: ArrayLike,
+    max_distance: ArrayLike,
+    stops: Stops,
+    *,
+    skip: ArrayLike | None,
+    backend: str | None,
+) -> Hits:
+    flags = None if stops is None else stop_mask(blocks, stops, shapes=False)
+    return _target_block(grid, (origins, directions, max_distance), flags, skip, backend)
 
-    @abc.abstractmethod
-    def _snapshot(self) -> tuple[Grid, tuple[Block, ...]]: ...
 
-    def target_block(
-        self,
-        origins: ArrayLike,
-        directions: ArrayLike,
-        max_distance: ArrayLike = math.inf,
-        stops: Stops = None,
-        *,
-        skip: ArrayLike | None = None,
-        backend: str | None = None,
-    ) -> Hits:
-        """Finds the target block, in `cell`, and the target location, in `point`.
+def target_in_set(
+    grid: Grid,
+    blocks: tuple[Block, ...],
+    origins: ArrayLike,
+    directions: ArrayLike,
+    max_distance: ArrayLike,
+    members: Collection[str] | Stops,
+    *,
+    backend: str | None,
+) -> SetTargets:
+    hits = _target_block(grid, (origins, directions, max_distance), None, None, backend)
+    flags = namespace_of(hits).asarray(_member_flags(blocks, members))
+    return SetTargets(hits.hit & flags[hits.block], hits.cell, hits.block)
 
-        This is `raycast` without shapes, but that the origin's own cell counts even if the ray
-        leaves it at once. `skip` is `[..., cell, 3]`, cells that are passed whatever they hold.
-        """
-        grid, blocks = self._snapshot()
-        flags = None if stops is None else stop_mask(blocks, stops, shapes=False)
-        return _target_block(grid, (origins, directions, max_distance), flags, skip, backend)
 
-    def target_in_set(
-        self,
-        origins: ArrayLike,
-        directions: ArrayLike,
-        max_distance: ArrayLike,
-        members: Collection[str] | Stops,
-        *,
-        backend: str | None = None,
-    ) -> SetTargets:
-        """The NPC test: any block ends the ray, and it is a hit if it is one of the `members`.
+def target_entity(
+    grid: Grid | None,
+    feet: ArrayLike,
+    eye_height: ArrayLike,
+    yaw: ArrayLike,
+    pitch: ArrayLike,
+    positions: ArrayLike,
+    hitboxes: Box,
+    radius: ArrayLike,
+    *,
+    own: ArrayLike,
+    backend: str | None,
+) -> EntityTargets:
+    lookers = Positions.of(require_vectors(feet, "feet"), "feet")
+    others = Positions.of(positions, "positions")
+    entities = [*others[:2], *require_hitboxes(hitboxes)]
+    check_entities(others.offsets, entities)
+    if not device_arrays_in(entities):
+        shape, size = others.offsets.shape, row_capacity(len(others.offsets))
+        entities = [pad_rows(np.broadcast_to(field, shape), size) for field in entities]
 
-        Those are names, a set from `read_block_set`, any function of a `Block`, or a flag per id.
-        """
-        grid, blocks = self._snapshot()
-        hits = _target_block(grid, (origins, directions, max_distance), None, None, backend)
-        flags = namespace_of(hits).asarray(_member_flags(blocks, members))
-        return SetTargets(hits.hit & flags[hits.block], hits.cell, hits.block)
+    def kernel(feet: Any, cells: Any, *scalars: Any) -> EntityTargets:
+        (height, yaw, pitch, radius, own), (places, entity_cells, *corners) = scalars, entities
+        options: Any = {"origin_cell": cells, "entity_cell": entity_cells, "backend": backend}
+        return jaxcore.target_entity(
+            feet,
+            height,
+            yaw,
+            pitch,
+            places,
+            Box(*corners),
+            radius,
+            own=own,
+            grid=grid,
+            **options,
+        )
 
-    def target_entity(
-        self,
-        feet: ArrayLike,
-        eye_height: ArrayLike,
-        yaw: ArrayLike,
-        pitch: ArrayLike,
-        positions: ArrayLike,
-        hitboxes: Box,
-        radius: ArrayLike = 8.0,
-        *,
-        own: ArrayLike = -1,
-        occlusion: bool = False,
-        backend: str | None = None,
-    ) -> EntityTargets:
-        """Finds the nearest entity within `radius` whose hitbox is on each looker's look ray.
-
-        `own` is each looker's own place among the entities, and with `occlusion` blocks hide them.
-        """
-        grid = self._snapshot()[0] if occlusion else None
-        lookers = Positions.of(require_vectors(feet, "feet"), "feet")
-        others = Positions.of(positions, "positions")
-        entities = [*others[:2], *require_hitboxes(hitboxes)]
-        check_entities(others.offsets, entities)
-        if not device_arrays_in(entities):
-            shape, size = others.offsets.shape, padded_size(len(others.offsets))
-            entities = [pad_rows(np.broadcast_to(field, shape), size) for field in entities]
-
-        def kernel(feet: Any, cells: Any, *scalars: Any) -> EntityTargets:
-            (height, yaw, pitch, radius, own), (places, entity_cells, *corners) = scalars, entities
-            options: Any = {"origin_cell": cells, "entity_cell": entity_cells, "backend": backend}
-            return jaxcore.target_entity(
-                feet,
-                height,
-                yaw,
-                pitch,
-                places,
-                Box(*corners),
-                radius,
-                own=own,
-                grid=grid,
-                **options,
-            )
-
-        scalars = [*map(require, (eye_height, yaw, pitch), ("eye_height", "yaw", "pitch"))]
-        scalars += [require(radius, "radius", 0, finite=False), as_scalars(own, "own")]
-        return call_on_rows(kernel, lookers[:2], scalars, shared=entities)
+    scalars = [*map(require, (eye_height, yaw, pitch), ("eye_height", "yaw", "pitch"))]
+    scalars += [require(radius, "radius", 0, finite=False), as_scalars(own, "own")]
+    return call_on_rows(kernel, lookers[:2], scalars, shared=entities)
 
 
 def _target_block(

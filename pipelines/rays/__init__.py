@@ -1,1 +1,1 @@
-"""Rays on the host: the grid that they march through, batching, and ray files."""
+"""The ray grid, casts, sensors and surveys."""

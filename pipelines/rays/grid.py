@@ -9,18 +9,18 @@ from numpy.typing import NDArray
 from jaxcore import Grid, Sections
 from jaxcore.rays.grid import OCTANTS
 from jaxcore.sections import SIDE, UNLOADED
-from pipelines.device import capacity, padded
-from pipelines.placement.mirror import TreeMirror
+from pipelines.device.arrays import capacity, padded
+from pipelines.device.mirror import TreeMirror
 from pipelines.rays.islands import find_islands
 from pipelines.rays.pages import PAGE_SHAPE, SOLID_PAGE, build_pages, pack_octets
 from pipelines.rays.reach import find_reaches
 from pipelines.rays.stops import stop_mask
-from pipelines.shapes.table import pack_shapes
-from pipelines.world.block import Block
-from pipelines.world.boxes import Box, Key
-from pipelines.world.index import SectionIndex
-from pipelines.world.pool import Pool
-from pipelines.world.store import BlockStore
+from pipelines.voxels.block import Block
+from pipelines.voxels.boxes import Box, Key
+from pipelines.voxels.index import SectionIndex
+from pipelines.voxels.pool import Pool
+from pipelines.voxels.shape_table import pack_shapes
+from pipelines.voxels.store import BlockStore
 
 _LAYERS = 2
 _SOLID, _CLEAR = 0, -1  # the page of sections that are all candidates, and the mark of none
@@ -37,10 +37,9 @@ class _Layout(NamedTuple):
 
 
 class GridBuilder:
-    """Keeps the pages between snapshots, so that an edit costs only the sections it changed."""
+    """Builds grids. It keeps the pages between them, so an edit costs only what it changed."""
 
-    def __init__(self, store: BlockStore) -> None:
-        self._store = store
+    def __init__(self) -> None:
         self._bricks = Pool(PAGE_SHAPE, np.uint8)
         self._bricks.rows[self._bricks.claim()] = SOLID_PAGE
         self._index: SectionIndex | None = None
@@ -49,9 +48,11 @@ class GridBuilder:
         self._stops = np.zeros(0, bool)
         self._mirror = TreeMirror()
 
-    def build(self, bounds: Box, blocks: Sequence[Block], changed: Iterable[Key] = ()) -> Grid:
-        """Takes the sections that have changed or come since the last call."""
-        index = self._store.index
+    def build(
+        self, store: BlockStore, bounds: Box, blocks: Sequence[Block], changed: Iterable[Key] = ()
+    ) -> Grid:
+        """Returns a store's grid, given the sections that have changed or come since the last."""
+        self._store, index = store, store.index
         if len(blocks) != len(self._stops):  # a table only ever grows
             self._stops = stop_mask(blocks, "blocks")
             self._shapes = pack_shapes(blocks, _room_for(blocks))
@@ -90,12 +91,14 @@ class GridBuilder:
         """Lines the pages up with the index, and returns the places of those out of date."""
         former, self._index = self._index, index
         if former is not index:
-            pages, kept = self._pages, index.places_in(former)
+            pages, kept = self._pages, index.positions_in(former)
             self._pages = np.r_[pages, [[_CLEAR] * _LAYERS]].astype(np.int32)[kept]
             self._release(np.delete(pages, kept[kept >= 0], axis=0))
         if former is None:
             return np.arange(len(index.keys))
-        return np.array([index.places[key] for key in changed if key in index.places], np.intp)
+        return np.array(
+            [index.positions[key] for key in changed if key in index.positions], np.intp
+        )
 
     def _release(self, pages: NDArray[np.int32]) -> None:
         for page in np.unique(pages[pages > _SOLID]).tolist():

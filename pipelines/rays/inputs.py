@@ -4,11 +4,12 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from jaxcore.batching import check_vectors
 from jaxcore.rays.types import Rays
-from jaxcore.sections import BELOW_ONE, COORDINATE_LIMIT
+from jaxcore.sections import COORDINATE_LIMIT
+from pipelines.device.inputs import as_numbers, split_origins
 
 
 class InvalidRayError(ValueError):
@@ -29,9 +30,9 @@ class HostRays(NamedTuple):
     For segments, `targets` are the end points. Otherwise they are the directions.
     """
 
-    origins: NDArray[Any]
-    targets: NDArray[Any]
-    ranges: NDArray[Any]  # with a last axis of one, so that all three are alike
+    origins: np.ndarray
+    targets: np.ndarray
+    ranges: np.ndarray  # with a last axis of one, so that all three are alike
     are_segments: bool
     batch: tuple[int, ...]
 
@@ -40,7 +41,7 @@ class HostRays(NamedTuple):
         return math.prod(self.batch)
 
     @property
-    def precision(self) -> np.dtype[Any]:
+    def precision(self) -> np.dtype:
         """The type of the points that come back."""
         return np.dtype(np.float32 if self.origins.dtype == np.float32 else np.float64)
 
@@ -96,14 +97,7 @@ def host_rays(
     return HostRays(fields[0], fields[1], fields[2], are_segments, batch)
 
 
-def as_numbers(values: ArrayLike, name: str) -> NDArray[Any]:
-    array = np.asarray(values)
-    if not np.can_cast(array.dtype, np.longdouble) or array.dtype == bool:
-        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
-    return array
-
-
-def _rows(field: NDArray[Any], batch: tuple[int, ...], start: int, end: int) -> NDArray[Any]:
+def _rows(field: np.ndarray, batch: tuple[int, ...], start: int, end: int) -> np.ndarray:
     """Returns rows of a field as if it were broadcast and flattened. A single row stays single."""
     width = field.shape[-1]
     if field.size == width:
@@ -111,19 +105,3 @@ def _rows(field: NDArray[Any], batch: tuple[int, ...], start: int, end: int) -> 
     if field.shape[:-1] == batch and (field.ndim == 2 or field.flags.c_contiguous):
         return field.reshape(-1, width)[start:end]
     return np.broadcast_to(field, (*batch, width))[np.unravel_index(np.arange(start, end), batch)]
-
-
-def split_origins(origins: Any) -> tuple[Any, Any]:
-    """Returns float32 offsets and the cells that they are from, as precise far out as near 0.
-
-    It takes NumPy and JAX arrays alike.
-    """
-    if origins.dtype == np.float32:
-        return origins, np.zeros((1, 3), np.int32)
-    if origins.dtype.itemsize < 4:
-        origins = origins.astype(np.float32)
-    # What does not fit becomes a ray that the kernel calls invalid.
-    with np.errstate(invalid="ignore", over="ignore"):
-        cells = origins.clip(-2.0 * COORDINATE_LIMIT, 2.0 * COORDINATE_LIMIT).astype(np.int32)
-        # Rounding must not carry an origin over into the next cell.
-        return (origins - cells).astype(np.float32).clip(-BELOW_ONE, BELOW_ONE), cells

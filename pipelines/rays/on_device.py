@@ -12,17 +12,29 @@ from jax.sharding import Mesh
 
 import jaxcore
 from jaxcore import Grid, Hits
+from jaxcore.backends import is_on_cpu
 from jaxcore.batching import as_array, as_cells, check_vectors, device_arrays_in, leading_axes
 from jaxcore.rays.march import march
 from jaxcore.rays.types import MarchOptions, Rays, Stop
-from pipelines.device import padded
-from pipelines.placement.memory import bytes_of, memory_limit, require_room
-from pipelines.placement.mesh import dealt, local_mesh, mesh_of, over_mesh, replicated
-from pipelines.placement.mirror import resident, shares_memory
-from pipelines.rays.inputs import split_origins
+from pipelines.device.arrays import capacity
+from pipelines.device.batches import Batcher
+from pipelines.device.devices import (
+    bytes_of,
+    local_mesh,
+    memory_limit,
+    mesh_of,
+    over_mesh,
+    replicated,
+    require_room,
+    sharded,
+)
+from pipelines.device.inputs import split_origins
+from pipelines.device.mirror import resident, shares_memory
+from pipelines.support.work import thread_count
 
-# A chunk is padded to one of these sizes for each device, and the kernel compiled for each.
-_PADDED_SIZES = (256, 4096, 1 << 16, 1 << 20)
+# A chunk is padded to a few sizes for each device, and the kernel is compiled for each.
+_SMALLEST_CHUNK, _GROWTH = 256, 16
+_LARGEST_CPU_CHUNK, _LARGEST_CHUNK = 1 << 16, 1 << 20
 _WORTH_SHARING = 1 << 16  # rays
 _HIT_BYTES = 48
 _CHUNK_BYTES = 1024  # for a ray: twice its working memory, as two chunks are under way at once
@@ -32,7 +44,7 @@ class DeviceMarch:
     """Casts chunks of NumPy rays into NumPy results, as `HostMarch` does, on all local devices.
 
     Attributes:
-        chunk: How many rays it takes at once.
+        batcher: How many rays it takes at once, and from how many threads.
     """
 
     def __init__(self, grid: Grid, stops: Any, options: MarchOptions, rays: int) -> None:
@@ -43,14 +55,17 @@ class DeviceMarch:
         devices = self._mesh.size if self._mesh else 1
         # Padding at most doubles the work. A CPU needs several chunks to keep its threads busy.
         most = min(2 * rays / devices, (memory_limit() - bytes_of(grid)) / _CHUNK_BYTES)
-        sizes = _PADDED_SIZES[:-1] if shares_memory() else _PADDED_SIZES
-        self.chunk = devices * max((size for size in sizes if size <= most), default=sizes[0])
+        most = min(most, _LARGEST_CPU_CHUNK if shares_memory() else _LARGEST_CHUNK)
+        size = capacity(int(most // _GROWTH) + 1, _SMALLEST_CHUNK, _GROWTH)
+        # With two threads, one chunk travels to or from a GPU while the other is cast.
+        self.batcher = Batcher(devices * size, thread_count() if is_on_cpu() else 2)
 
     def __call__(self, rays: Rays, into: Hits) -> None:
-        full = (np.broadcast_to(field, (len(into.status), *field.shape[1:])) for field in rays)
-        rays = Rays._make(padded(field, self.chunk) for field in full)  # with zero directions
-        given = dealt(rays, self._mesh) if self._mesh else rays
-        hits = jax.device_get(_march(self._world, given, self._options, self._mesh))
+        def cast(rays: Rays) -> Hits:
+            given = sharded(rays, self._mesh) if self._mesh else rays
+            return _march(self._world, given, self._options, self._mesh)
+
+        hits = self.batcher.call(cast, rays, len(into.status))
         for found, target in zip(hits, into, strict=True):
             target[...] = found[: len(target)]
 
@@ -84,7 +99,7 @@ def query(
         targets = targets if kernel is jaxcore.cast_rays else _moved(targets, -cells)
     world, rows = resident(((grid, stops), ([origins, targets, as_cells(cells)], scalars)))
     if mesh:
-        world, rows = replicated(world, mesh), dealt(rows, mesh)
+        world, rows = replicated(world, mesh), sharded(rows, mesh)
     return _query(world, *rows, kernel, options, mesh)
 
 

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from jaxcore import Grid
 from jaxcore.rays.types import encode_stops
 from jaxcore.shapes import Trait
-from pipelines.device import padded
-from pipelines.world.block import Block
+from pipelines.device.arrays import padded
+from pipelines.voxels.block import Block
 
-Stops = str | Sequence[str] | Callable[[Block], bool] | Sequence[bool] | NDArray[Any] | None
+Stops = str | Sequence[str] | Callable[[Block], bool] | Sequence[bool] | np.ndarray | None
 
 _KINDS = ("blocks", "fluids")
 
@@ -38,7 +38,7 @@ def stop_mask(blocks: Sequence[Block], stops: Stops, shapes: bool = True) -> NDA
     )
 
 
-def pack_stops(grid: Grid, blocks: Sequence[Block], stops: Stops, shapes: bool) -> NDArray[Any]:
+def pack_stops(grid: Grid, blocks: Sequence[Block], stops: Stops, shapes: bool) -> np.ndarray:
     """Returns the `Stop` of each of the grid's states. A fluid that stops a ray fills its cell."""
     traits = np.asarray(grid.shapes.traits)
     shaped = (traits & Trait.SHAPED != 0) & bool(shapes)

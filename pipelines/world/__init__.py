@@ -1,1 +1,1 @@
-"""The world on the host: its blocks, sections and public face."""
+"""The world, its edits, a read-only view of it, and the manager of its light."""

@@ -1,34 +1,51 @@
 """The world: what every source becomes, and what every query starts from."""
 
+from __future__ import annotations
+
 import math
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from jaxcore import Grid, Hits, LightGrid, LightRules
+from jaxcore import Box as Hitboxes
+from jaxcore import (
+    Controls,
+    GrenadePhysics,
+    Grenades,
+    Grid,
+    Hits,
+    LightGrid,
+    LightRules,
+    PlayerPhysics,
+    Players,
+    Readings,
+)
+from jaxcore.aiming.blocks import SetTargets
+from jaxcore.aiming.entities import EntityTargets
+from jaxcore.arrays import AnyArray
+from jaxcore.movers.collide import PLAYER_SIZE, Collisions
+from jaxcore.movers.grenades import Blasts
 from jaxcore.rays.types import MarchOptions
-from jaxcore.sections import SIDE, UNLOADED
-from pipelines.errors import UnknownBlocksWarning
+from jaxcore.sections import UNLOADED
+from jaxcore.sensors import Sensor
+from pipelines.formats.arrays import contents_of_array
 from pipelines.formats.opening import BlockSources, open_source, read_world
-from pipelines.formats.zarr.writer import writing_store
-from pipelines.lighting.calculations import is_built_in
+from pipelines.formats.zarr.writer import write_store
+from pipelines.lighting.calculations import Calculation, is_built_in
 from pipelines.lighting.check import LightReport, compare_light
-from pipelines.lighting.rules import as_rules
-from pipelines.lighting.stored import StoredLight
-from pipelines.progress import Progress, silent
-from pipelines.queries.aiming import AimingQueries
-from pipelines.queries.movers import MoverQueries
-from pipelines.queries.surveys import SurveyQueries
-from pipelines.rays import queries
+from pipelines.queries import aiming, movers
+from pipelines.rays import casts, surveys
 from pipelines.rays.stops import Stops, pack_stops, stop_mask
-from pipelines.world.arrays import contents_of_array
-from pipelines.world.block import Block
-from pipelines.world.boxes import (
+from pipelines.rays.surface import Survey
+from pipelines.support.errors import UnknownBlocksWarning
+from pipelines.support.work import Progress, silent
+from pipelines.voxels.block import Block
+from pipelines.voxels.boxes import (
+    EVERYWHERE,
     Box,
     ScatteredCells,
     as_box,
@@ -38,15 +55,18 @@ from pipelines.world.boxes import (
     read_box,
     read_columns,
 )
-from pipelines.world.contents import Contents, warn_of_damage, warn_of_unknown
-from pipelines.world.pasting import clip
+from pipelines.voxels.contents import Contents, warn_of_damage, warn_of_unknown
+from pipelines.voxels.palette import warn_of_dark_lamps
+from pipelines.voxels.rules import as_rules
+from pipelines.voxels.store import MOST_SECTIONS_AT_ONCE, count_cut_sections
+from pipelines.voxels.stored_light import StoredLight
 from pipelines.world.state import WorldState
-from pipelines.world.store import MOST_SECTIONS_AT_ONCE, count_cut_sections
+from pipelines.world.view import WorldView
 
 _MOST_CUT_SECTIONS = 1 << 16
 
 
-class World(MoverQueries, AimingQueries, SurveyQueries):
+class World:
     """Sparse sections of ids into one table of block states, and their light.
 
     Make one with `from_array` or `open`. Arrays are indexed `[x, y, z]` with y up, and a box runs
@@ -58,7 +78,6 @@ class World(MoverQueries, AimingQueries, SurveyQueries):
             raise TypeError("make a world with World.open(path) or World.from_array(ids, blocks)")
         if contents.store.bounds is None:
             raise ValueError("a world needs at least one loaded cell")
-        self._contents, self._store = contents, contents.store
         self._state = WorldState(contents)
         warn_of_unknown(self.unknown_blocks, stacklevel=3, lacks=contents.lacks)
 
@@ -69,7 +88,7 @@ class World(MoverQueries, AimingQueries, SurveyQueries):
         blocks: Sequence[Block | str],
         origin: ArrayLike = (0, 0, 0),
         rules: str | LightRules = "hytale",
-    ) -> "World":
+    ) -> World:
         """Makes a world from a copy of a dense array.
 
         Args:
@@ -78,8 +97,19 @@ class World(MoverQueries, AimingQueries, SurveyQueries):
                 rules a state of that game, such as `"oak_slab[type=top]"`.
             origin: The cell at `ids[0, 0, 0]`.
             rules: `"hytale"`, `"minecraft"` or your own.
+
+        Returns:
+            The new world. It is dark until it is lit.
+
+        Examples:
+            >>> ids = np.zeros((8, 4, 8), int)
+            >>> ids[:, 0] = 1
+            >>> vx.World.from_array(ids, ["air", "stone"])
+            <World array, (0, 0, 0) to (8, 4, 8), 2 block states>
         """
-        return cls(contents_of_array(ids, blocks, origin, as_rules(rules)))
+        world = cls(contents_of_array(ids, blocks, origin, as_rules(rules)))
+        warn_of_dark_lamps(blocks, world.rules, stacklevel=2)
+        return world
 
     @classmethod
     def open(
@@ -91,7 +121,7 @@ class World(MoverQueries, AimingQueries, SurveyQueries):
         rules: str | LightRules | None = None,
         skip_damaged: bool = False,
         progress: Progress = silent,
-    ) -> "World":
+    ) -> World:
         """Reads a saved world or a build. It changes no file.
 
         Args:
@@ -107,6 +137,9 @@ class World(MoverQueries, AimingQueries, SurveyQueries):
                 Minecraft's chunks that the game itself would discard are always left out so.
             progress: Is called with the number of chunks or shards read and their total.
 
+        Returns:
+            The world, with the light that its files hold.
+
         Raises:
             FormatError: If a file is damaged, or of a version that is not supported.
         """
@@ -116,7 +149,7 @@ class World(MoverQueries, AimingQueries, SurveyQueries):
         if rules is not None:
             contents.light = contents.light if as_rules(rules) == contents.rules else None
             contents.rules = as_rules(rules)
-            if contents.rules.name == "minecraft":
+            if not contents.rules.allows_flood:
                 contents.calculation = "seamless"
         return cls(contents)
 
@@ -129,11 +162,14 @@ class World(MoverQueries, AimingQueries, SurveyQueries):
         Args:
             path: The folder, for `World.open` or any zarr client.
             progress: Is called with the number of shards written and their total.
+
+        Examples:
+            >>> floor.save(folder / "floor.zarr")
+            >>> vx.World.open(folder / "floor.zarr").bounds == floor.bounds
+            True
         """
-        state = self._state
-        with state.calling_back(), writing_store(Path(path).expanduser()) as writer, state.lock:
-            writer.add(self._contents, state.light_section, progress)
-            writer.light_record = state.light_record()
+        self._state.locks.refuse_reentry()
+        write_store(Path(path).expanduser(), lambda writer: self._view.write(writer, progress))
 
     def __repr__(self) -> str:
         low, high = self.bounds
@@ -145,18 +181,28 @@ class World(MoverQueries, AimingQueries, SurveyQueries):
         return summary_html(self)
 
     @property
+    def _view(self) -> WorldView:
+        return WorldView(self._state)
+
+    @property
     def format(self) -> str:
         """The kind of source that it came from, such as `"array"`, `"minecraft"` or `"schem"`."""
-        return self._contents.format
+        return self._state.contents.format
 
     @property
     def blocks(self) -> tuple[Block, ...]:
         """The table of states, indexed by id."""
-        return self._state.blocks
+        return self._state.palette.blocks
+
+    @property
+    def block_names(self) -> tuple[str, ...]:
+        """The name of each id, with its properties, as in `Hits.columns`. Id 0 has none."""
+        return self._state.palette.names
 
     @property
     def rules(self) -> LightRules:
-        return self._contents.rules
+        """How light spreads in this world."""
+        return self._state.contents.rules
 
     @property
     def bounds(self) -> Box:
@@ -166,7 +212,7 @@ class World(MoverQueries, AimingQueries, SurveyQueries):
     @property
     def stored(self) -> StoredLight | None:
         """The light in the files that the world was opened from. An array or a build has None."""
-        return self._contents.stored
+        return self._state.contents.stored
 
     @property
     def unknown_blocks(self) -> dict[str, int]:
@@ -181,41 +227,83 @@ class World(MoverQueries, AimingQueries, SurveyQueries):
     @property
     def light_grid(self) -> LightGrid:
         """The light on the device, for `jaxcore.light_at`. Later changes do not change it."""
-        return self._state.light_grid()
+        with self._view.lock:
+            return self._state.light.grid()
 
     def block_ids(self, low: ArrayLike, high: ArrayLike) -> NDArray[np.uint16]:
-        """Returns the ids in a box. Cells that are not loaded give 0, as air does."""
-        with self._state.lock:
-            ids = self._store.read(as_box(low, high))
+        """Reads the block ids in a box as a dense array.
+
+        Args:
+            low: The box's lowest cell.
+            high: The corner opposite, which is just outside the box.
+
+        Returns:
+            `[x, y, z]` ids into `blocks`. A cell that is not loaded gives 0, as air does.
+
+        Examples:
+            >>> floor.block_ids((0, 0, 0), (1, 3, 1)).ravel().tolist()
+            [1, 0, 0]
+        """
+        with self._view.lock:
+            ids = self._state.store.read(as_box(low, high))
         ids[ids == UNLOADED] = 0
         return ids
 
     def loaded(self, low: ArrayLike, high: ArrayLike) -> NDArray[np.bool_]:
-        """Returns which cells of a box are loaded."""
-        with self._state.lock:
-            return self._store.read(as_box(low, high)) != UNLOADED
+        """Finds which cells of a box are loaded.
+
+        Args:
+            low: The box's lowest cell.
+            high: The corner opposite, which is just outside the box.
+
+        Returns:
+            `[x, y, z]` flags.
+        """
+        with self._view.lock:
+            return self._state.store.read(as_box(low, high)) != UNLOADED
 
     def block_counts(self) -> NDArray[np.int64]:
-        """Returns how many loaded cells hold each id."""
-        with self._state.lock:
-            return self._store.count_ids()[: len(self.blocks)]
+        """Counts the loaded cells that hold each id.
+
+        Returns:
+            A count for each row of `blocks`.
+        """
+        with self._view.lock:
+            return self._state.store.count_ids()[: len(self.blocks)]
 
     def heights(self, low: ArrayLike, high: ArrayLike) -> NDArray[np.int32]:
-        """Returns the y of the highest cell that shades the sky, over a box, indexed `[x, z]`.
+        """Reads the heightmap over a box, whose own y is not used.
 
-        Where none does, it is -2**30. The box's own y is not used.
+        Args:
+            low: The box's lowest cell.
+            high: The corner opposite, which is just outside the box.
+
+        Returns:
+            `[x, z]`, the y of the highest cell that shades the sky, or -2**30 where none does.
         """
-        with self._state.lock:
-            return read_columns(as_box(low, high), self._state.heights.of, np.int32)
+        with self._view.lock:
+            return read_columns(as_box(low, high), self._state.light.heights.of, np.int32)
 
     def id_of(self, block: Block | str) -> int:
-        """Returns the id of a block or a name, and adds it to the table if it is new."""
-        block_id = self._state.id_of(block)
-        if block_id in self._contents.unknown:
-            name = self._contents.unknown[block_id]
-            warnings.warn(
-                f"no definition for {name}; it is solid and dark", UnknownBlocksWarning, 2
-            )
+        """Finds the id of a block, and adds the block to the table if it is new.
+
+        Args:
+            block: A `Block`, or a name as for `from_array`.
+
+        Returns:
+            Its place in `blocks`.
+
+        Examples:
+            >>> floor.id_of("stone"), floor.id_of("glass")
+            (1, 3)
+        """
+        states, block_id = len(self._state.palette), self._state.id_of(block)
+        if block_id >= states:
+            warn_of_dark_lamps([block], self.rules, stacklevel=2)
+        if block_id in self._state.contents.unknown:
+            name = self._state.contents.unknown[block_id]
+            message = f"no definition for {name}; it is solid and dark"
+            warnings.warn(message, UnknownBlocksWarning, stacklevel=2)
         return block_id
 
     def set_blocks(self, cells: ArrayLike, ids: ArrayLike) -> None:
@@ -227,15 +315,36 @@ class World(MoverQueries, AimingQueries, SurveyQueries):
         Args:
             cells: `[..., 3]` integers. If a cell is named twice, the later id holds.
             ids: `[...]`, or one for all.
+
+        Examples:
+            >>> floor.set_blocks([(2, 1, 2), (2, 2, 2)], floor.id_of("stone"))
+            >>> float(floor.raycast((2.5, 5, 2.5), (0, -1, 0)).distance)
+            2.0
         """
         self._state.set_blocks(cells, ids)
 
     def load(self, ids: ArrayLike, origin: ArrayLike) -> None:
-        """Copies an `[x, y, z]` array of ids in at `origin`, over whatever is loaded there."""
+        """Copies a dense array of ids into the world, over whatever is loaded there.
+
+        Args:
+            ids: `[x, y, z]` integers into `blocks`.
+            origin: The cell that gets `ids[0, 0, 0]`.
+        """
         self._state.load(ids, origin)
 
     def fill(self, low: ArrayLike, high: ArrayLike, block: int | Block | str) -> None:
-        """Sets every cell of a box, loaded or not, to an id, a block or a name. See `id_of`."""
+        """Sets every cell of a box to one block, whether it was loaded or not.
+
+        Args:
+            low: The box's lowest cell.
+            high: The corner opposite, which is just outside the box.
+            block: An id, or anything that `id_of` takes.
+
+        Examples:
+            >>> floor.fill((0, 1, 0), (4, 3, 1), "brick")
+            >>> int(floor.block_counts()[floor.id_of("brick")])
+            8
+        """
         box = as_box(low, high)
         if box.section_count > MOST_SECTIONS_AT_ONCE:
             raise ValueError(
@@ -249,7 +358,7 @@ class World(MoverQueries, AimingQueries, SurveyQueries):
             raise TypeError(f"fill takes one id, Block or name, not {type(block).__name__}")
         self._state.fill(box, self.id_of(block) if isinstance(block, Block | str) else int(block))
 
-    def paste(self, other: "World", origin: ArrayLike | None = None, *, air: bool = True) -> None:
+    def paste(self, other: World, origin: ArrayLike | None = None, *, air: bool = True) -> None:
         """Copies another world's loaded cells in, and adds their blocks to this table.
 
         Cells that were not loaded here become so. If a block is refused, nothing changes.
@@ -261,21 +370,33 @@ class World(MoverQueries, AimingQueries, SurveyQueries):
         """
         if not isinstance(other, World):
             raise TypeError(f"paste takes a World, not {type(other).__name__}")
-        with other._state.lock:
+        with other._view.lock:
             if other.bounds.is_empty:
                 return
             low = other.bounds.low if origin is None else as_cell(origin, "origin")
             as_cell(box_at(low, other.bounds.shape).high, "the pasted world's far corner")
             shift = tuple(np.subtract(low, other.bounds.low).tolist())
-            clipping = clip(other._contents, shift, bool(air))
+            clipping = other._view.clip(shift, bool(air))
         self._state.paste(clipping)
 
     def unload(self, low: ArrayLike, high: ArrayLike) -> None:
-        """Forgets the blocks and the light in a box."""
+        """Forgets the blocks and the light in a box.
+
+        Args:
+            low: The box's lowest cell.
+            high: The corner opposite, which is just outside the box.
+        """
         self._state.unload(as_box(low, high))
 
     def stop_mask(self, stops: Stops) -> NDArray[np.bool_]:
-        """Returns a flag per id for any form of `stops` that `raycast` takes."""
+        """Turns any form of `stops` into flags, as the kernels take them.
+
+        Args:
+            stops: What stops a ray, as for `raycast`.
+
+        Returns:
+            A flag for each row of `blocks`.
+        """
         return stop_mask(self.blocks, stops)
 
     def raycast(
@@ -304,14 +425,21 @@ class World(MoverQueries, AimingQueries, SurveyQueries):
             shapes: Whether blocks have their own shapes. Ladders, verysoft blocks and the shape
                 `none` then do not count as `"blocks"`. Otherwise every block is a full cube.
             through_unloaded: Treats unloaded space as air, where it would otherwise end the ray.
-            seal_diagonals: Stops a ray that passes exactly between blocks that meet at an edge
-                or a corner.
+            seal_diagonals: Stops a ray that passes exactly between blocks that meet at an edge or a
+                corner.
             backend: One of `jaxcore.available_backends()`. The default is the fastest.
+
+        Returns:
+            For each ray its status, distance, point, cell, normal and block.
+
+        Examples:
+            >>> hits = floor.raycast((4.5, 3, 4.5), [(0, -1, 0), (0, 1, 0)])
+            >>> hits.hit.tolist(), hits.distance.tolist()
+            ([True, False], [2.0, inf])
         """
         options = MarchOptions(through_unloaded, seal_diagonals, backend=backend)
-        return queries.cast_rays(
-            self._scene(stops, shapes, options), origins, directions, max_distance
-        )
+        scene = self._scene(stops, shapes, options)
+        return self._named(casts.cast_rays(scene, origins, directions, max_distance))
 
     def cast_segments(
         self,
@@ -324,9 +452,23 @@ class World(MoverQueries, AimingQueries, SurveyQueries):
         seal_diagonals: bool = False,
         backend: str | None = None,
     ) -> Hits:
-        """Finds the first block between each start and end, both included. See `raycast`."""
+        """Finds the first block between each start and end, both included.
+
+        Args:
+            starts: `[..., 3]`. The leading axes of `starts` and `ends` broadcast.
+            ends: `[..., 3]`.
+            stops: What stops a ray, as for `raycast`.
+            shapes: Whether blocks have their own shapes, or are all cubes.
+            through_unloaded: Treats unloaded space as air, where it would otherwise end a ray.
+            seal_diagonals: Stops a ray that passes exactly between blocks that meet at an edge or a
+                corner.
+            backend: One of `kernels.available_backends()`. The default is the fastest.
+
+        Returns:
+            The same as `raycast`.
+        """
         options = MarchOptions(through_unloaded, seal_diagonals, backend=backend)
-        return queries.cast_segments(self._scene(stops, shapes, options), starts, ends)
+        return self._named(casts.cast_segments(self._scene(stops, shapes, options), starts, ends))
 
     def line_of_sight(
         self,
@@ -338,18 +480,35 @@ class World(MoverQueries, AimingQueries, SurveyQueries):
         through_unloaded: bool = False,
         seal_diagonals: bool = False,
         backend: str | None = None,
-    ) -> Any:
-        """Returns whether each end can be seen from its start. See `raycast` for the options.
+    ) -> AnyArray:
+        """Finds whether each end can be seen from its start.
 
         A point on a block's face can be seen, and a point sees itself unless it is inside a block.
         Unloaded space hides what lies behind it.
+
+        Args:
+            starts: `[..., 3]`. The leading axes of `starts` and `ends` broadcast.
+            ends: `[..., 3]`.
+            stops: What stops a ray, as for `raycast`.
+            shapes: Whether blocks have their own shapes, or are all cubes.
+            through_unloaded: Treats unloaded space as air, where it would otherwise end a ray.
+            seal_diagonals: Stops a ray that passes exactly between blocks that meet at an edge or a
+                corner.
+            backend: One of `kernels.available_backends()`. The default is the fastest.
+
+        Returns:
+            `[...]` flags.
+
+        Examples:
+            >>> floor.line_of_sight((1, 2, 1), [(6, 2, 6), (6, 0.5, 6)]).tolist()
+            [True, False]
         """
         options = MarchOptions(through_unloaded, seal_diagonals, backend=backend)
-        return queries.line_of_sight(self._scene(stops, shapes, options), starts, ends)
+        return casts.line_of_sight(self._scene(stops, shapes, options), starts, ends)
 
     def relight(
         self,
-        calculation: str | None = None,
+        calculation: str | Calculation | None = None,
         *,
         backend: str | None = None,
         progress: Progress = silent,
@@ -360,44 +519,498 @@ class World(MoverQueries, AimingQueries, SurveyQueries):
 
         Args:
             calculation: `"flood"` for the Hytale server's two phases, `"seamless"` for one exact
-                flood over the whole world, or `"fullbright"` for full sky light everywhere. The
-                default is `"flood"` for Hytale's regions and otherwise `"seamless"`.
+                flood over the whole world, `"fullbright"` for full sky light everywhere, or a
+                `Calculation`. The default is `"flood"` for Hytale's regions and otherwise
+                `"seamless"`.
             backend: One of `jaxcore.available_backends()`. The default is the fastest.
-            progress: Is called with the number of sections lit and their total.
+            progress: Is called with the number of sections lit and their total. It may read the
+                world, but not edit it.
+
+        Examples:
+            >>> floor.set_blocks((4, 1, 4), floor.id_of("lamp"))
+            >>> floor.relight()
+            >>> [int(level) for level in vx.kernels.unpack_light(floor.light_at((6, 1, 4)))]
+            [13, 7, 0, 15]
         """
-        self._state.relight(calculation, backend, progress)
+        light, locks = self._state.light, self._state.locks
+
+        def relight() -> None:
+            with locks.lock:
+                try:
+                    chosen = light.default if calculation is None else light.resolve(calculation)
+                    light.relight(chosen, backend, progress)
+                finally:
+                    locks.changed.send()  # a manager's `wait` may have nothing left to wait for
+
+        locks.calling_back(relight)
 
     def light(self, low: ArrayLike, high: ArrayLike) -> NDArray[np.uint16]:
-        """Returns the light in a box: red in bits 0-3, green 4-7, blue 8-11 and sky 12-15.
+        """Reads the light in a box as a dense array.
 
         Until a section is first lit, this is the light in the files, and darkness in a world made
         from an array. Cells that are not loaded give 0.
+
+        Args:
+            low: The box's lowest cell.
+            high: The corner opposite, which is just outside the box.
+
+        Returns:
+            `[x, y, z]` packed light: red in bits 0-3, green in 4-7, blue in 8-11 and sky in 12-15.
         """
-        return read_box(as_box(low, high), self._state.light_section)
+        return read_box(as_box(low, high), self._view.light)
 
     def light_at(self, cells: ArrayLike) -> NDArray[np.uint16]:
-        """Returns the light of single cells, given as `[..., 3]` integers. See `light`."""
-        return ScatteredCells(cells).read(self._state.light_section)
+        """Reads the light of single cells.
+
+        Args:
+            cells: `[..., 3]` integers.
+
+        Returns:
+            `[...]` light, packed as by `light`.
+        """
+        return ScatteredCells(cells).read(self._view.light)
 
     def check_light(self, progress: Progress = silent) -> LightReport:
         """Compares the light that the game stored with the light of the last `relight`.
 
         A world whose light is not all fresh is relit first.
+
+        Args:
+            progress: Is called with the amount of work done and the total.
+
+        Returns:
+            Which sections match, and for each that differs, a cell where it does.
         """
         if self.stored is None:
             raise ValueError("this world has no stored light to check: its source holds none")
-        if not self._state.is_lit:
-            current = self._state.calculation
-            self.relight(current.name if is_built_in(current) else None)
+        if not self._state.light.is_fresh:
+            current = self._view.calculation
+            self.relight(current if is_built_in(current) else None)
         return compare_light(self.stored, self.light, self.loaded, progress)
 
-    def _has_chunk_at(self, point: Sequence[float]) -> bool:
-        return (point[0] // SIDE, point[2] // SIDE) in self._store.columns
+    def collide_players(
+        self,
+        feet: ArrayLike,
+        scale: ArrayLike = 1.0,
+        *,
+        size: ArrayLike = PLAYER_SIZE,
+        backend: str | None = None,
+    ) -> Collisions:
+        """Tests upright boxes of `scale` times `size` against the blocks.
 
-    def _snapshot(self) -> tuple[Grid, tuple[Block, ...]]:
-        with self._state.lock:
-            return self.grid, self.blocks
+        The world's sides and unloaded space are walls, while above and below it all is free. Feet
+        that rest exactly on a floor do not collide. A position that is not finite does.
 
-    def _scene(self, stops: Stops, shapes: bool, options: MarchOptions) -> queries.Scene:
-        grid, blocks = self._snapshot()
-        return queries.Scene(grid, pack_stops(grid, blocks, stops, shapes), options)
+        Args:
+            feet: `[..., 3]`, the middle of each body's bottom. The leading axes of all per-body
+                arguments broadcast.
+            scale: `[...]`, by which a player's size is multiplied.
+            size: `[..., 3]`, the width, height and depth at scale 1.
+            backend: One of `kernels.available_backends()`. The default is the fastest.
+
+        Returns:
+            Whether each one collides, and with which cell and block.
+
+        Examples:
+            >>> floor.collide_players([(4, 1, 4), (4, 0.9, 4)]).hit.tolist()
+            [False, True]
+        """
+        return movers.collide_players(self.grid, feet, scale, size=size, backend=backend)
+
+    def collide_points(
+        self, points: ArrayLike, ignore_soft: ArrayLike = False, *, backend: str | None = None
+    ) -> Collisions:
+        """Tests points against the blocks that hold them. Ladders and unloaded space are free.
+
+        Args:
+            points: `[..., 3]`.
+            ignore_soft: `[...]`, whether soft and verysoft blocks are free too.
+            backend: One of `kernels.available_backends()`. The default is the fastest.
+
+        Returns:
+            Whether each one collides, and with which cell and block.
+        """
+        return movers.collide_points(self.grid, points, ignore_soft, backend=backend)
+
+    def step_players(
+        self,
+        players: Players,
+        controls: Controls = Controls(),
+        scale: ArrayLike = 1.0,
+        *,
+        size: ArrayLike = PLAYER_SIZE,
+        physics: PlayerPhysics = PlayerPhysics(),
+        ticks: int | None = None,
+        backend: str | None = None,
+    ) -> Players:
+        """Moves players by one tick: walking, ramps, jumps and ladders.
+
+        Args:
+            players: Their state. Make the first with `Players.at`.
+            controls: Their input. With `ticks`, it broadcasts to `[ticks, ...]`.
+            scale: `[...]`, by which a player's size is multiplied.
+            size: `[..., 3]`, the width, height and depth at scale 1.
+            physics: The constants of the movement.
+            ticks: Runs so many ticks in one `scan`, and returns each along a new first axis.
+            backend: One of `kernels.available_backends()`. The default is the fastest.
+
+        Returns:
+            Their next state, with positions in the precision that they came in.
+
+        Examples:
+            >>> fall = floor.step_players(vx.Players.at((4, 3, 4)), ticks=120)
+            >>> round(float(fall.position[-1, 1]), 2)
+            1.0
+        """
+        return movers.step_players(
+            self.grid,
+            players,
+            controls,
+            scale,
+            size=size,
+            physics=physics,
+            ticks=ticks,
+            backend=backend,
+        )
+
+    def step_grenades(
+        self,
+        positions: ArrayLike,
+        velocities: ArrayLike,
+        *,
+        physics: GrenadePhysics = GrenadePhysics(),
+        ticks: int | None = None,
+        backend: str | None = None,
+    ) -> Grenades:
+        """Moves grenades by one tick, or bounces them.
+
+        Args:
+            positions: `[..., 3]`. The leading axes of `positions` and `velocities` broadcast.
+            velocities: `[..., 3]`, in blocks per tick.
+            physics: The constants of the flight.
+            ticks: Runs so many ticks in one `scan`, and returns each along a new first axis.
+            backend: One of `kernels.available_backends()`. The default is the fastest.
+
+        Returns:
+            Each one's position and velocity, and where it bounced if it did.
+        """
+        return movers.step_grenades(
+            self.grid, positions, velocities, physics=physics, ticks=ticks, backend=backend
+        )
+
+    def blast_players(
+        self,
+        origins: ArrayLike,
+        feet: ArrayLike,
+        scale: ArrayLike = 1.0,
+        *,
+        backend: str | None = None,
+    ) -> Blasts:
+        """Finds which players a blast damages: those in its sight, within `2 + max(1, scale)`.
+
+        Args:
+            origins: `[..., 3]`, the centres of the blasts.
+            feet: `[..., 3]`, the middle of each body's bottom. The leading axes of all per-body
+                arguments broadcast.
+            scale: `[...]`, by which a player's size is multiplied.
+            backend: One of `kernels.available_backends()`. The default is the fastest.
+
+        Returns:
+            Whether each player is damaged or sheltered, and how far away it is.
+        """
+        return movers.blast_players(self.grid, origins, feet, scale, backend=backend)
+
+    def target_block(
+        self,
+        origins: ArrayLike,
+        directions: ArrayLike,
+        max_distance: ArrayLike = math.inf,
+        stops: Stops = None,
+        *,
+        skip: ArrayLike | None = None,
+        backend: str | None = None,
+    ) -> Hits:
+        """Finds the block that each look ray targets, as the Hytale server does.
+
+        This is `raycast` without shapes, except that the origin's own cell counts even if the ray
+        leaves it at once.
+
+        Args:
+            origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
+            directions: `[..., 3]`, of any length.
+            max_distance: `[...]`, in blocks. A block entered at just this distance is hit.
+            stops: What stops a ray, as for `raycast`.
+            skip: `[..., cell, 3]`, cells that are passed whatever they hold.
+            backend: One of `kernels.available_backends()`. The default is the fastest.
+
+        Returns:
+            The target block in `cell`, and the target location in `point`.
+        """
+        grid, blocks = self._view.grid_and_blocks()
+        hits = aiming.target_block(
+            grid, blocks, origins, directions, max_distance, stops, skip=skip, backend=backend
+        )
+        return self._named(hits)
+
+    def target_in_set(
+        self,
+        origins: ArrayLike,
+        directions: ArrayLike,
+        max_distance: ArrayLike,
+        members: Collection[str] | Stops,
+        *,
+        backend: str | None = None,
+    ) -> SetTargets:
+        """Finds whether the first block on each ray belongs to a set, as Hytale's NPCs do.
+
+        Args:
+            origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
+            directions: `[..., 3]`, of any length.
+            max_distance: `[...]`, in blocks. A block entered at just this distance is hit.
+            members: Names, a set from `read_block_set`, any function of a `Block`, or a flag per
+                id.
+            backend: One of `kernels.available_backends()`. The default is the fastest.
+
+        Returns:
+            Whether it does, and the cell and block that ended the ray.
+        """
+        grid, blocks = self._view.grid_and_blocks()
+        return aiming.target_in_set(
+            grid, blocks, origins, directions, max_distance, members, backend=backend
+        )
+
+    def target_entity(
+        self,
+        feet: ArrayLike,
+        eye_height: ArrayLike,
+        yaw: ArrayLike,
+        pitch: ArrayLike,
+        positions: ArrayLike,
+        hitboxes: Hitboxes,
+        radius: ArrayLike = 8.0,
+        *,
+        own: ArrayLike = -1,
+        occlusion: bool = False,
+        backend: str | None = None,
+    ) -> EntityTargets:
+        """Finds the nearest entity whose hitbox is on each looker's look ray.
+
+        Args:
+            feet: `[..., 3]`, the middle of each body's bottom. The leading axes of all per-body
+                arguments broadcast.
+            eye_height: `[...]`, above the feet.
+            yaw: `[...]`, in radians. 0 faces -z, and a quarter turn faces -x.
+            pitch: `[...]`, in radians above the horizon.
+            positions: `[entity, 3]`. An entity whose position is not finite is absent.
+            hitboxes: Relative to the positions: one for all, or `[entity, 3]` corners.
+            radius: `[...]`, how far from the eye an entity's position may be.
+            own: `[...]`, each looker's own index among the entities, or -1.
+            occlusion: Whether blocks hide entities.
+            backend: One of `kernels.available_backends()`. The default is the fastest.
+
+        Returns:
+            Each looker's target and the distance to it.
+        """
+        grid = self.grid if occlusion else None
+        return aiming.target_entity(
+            grid,
+            feet,
+            eye_height,
+            yaw,
+            pitch,
+            positions,
+            hitboxes,
+            radius,
+            own=own,
+            backend=backend,
+        )
+
+    def sense(
+        self,
+        sensor: Sensor,
+        positions: ArrayLike,
+        yaw: ArrayLike = 0.0,
+        pitch: ArrayLike = 0.0,
+        roll: ArrayLike = 0.0,
+        *,
+        stops: Stops = None,
+        shapes: bool = True,
+        through_unloaded: bool = False,
+        backend: str | None = None,
+    ) -> Readings:
+        """Reads a lidar or a depth camera in each pose.
+
+        Args:
+            sensor: A `Lidar` or a `DepthCamera`.
+            positions: `[..., 3]`. The leading axes of all parts of the pose broadcast.
+            yaw: `[...]`, in radians. 0 faces -z, and a quarter turn faces -x.
+            pitch: `[...]`, in radians above the horizon.
+            roll: `[...]`, in radians, by which the right side rises.
+            stops: What stops a ray, as for `raycast`.
+            shapes: Whether blocks have their own shapes, or are all cubes.
+            through_unloaded: Treats unloaded space as air, where it would otherwise end a ray.
+            backend: One of `kernels.available_backends()`. The default is the fastest.
+
+        Returns:
+            `[..., row, column]` distances and blocks, in the kind of array that the pose was.
+
+        Examples:
+            >>> floor.sense(vx.Lidar(columns=90, rows=4), (4, 2, 4)).distance.shape
+            (4, 90)
+        """
+        scene = self._scene(stops, shapes, MarchOptions(through_unloaded, backend=backend))
+        return surveys.sense(scene, sensor, positions, yaw, pitch, roll)
+
+    def visibility(
+        self,
+        eyes: ArrayLike,
+        targets: ArrayLike | None = None,
+        max_distance: float = math.inf,
+        *,
+        stops: Stops = None,
+        shapes: bool = True,
+        through_unloaded: bool = False,
+        backend: str | None = None,
+    ) -> NDArray[np.bool_]:
+        """Tests the line of sight from every eye to every target.
+
+        Args:
+            eyes: `[..., 3]`.
+            targets: `[..., 3]`. By default the eyes look at each other. If all are in loaded space,
+                one ray then answers for both directions.
+            max_distance: Beyond this, nothing is seen.
+            stops: What stops a ray, as for `raycast`.
+            shapes: Whether blocks have their own shapes, or are all cubes.
+            through_unloaded: Treats unloaded space as air, where it would otherwise end a ray.
+            backend: One of `kernels.available_backends()`. The default is the fastest.
+
+        Returns:
+            Flags with the eyes' leading axes, and then the targets'.
+        """
+        scene = self._scene(stops, shapes, MarchOptions(through_unloaded, backend=backend))
+        return surveys.visibility(scene, eyes, targets, max_distance, self._are_loaded)
+
+    def surface(
+        self, box: tuple[ArrayLike, ArrayLike] | None = None, *, covered: bool = False
+    ) -> NDArray[np.int32]:
+        """Lists the highest floor of each column.
+
+        A floor is a block that stops rays, with no such block right above it.
+
+        Args:
+            box: `(low, high)`, to look only among these cells.
+            covered: Also gives the floors beneath those, as in caves and houses.
+
+        Returns:
+            `[cell, 3]` cells.
+        """
+        return self._state.surface(as_corners(box), bool(covered)).copy()
+
+    def viewshed(
+        self,
+        eyes: ArrayLike,
+        cells: ArrayLike | None = None,
+        max_distance: float = math.inf,
+        *,
+        height: float = 0.5,
+        stops: Stops = None,
+        shapes: bool = True,
+        through_unloaded: bool = False,
+        backend: str | None = None,
+    ) -> Survey:
+        """Finds which cells' tops can be seen from each eye.
+
+        Args:
+            eyes: `[..., 3]`. The values are `[..., cell]`.
+            cells: `[cell, 3]` integers. The default is the `surface`.
+            max_distance: Beyond this, nothing is seen.
+            height: How far above the middle of a cell's top the point lies that must be seen.
+            stops: What stops a ray, as for `raycast`.
+            shapes: Whether blocks have their own shapes, or are all cubes.
+            through_unloaded: Treats unloaded space as air, where it would otherwise end a ray.
+            backend: One of `kernels.available_backends()`. The default is the fastest.
+
+        Returns:
+            A flag for each eye and cell.
+        """
+        scene = self._scene(stops, shapes, MarchOptions(through_unloaded, backend=backend))
+        return surveys.viewshed(scene, eyes, self._surveyed(cells), max_distance, height)
+
+    def sun_hours(
+        self,
+        cells: ArrayLike | None = None,
+        *,
+        latitude: float = 0.0,
+        day: float | None = None,
+        samples: int = 48,
+        stops: Stops = None,
+        shapes: bool = True,
+        backend: str | None = None,
+    ) -> Survey:
+        """Finds for how many of a day's 24 hours the sun shines on the middle of each cell's top.
+
+        North is -z and east is +x. Unloaded space casts no shadow.
+
+        Args:
+            cells: `[cell, 3]` integers. The default is the `surface`.
+            latitude: In degrees north. By default the sun passes straight overhead.
+            day: Of the year, from 1 to 366. The default is an equinox.
+            samples: The number of rays, at even times from sunrise to sunset.
+            stops: What stops a ray, as for `raycast`.
+            shapes: Whether blocks have their own shapes, or are all cubes.
+            backend: One of `kernels.available_backends()`. The default is the fastest.
+
+        Returns:
+            The hours for each cell.
+
+        Examples:
+            >>> float(floor.sun_hours().value.min())
+            12.0
+        """
+        scene = self._scene(stops, shapes, MarchOptions(through_unloaded=True, backend=backend))
+        return surveys.sun_hours(scene, self._surveyed(cells), latitude, day, samples)
+
+    def open_sky(
+        self,
+        cells: ArrayLike | None = None,
+        *,
+        samples: int = 128,
+        stops: Stops = None,
+        shapes: bool = True,
+        backend: str | None = None,
+    ) -> Survey:
+        """Finds the share of the sky's solid angle that is seen from the middle of each cell's top.
+
+        Args:
+            cells: `[cell, 3]` integers. The default is the `surface`.
+            samples: The number of rays, spread evenly over the sky.
+            stops: What stops a ray, as for `raycast`.
+            shapes: Whether blocks have their own shapes, or are all cubes.
+            backend: One of `kernels.available_backends()`. The default is the fastest.
+
+        Returns:
+            A share from 0 to 1 for each cell.
+        """
+        scene = self._scene(stops, shapes, MarchOptions(through_unloaded=True, backend=backend))
+        return surveys.open_sky(scene, self._surveyed(cells), samples)
+
+    def _scene(self, stops: Stops, shapes: bool, options: MarchOptions) -> casts.Scene:
+        grid, blocks = self._view.grid_and_blocks()
+        return casts.Scene(grid, pack_stops(grid, blocks, stops, shapes), options)
+
+    def _named(self, hits: Hits) -> Hits:
+        return hits.with_names(self._state.palette.names)
+
+    def _surveyed(self, cells: ArrayLike | None) -> NDArray[np.int32]:
+        if cells is None:
+            return self._state.surface(EVERYWHERE, covered=False)
+        return surveys.as_surveyed_cells(cells)
+
+    def _are_loaded(self, points: np.ndarray) -> bool:
+        with self._view.lock:
+            return self._state.store.are_loaded(np.floor(points).astype(np.int64))
+
+
+def view_of(world: World) -> WorldView:
+    """Returns the read-only view through which the package's other layers see a world."""
+    return world._view

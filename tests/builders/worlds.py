@@ -3,8 +3,8 @@
 import numpy as np
 
 from pipelines import HYTALE_RULES, Block, Opacity, World
-from pipelines.world.contents import Contents
-from pipelines.world.store import BlockStore
+from pipelines.voxels.contents import Contents
+from pipelines.voxels.store import BlockStore
 
 BLOCKS = [
     Block("air", Opacity.TRANSPARENT),

@@ -30,10 +30,14 @@ def world():
 
 
 def light_arguments():
-    store = world()._store
+    store = world()._state.store
     batch: SectionBatch = make_batch(store.index, np.arange(8), store.cells)
     heights = np.full((1, 32, 32), 35, np.int32)
-    return batch, world()._state.table, Skyline(heights, np.zeros(len(batch.keys), np.int32))
+    return (
+        batch,
+        world()._state.palette.light_table,
+        Skyline(heights, np.zeros(len(batch.keys), np.int32)),
+    )
 
 
 def arguments():
@@ -132,7 +136,7 @@ def test_a_gpus_forms_of_the_kernels_give_the_cpus_answers(monkeypatch):
     assert_allclose(ours.distance, theirs.distance, rtol=1e-5)
 
     batch, table, skyline = light_arguments()
-    stacks = world()._store.index.stacks(4)
+    stacks = world()._state.store.index.stacks(4)
     for kernel, given in ((jaxcore.seamless_light, skyline), (jaxcore.column_heights, stacks)):
         results = (kernel(batch, table, given, name) for name in ("portable", "scalar"))
         assert_array_equal(*(each if given is stacks else expand(each) for each in results))

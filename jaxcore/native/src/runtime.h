@@ -70,7 +70,7 @@ class Arguments {
   size_t next_ = 0;
 };
 
-// The most threads that one call may use. `pipelines/threads.py` reads the same variable.
+// The most threads that one call may use. `pipelines/support/work.py` reads the same variable.
 inline int64_t thread_limit() {
   const char* setting = std::getenv("VOXJAX_THREADS");
   const int64_t limit = setting ? std::atoll(setting) : 0;

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from jaxcore.sections import SIDE
-from pipelines.errors import FormatError
 from pipelines.formats.binary import to_xyz
 from pipelines.formats.hytale.chunk import ChunkSection, Palette
-from pipelines.world.boxes import Section
+from pipelines.support.errors import FormatError
+from pipelines.voxels.boxes import Section
 
 IdOf = Callable[[int, str, str, int, int], int]
 """Takes a state as stored: its migration version, name, fluid, rotation and filler."""

@@ -5,13 +5,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jaxcore.sections import SIDE
-from pipelines.errors import FormatError, reading
 from pipelines.formats.binary import Cursor, split_nibbles
 from pipelines.formats.hytale.heights import decode_heights
 from pipelines.formats.trees import field
+from pipelines.support.errors import FormatError, reading
 
 EMPTY = "Empty"
 SECTIONS = 10
@@ -26,7 +25,7 @@ class Palette(NamedTuple):
     """A value for each cell of a section: `entries[cells[i]]`, or the one entry if no cells."""
 
     entries: dict[int, Any]
-    cells: NDArray[Any] | None
+    cells: np.ndarray | None
 
 
 class StoredField(NamedTuple):

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore.sections import SECTION_SHAPE, SIDE
-from pipelines.errors import reading
 from pipelines.formats.hytale.cells import IdOf, ids_of
 from pipelines.formats.hytale.chunk import SECTIONS, decode_chunk
 from pipelines.formats.hytale.writer import encode_with_light
 from pipelines.formats.native import library
-from pipelines.world.boxes import Section
+from pipelines.support.errors import reading
+from pipelines.voxels.boxes import Section
 
 _FIELD_END, _STATE_END = b"\xfe", b"\xff"
 _MOST_LIGHT = 2 << 20  # bytes; twenty of the longest trees take 1.4 MB
@@ -60,8 +60,8 @@ class ChunkReader:
     def read(self, data: bytes, heights: range) -> ChunkParts:
         """Sections that are not in `heights` come as air, and their states get no ids."""
         native, scratch = library.load(), self._scratch
-        address = ctypes.addressof(scratch)
-        size = native.voxjax_list_states(data, len(data), address) if native else -1
+        memory = ctypes.addressof(scratch), ctypes.sizeof(scratch)
+        size = native.voxjax_list_states(data, len(data), *memory) if native else -1
         if native is None or size < 0:
             return self._read_in_python(data, heights)
         states = ctypes.string_at(scratch.text, size - 1).split(_STATE_END)
@@ -69,7 +69,7 @@ class ChunkReader:
         before, wanted = sum(counts[: heights.start]), sum(counts[: heights.stop])
         ids = array.array("H", bytes(2 * len(states)))
         ids[before:wanted] = array.array("H", map(self._ids.__getitem__, states[before:wanted]))
-        native.voxjax_place_states(ids.buffer_info()[0], address)
+        native.voxjax_place_states(*_buffer(ids), *memory)
         uniform = zip(scratch.uniform_ids[:], self._cells, strict=True)
         spans = map(slice, scratch.spans[0::2], scratch.spans[1::2])
         return ChunkParts(
@@ -97,9 +97,10 @@ class ChunkWriter:
         if native := library.load():
             if len(self._out) < len(data) + _MOST_LIGHT:
                 self._out = np.empty(2 * len(data) + _MOST_LIGHT, np.uint8)
-            places = array.array("q", [~f if isinstance(f, int) else _address(f) for f in fields])
-            arguments = (heights.astype(np.int32).tobytes(), places.buffer_info()[0], is_final)
-            size = native.voxjax_write_light(data, len(data), *arguments, self._out.ctypes.data)
+            light = array.array("q", [~f if isinstance(f, int) else _address(f) for f in fields])
+            tops, out = heights.astype(np.int32).tobytes(), (self._out.ctypes.data, len(self._out))
+            arguments = tops, len(tops), *_buffer(light), is_final, *out
+            size = native.voxjax_write_light(data, len(data), *arguments)
             if size >= 0:
                 return self._out[:size].tobytes()
         return encode_with_light(decode_chunk(data), heights, fields, is_final)
@@ -108,3 +109,8 @@ class ChunkWriter:
 def _address(light: NDArray[np.uint16]) -> int:
     assert light.shape == SECTION_SHAPE and light.dtype == np.uint16 and light.flags.c_contiguous
     return light.ctypes.data
+
+
+def _buffer(numbers: "array.array[int]") -> tuple[int, int]:
+    address, count = numbers.buffer_info()
+    return address, count * numbers.itemsize

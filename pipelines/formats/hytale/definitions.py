@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pipelines.errors import FormatError, reading
 from pipelines.formats.block_table import Row, parse_opacity, read_block_table
 from pipelines.formats.hytale.hitboxes import read_hitbox
 from pipelines.formats.hytale.packs import Asset, find_assets
 from pipelines.formats.trees import field, strings
-from pipelines.world.block import Block, Triple
+from pipelines.support.errors import FormatError, reading
+from pipelines.voxels.block import Block, Triple
 
 _STATE_MARK = "_State_Definitions_"
 _LONGEST_LINEAGE = 64

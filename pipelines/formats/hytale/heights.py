@@ -1,14 +1,13 @@
 """A Hytale chunk's heightmap: the heights that occur, then each column's place among them."""
 
 import struct
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore.sections import SIDE
-from pipelines.errors import FormatError
 from pipelines.formats.binary import Cursor, unpack_bit_fields
+from pipelines.support.errors import FormatError
 
 _BITS = 10
 
@@ -25,7 +24,7 @@ def decode_heights(data: Cursor) -> NDArray[np.int16]:
     return values[places].reshape(SIDE, SIDE).T
 
 
-def encode_heights(heights: NDArray[Any]) -> bytes:
+def encode_heights(heights: np.ndarray) -> bytes:
     values, places = np.unique(heights.T.ravel(), return_inverse=True)
     bits = places[:, None] >> np.arange(_BITS) & 1
     packed = np.packbits(bits, bitorder="little").tobytes()

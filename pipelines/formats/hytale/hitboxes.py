@@ -3,10 +3,10 @@
 import warnings
 from typing import Any
 
-from pipelines.errors import FormatError, UnknownBlocksWarning, reading
 from pipelines.formats.hytale.packs import Asset
 from pipelines.formats.trees import field, vector
-from pipelines.world.shape import FULL, Part, Shape
+from pipelines.support.errors import FormatError, UnknownBlocksWarning, reading
+from pipelines.voxels.shape import FULL, Part, Shape
 
 _CUBE = Part((0, 0, 0), (1, 1, 1))
 

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jaxcore.sections import SIDE
-from pipelines.errors import reading
 from pipelines.formats.binary import Cursor
 from pipelines.formats.hytale.chunk import SECTIONS, StoredField, decode_fields
 from pipelines.formats.hytale.heights import decode_heights
 from pipelines.formats.hytale.tree import decode_tree
-from pipelines.lighting.stored import StoredLight, Validity
-from pipelines.world.boxes import Key, Place, Section, as_box, read_box, read_columns
+from pipelines.support.errors import reading
+from pipelines.voxels.boxes import Column, Key, Section, as_box, read_box, read_columns
+from pipelines.voxels.stored_light import StoredLight, Validity
 
 
 class HytaleLight(StoredLight):
@@ -26,7 +26,7 @@ class HytaleLight(StoredLight):
         self._folder = folder
         self._local: dict[Key, StoredField] = {}
         self._global: dict[Key, StoredField] = {}
-        self._heights: dict[Place, bytes] = {}
+        self._heights: dict[Column, bytes] = {}
 
     def local_light(self, low: ArrayLike, high: ArrayLike) -> NDArray[np.uint16]:
         """Returns the light that each section has from its own lamps and sky."""
@@ -36,7 +36,7 @@ class HytaleLight(StoredLight):
         """Returns the stored heights over a box, indexed `[x, z]`; 0 where no chunk was read."""
         return read_columns(as_box(low, high), self._heights_of, np.int16)
 
-    def _heights_of(self, chunk: Place) -> Any:
+    def _heights_of(self, chunk: Column) -> Any:
         return decode_heights(Cursor(self._heights[chunk])) if chunk in self._heights else 0
 
     def _add_heights(self, x: int, z: int, heightmap: bytes) -> None:

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from pipelines.errors import FormatError, reading
 from pipelines.formats.binary import check_inflated_size
 from pipelines.formats.trees import parse_json
+from pipelines.support.errors import FormatError, reading
 
 # A wrong offset gives an OSError, and a name that is not UTF-8 a ValueError.
 _DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, ValueError

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipelines.errors import FormatError, placed, reading
 from pipelines.formats.binary import Cursor
 from pipelines.formats.hytale.chunk import EMPTY
 from pipelines.formats.hytale.states import Assets, HytaleTable
 from pipelines.formats.trees import field, parse_json, whole_number
 from pipelines.formats.whole import CellList, WholeSource, check_extent
-from pipelines.lighting.rules import HYTALE_RULES
-from pipelines.world.boxes import Box, Cell
-from pipelines.world.contents import Contents
-from pipelines.world.store import BlockStore
+from pipelines.support.errors import FormatError, placed, reading
+from pipelines.voxels.boxes import Box, Cell
+from pipelines.voxels.contents import Contents
+from pipelines.voxels.rules import HYTALE_RULES
+from pipelines.voxels.store import BlockStore
 
 _JSON_VERSIONS, _BINARY_VERSION = range(1, 9), 21
 _USUAL_MIGRATION = 8

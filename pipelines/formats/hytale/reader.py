@@ -11,12 +11,12 @@ from pipelines.formats.hytale.codec import ChunkReader
 from pipelines.formats.hytale.light import HytaleLight
 from pipelines.formats.hytale.region import HytaleRegion
 from pipelines.formats.hytale.states import Assets, HytaleTable
-from pipelines.formats.per_process import PerProcess
 from pipelines.formats.regions import Slot
-from pipelines.lighting.rules import HYTALE_RULES
-from pipelines.world.boxes import Box
-from pipelines.world.contents import Contents
-from pipelines.world.store import BlockStore
+from pipelines.support.work import PerProcess
+from pipelines.voxels.boxes import Box
+from pipelines.voxels.contents import Contents
+from pipelines.voxels.rules import HYTALE_RULES
+from pipelines.voxels.store import BlockStore
 
 
 class HytaleChunk(NamedTuple):

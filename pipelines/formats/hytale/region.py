@@ -7,9 +7,9 @@ import threading
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from pipelines.errors import FormatError
 from pipelines.formats.binary import check_inflated_size
 from pipelines.formats.regions import CHUNKS_ACROSS, Region, Slot, read_exactly
+from pipelines.support.errors import FormatError
 
 _MAGIC = b"HytaleIndexedStorage"
 _HEADER = struct.Struct(">20siii")

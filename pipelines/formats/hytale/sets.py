@@ -1,5 +1,7 @@
 """Hytale's block sets, which pick blocks by name, group, hitbox and category."""
 
+from __future__ import annotations
+
 import fnmatch
 import functools
 import re
@@ -7,11 +9,11 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from pipelines.errors import FormatError, UnknownBlocksWarning, reading
 from pipelines.formats.hytale.definitions import Definitions, Labels
 from pipelines.formats.opening import BlockSources, definition_paths
 from pipelines.formats.trees import field, strings
-from pipelines.world.block import Block
+from pipelines.support.errors import FormatError, UnknownBlocksWarning, reading
+from pipelines.voxels.block import Block
 
 _PATTERN_KEYS = {"BlockTypes": "name", "BlockGroups": "group", "HitboxTypes": "hitbox"}
 
@@ -27,6 +29,9 @@ def read_block_set(name: str, assets: BlockSources) -> Callable[[Block], bool]:
     Args:
         name: The set's id, which is its file's name without `.json`.
         assets: An asset folder or zip file, or a list in which later ones override earlier ones.
+
+    Returns:
+        A function from `Block` to bool.
     """
     definitions = Definitions(definition_paths(assets))
     if name.lower() not in definitions.sets:

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxcore import Opacity
-from pipelines.errors import DefinitionError, FormatError
 from pipelines.formats.hytale.chunk import EMPTY
 from pipelines.formats.hytale.definitions import Definitions
-from pipelines.world.block import Block, Triple
-from pipelines.world.contents import StateTable
-from pipelines.world.shape import ROTATIONS
+from pipelines.support.errors import DefinitionError, FormatError
+from pipelines.voxels.block import Block, Triple
+from pipelines.voxels.contents import StateTable
+from pipelines.voxels.shape import ROTATIONS
 
 _AIR = Block(EMPTY, Opacity.TRANSPARENT, empty=True)
 

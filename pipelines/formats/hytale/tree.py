@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore.sections import SECTION_SHAPE, SIDE
-from pipelines.errors import FormatError
 from pipelines.formats.binary import to_xyz
 from pipelines.formats.native import library
-from pipelines.world.boxes import Section
+from pipelines.support.errors import FormatError
+from pipelines.voxels.boxes import Section
 
 _CHILDREN = 8
 _CELLS = SIDE**3
@@ -33,7 +33,7 @@ def decode_tree(tree: bytes) -> NDArray[np.uint16]:
             raise FormatError(_CORRUPT)
         return to_xyz(np.frombuffer(b"".join(runs), ">u2").astype(np.uint16), SIDE)
     light = np.empty(SECTION_SHAPE, np.uint16)
-    if not native.voxjax_decode_tree(tree, len(tree), light.ctypes.data):
+    if not native.voxjax_decode_tree(tree, len(tree), light.ctypes.data, light.nbytes):
         raise FormatError(_CORRUPT)
     return light
 

@@ -2,22 +2,20 @@
 
 import struct
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pipelines.formats.binary import Cursor
 from pipelines.formats.hytale.chunk import BLOCK_VERSION, Chunk, decode_fields
 from pipelines.formats.hytale.heights import decode_heights, encode_heights
 from pipelines.formats.hytale.tree import encode_tree
-from pipelines.world.boxes import Section
+from pipelines.voxels.boxes import Section
 
 _DARK = encode_tree(0)
 
 
 def encode_with_light(
-    chunk: Chunk, heights: NDArray[Any], fields: Sequence[Section], is_final: bool
+    chunk: Chunk, heights: np.ndarray, fields: Sequence[Section], is_final: bool
 ) -> bytes:
     """Returns the chunk's BSON, and changes `chunk.document` on the way.
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.errors import FormatError, placed
 from pipelines.formats.binary import split_nibbles, to_xyz
 from pipelines.formats.minecraft import versions
 from pipelines.formats.minecraft.dimensions import (
@@ -23,8 +22,9 @@ from pipelines.formats.minecraft.numbered import block_codes
 from pipelines.formats.minecraft.outline import COMPOUND
 from pipelines.formats.minecraft.states import State, make_state
 from pipelines.formats.trees import field
-from pipelines.world.block import AIR_NAMES
-from pipelines.world.boxes import Box, Place
+from pipelines.support.errors import FormatError, placed
+from pipelines.voxels.block import AIR_NAMES
+from pipelines.voxels.boxes import Box, Column
 
 CELLS = SIDE**3
 
@@ -142,7 +142,7 @@ def _stage(level: Tag, version: int) -> Stage | None:
     return Stage.AWAITING_DEPTH if is_whole else None
 
 
-def _position(level: Tag) -> Place:
+def _position(level: Tag) -> Column:
     return level.field("xPos", int), level.field("zPos", int)
 
 

@@ -5,8 +5,8 @@ import importlib
 import struct
 from types import ModuleType
 
-from pipelines.errors import FormatError, UnsupportedError
 from pipelines.formats.binary import INFLATED_LIMIT, Cursor, check_inflated_size
+from pipelines.support.errors import FormatError, UnsupportedError
 
 GZIP, _ZLIB, _NONE, _LZ4, _CUSTOM = 1, 2, 3, 4, 127
 _WINDOW_BITS = {GZIP: 31, _ZLIB: 15}

@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pipelines.errors import DamageWarning, FormatError
 from pipelines.formats.block_table import Row, read_block_table
 from pipelines.formats.minecraft import states
 from pipelines.formats.minecraft.states import State
-from pipelines.world.block import Block
+from pipelines.support.errors import DamageWarning, FormatError
+from pipelines.voxels.block import Block
 
 
 class _Override(NamedTuple):

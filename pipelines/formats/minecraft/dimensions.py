@@ -7,10 +7,10 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipelines.errors import FormatError, reading
 from pipelines.formats.minecraft import saves, versions
 from pipelines.formats.minecraft.saves import END, NETHER, OVERWORLD
 from pipelines.formats.trees import Tree, field, parse_json, whole_number
+from pipelines.support.errors import FormatError, reading
 
 SIDE = 16
 """The side of one of the game's sections, in cells."""

@@ -1,18 +1,17 @@
 """Unpacks a section's palette indices into ids. `native/src/minecraft/indices.cc` is the twin."""
 
 import array
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.errors import FormatError
 from pipelines.formats.binary import to_xyz, unpack_bit_fields
 from pipelines.formats.minecraft.chunk import CELLS, SIDE
 from pipelines.formats.native import library
+from pipelines.support.errors import FormatError
 
 
-def unpack_ids(words: NDArray[Any], padded: bool, ids: list[int], out: NDArray[np.uint16]) -> None:
+def unpack_ids(words: np.ndarray, padded: bool, ids: list[int], out: NDArray[np.uint16]) -> None:
     """Fills `out`, which is `[x, y, z]` and contiguous but for x.
 
     Args:
@@ -25,9 +24,10 @@ def unpack_ids(words: NDArray[Any], padded: bool, ids: list[int], out: NDArray[n
     if bits > 16 or words.itemsize != 8 or len(words) != expected:
         raise FormatError(f"it has {len(words)} words of indices, not {expected} of {bits} bits")
     if native := library.load():
-        table, x_stride = array.array("H", ids).tobytes(), out.strides[0] // out.itemsize
-        arguments = (bits, padded, table, len(ids), out.ctypes.data, x_stride)
-        highest = native.voxjax_unpack_indices(words.tobytes(), *arguments)
+        packed, table = words.tobytes(), array.array("H", ids).tobytes()
+        x_stride, span = out.strides[0], out.strides[0] * (len(out) - 1) + out[0].nbytes
+        arguments = bits, padded, table, len(table), out.ctypes.data, span, x_stride // out.itemsize
+        highest = native.voxjax_unpack_indices(packed, len(packed), *arguments)
     else:
         indices = _unpack(words, bits, padded)
         out[:], highest = to_xyz(np.take(ids, indices, mode="clip"), SIDE), indices.max()
@@ -35,7 +35,7 @@ def unpack_ids(words: NDArray[Any], padded: bool, ids: list[int], out: NDArray[n
         raise FormatError(f"a cell holds id {highest}, outside its palette of {len(ids)}")
 
 
-def _unpack(words: NDArray[Any], bits: int, padded: bool) -> NDArray[Any]:
+def _unpack(words: np.ndarray, bits: int, padded: bool) -> np.ndarray:
     if not padded:
         return unpack_bit_fields(words.astype("<u8").view(np.uint8), bits, CELLS)
     shifts = np.arange(64 // bits, dtype=np.uint64) * np.uint64(bits)

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jaxcore.light.types import FULL_LEVEL, SKY_SHIFT
-from pipelines.errors import FormatError, placed
 from pipelines.formats.binary import split_nibbles, to_xyz
 from pipelines.formats.minecraft.chunk import (
     BLOCK_LIGHT,
@@ -22,8 +21,9 @@ from pipelines.formats.minecraft.chunk import (
     Chunk,
     Engine,
 )
-from pipelines.lighting.stored import StoredLight, Validity
-from pipelines.world.boxes import Key, Place, Section, places_around
+from pipelines.support.errors import FormatError, placed
+from pipelines.voxels.boxes import Column, Key, Section, columns_around
+from pipelines.voxels.stored_light import StoredLight, Validity
 
 PAPER_NO_STATE, PAPER_ALL_ZERO, PAPER_HAS_ARRAY = range(3)
 
@@ -34,7 +34,7 @@ Arrays = dict[int, NDArray[np.uint8]]
 """One channel's nibbles, by the y of their section."""
 
 
-def near_sections(place: Place, filled: Mapping[Place, frozenset[int]]) -> frozenset[int]:
+def near_sections(place: Column, filled: Mapping[Column, frozenset[int]]) -> frozenset[int]:
     """Returns the y of a chunk's sections that hold a block or touch a section that does.
 
     Servers keep light for these alone.
@@ -43,7 +43,7 @@ def near_sections(place: Place, filled: Mapping[Place, frozenset[int]]) -> froze
         place: The chunk.
         filled: For it and its neighbours, the y of the sections that hold a block.
     """
-    around = [filled[other] for other in places_around(place) if other in filled]
+    around = [filled[other] for other in columns_around(place) if other in filled]
     return _widened(functools.reduce(operator.or_, around))
 
 
@@ -75,8 +75,8 @@ class MinecraftLight(StoredLight):
     _channels = (("block", 0), ("sky", SKY_SHIFT))
 
     def __init__(self) -> None:
-        self._columns: dict[Place, _Column] = {}
-        self._filled: dict[Place, frozenset[int]] = {}
+        self._columns: dict[Column, _Column] = {}
+        self._filled: dict[Column, frozenset[int]] = {}
 
     def _add_chunk(
         self, chunk: Chunk, has_sky: bool, read: list[int], filled: frozenset[int]

@@ -7,10 +7,10 @@ from typing import NamedTuple, TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.errors import FormatError
 from pipelines.formats.minecraft import outline
 from pipelines.formats.minecraft.outline import COMPOUND, END, LIST, STRING
 from pipelines.formats.trees import Tree
+from pipelines.support.errors import FormatError
 
 _NUMBERS = {kind: struct.Struct(f">{layout}") for kind, layout in enumerate("bhiqfd", outline.BYTE)}
 _ARRAYS: dict[int, np.dtype] = {

@@ -9,8 +9,8 @@ import functools
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.errors import FormatError, UnsupportedError
 from pipelines.formats.native import library
+from pipelines.support.errors import FormatError, UnsupportedError
 
 END, BYTE, SHORT, INT, LONG, FLOAT, DOUBLE, BYTE_ARRAY = range(8)
 STRING, LIST, COMPOUND, INT_ARRAY, LONG_ARRAY = range(8, 13)

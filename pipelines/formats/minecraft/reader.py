@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from jaxcore import Sky
 from jaxcore.sections import SECTION_SHAPE
-from pipelines.errors import FormatError, UnsupportedError, placed
 from pipelines.formats.games import GameLoader, GameSource, Reading, read_chunks
 from pipelines.formats.minecraft import states, versions
 from pipelines.formats.minecraft.chunk import SIDE, Chunk, NamedBlocks, decode_chunk
@@ -21,12 +20,13 @@ from pipelines.formats.minecraft.light import MinecraftLight
 from pipelines.formats.minecraft.numbered import ids_of_codes
 from pipelines.formats.minecraft.region import MinecraftRegion
 from pipelines.formats.minecraft.states import State
-from pipelines.formats.per_process import PerProcess
 from pipelines.formats.regions import Slot
-from pipelines.lighting.rules import MINECRAFT_RULES
-from pipelines.world.boxes import Box, Place, Section, box_at
-from pipelines.world.contents import Contents, StateTable
-from pipelines.world.store import BlockStore
+from pipelines.support.errors import FormatError, UnsupportedError, placed
+from pipelines.support.work import PerProcess
+from pipelines.voxels.boxes import Box, Column, Section, box_at
+from pipelines.voxels.contents import Contents, StateTable
+from pipelines.voxels.rules import MINECRAFT_RULES
+from pipelines.voxels.store import BlockStore
 
 _RULES_WITHOUT_SKY = dataclasses.replace(MINECRAFT_RULES, sky=Sky.NONE)
 _CUBE = (SIDE,) * 3
@@ -72,7 +72,7 @@ class MinecraftSource(GameSource):
             return self.dimension.game_version >= self.sky
         return chunk.version >= self.sky or chunk.stores_sky
 
-    def read_region(self, region: Place, within: Box) -> Contents:
+    def read_region(self, region: Column, within: Box) -> Contents:
         """The light that the game left out depends on the chunks around, so they are read too."""
         loader, box = self.loader(with_light=True), self.region_box(region)
         loader.load(box.overlap(within))
@@ -120,9 +120,9 @@ class MinecraftLoader(GameLoader):
         super().__init__(source)
         air, _ = states.define(states.parse_state("air"))
         self.stored, self._minecraft = stored, source
-        self.filled: dict[Place, frozenset[int]] = {}
+        self.filled: dict[Column, frozenset[int]] = {}
         self._table = table = StateTable(air, source.define.value)
-        self._waiting: dict[Place, tuple[range, dict[int, Section]]] = {}
+        self._waiting: dict[Column, tuple[range, dict[int, Section]]] = {}
         rules = MINECRAFT_RULES if source.has_sky(None) else _RULES_WITHOUT_SKY
         self.contents = Contents(
             BlockStore(), table.blocks, rules, "minecraft", "seamless", stored, table.unknown

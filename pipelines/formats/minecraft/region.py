@@ -8,13 +8,13 @@ from typing import BinaryIO
 
 import numpy as np
 
-from pipelines.errors import FormatError
 from pipelines.formats.binary import check_inflated_size
 from pipelines.formats.minecraft.chunk import SIDE, decode_chunk
 from pipelines.formats.minecraft.compression import compress, decompress
 from pipelines.formats.minecraft.dimensions import Dimension
 from pipelines.formats.regions import CHUNKS_ACROSS, Region, Slot, read_exactly
-from pipelines.world.boxes import Place
+from pipelines.support.errors import FormatError
+from pipelines.voxels.boxes import Column
 
 _SECTOR = 4096
 _HEADER_SIZE = 2 * _SECTOR  # the index, then the timestamps
@@ -77,7 +77,7 @@ class MinecraftRegion(Region):
         offsets = (entries[used] >> 8).astype(np.int64) * _SECTOR
         return dict(zip(used.tolist(), offsets.tolist(), strict=True))
 
-    def _place_by_chunks(self) -> Place:
+    def _place_by_chunks(self) -> Column:
         """A renamed file still opens, since each chunk tells its own position."""
         with self.path.open("rb") as file, contextlib.suppress(FormatError):
             for slot in self.slots(file):

@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from pipelines.errors import FormatError
 from pipelines.formats.minecraft import versions
 from pipelines.formats.minecraft.compression import GZIP, decompress
 from pipelines.formats.minecraft.nbt import read_tags
 from pipelines.formats.trees import Tree, field
+from pipelines.support.errors import FormatError
 
 OVERWORLD, NETHER, END = "minecraft:overworld", "minecraft:the_nether", "minecraft:the_end"
 LEVEL_FILES = ("level.dat", "level.dat_old")  # the game turns to the second if the first is bad

@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.errors import FormatError, UnsupportedError, reading
 from pipelines.formats.binary import split_nibbles, unpack_bit_fields
 from pipelines.formats.minecraft import numbered, states, versions
 from pipelines.formats.minecraft.chunk import decode_palette
@@ -23,11 +22,12 @@ from pipelines.formats.minecraft.outline import COMPOUND
 from pipelines.formats.minecraft.states import State
 from pipelines.formats.minecraft.structures import read_listed_blocks
 from pipelines.formats.whole import CellArray, WholeSource, check_extent
-from pipelines.lighting.rules import MINECRAFT_RULES
-from pipelines.world.block import AIR
-from pipelines.world.boxes import Box, box_at
-from pipelines.world.contents import Contents, StateTable
-from pipelines.world.store import BlockStore
+from pipelines.support.errors import FormatError, UnsupportedError, reading
+from pipelines.voxels.block import AIR
+from pipelines.voxels.boxes import Box, box_at
+from pipelines.voxels.contents import Contents, StateTable
+from pipelines.voxels.rules import MINECRAFT_RULES
+from pipelines.voxels.store import BlockStore
 
 Table = StateTable[State]
 Ids = NDArray[np.uint16]

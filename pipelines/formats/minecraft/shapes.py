@@ -3,8 +3,8 @@
 import functools
 from collections.abc import Mapping
 
-from pipelines.world.block import ShapeBox
-from pipelines.world.shape import FULL, Shape
+from pipelines.voxels.block import ShapeBox
+from pipelines.voxels.shape import FULL, Shape
 
 Boxes = tuple[ShapeBox, ...]
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from jaxcore import Opacity
 from pipelines.formats.minecraft.shapes import occlusion_of, shape_of
-from pipelines.world.block import AIR_NAMES, Block
+from pipelines.voxels.block import AIR_NAMES, Block
 
 Properties = Mapping[str, str]
 

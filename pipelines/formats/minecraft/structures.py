@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.errors import FormatError
 from pipelines.formats.minecraft import outline
-from pipelines.world.boxes import Box
+from pipelines.support.errors import FormatError
+from pipelines.voxels.boxes import Box
 
 _NAMES = ("blocks", "pos", "state")
 _BLOCKS, _POSITION, _STATE = range(len(_NAMES))

@@ -24,7 +24,7 @@ from pipelines.formats.minecraft.chunk import (
 )
 from pipelines.formats.minecraft.light import PAPER_ALL_ZERO, PAPER_HAS_ARRAY, block_level
 from pipelines.formats.minecraft.outline import BYTE, BYTE_ARRAY, INT, LIST
-from pipelines.world.boxes import Section
+from pipelines.voxels.boxes import Section
 
 _LIGHT_TAGS = (BLOCK_LIGHT, SKY_LIGHT, PAPER_BLOCK_STATE, PAPER_SKY_STATE)
 _NO_LIGHT = dict.fromkeys(_LIGHT_TAGS, b"")

@@ -2,28 +2,39 @@
 
 import ctypes
 import functools
-import importlib.resources
 from ctypes import c_int, c_int64, c_void_p
+from pathlib import Path
 
-# Buffers are passed as bytes or as addresses. Every function returns a count.
+from jaxcore.native.loading import load_library
+
+# A buffer is passed as bytes or as an address, and with its size. Every function returns a count.
+_BUFFER = (c_void_p, c_int64)
 _ARGUMENTS = {
-    "find_tags": (c_void_p, c_int64, c_void_p, c_int, c_int, c_int64, c_void_p, c_int64),
-    "unpack_indices": (c_void_p, c_int, c_int, c_void_p, c_int, c_void_p, c_int),
-    "list_states": (c_void_p, c_int64, c_void_p),
-    "place_states": (c_void_p, c_void_p),
-    "write_light": (c_void_p, c_int64, c_void_p, c_void_p, c_int, c_void_p),
-    "decode_tree": (c_void_p, c_int64, c_void_p),
+    "find_tags": (*_BUFFER, c_void_p, c_int, c_int, c_int64, c_void_p, c_int64),
+    "unpack_indices": (*_BUFFER, c_int, c_int, *_BUFFER, *_BUFFER, c_int),
+    "list_states": (*_BUFFER, *_BUFFER),
+    "place_states": (*_BUFFER, *_BUFFER),
+    "write_light": (*_BUFFER, *_BUFFER, *_BUFFER, c_int, *_BUFFER),
+    "decode_tree": (*_BUFFER, *_BUFFER),
 }
+
+NO_ROOM = -100
+"""What a function returns if a buffer is too small. `kNoRoom` in `src/codecs.h` is the same."""
 
 
 @functools.cache
 def load() -> ctypes.CDLL | None:
     """Returns the library, or None if it was not built."""
-    path = importlib.resources.files("pipelines.formats.native") / "voxjax_codecs.so"
-    if not path.is_file():
+    library = load_library(Path(__file__).with_name("voxjax_codecs.so"))
+    if library is None:
         return None
-    library = ctypes.CDLL(str(path))
     for name, arguments in _ARGUMENTS.items():
         function = getattr(library, f"voxjax_{name}")
-        function.argtypes, function.restype = arguments, c_int64
+        function.argtypes, function.restype, function.errcheck = arguments, c_int64, _checked
     return library
+
+
+def _checked(result: int, function: object, arguments: object) -> int:
+    if result == NO_ROOM:
+        raise BufferError(f"{getattr(function, '__name__', function)} was given too small a buffer")
+    return result

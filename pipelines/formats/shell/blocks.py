@@ -8,8 +8,8 @@ import numpy as np
 
 from jaxcore import Opacity
 from pipelines.formats.shell.models import Models
-from pipelines.world.block import Block
-from pipelines.world.shape import (
+from pipelines.voxels.block import Block
+from pipelines.voxels.shape import (
     KINDS,
     KINDS_WITH_PARTS,
     ROTATIONS,

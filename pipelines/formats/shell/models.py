@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.errors import FormatError, reading
 from pipelines.formats.trees import field, parse_json
-from pipelines.world.shape import Part
+from pipelines.support.errors import FormatError, reading
+from pipelines.voxels.shape import Part
 
 Matrix = NDArray[np.float64]
 
@@ -63,7 +63,7 @@ def _part_of(mesh: Any, matrix: Matrix) -> Part:
             raise FormatError(f"it has an index that is none of its {len(vertices)} vertices")
         triangles = vertices[indices.astype(int)].reshape(-1, 3, 3)
         try:
-            return Part(vertices.min(axis=0), vertices.max(axis=0), matrix[:3], triangles)
+            return Part(vertices.min(axis=0), vertices.max(axis=0), matrix[:3].tolist(), triangles)
         except ValueError as error:
             raise FormatError(str(error)) from error
 

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from pipelines.errors import FormatError, UnknownBlocksWarning, reading
 from pipelines.formats.shell import blocks
 from pipelines.formats.shell.models import Models
 from pipelines.formats.trees import field, parse_json, whole_number
 from pipelines.formats.whole import CellList, WholeSource, check_extent
-from pipelines.lighting.rules import HYTALE_RULES
-from pipelines.world.block import AIR, Block
-from pipelines.world.boxes import Box, Cell
-from pipelines.world.contents import Contents, StateTable
-from pipelines.world.store import BlockStore
+from pipelines.support.errors import FormatError, UnknownBlocksWarning, reading
+from pipelines.voxels.block import AIR, Block
+from pipelines.voxels.boxes import Box, Cell
+from pipelines.voxels.contents import Contents, StateTable
+from pipelines.voxels.rules import HYTALE_RULES
+from pipelines.voxels.store import BlockStore
 
 _MOST_QUARTERS = 8  # more are likely to be degrees
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.errors import FormatError, placed
 from pipelines.formats.binary import Cursor
+from pipelines.support.errors import FormatError, placed
 
 Attributes = dict[str, str]
 

@@ -4,9 +4,9 @@ import itertools
 import math
 
 from jaxcore import Opacity
-from pipelines.errors import FormatError
 from pipelines.formats.vox.chunks import Attributes, VoxFile
-from pipelines.world.block import Block, Triple
+from pipelines.support.errors import FormatError
+from pipelines.voxels.block import Block, Triple
 
 _BRIGHTEST = 15
 

@@ -9,17 +9,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.errors import FormatError, reading
 from pipelines.formats.block_table import read_block_table
 from pipelines.formats.vox.chunks import VoxFile
 from pipelines.formats.vox.palette import block_of
 from pipelines.formats.vox.scene import Instance, place_models
 from pipelines.formats.whole import CellList, WholeSource
-from pipelines.lighting.rules import HYTALE_RULES
-from pipelines.world.block import AIR, Block
-from pipelines.world.boxes import Box
-from pipelines.world.contents import Contents
-from pipelines.world.store import BlockStore
+from pipelines.support.errors import FormatError, reading
+from pipelines.voxels.block import AIR, Block
+from pipelines.voxels.boxes import Box
+from pipelines.voxels.contents import Contents
+from pipelines.voxels.rules import HYTALE_RULES
+from pipelines.voxels.store import BlockStore
 
 _COLOURS = 256
 

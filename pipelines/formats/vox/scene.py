@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.errors import FormatError
 from pipelines.formats.vox.chunks import Attributes, Model, Node, VoxFile
-from pipelines.world.boxes import Box
+from pipelines.support.errors import FormatError
+from pipelines.voxels.boxes import Box
 
 Integers = NDArray[np.int64]
 

@@ -4,12 +4,12 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from pipelines.errors import FormatError
 from pipelines.formats.block_table import parse_opacity
 from pipelines.formats.minecraft import states
 from pipelines.formats.trees import field
-from pipelines.world.block import Block
-from pipelines.world.shape import FULL, Part, Shape
+from pipelines.support.errors import FormatError
+from pipelines.voxels.block import Block
+from pipelines.voxels.shape import FULL, Part, Shape
 
 _PLAIN_BLOCK = dataclasses.asdict(Block(""))
 _BLOCK_FIELDS = {

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxcore import LightRules, Opacity, Sky
-from pipelines.errors import FormatError, reading
 from pipelines.formats.trees import field, parse_json
 from pipelines.formats.zarr.blocks import decode_table, encode_table, with_minecraft_shape
 from pipelines.formats.zarr.layout import METADATA, shard_box, shard_of
-from pipelines.lighting.calculations import check_calculation
-from pipelines.world.block import Block
-from pipelines.world.boxes import Box, Cell, Key, as_box, as_numbers
-from pipelines.world.contents import MOST_STATES, LightRecord
+from pipelines.support.errors import FormatError, reading
+from pipelines.voxels.block import Block
+from pipelines.voxels.boxes import Box, Cell, Key, as_box, as_numbers
+from pipelines.voxels.contents import MOST_STATES, LightRecord
+from pipelines.voxels.rules import check_calculation
 
 FORMAT_VERSION = 2
 
@@ -81,7 +81,7 @@ def _decode_header(tree: dict[str, Any]) -> Header:
         raise FormatError(f"blocks must list 1 to {MOST_STATES:,} blocks, with air first")
     rules, calculation = _decode_rules(field(tree, "rules", dict)), field(tree, "calculation", str)
     check_calculation(calculation, rules)
-    if tree["format_version"] == 1 and rules.name == "minecraft":
+    if tree["format_version"] == 1 and rules.reads_block_states:
         blocks = [b if n in unknown else with_minecraft_shape(b) for n, b in enumerate(blocks)]
 
     bounds = as_box(*field(tree, "bounds", list))
@@ -110,4 +110,10 @@ def _decode_rules(tree: dict[str, Any]) -> LightRules:
     if sky.upper() not in Sky.__members__:
         raise FormatError(f"the sky {sky!r} is not known")
     costs = field(tree, "leave", list), field(tree, "enter", list)
-    return LightRules(*costs, Sky[sky.upper()], field(tree, "name", str))
+    return LightRules(
+        *costs,
+        Sky[sky.upper()],
+        field(tree, "name", str),
+        reads_block_states=field(tree, "reads_block_states", bool, False),
+        allows_flood=field(tree, "allows_flood", bool, True),
+    )

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore.sections import SECTION_SHAPE, UNLOADED
-from pipelines.errors import FormatError
-from pipelines.threads import thread_count
-from pipelines.world.boxes import Box, Key, box_at
+from pipelines.support.errors import FormatError
+from pipelines.support.work import thread_count
+from pipelines.voxels.boxes import Box, Key, box_at
 
 METADATA = "zarr.json"
 BLOCKS, LIGHT = "blocks", "light"

@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore.sections import SECTION_SHAPE, SIDE, UNLOADED
-from pipelines.errors import FormatError, reading
 from pipelines.formats.source import Loader, Source
 from pipelines.formats.zarr import layout
 from pipelines.formats.zarr.header import read_header
 from pipelines.formats.zarr.layout import BLOCKS, LIGHT, shard_box, shard_path
-from pipelines.lighting.stored import StoredLight, Validity
-from pipelines.progress import Progress, silent
-from pipelines.world.boxes import Box, Key, Place, Section, pieces, places_around
-from pipelines.world.contents import Contents, LightRecord
-from pipelines.world.store import BlockStore
+from pipelines.support.errors import FormatError, reading
+from pipelines.support.work import Progress, silent
+from pipelines.voxels.boxes import Box, Column, Key, Section, columns_around, pieces
+from pipelines.voxels.contents import Contents, LightRecord
+from pipelines.voxels.store import BlockStore
+from pipelines.voxels.stored_light import StoredLight, Validity
 
 
 class ZarrSource(Source):
@@ -32,19 +32,19 @@ class ZarrSource(Source):
         header = read_header(path)
         self.header = header._replace(shards=[], light=None)  # tasks carry a copy
         self.light_record = header.light
-        self._shards_at: dict[Place, list[Key]] = {}
+        self._shards_at: dict[Column, list[Key]] = {}
         for shard in header.shards:
             x, _, z = shard_box(shard).low
             region = (x // self.region_side, z // self.region_side)
             self._shards_at.setdefault(region, []).append(shard)
 
-    def regions(self) -> list[Place]:
+    def regions(self) -> list[Column]:
         return list(self._shards_at)
 
-    def near(self, region: Place) -> Self:
+    def near(self, region: Column) -> Self:
         fewer = copy.copy(self)
         fewer.light_record = None
-        around = [place for place in places_around(region) if place in self._shards_at]
+        around = [place for place in columns_around(region) if place in self._shards_at]
         fewer._shards_at = {place: self._shards_at[place] for place in around}
         return fewer
 

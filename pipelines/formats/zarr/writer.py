@@ -1,9 +1,8 @@
 """Writes a store, a part of a world at a time."""
 
-import contextlib
 import json
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -11,32 +10,35 @@ from numpy.typing import NDArray
 
 from jaxcore import Sky
 from jaxcore.sections import SIDE, UNLOADED
-from pipelines.formats.opening import WHOLE_FILES
+from pipelines.formats.opening import UNFINISHED, WHOLE_FILES
 from pipelines.formats.zarr import layout
 from pipelines.formats.zarr.header import Header, encode_header, read_header
 from pipelines.formats.zarr.layout import BLOCKS, LIGHT, METADATA, SHARD_SHAPE
-from pipelines.output import (
-    DRAFT_SUFFIX,
+from pipelines.formats.zarr.swap import READY, SCRATCH, finish_swap, swap_in
+from pipelines.support.files import (
+    TEMPORARY_SUFFIX,
     check_parent,
     creating,
-    draft_of,
-    publish,
+    move_into_place,
     sync_folder,
-    workspace,
 )
-from pipelines.progress import Progress, silent
-from pipelines.world.boxes import Box, Key, Section, read_box
-from pipelines.world.contents import Contents, LightRecord, MergedTable
-
-_READY = ".voxjax-ready"
+from pipelines.support.interrupts import run_whole
+from pipelines.support.locks import with_folder_locked
+from pipelines.support.work import Progress, silent
+from pipelines.voxels.boxes import Box, Key, Section, read_box
+from pipelines.voxels.contents import Contents, LightRecord, MergedTable
 
 
 class StoreWriter:
-    """Where the arrays start is known only at the end, so shards wait for it under other names."""
+    """Gathers the parts of a world into a new store.
 
-    def __init__(self, folder: Path, meant: Path) -> None:
-        self._folder, self._meant = folder, meant
+    Where the arrays start is known only at the end, so shards wait for it under other names.
+    """
+
+    def __init__(self, folder: Path, shown_as: Path) -> None:
+        self._folder, self._shown_as = folder, shown_as
         self.light_record: LightRecord | None = None
+        self.calculation: str | None = None  # in place of the parts' own default
         self._table = MergedTable()
         self._header: Header | None = None
 
@@ -81,6 +83,7 @@ class StoreWriter:
         if header is None:
             raise ValueError("a world needs at least one loaded cell")
         header.shards.sort()
+        header = header._replace(calculation=self.calculation or header.calculation)
         for array in (BLOCKS, LIGHT):
             for shard in header.shards:
                 path = self._folder / layout.shard_path(array, header.index_of(shard))
@@ -93,58 +96,52 @@ class StoreWriter:
             sync_folder(folder)
 
     def _write(self, name: str, data: bytes) -> None:
-        with creating(self._folder / name, self._meant) as file:
+        with creating(self._folder / name, self._shown_as) as file:
             file.write(data)
 
 
-@contextlib.contextmanager
-def writing_store(path: Path) -> Iterator[StoreWriter]:
-    """Yields a writer, whose store takes the place of `path` only if the block succeeds."""
+def write_store(path: Path, fill: Callable[[StoreWriter], None]) -> None:
+    """Writes a store through `fill`. It takes the place of `path` only if that succeeds."""
     check_parent(path)
     layout.readable_path(path)
+    finish_swap(path)
     _check_replaceable(path)
     if path.suffix.lower() in WHOLE_FILES:
         message = f"{path} will be a store, which is a folder; voxjax writes no {path.suffix} files"
-        warnings.warn(message, stacklevel=4)
+        warnings.warn(message, stacklevel=3)
     is_new = not path.exists()
-    path.mkdir(exist_ok=True)
     try:
-        with workspace(path, beside=path / "save") as folder:
-            _install(path, trash=folder)
-            (folder / "new").mkdir()
-            writer = StoreWriter(folder / "new", path)
-            yield writer
-            writer.finish()
-            publish(folder / "new", path / _READY)
-            _install(path, trash=folder)
+        path.mkdir(exist_ok=True)
+        with_folder_locked(path, lambda: _write_locked(path, fill))
     finally:
-        if is_new and not any(path.iterdir()):
+        if is_new and path.exists() and not any(path.iterdir()):
             path.rmdir()
 
 
-def _install(path: Path, trash: Path) -> None:
-    """Swaps a whole new store in. If this is cut short, doing it again finishes it."""
-    ready = path / _READY
-    if (ready / METADATA).exists():
-        (path / METADATA).unlink(missing_ok=True)  # so that nothing opens a mixture
-        for name in (BLOCKS, LIGHT, METADATA):
-            if (ready / name).exists():
-                if (path / name).exists():
-                    (path / name).rename(draft_of(trash / name))
-                publish(ready / name, path / name)
-    if ready.exists():
-        ready.rmdir()
+def _write_locked(path: Path, fill: Callable[[StoreWriter], None]) -> None:
+    new = path / SCRATCH / "new"
+    try:
+        swap_in(path)  # which also clears what a killed run left
+        new.mkdir(parents=True)
+        writer = StoreWriter(new, path)
+        fill(writer)
+        writer.finish()
+        move_into_place(new, path / READY)
+    finally:
+        run_whole(lambda: swap_in(path))
 
 
 def _check_replaceable(path: Path) -> None:
+    if (path / UNFINISHED).exists():
+        raise FileExistsError(f"{path}: it is a copy that `relight` has not finished")
     if layout.is_store(path):
         read_header(path)
-    elif path.exists() and not (path / _READY).exists() and not _is_empty_folder(path):
+    elif path.exists() and not _is_empty_folder(path):
         raise FileExistsError(f"{path}: it exists, and is neither a store nor an empty folder")
 
 
 def _is_empty_folder(path: Path) -> bool:
-    return path.is_dir() and all(entry.name.endswith(DRAFT_SUFFIX) for entry in path.iterdir())
+    return path.is_dir() and all(entry.name.endswith(TEMPORARY_SUFFIX) for entry in path.iterdir())
 
 
 def _waiting(array: str, shard: Key) -> str:

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +22,7 @@ class Batch:
         legs: By region, the rays to cast there in this round.
     """
 
-    def __init__(self, spool: Spool, rays: NDArray[Any], misses: Stretch) -> None:
+    def __init__(self, spool: Spool, rays: np.ndarray, misses: Stretch) -> None:
         self.rays, self.hits = spool.keep(rays), misses
         self.legs: dict[int, Stretch] = {}
         self._spool = spool
@@ -60,7 +59,7 @@ class Batch:
         for region, (start, end) in zip(np.flatnonzero(counts).tolist(), edges, strict=True):
             self.legs[region] = by_region.part(start, end)
 
-    def settle(self, found: Iterable[tuple[int, NDArray[Any]]]) -> NDArray[Any]:
+    def settle(self, found: Iterable[tuple[int, np.ndarray]]) -> np.ndarray:
         """Takes the hits of this round's legs by region. Returns the regions that come next."""
         if self._flying is None:
             return np.zeros(0, np.intp)

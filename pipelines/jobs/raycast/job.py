@@ -5,13 +5,12 @@ import contextlib
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore import RayStatus
-from pipelines.errors import FormatError
 from pipelines.formats.opening import (
     BlockSources,
     definition_paths,
@@ -19,6 +18,9 @@ from pipelines.formats.opening import (
     nothing_loaded,
     open_source,
 )
+from pipelines.formats.rays.arrays import RayBatch
+from pipelines.formats.rays.hits import RECORD, SUFFIXES, as_records, block_names, write_hits
+from pipelines.formats.rays.opening import open_rays
 from pipelines.formats.source import Source
 from pipelines.jobs.raycast.batches import Batch
 from pipelines.jobs.raycast.numbering import Numbering
@@ -26,16 +28,14 @@ from pipelines.jobs.raycast.region import CastTask, Outcome, Query, cast_records
 from pipelines.jobs.raycast.routes import RegionMap
 from pipelines.jobs.raycast.spool import Spool, Stretch
 from pipelines.jobs.workers import Workers, check_workers, starting_workers
-from pipelines.output import check_destination, workspace
-from pipelines.progress import Progress
-from pipelines.rays import queries
-from pipelines.rays.files.batch import RayBatch
-from pipelines.rays.files.hits import RECORD, SUFFIXES, as_records, block_names, write_hits
-from pipelines.rays.files.opening import open_rays
+from pipelines.rays import casts
 from pipelines.rays.inputs import InvalidRayError
-from pipelines.world.block import Block
-from pipelines.world.boxes import Box
-from pipelines.world.contents import warn_of_damage, warn_of_unknown
+from pipelines.support.errors import FormatError
+from pipelines.support.files import check_destination, workspace
+from pipelines.support.work import Progress
+from pipelines.voxels.block import Block
+from pipelines.voxels.boxes import Box
+from pipelines.voxels.contents import warn_of_damage, warn_of_unknown
 
 _SMALL_WORLD = 1024**2  # columns: four of Minecraft's regions, or one of Hytale's
 _WORTH_A_LOAD = 1 << 22  # rays, for which a second worker loads the same region
@@ -116,7 +116,7 @@ class _Job:
     def add(self, batch: RayBatch, max_distance: float, path: Path) -> None:
         ranges = np.minimum(batch.ranges, max_distance)
         try:
-            hits = queries.cast_rays(self._scene, batch.origins, batch.directions, ranges)
+            hits = casts.cast_rays(self._scene, batch.origins, batch.directions, ranges)
         except InvalidRayError as error:
             row = batch.rows[error.index[0]]
             raise FormatError(f"{path}: row {row}: the ray {error.problem}") from error
@@ -138,7 +138,7 @@ class _Job:
         blocks, final_ids = self._numbering.finish(len(self._regions), self._blocks_of)
         counts = np.zeros((len(self._hits), len(RayStatus)), np.int64)
 
-        def records() -> Iterator[NDArray[Any]]:
+        def records() -> Iterator[np.ndarray]:
             for number, stretch in enumerate(self._hits):
                 hits = stretch.read()
                 hits["block"] = final_ids[hits["block"]]
@@ -150,7 +150,7 @@ class _Job:
         warn_of_unknown(sum(self._unknown.values(), collections.Counter()), stacklevel=3)
         by_status = dict(zip(RayStatus, counts.sum(axis=0).tolist(), strict=True))
         return Summary(
-            by_status, block_names(blocks), len(self._unknown), self._numbering.regions_read
+            by_status, list(block_names(blocks)), len(self._unknown), self._numbering.regions_read
         )
 
     def _blocks_of(self, region: int) -> list[Block]:
@@ -236,7 +236,7 @@ class _Job:
     def _settle(
         self, found: dict[Stretch, tuple[Stretch, NDArray[np.uint16]]]
     ) -> NDArray[np.bool_]:
-        def hits_of(batch: Batch) -> Iterator[tuple[int, NDArray[Any]]]:
+        def hits_of(batch: Batch) -> Iterator[tuple[int, np.ndarray]]:
             for region, rays in batch.legs.items():
                 if rays in found:
                     stretch, ids = found[rays]

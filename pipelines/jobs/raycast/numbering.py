@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.world.block import Block
-from pipelines.world.contents import MergedTable
+from pipelines.voxels.block import Block
+from pipelines.voxels.contents import MergedTable
 
 _MOST_READ_FOR_IDS = 64  # regions; about the largest world that `World.open` can hold
 

@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxcore.rays.types import MarchOptions
+from pipelines.formats.rays.hits import as_records
 from pipelines.formats.source import Source
 from pipelines.jobs.raycast.spool import Stretch
-from pipelines.output import naming
-from pipelines.rays import queries
-from pipelines.rays.files.hits import as_records
+from pipelines.rays import casts
 from pipelines.rays.grid import GridBuilder
 from pipelines.rays.stops import pack_stops
-from pipelines.world.block import Block
-from pipelines.world.boxes import Box, Place
-from pipelines.world.contents import Contents
+from pipelines.support.files import naming
+from pipelines.voxels.block import Block
+from pipelines.voxels.boxes import Box, Column
+from pipelines.voxels.contents import Contents
 
 
 class Query(NamedTuple):
@@ -50,7 +50,7 @@ class CastTask:
 
     number: int
     source: Source
-    region: Place
+    region: Column
     reach: Box  # the region, and a little of each neighbour that a ray comes near
     bounds: Box  # of the world
     query: Query
@@ -78,11 +78,11 @@ class CastTask:
         return path
 
 
-def make_scene(contents: Contents, bounds: Box, query: Query) -> queries.Scene:
-    grid = GridBuilder(contents.store).build(bounds, contents.blocks)
+def make_scene(contents: Contents, bounds: Box, query: Query) -> casts.Scene:
+    grid = GridBuilder().build(contents.store, bounds, contents.blocks)
     stops = pack_stops(grid, contents.blocks, query.stops, query.shapes)
-    return queries.Scene(grid, stops, query.options)
+    return casts.Scene(grid, stops, query.options)
 
 
-def cast_records(scene: queries.Scene, rays: np.ndarray) -> Any:
-    return as_records(queries.cast_rays(scene, rays["origin"], rays["direction"], rays["range"]))
+def cast_records(scene: casts.Scene, rays: np.ndarray) -> Any:
+    return as_records(casts.cast_rays(scene, rays["origin"], rays["direction"], rays["range"]))

@@ -1,13 +1,13 @@
 """Finds the regions along each ray. A ray's stretch in one region is a *leg*."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.rays.inputs import split_origins
-from pipelines.world.boxes import Box, Place
+from pipelines.device.inputs import split_origins
+from pipelines.voxels.boxes import Box, Column
 
 # The kernel's float32 times are good to a few parts in 10^7. What is this close counts as met.
 _DOUBT = 1e-6
@@ -15,8 +15,8 @@ _MARGIN = (
     0.25  # blocks, so that a leg's box has the cells on both sides of a border that it ends on
 )
 
-Floats = NDArray[Any]
-Places = NDArray[Any]
+Floats = np.ndarray
+Places = np.ndarray
 
 
 class Legs(NamedTuple):
@@ -50,7 +50,7 @@ class RegionMap:
         reached: For each region, the lowest and highest x and z that the legs given out come to.
     """
 
-    def __init__(self, regions: Sequence[Place], side: int, space: Box) -> None:
+    def __init__(self, regions: Sequence[Column], side: int, space: Box) -> None:
         self._space = np.array(space, float) + np.array([[-1], [1]])
         lows = np.array(regions, np.int64).reshape(-1, 2).T * side
         self._borders = [np.r_[-np.inf, np.union1d(low, low + side), np.inf] for low in lows]
@@ -59,7 +59,7 @@ class RegionMap:
         self._codes = codes[self._order]
         self.reached = np.full((2, 2, len(regions)), [[[np.inf]], [[-np.inf]]])
 
-    def regions_holding(self, origins: NDArray[Any]) -> Places:
+    def regions_holding(self, origins: np.ndarray) -> Places:
         """Returns the regions in which rays start."""
         x, y, z = origins.T
         is_within = (self._space[0, 1] <= y) & (y <= self._space[1, 1])
@@ -67,7 +67,7 @@ class RegionMap:
         return np.flatnonzero(np.bincount(regions + 1)[1:])
 
     def legs(
-        self, rays: NDArray[Any], taken: NDArray[np.int32], is_open: NDArray[np.bool_], most: int
+        self, rays: np.ndarray, taken: NDArray[np.int32], is_open: NDArray[np.bool_], most: int
     ) -> Legs:
         """Returns up to `most` legs of each ray after those `taken`, as far as regions are open."""
         lines, counts = self._lines(rays), -taken
@@ -86,7 +86,7 @@ class RegionMap:
             regions.append(at)
         return Legs(np.concatenate(owners), np.concatenate(regions), following)
 
-    def _lines(self, rays: NDArray[Any]) -> _Lines:
+    def _lines(self, rays: np.ndarray) -> _Lines:
         origins = np.ascontiguousarray(np.add(*split_origins(rays["origin"]), dtype=float).T)
         directions = np.ascontiguousarray(rays["direction"].T, float)
         directions /= np.sqrt((directions * directions).sum(axis=0))
@@ -131,7 +131,7 @@ class RegionMap:
             np.minimum.at(self.reached[0, axis], regions, np.minimum(*ends) - margins)
             np.maximum.at(self.reached[1, axis], regions, np.maximum(*ends) + margins)
 
-    def _squares_of(self, points: NDArray[Any]) -> Places:
+    def _squares_of(self, points: np.ndarray) -> Places:
         along = zip(self._borders, points, strict=True)
         return np.stack([np.searchsorted(borders, at, side="right") - 1 for borders, at in along])
 

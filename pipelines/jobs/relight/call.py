@@ -1,12 +1,13 @@
 """`relight_world`: checks what it is asked, and starts the job."""
 
+from __future__ import annotations
+
 import contextlib
 import warnings
 from pathlib import Path
 
 from jaxcore.backends import check_backend_name
 from jaxcore.sections import SIDE
-from pipelines.errors import DamageWarning
 from pipelines.formats.minecraft.reader import MinecraftSource
 from pipelines.formats.opening import (
     BlockSources,
@@ -17,15 +18,18 @@ from pipelines.formats.opening import (
     open_dimensions,
 )
 from pipelines.formats.whole import WholeSource
+from pipelines.formats.zarr.layout import is_store
 from pipelines.jobs.convert import convert_world
 from pipelines.jobs.relight import guards
 from pipelines.jobs.relight.job import Job
 from pipelines.jobs.relight.region import RelightReport, Settings
 from pipelines.jobs.workers import check_workers
-from pipelines.lighting.calculations import check_calculation
-from pipelines.output import workspace
-from pipelines.progress import Progress, silent
-from pipelines.world.contents import warn_of_damage, warn_of_unknown
+from pipelines.support.errors import DamageWarning
+from pipelines.support.files import workspace
+from pipelines.support.locks import with_folder_locked
+from pipelines.support.work import Progress, silent
+from pipelines.voxels.contents import warn_of_damage, warn_of_unknown
+from pipelines.voxels.rules import check_calculation
 
 TILE_SIZE = 512
 
@@ -53,8 +57,8 @@ def relight_world(
     is named in a warning and in the report.
 
     Args:
-        path: A Minecraft or Hytale world, a folder of regions, one region, or a store. A build or
-            a map holds no light, so its copy is a store, and its job can only be restarted.
+        path: A Minecraft or Hytale world, a folder of regions, one region, or a store. A build or a
+            map holds no light, so its copy is a store, and its job can only be restarted.
         out: A new or empty folder, which becomes a complete copy of the world.
         in_place: Replaces the world's own files instead, each in one step.
         blocks: Block definitions, as for `World.open`.
@@ -69,6 +73,9 @@ def relight_world(
         restart: Discards the work of an interrupted job instead of resuming it.
         backend: One of `jaxcore.available_backends()`. The default is each worker's fastest.
         progress: Is called with the number of regions done and their total.
+
+    Returns:
+        How many chunks were lit, and what was left as it was.
     """
     if in_place == (out is not None):
         raise ValueError("give either out, for a relit copy, or in_place=True")
@@ -80,29 +87,36 @@ def relight_world(
     # Workers may have another working folder.
     world = existing(path).absolute()
     definitions = [source.absolute() for source in definition_paths(blocks)]
-    sources, passed_over = _dimensions(world, definitions, sky, in_place)
-    defaults = sources[0].loader(with_light=False).contents
-    calculation = str(defaults.calculation if calculation is None else calculation)
-    check_calculation(calculation, defaults.rules)
 
-    target = None if out is None else Path(out).expanduser().absolute()
-    with contextlib.ExitStack() as held:
-        if target is None:
-            held.enter_context(guards.keeping_game_out(sources))
-        else:
-            guards.check_out(world, target)
-            if isinstance(sources[0], WholeSource):  # only a store can hold its light
-                store = held.enter_context(workspace(target)) / "store"
-                convert_world(world, store, definitions)
-                world, sources = store, open_dimensions(store, []).sources
-        folder = world if world.is_dir() else world.parent
-        settings = Settings(
-            folder, target or folder, calculation, tile_size, backend, allow_unknown
-        )
-        job = Job(world, sources, definitions, settings)
-        report = job.run(restart, workers, scheduler, progress)
+    def run() -> RelightReport:
+        nonlocal world, calculation
+        sources, passed_over = _dimensions(world, definitions, sky, in_place)
+        defaults = sources[0].loader(with_light=False).contents
+        calculation = str(defaults.calculation if calculation is None else calculation)
+        check_calculation(calculation, defaults.rules)
 
-    report.passed_over = passed_over
+        target = None if out is None else Path(out).expanduser().absolute()
+        with contextlib.ExitStack() as held:
+            if target is None:
+                held.enter_context(guards.keeping_game_out(sources))
+            else:
+                guards.check_out(world, target)
+                if isinstance(sources[0], WholeSource):  # only a store can hold its light
+                    store = held.enter_context(workspace(target)) / "store"
+                    convert_world(world, store, definitions)
+                    world, sources = store, open_dimensions(store, []).sources
+            folder = world if world.is_dir() else world.parent
+            settings = Settings(
+                folder, target or folder, calculation, tile_size, backend, allow_unknown
+            )
+            job = Job(world, sources, definitions, settings)
+            report = job.run(restart, workers, scheduler, progress)
+
+        report.passed_over = passed_over
+        return report
+
+    # The lock comes before the first read, so that no save can slip in between.
+    report = with_folder_locked(world, run) if in_place and is_store(world) else run()
     warn_of_damage(report.notes, stacklevel=2)
     warn_of_unknown(report.unknown_blocks, stacklevel=2)
     for damage in report.damaged:

@@ -1,6 +1,5 @@
 """Lists, stamps and copies the files of a world."""
 
-import contextlib
 import os
 import shutil
 import stat
@@ -8,11 +7,17 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pipelines.formats.opening import UNFINISHED
-from pipelines.output import DRAFT_SUFFIX, creating, draft_of, publish
+from pipelines.support.files import (
+    TEMPORARY_SUFFIX,
+    copy_rights,
+    creating,
+    move_into_place,
+    temporary_name,
+)
 
 IN_PLACE_JOURNAL = ".voxjax-job"
 
-_JOB_DRAFT = f".job{DRAFT_SUFFIX}"  # as against the drafts of other commands
+_JOB_TEMPORARY = f".job{TEMPORARY_SUFFIX}"  # as against the temporaries of other commands
 
 Stamp = list[int]
 """A file's size, and when its bytes and its entry last changed. A rename keeps the first two."""
@@ -40,45 +45,45 @@ def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
 
 def is_content(path: Path) -> bool:
     """Tells files, and links that lead nowhere, from folders, sockets and our own scaffolding."""
-    is_ours = path.name in (IN_PLACE_JOURNAL, UNFINISHED) or path.name.endswith(DRAFT_SUFFIX)
+    is_ours = path.name in (IN_PLACE_JOURNAL, UNFINISHED) or path.name.endswith(TEMPORARY_SUFFIX)
     return not is_ours and (path.is_file() or not path.exists())
 
 
-def remove_drafts(paths: Iterable[Path]) -> None:
+def remove_temporaries(paths: Iterable[Path]) -> None:
     for path in paths:
-        if path.name.endswith(_JOB_DRAFT):
+        if path.name.endswith(_JOB_TEMPORARY):
             path.unlink(missing_ok=True)
 
 
-def write_draft(path: Path, data: bytes, like: Path) -> Path:
+def write_temporary(path: Path, data: bytes, like: Path) -> Path:
     """Writes what is to become `path`. A link is followed, and so stays a link."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = draft_of(path, _JOB_DRAFT)
-    with creating(draft, path) as file:
+    temporary = temporary_name(path, _JOB_TEMPORARY)
+    with creating(temporary, path) as file:
         file.write(data)
     if like.exists():
-        _copy_rights(like.stat(), draft, in_place=like.resolve() == path)
-    return draft
+        _copy_rights(like.stat(), temporary, in_place=like.resolve() == path)
+    return temporary
 
 
 def copy_file(source: Path, path: Path) -> None:
     """Copies a file with its time, by which a later run knows that it is done."""
-    draft = draft_of(path, _JOB_DRAFT)
+    temporary = temporary_name(path, _JOB_TEMPORARY)
     if source.exists():
-        with source.open("rb") as original, creating(draft, path) as file:
+        with source.open("rb") as original, creating(temporary, path) as file:
             shutil.copyfileobj(original, file)
         status = source.stat()
-        os.utime(draft, ns=(status.st_atime_ns, status.st_mtime_ns))
-        _copy_rights(status, draft, in_place=False)
+        os.utime(temporary, ns=(status.st_atime_ns, status.st_mtime_ns))
+        _copy_rights(status, temporary, in_place=False)
     else:
-        draft.symlink_to(source.readlink())
-    publish(draft, path)
+        temporary.symlink_to(source.readlink())
+    move_into_place(temporary, path)
 
 
-def _copy_rights(status: os.stat_result, draft: Path, in_place: bool) -> None:
+def _copy_rights(status: os.stat_result, temporary: Path, in_place: bool) -> None:
     """A server's files stay the server's, whoever relights them. A game can save to a copy."""
-    if in_place and hasattr(os, "chown"):
-        with contextlib.suppress(PermissionError):
-            os.chown(draft, status.st_uid, status.st_gid)
-    draft.chmod(stat.S_IMODE(status.st_mode) | (0 if in_place else stat.S_IWUSR))
+    if in_place:
+        copy_rights(status, temporary)
+    else:
+        temporary.chmod(stat.S_IMODE(status.st_mode) | stat.S_IWUSR)

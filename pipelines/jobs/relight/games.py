@@ -8,13 +8,13 @@ from typing import Any, BinaryIO, NamedTuple, TypeVar
 import numpy as np
 
 from jaxcore.sections import SECTION_SHAPE, SIDE
-from pipelines.errors import FormatError
 from pipelines.formats.games import GameLoader, GameSource
 from pipelines.formats.regions import Slot
 from pipelines.jobs.relight.region import RegionTask, RelightReport
-from pipelines.world.boxes import Box, Place, places_around
-from pipelines.world.contents import Contents
-from pipelines.world.pool import Pool
+from pipelines.support.errors import FormatError
+from pipelines.voxels.boxes import Box, Column, columns_around
+from pipelines.voxels.contents import Contents
+from pipelines.voxels.pool import Pool
 
 Game = TypeVar("Game", bound=GameSource)
 _SECTIONS_IN_A_COLUMN = 12  # as a rule; room that stays unused takes no memory
@@ -24,16 +24,16 @@ class Tile(NamedTuple):
     """A tile and its halo, loaded."""
 
     loader: GameLoader
-    known: dict[Place, Box]  # every chunk in it
-    finished: set[Place]  # of those, the ones whose blocks the game will not change
+    known: dict[Column, Box]  # every chunk in it
+    finished: set[Column]  # of those, the ones whose blocks the game will not change
     own: dict[Slot, Any]  # the chunks to write
 
     @property
     def contents(self) -> Contents:
         return self.loader.contents
 
-    def is_final(self, chunk: Place) -> bool:
-        return self.finished.issuperset(places_around(chunk))
+    def is_final(self, chunk: Column) -> bool:
+        return self.finished.issuperset(columns_around(chunk))
 
 
 class _Work(NamedTuple):
@@ -41,8 +41,8 @@ class _Work(NamedTuple):
 
     file: BinaryIO
     report: RelightReport
-    changed: dict[Place, bytes]
-    damaged: dict[Place, str]
+    changed: dict[Column, bytes]
+    damaged: dict[Column, str]
     spare: Pool  # whose memory each tile uses in turn, as fresh memory is slow to touch
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from pipelines.formats.games import GameSource
 from pipelines.formats.source import Source
 from pipelines.jobs.relight.files import walk
-from pipelines.locks import take_game_lock
-from pipelines.output import check_parent
+from pipelines.support.files import check_parent, overlap
+from pipelines.support.locks import take_game_lock
 
 _SESSION_LOCK = "session.lock"
 _DEEPEST_DIMENSION = 6  # folders between a world and its regions
@@ -22,9 +22,7 @@ def check_out(path: Path, out: Path) -> None:
     linked = [
         p.resolve() for p in (walk(path) if path.is_dir() else ()) if p.is_symlink() and p.exists()
     ]
-    if any(
-        destination.is_relative_to(p) or p.is_relative_to(destination) for p in (world, *linked)
-    ):
+    if any(overlap(destination, source) for source in (world, *linked)):
         raise ValueError(f"{out}: the world and its copy must not lie inside one another")
     if out.is_file() or (path.is_file() and out.suffix == path.suffix):
         raise NotADirectoryError(

@@ -20,6 +20,6 @@ class HytaleTask(GameTask[HytaleSource]):
         writer = ChunkWriter()
         for slot, chunk in tile.own.items():
             keys = [(slot.x, y, slot.z) for y in range(SECTIONS)]
-            fields = [field.section(key) for key in keys for field in (light.local, light.whole)]
+            fields = [kept.get(key, 0) for key in keys for kept in (light.local, light.sections)]
             heights, is_final = light.heights[slot.place], tile.is_final(slot.place)
             yield slot, writer.write(chunk.data, heights, fields, is_final), is_final

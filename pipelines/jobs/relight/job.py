@@ -20,9 +20,9 @@ from pipelines.jobs.relight.minecraft import MinecraftTask
 from pipelines.jobs.relight.region import Outcome, RegionTask, RelightReport, Settings
 from pipelines.jobs.relight.store import StoreTask
 from pipelines.jobs.workers import starting_workers
-from pipelines.progress import Progress
-from pipelines.version import __version__
-from pipelines.world.contents import LightRecord
+from pipelines.support.version import __version__
+from pipelines.support.work import Progress
+from pipelines.voxels.contents import LightRecord
 
 _TASKS: dict[type, Any] = {
     HytaleSource: HytaleTask,
@@ -60,7 +60,7 @@ class Job:
             except BaseException:
                 self._tidy_after_failure(journal, is_new)
                 raise
-            self._remove_drafts()
+            self._remove_temporaries()
             journal.remove()
         return report
 
@@ -111,7 +111,7 @@ class Job:
                 f"{self._out}: an unfinished job cannot be resumed, since {difference}; "
                 "--restart (restart=True) starts over"
             )
-        self._remove_drafts()
+        self._remove_temporaries()
         if former and restart and not self._in_place:
             written = (name for entry in journal.entries for name in entry.written)
             for name in {*former.files, *written}:
@@ -171,21 +171,21 @@ class Job:
             path, header = self._store.folder / METADATA, read_header(self._store.folder)
             if header.light != record or not self._in_place:
                 data = encode_header(header._replace(light=record))
-                draft = files.write_draft(self._out / METADATA, data, like=path)
-                journal.commit(Outcome(METADATA, {METADATA: draft}, RelightReport()))
+                temporary = files.write_temporary(self._out / METADATA, data, like=path)
+                journal.commit(Outcome(METADATA, {METADATA: temporary}, RelightReport()))
 
     def _copy(self, names: list[str], plan: Plan) -> None:
         for name in names:
             if not files.has_bytes_of(self._out / name, plan.files[name]):
                 files.copy_file(self._settings.world / name, self._out / name)
 
-    def _remove_drafts(self) -> None:
-        files.remove_drafts(self._written_folders())
+    def _remove_temporaries(self) -> None:
+        files.remove_temporaries(self._written_folders())
 
     def _tidy_after_failure(self, journal: Journal, is_new: bool) -> None:
         """A job that has written nothing leaves nothing to stand in the next one's way."""
         with contextlib.suppress(OSError):
-            self._remove_drafts()
+            self._remove_temporaries()
             if self._in_place and not journal.entries:
                 journal.remove()
             elif not self._in_place and not any(map(files.is_content, files.walk(self._out))):

@@ -16,8 +16,8 @@ from typing import Any, BinaryIO, NamedTuple
 from pipelines.formats.opening import UNFINISHED
 from pipelines.jobs.relight.files import IN_PLACE_JOURNAL, Stamp, has_bytes_of, stamp_of
 from pipelines.jobs.relight.region import Outcome
-from pipelines.locks import take_own_lock
-from pipelines.output import naming, publish
+from pipelines.support.files import move_into_place, naming
+from pipelines.support.locks import busy, take_own_lock
 
 
 class Plan(NamedTuple):
@@ -52,14 +52,14 @@ class Journal:
         self._append(plan._asdict())  # it reaches the disk with the first entry, which is in time
 
     def commit(self, outcome: Outcome) -> None:
-        written = {name: stamp_of(draft) for name, draft in outcome.drafts.items()}
+        written = {name: stamp_of(temporary) for name, temporary in outcome.temporaries.items()}
         entry = Entry(outcome.name, written, dataclasses.asdict(outcome.report))
         self._append(entry._asdict())
         with naming(self._path):
             os.fsync(self._file.fileno())
         self.entries.append(entry)
-        for name, draft in outcome.drafts.items():
-            publish(draft, (self._folder / name).resolve())
+        for name, temporary in outcome.temporaries.items():
+            move_into_place(temporary, (self._folder / name).resolve())
 
     def finished(self) -> dict[str, Entry]:
         """Returns the regions whose files are still as they were written."""
@@ -104,5 +104,5 @@ def opening_journal(folder: Path, in_place: bool) -> Iterator[Journal]:
     path = folder / (IN_PLACE_JOURNAL if in_place else UNFINISHED)
     with path.open("a+b", buffering=0) as file:
         if not take_own_lock(file):
-            raise BlockingIOError(f"{folder}: another run of voxjax is writing it")
+            raise busy(folder)
         yield Journal(path, file)

@@ -13,9 +13,8 @@ from pipelines.formats.minecraft.writer import PackedLight, encode_with_light, p
 from pipelines.formats.regions import Slot
 from pipelines.jobs.relight.games import GameTask, Tile
 from pipelines.jobs.relight.region import RelightReport
-from pipelines.lighting.field import LightField
-from pipelines.lighting.relight import relight
-from pipelines.world.boxes import Box, Key, Section
+from pipelines.lighting.relight import WorldLight, relight
+from pipelines.voxels.boxes import Box, Key, Section
 
 _HALVES = (slice(SIDE), slice(SIDE, None))
 _NUMBERS = range(-128, 128)  # that a section can have
@@ -42,11 +41,11 @@ class MinecraftTask(GameTask[MinecraftSource]):
             has_sky = self._source.has_sky(chunk)
             yield slot, encode_with_light(chunk, near, has_sky=has_sky, is_final=is_final), is_final
 
-    def _relight(self, tile: Tile) -> LightField:
+    def _relight(self, tile: Tile) -> WorldLight:
         settings, table = self._settings, self._light_table(tile.contents)
         return relight(tile.contents.store, table, settings.calculation, settings.backend)
 
-    def _light_beyond(self, tile: Tile, within: LightField) -> LightField | None:
+    def _light_beyond(self, tile: Tile, within: WorldLight) -> WorldLight | None:
         """The game also lights a section below the world and one above, for faces that look there.
 
         Returns None if no light gets out, as is usual over bedrock.
@@ -62,7 +61,7 @@ class MinecraftTask(GameTask[MinecraftSource]):
 class _TileLight:
     """A tile's light, in the game's sections. Four chunks share each of ours, packed once."""
 
-    def __init__(self, within: LightField, beyond: LightField | None) -> None:
+    def __init__(self, within: WorldLight, beyond: WorldLight | None) -> None:
         self._within, self._beyond = within, beyond
         self._packed: dict[Key, list[PackedLight]] = {}
 
@@ -83,7 +82,7 @@ class _TileLight:
         return pack_light(FULL_SKY if y >= chunk.span.stop else 0)[eighth]
 
 
-def _lets_light_out(tile: Tile, light: LightField) -> bool:
+def _lets_light_out(tile: Tile, light: WorldLight) -> bool:
     """Returns whether light leaves the world's height where the game would keep it."""
     if len({(box.low[1], box.high[1]) for box in tile.known.values()}) > 1:
         return True  # sideways, from the taller chunks
@@ -104,7 +103,7 @@ def _layer(cube: Section, y: int) -> int:
     return cube if isinstance(cube, int) else int(np.bitwise_or.reduce(cube[:, y], axis=None))
 
 
-def _cube(light: LightField, x: int, y: int, z: int) -> Section:
+def _cube(light: WorldLight, x: int, y: int, z: int) -> Section:
     """Returns one of the game's sections, which is an eighth of one of ours."""
     section = light.section((x >> 1, y >> 1, z >> 1))
     if isinstance(section, int):

@@ -1,5 +1,7 @@
 """One region's share of the job: what a worker is asked, and what it answers."""
 
+from __future__ import annotations
+
 import abc
 import collections
 import dataclasses
@@ -9,12 +11,12 @@ from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
 from jaxcore import LightTable
-from pipelines.collector import collector_paused
 from pipelines.formats.source import Source
-from pipelines.jobs.relight.files import write_draft
-from pipelines.lighting.table import pack_light_table
-from pipelines.world.boxes import Box, Place, box_at
-from pipelines.world.contents import Contents, describe_unknown
+from pipelines.jobs.relight.files import write_temporary
+from pipelines.support.work import collector_paused
+from pipelines.voxels.boxes import Box, Column, box_at
+from pipelines.voxels.contents import Contents, describe_unknown
+from pipelines.voxels.light_table import pack_light_table
 
 SomeSource = TypeVar("SomeSource", bound=Source)
 
@@ -52,7 +54,7 @@ class RelightReport:
     passed_over: list[str] = dataclasses.field(default_factory=list)
     notes: list[str] = dataclasses.field(default_factory=list)
 
-    def _add(self, other: "RelightReport") -> None:
+    def _add(self, other: RelightReport) -> None:
         for name, value in vars(other).items():
             if name == "unknown_blocks":
                 self._add_unknown(value)
@@ -75,25 +77,27 @@ class Settings(NamedTuple):
 
 class Outcome(NamedTuple):
     name: str
-    drafts: dict[str, Path]  # by the names of their files, to be published in order
+    temporaries: dict[str, Path]  # by the names of their files, to be published in order
     report: RelightReport
 
 
 class RegionTask(abc.ABC, Generic[SomeSource]):
-    """Relights a region tile by tile, and leaves its new files as drafts."""
+    """Relights a region tile by tile, and leaves its new files as temporaries."""
 
-    def __init__(self, source: SomeSource, region: Place, settings: Settings) -> None:
+    def __init__(self, source: SomeSource, region: Column, settings: Settings) -> None:
         self.name = f"{source.folder.relative_to(settings.world).as_posix()} {region}"
         self._source, self._region, self._settings = source, region, settings
 
     def __call__(self) -> Outcome:
-        report, drafts = RelightReport(regions=1), {}
+        report, temporaries = RelightReport(regions=1), {}
         # A tile's many small objects have no cycles, and searching for some is much of its time.
         with collector_paused():
             for path, data in self._new_files(report):
                 name = path.relative_to(self._settings.world)
-                drafts[name.as_posix()] = write_draft(self._settings.out / name, data, like=path)
-        return Outcome(self.name, drafts, report)
+                temporaries[name.as_posix()] = write_temporary(
+                    self._settings.out / name, data, like=path
+                )
+        return Outcome(self.name, temporaries, report)
 
     @abc.abstractmethod
     def _new_files(self, report: RelightReport) -> Iterator[tuple[Path, bytes]]:

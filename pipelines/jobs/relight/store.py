@@ -4,12 +4,12 @@ import copy
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipelines.errors import FormatError
 from pipelines.formats.zarr.layout import LIGHT, encode_shard, shard_box
 from pipelines.formats.zarr.reader import ZarrSource
 from pipelines.jobs.relight.region import RegionTask, RelightReport
 from pipelines.lighting.relight import relight
-from pipelines.world.boxes import Box, Key, Section, read_box, section_box
+from pipelines.support.errors import FormatError
+from pipelines.voxels.boxes import Box, Key, Section, read_box, section_box
 
 
 class StoreTask(RegionTask[ZarrSource]):

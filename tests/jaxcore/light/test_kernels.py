@@ -9,7 +9,7 @@ import jaxcore
 from jaxcore import LightRules, SectionBatch, Sections, Skyline
 from jaxcore.sections import expand
 from pipelines import HYTALE_RULES
-from pipelines.lighting.table import pack_light_table
+from pipelines.voxels.light_table import pack_light_table
 from tests.builders.worlds import BLOCKS, LAMP, STONE
 
 TABLE = pack_light_table(BLOCKS, HYTALE_RULES)

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from jaxcore import available_backends
+from pipelines import __version__
 from tests.builders.minecraft import chunk, section, write_region
 
 
@@ -83,7 +84,7 @@ def test_unknown_blocks_are_one_warning_and_names_stay_text(voxjax, tmp_path):
         r"voxjax: warning: no definition for =mod:\x1b\nboom (4,096 cells)"
     )
     assert outcome.err.count("\n") == 1
-    assert ",\"'=mod:" in Path("hits.csv").read_text()
+    assert r",'=mod:\x1b\nboom" in Path("hits.csv").read_text()
 
 
 @pytest.mark.parametrize(
@@ -108,3 +109,7 @@ def test_failures_are_one_line(voxjax, meadow, arguments, message):
     assert (outcome.status, outcome.out, outcome.err.count("\n")) == (2, "", 1)
     assert outcome.err.startswith("voxjax: error: ")
     assert message in outcome.err
+
+
+def test_the_version(voxjax):
+    assert voxjax("--version") == (0, f"voxjax {__version__}\n", "")

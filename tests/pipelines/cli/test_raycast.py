@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from pipelines.rays.files import arrays, tables
+from pipelines.formats.rays import arrays, tables
 
 RAYS = np.array(
     [

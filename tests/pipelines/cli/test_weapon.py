@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from pipelines import InteractionAssets
-from pipelines.arena.trial import Trial
+from pipelines.combat.arena.trial import Trial
 from tests.builders.packs import mark, root, step, write_pack
 
 

@@ -128,3 +128,23 @@ def test_minecraft_indices(both, padded, entries):
     found = both(unpacked)
     np.testing.assert_array_equal(hytale.stored_order(found[:, 1]), indices + 1)
     assert not found[:, 0].any()
+
+
+def test_no_native_codec_writes_without_room():
+    native, data, small = (
+        library.load(),
+        varied_chunk(np.random.default_rng(0), 1),
+        np.zeros(64, np.uint8),
+    )
+    room, heights, fields = (small.ctypes.data, 32), bytes(4096), b"\xff" * 160
+    calls = [
+        lambda: native.voxjax_list_states(data, len(data), *room),
+        lambda: native.voxjax_place_states(*room, *room),
+        lambda: native.voxjax_write_light(data, len(data), heights, 4096, fields, 160, 1, *room),
+        lambda: native.voxjax_decode_tree(bytes(17), 17, *room),
+        lambda: native.voxjax_unpack_indices(heights, 2048, 4, 1, fields, 2, *room, 256),
+    ]
+    for call in calls:
+        with pytest.raises(BufferError, match="too small"):
+            call()
+    assert not small[32:].any()

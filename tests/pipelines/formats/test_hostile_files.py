@@ -21,9 +21,9 @@ import pytest
 from nbtlib import ByteArray, parse_nbt
 
 from pipelines import Arena, FormatError, InteractionAssets, World
+from pipelines.combat.interactions.assets import EXAMPLE_PACK
 from pipelines.formats import whole
-from pipelines.interactions.assets import EXAMPLE_PACK
-from pipelines.rays.files.opening import open_rays
+from pipelines.formats.rays.opening import open_rays
 from tests.builders import hytale, minecraft, prefabs, schematics, shell, vox
 from tests.builders.mutants import damage_bytes, damage_json, damage_nbt
 from tests.builders.prefabs import entry

@@ -7,7 +7,7 @@ import pytest
 
 from pipelines import Opacity, World
 from pipelines.formats.minecraft.states import define, make_state, parse_state
-from pipelines.lighting.table import _faces_of
+from pipelines.voxels.light_table import _faces_of
 
 GAME_OPACITY = {Opacity.TRANSPARENT: 0, Opacity.SEMITRANSPARENT: 1, Opacity.SOLID: 15}
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from pipelines import FormatError, Shape, UnknownBlocksWarning, World
 from pipelines.formats.shell.blocks import define
 from pipelines.formats.shell.models import Models
-from pipelines.shapes.table import pack_shapes
+from pipelines.voxels.shape_table import pack_shapes
 from tests.builders import shell
 
 BRICK = {"t.brick.full": [(0, 0, 0)]}

@@ -23,7 +23,7 @@ from pipelines import (
     World,
     relight_world,
 )
-from pipelines.formats.zarr import writer
+from pipelines.formats.zarr import swap, writer
 from tests.builders import minecraft
 from tests.builders.saves import write_regions
 from tests.builders.worlds import BLOCKS, random_cells, world_of_parts, world_with_holes
@@ -63,7 +63,7 @@ def test_a_world_comes_back_whole_or_in_part(world, store):
     assert_same(opened, world)
     assert (opened.format, opened.check_light().counts()["matching"]) == (
         "voxjax",
-        len(world._store.index.keys),
+        len(world._state.store.index.keys),
     )
     box = (-3, -9, 500), (20, 11, 530)
     part = World.open(store, box=box)
@@ -166,17 +166,17 @@ def test_a_failed_save_leaves_the_old_store(world, store, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["blocks", "light", "zarr.json"])
-def test_a_swap_that_was_cut_short_is_finished_first(store, monkeypatch, name):
-    def publish(draft, path):
+def test_a_swap_that_failed_is_finished_by_the_next_writer(store, monkeypatch, name):
+    def move_into_place(temporary, path):
         if path.name == name:
-            raise KeyboardInterrupt
-        draft.replace(path)
+            raise OSError("the disk has gone")
+        temporary.replace(path)
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(writer, "publish", publish)
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="has gone"):
+        patch.setattr(swap, "move_into_place", move_into_place)
         World.from_array([[[1]]], BLOCKS).save(store)
-    with pytest.raises(ValueError, match="at least one loaded cell"), writer.writing_store(store):
-        pass
+    with pytest.raises(ValueError, match="at least one loaded cell"):
+        writer.write_store(store, lambda _: None)
     assert World.open(store).bounds == ((0, 0, 0), (1, 1, 1))
     assert len(files_in(store)) == 5
 

@@ -10,8 +10,8 @@ import pytest
 
 from jaxcore import Hits
 from pipelines import World
+from pipelines.formats.rays import arrays
 from pipelines.jobs.raycast import job, numbering
-from pipelines.rays.files import arrays
 from tests.builders import minecraft
 from tests.builders.saves import write_regions
 from tests.builders.worlds import random_cells, world_of_parts

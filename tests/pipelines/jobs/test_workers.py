@@ -12,7 +12,7 @@ import pytest
 
 from pipelines import relight_world
 from pipelines.jobs.workers import starting_workers
-from pipelines.threads import thread_count
+from pipelines.support.work import thread_count
 from tests.builders.minecraft import chunk, write_region
 from tests.reference.saves import files_in
 

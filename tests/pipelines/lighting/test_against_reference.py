@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pipelines import HYTALE_RULES, MINECRAFT_RULES, Block, LightRules, Opacity, Sky, World
-from pipelines.lighting import placing
+from pipelines.lighting import placement
 from tests.builders.worlds import BLOCKS, LAMP, STONE, random_cells, world_with_holes
 from tests.reference import light as reference
 
@@ -100,7 +100,7 @@ def test_light_that_winds_across_one_border_again_and_again(backend):
 @pytest.mark.parametrize("seed", range(3))
 def test_uniform_sections_and_small_tiles(calculation, seed, monkeypatch):
     """Whole sections of one block are settled without a kernel, and tiles cut through the rest."""
-    monkeypatch.setattr(placing, "NATIVE_BATCH", 27)
+    monkeypatch.setattr(placement, "NATIVE_BATCH", 27)
     kinds = [0] * 24 + [STONE] * 3 + [-1, LAMP, 4]
     sections = np.random.default_rng(seed).choice(kinds, (4, 4, 3))
     sections[2:, 2:] = 0

@@ -120,7 +120,7 @@ def test_a_result_that_an_edit_overtook_is_never_published(laps):
     def overtake():
         world.set_blocks((5, 5, 5), 0)
         for _ in range(laps * 65535):
-            world._state.ledger.invalidate([(0, 0, 0)])
+            world._state.light.dirty.invalidate([(0, 0, 0)])
 
     world.set_blocks((5, 5, 5), LAMP)
     manager = LightingManager(world, Hooked(overtake))
@@ -179,7 +179,7 @@ def test_nothing_waits_for_a_chunk_that_was_unloaded_and_streaming_leaves_no_rec
             manager.wait()
             assert None not in (world.grid, world.light_grid)
     state = world._state
-    owners = (state.ledger, state.heights, state._light, state._rays, state._light_lookup)
+    owners = (state.light.dirty, state.light.heights, state.light, state._grid, state.light._grid)
     records = [r for owner in owners for r in vars(owner).values() if isinstance(r, dict | set)]
     assert max(map(len, records)) <= 9
 

@@ -12,10 +12,10 @@ import jaxcore
 from jaxcore import Sections, Skyline
 from jaxcore.sections import expand
 from pipelines import World
-from pipelines.device import padded
+from pipelines.device.arrays import padded
 from pipelines.lighting import relight
 from pipelines.lighting.batches import make_batch, tiles
-from pipelines.world.boxes import section_box
+from pipelines.voxels.boxes import section_box
 
 HYTALE_WORLDS = ["mannco", "forgotten-temple", "survival", "into-the-heart"]
 MINECRAFT_WORLDS = [
@@ -57,14 +57,14 @@ def checked_sections(stored):
 
 def replay(world, backend):
     """Runs each phase on the server's own inputs, and returns the sections that then differ."""
-    index, stored = world._store.index, world.stored
+    index, stored = world._state.store.index, world.stored
     checked = checked_sections(stored)
     keys = list(map(tuple, index.keys.tolist()))
     differing = ([], [])
     wanted = np.array([key in checked[0] or key in checked[1] for key in keys])
     for tile, _ in tiles(index, wanted, 256):
         members = np.r_[tile, np.setdiff1d(index.neighbours[tile], np.r_[tile, -1])]
-        batch = make_batch(index, members, world._store.cells)
+        batch = make_batch(index, members, world._state.store.cells)
         size, boxes = len(batch.keys), [section_box(keys[member]) for member in members]
         places = np.arange(size, dtype=np.int32)
         skyline = Skyline(padded(np.int32([stored.heights(*box) for box in boxes]), size), places)
@@ -72,8 +72,14 @@ def replay(world, backend):
             places, padded(np.array([stored.local_light(*box) for box in boxes]), size)
         )
         phases = (
-            (jaxcore.local_light(batch, world._state.table, skyline, backend), stored.local_light),
-            (jaxcore.global_light(batch, world._state.table, local, backend), stored.light),
+            (
+                jaxcore.local_light(batch, world._state.palette.light_table, skyline, backend),
+                stored.local_light,
+            ),
+            (
+                jaxcore.global_light(batch, world._state.palette.light_table, local, backend),
+                stored.light,
+            ),
         )
         for (light, theirs), to_check, found in zip(phases, checked, differing, strict=True):
             for member, box, ours in zip(tile, boxes, np.asarray(expand(light)), strict=False):

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxcore
 from pipelines import Block, Controls, GrenadePhysics, PlayerPhysics, Players, Shape, World
-from pipelines.queries import rows
+from pipelines.device import inputs
 
 LADDER = Shape("ladder", [(0.1875, 0, 0.9375, 0.8125, 1, 1)])
 BLOCKS = [
@@ -159,7 +159,7 @@ def test_leading_axes_chunks_and_empty_batches(world, monkeypatch):
     feet = np.random.default_rng(0).uniform(0, 6, (5, 30, 3)).astype(np.float32)
     scales = np.linspace(0.2, 2, 30)
     whole = world.collide_players(feet, scales)
-    monkeypatch.setattr(rows, "_MOST_ROWS", 64)
+    monkeypatch.setattr(inputs, "_MOST_ROWS", 64)
     for ours, theirs in zip(world.collide_players(feet, scales), whole, strict=True):
         assert_array_equal(ours, theirs)
     assert whole.cell.shape == (5, 30, 3) and isinstance(whole.hit, np.ndarray)

@@ -8,7 +8,7 @@ import pytest
 
 from jaxcore.rays.march import march
 from pipelines import RayStatus, World
-from pipelines.rays import chunks
+from pipelines.rays import caster
 from tests.builders.worlds import (
     BLOCKS,
     STONE,
@@ -212,7 +212,7 @@ def test_new_batch_sizes_do_not_compile(floor, backend):
 
 @pytest.mark.memory
 def test_working_memory_does_not_grow_with_the_rays(floor, monkeypatch):
-    monkeypatch.setattr(chunks, "thread_count", lambda: 2)
+    monkeypatch.setattr(caster, "thread_count", lambda: 2)
     points = np.random.default_rng(0).uniform(2, 8, (2000, 3))
     floor.line_of_sight(points[0], points[1])
     tracemalloc.start()

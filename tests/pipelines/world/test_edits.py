@@ -95,11 +95,11 @@ def test_a_grid_that_is_held_outlasts_edits_and_one_that_is_not_frees_its_rows(w
     ]
 
     held.clear()
-    used = world._store.pool.used
+    used = world._state.store.pool.used
     for turn in range(200):
         world.set_blocks((5, 9, 5), turn % 2)
         assert world.raycast((5.5, 20, 5.5), DOWN).distance == (16, 10)[turn % 2]
-    assert world._store.pool.used == used
+    assert world._state.store.pool.used == used
 
 
 @pytest.mark.parametrize(

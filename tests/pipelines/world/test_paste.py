@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from pipelines import Block, LightingManager, Opacity, UnknownBlocksWarning, World
-from pipelines.world import contents
+from pipelines.voxels import contents
 from tests.builders import prefabs
 from tests.builders.prefabs import entry
 from tests.builders.worlds import (

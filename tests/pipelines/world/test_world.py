@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipelines import Block, Opacity, UnknownBlocksWarning, World
-from pipelines.world.index import SectionIndex
+from pipelines.voxels.index import SectionIndex
 from tests.builders.worlds import BLOCKS, STONE, random_cells, world_with_holes
 
 corners = st.tuples(*[st.integers(-70, 70)] * 3)
@@ -34,8 +34,8 @@ def test_the_array_is_copied():
 
 def test_uniform_sections_take_no_slot():
     world = World.from_array(np.broadcast_to(np.uint8(STONE), (256, 256, 256)), BLOCKS)
-    assert (world._store.index.slots == ~STONE).all()
-    assert len(world._store.cells) == 8
+    assert (world._state.store.index.slots == ~STONE).all()
+    assert len(world._state.store.cells) == 8
 
 
 def test_every_kind_of_air_is_id_0():

@@ -16,26 +16,14 @@ ffi::Error cast_rays(Stream stream, ffi::RemainingArgs operands, ffi::RemainingR
   });
 }
 
-ffi::Error walk_plainly(Stream stream, ffi::RemainingArgs operands, ffi::RemainingRets results,
-                        int32_t height, int32_t depth) {
-  return report_errors([&] {
-    launch(stream,
-           PlainWalk::of(Arguments(operands), Arguments(results, Memory::kDevice), height, depth));
-  });
-}
-
 }  // namespace
 
 VOXJAX_EXPORT XLA_FFI_Error* voxjax_cast_rays(XLA_FFI_CallFrame*);
-VOXJAX_EXPORT XLA_FFI_Error* voxjax_walk_plainly(XLA_FFI_CallFrame*);
 
 // clang-format off
 XLA_FFI_DEFINE_HANDLER_SYMBOL(voxjax_cast_rays, cast_rays, ffi::Ffi::Bind()
     .Ctx<ffi::PlatformStream<Stream>>().RemainingArgs().RemainingRets()
     .Attr<bool>("through_unloaded").Attr<bool>("seal_diagonals").Attr<bool>("range_is_fraction"));
-XLA_FFI_DEFINE_HANDLER_SYMBOL(voxjax_walk_plainly, walk_plainly, ffi::Ffi::Bind()
-    .Ctx<ffi::PlatformStream<Stream>>().RemainingArgs().RemainingRets()
-    .Attr<int32_t>("height").Attr<int32_t>("depth"));
 // clang-format on
 
 }  // namespace voxjax

@@ -2,14 +2,12 @@
 #pragma once
 
 #include "rays/job.h"
-#include "rays/plain.h"
 
 struct CUstream_st;
 
 namespace voxjax {
 
-// Each puts a thread for every ray on the stream, and throws if CUDA refuses that.
+// Puts a thread for every ray on the stream, and throws if CUDA refuses that.
 void launch(CUstream_st* stream, const Job& job);
-void launch(CUstream_st* stream, const PlainWalk& walk);
 
 }  // namespace voxjax

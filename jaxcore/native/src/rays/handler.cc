@@ -1,7 +1,6 @@
-// The entry points of the ray march on the CPU. They check every buffer, and deal the rays out.
+// The entry points of the ray march on the CPU. They check every buffer, and share the rays out.
 
 #include "rays/caster.h"
-#include "rays/plain.h"
 #include "runtime.h"
 
 namespace voxjax {
@@ -26,17 +25,6 @@ ffi::Error cast_rays(ffi::ThreadPool pool, ffi::RemainingArgs operands, ffi::Rem
   });
 }
 
-ffi::Error walk_plainly(ffi::ThreadPool pool, ffi::RemainingArgs operands,
-                        ffi::RemainingRets results, int32_t height, int32_t depth) {
-  return report_errors([&] {
-    const auto walk = PlainWalk::of(Arguments(operands), Arguments(results), height, depth);
-    Workers(pool).for_each(tasks_for(walk.rays()), [&](int64_t task, int) {
-      const int64_t end = std::min(walk.rays(), (task + 1) * kTaskRays);
-      for (int64_t ray = task * kTaskRays; ray < end; ++ray) walk.cast(ray);
-    });
-  });
-}
-
 }  // namespace
 
 // Casts on the calling thread, straight from and into the caller's arrays. That spares a host query
@@ -55,15 +43,11 @@ VOXJAX_EXPORT const char* voxjax_cast_rays_in_place(const void* buffers, bool th
 }
 
 VOXJAX_EXPORT XLA_FFI_Error* voxjax_cast_rays(XLA_FFI_CallFrame*);
-VOXJAX_EXPORT XLA_FFI_Error* voxjax_walk_plainly(XLA_FFI_CallFrame*);
 
 // clang-format off
 XLA_FFI_DEFINE_HANDLER_SYMBOL(voxjax_cast_rays, cast_rays, ffi::Ffi::Bind()
     .Ctx<ffi::ThreadPool>().RemainingArgs().RemainingRets()
     .Attr<bool>("through_unloaded").Attr<bool>("seal_diagonals").Attr<bool>("range_is_fraction"));
-XLA_FFI_DEFINE_HANDLER_SYMBOL(voxjax_walk_plainly, walk_plainly, ffi::Ffi::Bind()
-    .Ctx<ffi::ThreadPool>().RemainingArgs().RemainingRets()
-    .Attr<int32_t>("height").Attr<int32_t>("depth"));
 // clang-format on
 
 }  // namespace voxjax

@@ -9,10 +9,17 @@
 namespace voxjax::hytale {
 namespace {
 
+constexpr int64_t kNodes = 1 + 8 + 64 + 512 + 4096;
+constexpr int64_t kLongestField = 2 + 1 + 4 + kNodes + 2 * kCells;
+constexpr int64_t kLongestReplacement = 2 * kLongestField + 4;  // a heightmap is far shorter
+
+struct NoRoom {};
+
 // Copies a BSON document with some bytes replaced, and mends the lengths of the values around them.
 class Splicer {
  public:
-  Splicer(Bytes original, uint8_t* out) : rest_(original), start_(out), out_(out) {}
+  Splicer(Bytes original, uint8_t* out, int64_t room)
+      : rest_(original), start_(out), end_(out + room), out_(out) {}
 
   // Copies up to a value, whose length is mended when it is left.
   void enter(Value value) {
@@ -32,6 +39,7 @@ class Splicer {
   void replace(const std::array<Value, kDepth>& holders, Bytes former, Write&& write) {
     for (const Value& holder : holders) enter(holder);
     copy_up_to(former.start);
+    if (end_ - out_ < kLongestReplacement) throw NoRoom();
     uint8_t* const end = write(out_);
     growth_ += (end - out_) - rest_.take(former.size()).size();
     out_ = end;
@@ -47,11 +55,13 @@ class Splicer {
  private:
   void copy_up_to(const uint8_t* end) {
     const Bytes kept = rest_.take(end - rest_.start);
+    if (end_ - out_ < kept.size()) throw NoRoom();
     out_ = std::copy(kept.start, kept.end, out_);
   }
 
   Bytes rest_;
   uint8_t* const start_;
+  uint8_t* const end_;
   uint8_t* out_;
   int64_t growth_ = 0;
   std::vector<std::pair<uint8_t*, int64_t>> open_;
@@ -141,12 +151,16 @@ void splice_light(const Chunk& chunk, const int64_t* fields, bool is_final, Spli
 
 }  // namespace
 
-// Takes each section's local and global light, bottom first. `out` has room for the chunk and
-// twenty of the longest trees. Returns the new size, or -1 for an unusual chunk.
+// Takes each section's local and global light, bottom first. Returns the new size, or -1 for an
+// unusual chunk.
 VOXJAX_EXPORT int64_t voxjax_write_light(const uint8_t* data, int64_t size, const int32_t* heights,
-                                         const int64_t* fields, int is_final, uint8_t* out) try {
+                                         int64_t heights_size, const int64_t* fields,
+                                         int64_t fields_size, int is_final, uint8_t* out,
+                                         int64_t room) try {
+  if (heights_size != kColumns * sizeof *heights || fields_size != 2 * kSections * sizeof *fields)
+    return kNoRoom;
   const Chunk chunk(data, size);
-  Splicer splicer(chunk.root, out);
+  Splicer splicer(chunk.root, out, room);
   splicer.enter(chunk.root);
   splicer.enter(chunk.components);
   const bool heights_come_first = chunk.heightmap.bytes.start < chunk.column.start;
@@ -156,11 +170,15 @@ VOXJAX_EXPORT int64_t voxjax_write_light(const uint8_t* data, int64_t size, cons
   return splicer.finish();
 } catch (Unusual) {
   return -1;
+} catch (NoRoom) {
+  return kNoRoom;
 }
 
 // Returns whether the tree is sound.
-VOXJAX_EXPORT int64_t voxjax_decode_tree(const uint8_t* data, int64_t size, uint16_t* light) try {
+VOXJAX_EXPORT int64_t voxjax_decode_tree(const uint8_t* data, int64_t size, uint16_t* light,
+                                         int64_t room) try {
   uint16_t cells[kCells];
+  if (room < int64_t{sizeof cells}) return kNoRoom;
   Bytes tree{data, data + size};
   read_node(tree, cells);
   to_our_order<kSide>(cells, light);

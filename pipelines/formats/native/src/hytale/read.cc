@@ -221,7 +221,9 @@ void replace_codes(const uint16_t* id_by_code, uint16_t* cells) {
 }  // namespace
 
 // Returns the size of the text, or -1 for an unusual chunk.
-VOXJAX_EXPORT int64_t voxjax_list_states(const uint8_t* data, int64_t size, void* memory) try {
+VOXJAX_EXPORT int64_t voxjax_list_states(const uint8_t* data, int64_t size, void* memory,
+                                         int64_t memory_size) try {
+  if (memory_size != sizeof(Scratch)) return kNoRoom;
   Scratch& scratch = *static_cast<Scratch*>(memory);
   const auto note_span = [&](int place, Bytes bytes) {
     scratch.spans[place][0] = bytes.start - data;
@@ -243,8 +245,16 @@ VOXJAX_EXPORT int64_t voxjax_list_states(const uint8_t* data, int64_t size, void
 }
 
 // Takes an id for each state that was listed.
-VOXJAX_EXPORT int64_t voxjax_place_states(const uint16_t* ids, void* memory) {
+VOXJAX_EXPORT int64_t voxjax_place_states(const uint16_t* ids, int64_t ids_size, void* memory,
+                                          int64_t memory_size) {
+  if (memory_size != sizeof(Scratch)) return kNoRoom;
   Scratch& scratch = *static_cast<Scratch*>(memory);
+  int64_t states = 0;
+  for (const int32_t count : scratch.state_counts) {
+    if (count < 1) return kNoRoom;  // nothing was listed
+    states += count;
+  }
+  if (states > kMostStates || ids_size < states * int64_t{sizeof *ids}) return kNoRoom;
   const uint16_t* codes = scratch.codes;
   uint16_t id_by_code[kIds * kMostExtras];
   for (int y = 0; y < kSections; ++y) {

@@ -41,11 +41,16 @@ class BitReader {
 
 }  // namespace
 
-// Writes the ids into [x, y, z] cells, and returns the highest index, which the caller checks. It
-// has made sure that the words are enough for 4,096 indices of 4 to 16 bits.
-VOXJAX_EXPORT int64_t voxjax_unpack_indices(const uint8_t* words, int bits, int padded,
-                                            const uint16_t* ids, int id_count, uint16_t* cells,
-                                            int x_stride) {
+// Writes the ids into [x, y, z] cells, and returns the highest index, which the caller checks.
+VOXJAX_EXPORT int64_t voxjax_unpack_indices(const uint8_t* words, int64_t words_size, int bits,
+                                            int padded, const uint16_t* ids, int64_t ids_size,
+                                            uint16_t* cells, int64_t cells_size, int x_stride) {
+  if (bits < 1 || bits > 16 || x_stride < kSide * kSide) return kNoRoom;
+  const int per_word = 64 / bits;
+  const int64_t word_count = padded ? (kCells + per_word - 1) / per_word : kCells * bits / 64;
+  const int64_t last_cell = int64_t{kSide - 1} * x_stride + kSide * kSide;
+  if (words_size < 8 * word_count || ids_size < 2 || cells_size < 2 * last_cell) return kNoRoom;
+  const int id_count = std::min<int64_t>(ids_size / 2, 1 << 16);
   BitReader reader(words, bits, padded);
   uint16_t stored[kCells];
   int highest = 0;

@@ -1,0 +1,1 @@
+"""Melee selection, trigger volumes, interactions, and the arena that runs them."""

@@ -1,0 +1,261 @@
+"""One entity of an arena."""
+
+from __future__ import annotations
+
+import collections
+import math
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pipelines.combat.interactions.chain import Activity, Press
+from pipelines.combat.interactions.charging import ChargeInput
+from pipelines.combat.interactions.damage import take_damage
+from pipelines.combat.interactions.roots import BUTTONS
+from pipelines.combat.interactions.stats import HEALTH, STAMINA, UNSET, Stat
+from pipelines.combat.interactions.steps.holding import STAMINA_BROKEN
+from pipelines.combat.melee.bodies import Bodies
+from pipelines.device.inputs import require
+
+if TYPE_CHECKING:
+    from pipelines.combat.arena.arena import Arena
+
+
+class _BodyField:
+    """An entity's row in one array of its arena's `bodies`."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, entity: Entity, owner: type | None = None) -> np.ndarray:
+        if entity is None:
+            return self
+        if entity._row is None:
+            return getattr(entity._last_body, self._name)[0].copy()
+        return getattr(entity.arena._bodies, self._name)[entity._row].copy()
+
+    def __set__(self, entity: Entity, value: ArrayLike) -> None:
+        field = getattr(entity.arena._bodies, self._name)
+        if np.shape(value) != field.shape[1:]:
+            raise ValueError(f"{self._name} must have the shape {field.shape[1:]}, not {value!r}")
+        field[entity.row] = require(value, self._name)
+
+
+class Entity:
+    """A body with stats and buttons. `Arena.spawn` makes one. Its attributes may be set.
+
+    Attributes:
+        id: Names it in events. No other entity of its arena ever has it.
+        kind: `Player`, `Npc`, `ItemDrop` or `Projectile`.
+        position: Of its feet, as a copy. `yaw`, `pitch` and `eye_height` are as in `Bodies` too.
+        body_yaw: Which way it guards, if that is not where it looks.
+        effects: The names of its active effects. None runs out by itself.
+        inventory: Items by id, or None for an endless supply of everything.
+        game_mode: For conditions.
+        movement: Which of `Jumping`, `Swimming`, `Crouching`, `Running` and `Flying` it is.
+        latency: The ticks that the reports of its charges take to reach the server side.
+        last_charge: For how many seconds it had charged at its last release.
+        activity: Its presses, chains and cooldowns, for the steps. It is not for callers.
+    """
+
+    position, yaw, pitch, eye_height = _BodyField(), _BodyField(), _BodyField(), _BodyField()
+
+    def __init__(
+        self, arena: Arena, number: int, kind: str, stats: dict[str, Stat], activity: Activity
+    ) -> None:
+        self.arena, self.id, self.activity = arena, number, activity
+        self.kind: str = kind
+        self.body_yaw: float | None = None
+        self.effects: set[str] = set()
+        self.inventory: collections.Counter[str] | None = None
+        self.game_mode, self.movement = "Adventure", set[str]()
+        self.latency, self.last_charge = 0, 0.0
+        self._row: int | None = None
+        self._last_body: Bodies | None = (
+            None  # once it is removed, for the arrows that it left in the air
+        )
+        self._stats, self._is_invulnerable = stats, False
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} {self.id}, health {self.health:g}>"
+
+    @property
+    def row(self) -> int:
+        """Its index in the arena's `entities` and `bodies`, which a removal may change."""
+        if self._row is None:
+            raise ValueError(f"the entity {self.id} has been removed")
+        return self._row
+
+    @property
+    def facing(self) -> float:
+        """The yaw of its body: `body_yaw`, or else that of its look."""
+        return float(self.yaw) if self.body_yaw is None else self.body_yaw
+
+    @property
+    def stats(self) -> Mapping[str, Stat]:
+        """Its stats by id, to read. `set_stat` changes one."""
+        return MappingProxyType(self._stats)
+
+    @property
+    def health(self) -> float:
+        """The value of its `Health` stat."""
+        return self._stats[HEALTH].value
+
+    @property
+    def is_alive(self) -> bool:
+        """Whether it is in the arena, with more than the least health."""
+        return self._row is not None and self._stats[HEALTH].value > self._stats[HEALTH].minimum
+
+    @property
+    def invulnerable(self) -> bool:
+        """Whether it is kept from harm. It can be set."""
+        return self._is_invulnerable
+
+    @invulnerable.setter
+    def invulnerable(self, is_so: bool) -> None:
+        self._is_invulnerable = bool(is_so)
+        self.arena._bodies.vulnerable[self.row] = self.is_vulnerable
+
+    @property
+    def is_vulnerable(self) -> bool:
+        """Whether it is alive and can be hurt."""
+        return self.is_alive and not self._is_invulnerable
+
+    @property
+    def item(self) -> str | None:
+        """The id of what it holds. A change aborts the chains whose steps say so."""
+        return self.activity.item.name if self.activity.item else None
+
+    @item.setter
+    def item(self, name: str | None) -> None:
+        item = None if name is None else self.arena.assets.item(name)
+        if item is not self.activity.item:
+            self.activity.item = item
+            self.activity.runner.abort(
+                c for c in self.activity.chains if c.step and c.step.cancels_on_item_change
+            )
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether any chain of its own is running."""
+        return bool(self.activity.chains)
+
+    @property
+    def is_guarding(self) -> bool:
+        """Whether it holds a guard up."""
+        return bool(self.activity.guards)
+
+    @property
+    def charge(self) -> ChargeInput | None:
+        """The charge that it holds, with its `progress` and `mouse_sensitivity`."""
+        return self.activity.charges[-1] if self.activity.charges else None
+
+    @property
+    def speed_multiplier(self) -> float:
+        """How much its running steps would slow it down."""
+        return min(
+            (chain.step.speed_multiplier for chain in self.activity.chains if chain.step), default=1
+        )
+
+    def press(
+        self, button: str = "Primary", hold: float = math.inf, root: str | None = None
+    ) -> None:
+        """Presses a button from the next tick.
+
+        Args:
+            button: `Primary`, `Secondary`, `Ability1` to `Ability3`, `Use` or `Pick`.
+            hold: The seconds after which it is released, exactly. By default `release` does that.
+            root: The root interaction to start, in place of the item's.
+        """
+        if not hold >= 0:
+            raise ValueError(f"hold must be 0 seconds or more, not {hold!r}")
+        chosen, now = None if root is None else self.arena.assets.root(root), self.arena.time
+        self.release(button)
+        self.activity.presses[button] = Press(button, now, now + hold, chosen)
+        self.arena._buttons.note(self, self.activity.presses[button])
+
+    def release(self, button: str = "Primary") -> None:
+        """Releases a button from the next tick.
+
+        Args:
+            button: As for `press`.
+        """
+        if button not in BUTTONS:
+            raise ValueError(f"a button is one of {', '.join(BUTTONS)}, not {button!r}")
+        if press := self.activity.presses.get(button):
+            press.release_time = min(press.release_time, self.arena.time)
+
+    def stat(self, name: str) -> Stat:
+        """Reads a stat.
+
+        Args:
+            name: The stat's id.
+
+        Returns:
+            Its value and bounds. One that the entity does not have is 0, and without bounds.
+        """
+        return self._stats.get(name, UNSET)
+
+    def set_stat(self, name: str, value: float) -> None:
+        """Sets a stat within its bounds. At the least health it dies, and above that it lives.
+
+        Args:
+            name: The stat's id.
+            value: It is clamped to the bounds.
+        """
+        former, maximum, minimum = self.stat(name)
+        if math.isnan(value):
+            raise ValueError(f"the stat {name} must be a number, not {value}")
+        value = min(max(value, minimum), maximum)
+        self._stats[name] = Stat(value, maximum, minimum)
+        if value != former:
+            self.activity.runner.emit("stat", self, name, None, value=value, change=value - former)
+        if name == STAMINA and value > 0:
+            self.effects.discard(STAMINA_BROKEN)
+        if name == HEALTH and (former > minimum) != (value > minimum):
+            self.arena._bodies.vulnerable[self.row] = self.is_vulnerable
+            if not self.is_alive:
+                self.activity.runner.emit("death", self, "", None)
+                self.activity.runner.abort(self.activity.chains)
+
+    def change_inventory(self, changes: Iterable[tuple[str, int]]) -> bool:
+        """Adds and takes items in turn: all of them, or none.
+
+        Args:
+            changes: Pairs of an item's id and how many to add, which is negative to take.
+
+        Returns:
+            False if any item was lacking.
+        """
+        if self.inventory is None:
+            return True
+        changed = collections.Counter(self.inventory)
+        for name, change in changes:
+            changed[name] += change
+            if changed[name] < 0:
+                return False
+        self.inventory = +changed
+        return True
+
+    def damage(
+        self,
+        amount: float,
+        cause: str = "Physical",
+        source: Entity | None = None,
+        knockback: float = 0,
+    ) -> None:
+        """Hurts the entity, as a fall or an arrow would.
+
+        Args:
+            amount: The damage before its guard.
+            cause: What its guard's modifiers go by.
+            source: Who dealt it. Only a hit from someone meets the guard.
+            knockback: The force to report.
+        """
+        if not 0 <= amount < math.inf:
+            raise ValueError(f"damage must be finite and 0 or more, not {amount!r}")
+        if self.is_vulnerable:
+            take_damage(self, {cause: amount}, source, knockback)

@@ -1,0 +1,196 @@
+"""Loads packs of interactions, root interactions and items."""
+
+from __future__ import annotations
+
+import collections
+import difflib
+import warnings
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pipelines.combat.interactions.inheritance import inherit
+from pipelines.combat.interactions.keys import INTERACTION, ITEM, NOUNS, ROOT, Keys, Reference
+from pipelines.combat.interactions.roots import Item, Root
+from pipelines.combat.interactions.steps.registry import Action, make_step
+from pipelines.formats.hytale.packs import Asset, find_assets
+from pipelines.formats.opening import BlockSources, definition_paths
+from pipelines.support.errors import AssetWarning, FormatError
+
+EXAMPLE_PACK = Path(__file__).parent / "example"
+"""A small pack of weapons: the items `Ash_Staff`, `Buckler` and `Sling`."""
+
+_LONGEST_LINEAGE = 64
+_MOST_NAMED = 30  # in one warning
+
+_Id = tuple[str, str, int]  # a namespace, an id in lower case, and which pack's
+
+
+class _Definition(NamedTuple):
+    name: str = ""
+    keys: Keys | None = None
+    value: Any = None
+    lack: str = ""
+
+
+class InteractionAssets:
+    """The interactions, roots and items of some packs. Ids do not mind case.
+
+    An id that no pack has gets a warning here, and is an error only when a chain reaches it.
+
+    Args:
+        packs: Folders or zip files with `Server/Item` in them. Later ones override earlier ones.
+        types: Your own values of `Type`. Each is a function that takes the running `Chain` and the
+            step's keys, acts, and returns False to fail. It may replace a type that is built in.
+
+    Attributes:
+        missing: For each id that is referred to and absent, one place that refers to it.
+
+    Raises:
+        FormatError: For an asset that is wrong in itself, with its file and key.
+    """
+
+    def __init__(self, packs: BlockSources, types: Mapping[str, Action] | None = None) -> None:
+        self.missing: dict[str, str] = {}
+        self._types, self._unknown_types = dict(types or {}), dict[str, None]()
+        self._files: dict[tuple[str, str], list[Asset]] = collections.defaultdict(list)
+        self._definitions: dict[_Id, _Definition] = {}
+        self._inline: dict[tuple[str, int], Reference] = {}
+        self._unresolved: collections.deque[Reference] = collections.deque()
+        self._unreadable: list[str] = []
+        for pack in definition_paths(packs):
+            for key, asset in find_assets(pack, NOUNS, "interactions or items").items():
+                self._files[key].append(asset)
+        for (namespace, name), versions in list(self._files.items()):
+            self._named((namespace, name, len(versions) - 1), ())
+        while self._unresolved:
+            self._resolve(self._unresolved.popleft())
+        self._warn()
+
+    def __repr__(self) -> str:
+        counts = collections.Counter(namespace for namespace, _ in self._files)
+        listed = ", ".join(f"{noun}s: {counts[namespace]:,}" for namespace, noun in NOUNS.items())
+        return f"<InteractionAssets {listed}, missing: {len(self.missing):,}>"
+
+    def root(self, name: str) -> Root:
+        """Finds a root interaction.
+
+        Args:
+            name: Its id, in any case.
+
+        Returns:
+            The root. Its `operations` list what it compiles to.
+        """
+        return self._get(ROOT, name)
+
+    def item(self, name: str) -> Item:
+        """Finds an item.
+
+        Args:
+            name: Its id, in any case.
+
+        Returns:
+            The item, with its `roots` by button.
+        """
+        return self._get(ITEM, name)
+
+    def tags_of(self, name: str) -> frozenset[str]:
+        """Finds the tags of an item or a block.
+
+        Args:
+            name: Its id, in any case.
+
+        Returns:
+            The tags; none if there is no such item.
+        """
+        found = self._definitions.get(self._latest(ITEM, name), _Definition()).value
+        return found.tags if found else frozenset()
+
+    def _get(self, namespace: str, name: str) -> Any:
+        definition = self._definitions.get(self._latest(namespace, name))
+        if definition is None:
+            known = [d.name for (kind, *_), d in self._definitions.items() if kind == namespace]
+            close = difflib.get_close_matches(name, known)
+            hint = f"; did you mean {' or '.join(dict.fromkeys(close))}?" if close else ""
+            raise ValueError(f"no pack has the {NOUNS[namespace]} {name!r}{hint}")
+        if definition.value is None:
+            raise FormatError(f"the {NOUNS[namespace]} {name} cannot run: {definition.lack}")
+        return definition.value
+
+    def _latest(self, namespace: str, name: str) -> _Id:
+        return namespace, name.lower(), len(self._files.get((namespace, name.lower()), ())) - 1
+
+    def _refer(self, namespace: str, given: Any, place: str) -> Reference:
+        """An inline asset is one asset, however many heirs it is handed on to."""
+        key = namespace, id(given)
+        if key in self._inline:
+            return self._inline[key]
+        self._unresolved.append(Reference(namespace, given, place))
+        if isinstance(given, dict):
+            self._inline[key] = self._unresolved[-1]
+        return self._unresolved[-1]
+
+    def _resolve(self, reference: Reference) -> None:
+        namespace, given, place = reference.namespace, reference.given, reference.place
+        if isinstance(given, str):
+            found = self._lookup(self._latest(namespace, given), given, place, ())
+        else:
+            found = self._define((namespace, "", 0), "", Keys(given, place, self._refer), ())
+        reference.target, reference.lack = found.value, found.lack
+
+    def _lookup(self, key: _Id, name: str, place: str, heirs: tuple[_Id, ...]) -> _Definition:
+        if key[2] < 0:
+            self.missing.setdefault(name, place)
+            return _Definition(lack=f"no pack has the {NOUNS[key[0]]} {name}")
+        if key in heirs or len(heirs) > _LONGEST_LINEAGE:
+            lineage = " -> ".join(self._asset(each).name for each in (*heirs, key))
+            raise FormatError(f"{place}: the parents never end: {lineage}")
+        return self._named(key, heirs)
+
+    def _asset(self, key: _Id) -> Asset:
+        return self._files[key[:2]][key[2]]
+
+    def _named(self, key: _Id, heirs: tuple[_Id, ...]) -> _Definition:
+        if key not in self._definitions:
+            asset = self._asset(key)
+            try:
+                keys = Keys(asset.tree, asset.place, self._refer)
+            except FormatError as error:  # mods ship templates that are not JSON
+                self._unreadable.append(str(error))
+                self._definitions[key] = _Definition(asset.name, lack=str(error))
+            else:
+                self._definitions[key] = self._define(key, asset.name, keys, (*heirs, key))
+        return self._definitions[key]
+
+    def _define(self, key: _Id, name: str, own: Keys, heirs: tuple[_Id, ...]) -> _Definition:
+        (namespace, own_id, version), parent = key, _Definition()
+        if parent_name := own.text("Parent"):
+            is_super = parent_name == "super"
+            wanted = (
+                (namespace, own_id, version - 1)
+                if is_super
+                else self._latest(namespace, parent_name)
+            )
+            shown = f"{name} of an earlier pack" if is_super and name else parent_name
+            parent = self._lookup(wanted, shown, own.place_of("Parent"), heirs)
+        name = name or parent.name
+        if parent.lack and namespace != ITEM:  # an item can do without what it would inherit
+            return _Definition(name, lack=parent.lack)
+        keys = inherit(parent.keys, own) if parent.keys else own
+        if namespace != INTERACTION:
+            return _Definition(name, keys, (Item if namespace == ITEM else Root)(name, keys))
+        step = make_step(name, keys, self._types)
+        self._unknown_types |= dict.fromkeys(step.unknown)
+        return _Definition(name, keys, step)
+
+    def _warn(self) -> None:
+        complaints: dict[str, Collection[str]] = {
+            "no pack has {}; a chain that reaches one of them stops with an error": self.missing,
+            "not known, and so only events: {}": self._unknown_types,
+            "these files are passed over: {}": self._unreadable,
+        }
+        for message, names in complaints.items():
+            if names:
+                others = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+                listed = ", ".join(list(names)[:_MOST_NAMED]) + others
+                warnings.warn(message.format(listed), AssetWarning, stacklevel=3)

@@ -1,0 +1,129 @@
+"""Reads the keys of an asset, such that every error names its file and key."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from pipelines.formats import trees
+from pipelines.support.errors import FormatError, reading
+
+INTERACTION, ROOT, ITEM = "Interactions", "RootInteractions", "Items"
+"""The namespaces, by their folders."""
+
+NOUNS = {INTERACTION: "interaction", ROOT: "root interaction", ITEM: "item"}
+
+
+@dataclasses.dataclass(eq=False)
+class Reference:
+    """An id or an inline asset. Loading fills in its `target`, or else what it `lacks`."""
+
+    namespace: str
+    given: str | dict[str, Any]
+    place: str
+    target: Any = None
+    lack: str = ""
+
+    def follow(self) -> Any:
+        if self.target is None:
+            raise FormatError(f"{self.place}: {self.lack}")
+        return self.target
+
+
+@dataclasses.dataclass(frozen=True)
+class Keys:
+    """An object of an asset, with all that it inherits.
+
+    Attributes:
+        tree: As parsed.
+        place: Its file, and the keys that lead to it there.
+        refer: Makes a reference from a namespace, what is written and its place.
+        inherited: The places of the keys that come from a parent.
+    """
+
+    tree: dict[str, Any]
+    place: str
+    refer: Callable[[str, Any, str], Reference]
+    inherited: Mapping[str, str] = dataclasses.field(default_factory=dict)
+
+    def __contains__(self, key: str) -> bool:
+        return self.tree.get(key) is not None
+
+    def error(self, problem: str) -> FormatError:
+        return FormatError(f"{self.place}: {problem}")
+
+    def flag(self, key: str, default: bool | None = False) -> Any:
+        return self._read(trees.field, key, bool, default)
+
+    def text(self, key: str, default: str | None = None) -> Any:
+        return self._read(trees.field, key, str, default)
+
+    def number(self, key: str, default: float = 0, least: float = -math.inf) -> float:
+        return self._read(trees.number, key, default, least)
+
+    def angle(self, key: str) -> float:
+        return math.radians(self.number(key))
+
+    def vector(self, key: str) -> tuple[float, float, float]:
+        return self._read(trees.vector, key)
+
+    def choice(self, key: str, choices: Sequence[str]) -> str:
+        return self._read(trees.choice, key, choices)
+
+    def strings(self, key: str, default: Sequence[str] = ()) -> tuple[str, ...]:
+        listed = self._read(trees.field, key, list, list(default))
+        with reading(self.place):
+            return trees.strings(listed, key)
+
+    def within(self, key: str) -> "Keys":
+        """Returns the object under a key, which is empty if it is absent."""
+        return Keys(self._read(trees.field, key, dict, {}), self.place_of(key), self.refer)
+
+    def listed(self, key: str) -> "Keys":
+        """Returns the list under a key, as an object whose keys are its places."""
+        items = self._read(trees.field, key, list, [])
+        return Keys(
+            {f"[{n}]": item for n, item in enumerate(items)}, self.place_of(key), self.refer
+        )
+
+    def objects(self, key: str) -> list["Keys"]:
+        items = self.listed(key)
+        return list(map(items.within, items.tree))
+
+    def amounts(self, key: str) -> dict[str, float]:
+        amounts = self.within(key)
+        return {name: amounts.number(name) for name in amounts.tree}
+
+    def reference(self, key: str, namespace: str = INTERACTION) -> Reference | None:
+        if key not in self:
+            return None
+        if not isinstance(self.tree[key], str | dict):
+            raise self.error(f"{key} must be the id of, or an inline, {NOUNS[namespace]}")
+        return self.refer(namespace, self.tree[key], self.place_of(key))
+
+    def references(self, namespace: str = INTERACTION) -> dict[str, Reference]:
+        """Takes every value of this object for a reference."""
+        found = zip(
+            self.tree,
+            map(functools.partial(self.reference, namespace=namespace), self.tree),
+            strict=True,
+        )
+        return {key: reference for key, reference in found if reference}
+
+    def sequence(self, key: str, namespace: str = INTERACTION) -> list[Reference]:
+        """Returns a list of references, which must not be empty."""
+        if not (references := self.listed(key).references(namespace)):
+            raise self.error(f"{key} must list at least one {NOUNS[namespace]}")
+        return list(references.values())
+
+    def _read(self, read: Callable[..., Any], *arguments: Any) -> Any:
+        with reading(self.place):
+            return read(self.tree, *arguments)
+
+    def place_of(self, key: str) -> str:
+        if key in self.inherited:
+            return self.inherited[key]
+        if key.startswith("["):
+            return self.place + key
+        return f"{self.place}: {key}" if self.place.endswith(".json") else f"{self.place}.{key}"

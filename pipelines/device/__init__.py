@@ -1,0 +1,1 @@
+"""The one door to the device: it checks, pads, batches, uploads and shards arrays."""

@@ -1,0 +1,97 @@
+"""Keeps copies of the host's arrays on the device, so that only what changes is uploaded."""
+
+import functools
+from collections.abc import Callable, Hashable
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxcore.arrays import AnyArray
+from jaxcore.backends import is_on_cpu
+from pipelines.device.arrays import Tree, capacity, padded, upload
+
+_MOST_REMEMBERED = 1 << 16  # bytes
+
+
+def shares_memory() -> bool:
+    """Whether the device reads the host's arrays where they are."""
+    return is_on_cpu()
+
+
+class Mirror:
+    """Follows one array through its versions. What it has handed out never changes."""
+
+    def __init__(self) -> None:
+        self._last: tuple[np.ndarray, jax.Array] | None = None  # one field, so never half updated
+
+    def follow(
+        self, array: np.ndarray, changed: Callable[[], NDArray[np.intp]] | None = None
+    ) -> jax.Array:
+        """Returns the device's copy of a version that will not be written to.
+
+        `changed` lists the rows that may differ from the last version's. Without it the two are
+        compared.
+        """
+        if shares_memory():
+            return upload(array)  # type: ignore[return-value]
+        if self._last is None or self._last[0].shape != array.shape:
+            self._last = None  # makes room
+            copy: jax.Array = upload(array)  # type: ignore[assignment]
+        elif changed:
+            copy = _patch(self._last[1], array, changed())
+        elif array.size:
+            rows = array.reshape(-1, array.shape[-1] if array.ndim > 1 else 1)
+            differs = (rows != self._last[0].reshape(rows.shape)).any(axis=1)
+            copy = _patch(self._last[1], rows, np.flatnonzero(differs))
+        else:
+            copy = self._last[1]
+        self._last = array, copy
+        return copy
+
+
+def _patch(former: jax.Array, rows: np.ndarray, indices: NDArray[np.intp]) -> jax.Array:
+    if len(indices) == 0:
+        return former
+    indices = np.resize(indices, capacity(len(indices), least=1))  # repeats spare most compiles
+    with jax.ensure_compile_time_eval():
+        return _with_rows(former, *upload((indices.astype(np.int32), rows[indices])))
+
+
+@jax.jit
+def _with_rows(array: jax.Array, indices: jax.Array, rows: jax.Array) -> jax.Array:
+    return array.reshape(-1, *rows.shape[1:]).at[indices].set(rows).reshape(array.shape)
+
+
+class TreeMirror:
+    """Follows each NumPy array of a tree."""
+
+    def __init__(self) -> None:
+        self._mirrors: dict[Hashable, Mirror] = {}
+
+    def follow(self, tree: Tree) -> Tree:
+        def follow_leaf(path: Hashable, leaf: AnyArray) -> jax.Array:
+            if isinstance(leaf, jax.Array):
+                return leaf
+            return self._mirrors.setdefault(path, Mirror()).follow(leaf)
+
+        return jax.tree.map_with_path(follow_leaf, tree)
+
+
+def resident(arguments: Tree) -> Tree:
+    """Puts a query's host values on the device. Small ones, such as its defaults, stay there."""
+
+    def put(leaf: AnyArray | float) -> AnyArray:
+        if isinstance(leaf, jax.Array):
+            return leaf
+        array = np.asarray(leaf)
+        if array.nbytes > _MOST_REMEMBERED:
+            return upload(padded(array, len(array)))  # a copy, which the caller cannot change
+        return _remembered(array.tobytes(), array.dtype, array.shape)
+
+    return jax.tree.map(put, arguments)
+
+
+@functools.lru_cache(maxsize=256)
+def _remembered(content: bytes, dtype: np.dtype, shape: tuple[int, ...]) -> AnyArray:
+    return upload(np.frombuffer(content, dtype).reshape(shape))

@@ -1,0 +1,78 @@
+"""Makes a world's contents from a dense array of ids."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from jaxcore import LightRules, Opacity
+from jaxcore.sections import SIDE
+from pipelines.formats.minecraft import states
+from pipelines.voxels.block import Block
+from pipelines.voxels.boxes import Cell, as_cell, box_at
+from pipelines.voxels.contents import MOST_STATES, Contents
+from pipelines.voxels.palette import stored_ids
+from pipelines.voxels.store import BlockStore
+
+
+def contents_of_array(
+    ids: ArrayLike, blocks: Sequence[Block | str], origin: ArrayLike, rules: LightRules
+) -> Contents:
+    if isinstance(blocks, str) or not 0 < len(blocks) <= MOST_STATES:
+        raise ValueError(f"blocks must be a list of 1 to {MOST_STATES:,} blocks, with air first")
+    defined = [define_block(block, rules) for block in blocks]
+    table = [_as_air(block) if block.is_air else block for block, _ in defined]
+    if (table[0].opacity, table[0].light, table[0].fluid) != (Opacity.TRANSPARENT, (0, 0, 0), None):
+        raise ValueError(f"id 0 is empty space, so blocks[0] must be air, not {table[0]}")
+    table[0] = _as_air(table[0])
+
+    low, cells = checked_array(ids, origin, stored_ids(table))
+    store = BlockStore()
+    store.pool.reserve(math.prod(size // SIDE + 2 for size in cells.shape))
+    store.write(low, cells)
+    unknown = {place: name for place, (_, name) in enumerate(defined) if name is not None}
+    return Contents(store, table, rules, "array", unknown=unknown)
+
+
+def checked_array(
+    ids: ArrayLike, origin: ArrayLike, plain: NDArray[np.uint16]
+) -> tuple[Cell, np.ndarray]:
+    low, cells = as_cell(origin, "origin"), np.asarray(ids)
+    if cells.ndim != 3 or cells.size == 0:
+        raise ValueError(
+            f"ids must be an [x, y, z] array with cells in it, not shape {cells.shape}"
+        )
+    as_cell(box_at(low, cells.shape).high, "the array's far corner")
+    return low, checked_ids(cells, plain)
+
+
+def define_block(block: Block | str, rules: LightRules) -> tuple[Block, str | None]:
+    if isinstance(block, Block):
+        return block, None
+    if not isinstance(block, str):
+        raise TypeError(f"blocks must hold Block objects or names, not {block!r}")
+    if rules.reads_block_states:
+        return states.define(states.parse_state(block))
+    return Block(block), None
+
+
+def _as_air(block: Block) -> Block:
+    return dataclasses.replace(
+        block, opacity=Opacity.TRANSPARENT, light=(0, 0, 0), occlusion=(), empty=True
+    )
+
+
+def checked_ids(ids: ArrayLike, plain: NDArray[np.uint16]) -> np.ndarray:
+    cells, states = np.asarray(ids), len(plain)
+    if cells.dtype.kind not in "biu":
+        advice = "; world.id_of gives a block's or a name's" if cells.dtype.kind in "UO" else ""
+        raise TypeError(f"ids must be integers, not {cells.dtype}{advice}")
+    if cells.dtype.kind == "b":
+        cells = cells.view(np.uint8)
+    if cells.max(initial=0) >= states or (cells.dtype.kind == "i" and cells.min(initial=0) < 0):
+        place = np.unravel_index(np.argmax((cells < 0) | (cells >= states)), cells.shape)
+        at = f" at {list(map(int, place))}" if place else ""
+        raise ValueError(f"id {cells[place]}{at} is outside the table of {states} blocks")
+    return cells if plain[1:].all() else plain[cells]

@@ -1,1 +1,0 @@
-"""Where arrays live: kept on a device, spread over several, and within their memory."""

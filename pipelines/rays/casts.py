@@ -1,0 +1,68 @@
+"""Ray queries on a world, answered with the kind of array that they were asked with."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from numpy.typing import ArrayLike
+
+import jaxcore
+from jaxcore import Grid, Hits
+from jaxcore.batching import device_arrays_in
+from jaxcore.rays.cast import JUST_SHORT, is_clear
+from jaxcore.rays.types import MarchOptions
+from pipelines.device.arrays import upload
+from pipelines.device.devices import mesh_of
+from pipelines.device.mirror import shares_memory
+from pipelines.rays import on_device
+from pipelines.rays.caster import cast_in_chunks
+from pipelines.rays.inputs import host_rays
+
+
+class Scene(NamedTuple):
+    """All of a query but its rays."""
+
+    grid: Grid
+    stops: Any  # each state's `Stop`
+    options: MarchOptions
+
+
+def cast_rays(scene: Scene, origins: ArrayLike, directions: ArrayLike, ranges: ArrayLike) -> Hits:
+    def on_host(origins: ArrayLike, directions: ArrayLike, ranges: ArrayLike, strict: bool) -> Hits:
+        return cast_in_chunks(*scene, host_rays(origins, directions, ranges), strict)
+
+    return _route(scene, jaxcore.cast_rays, on_host, origins, directions, ranges)
+
+
+def cast_segments(scene: Scene, starts: ArrayLike, ends: ArrayLike) -> Hits:
+    def on_host(starts: ArrayLike, ends: ArrayLike, strict: bool) -> Hits:
+        return cast_in_chunks(*scene, host_rays(starts, ends, 1, are_segments=True), strict)
+
+    return _route(scene, jaxcore.cast_segments, on_host, starts, ends)
+
+
+def line_of_sight(scene: Scene, starts: ArrayLike, ends: ArrayLike) -> Any:
+    def on_host(starts: ArrayLike, ends: ArrayLike, strict: bool) -> Any:
+        lines = host_rays(starts, ends, JUST_SHORT, are_segments=True)
+        sight = scene._replace(options=scene.options._replace(status_only=True))
+        return is_clear(cast_in_chunks(*sight, lines, strict).status)
+
+    return _route(scene, jaxcore.line_of_sight, on_host, starts, ends)
+
+
+def _route(
+    scene: Scene, kernel: Callable[..., Any], on_host: Callable[..., Any], *arguments: Any
+) -> Any:
+    arrays = device_arrays_in(arguments)
+    if not arrays:
+        return on_host(*arguments, strict=True)
+    is_traced = any(isinstance(array, jax.core.Tracer) for array in arrays)
+    if shares_memory() and not is_traced and not mesh_of(arrays):
+        # Here both kinds share one memory, and the host's chunks spare a compile for each size.
+        return upload(jax.tree.map(_narrow, on_host(*arguments, strict=False)))
+    return on_device.query(kernel, *scene, *arguments)
+
+
+def _narrow(field: np.ndarray) -> np.ndarray:
+    return field.astype(np.float32) if field.dtype == np.float64 else field

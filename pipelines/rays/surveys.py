@@ -1,0 +1,167 @@
+"""Rays in bulk, made a tile at a time: sensors, visibility, sun and sky. See `World` for each."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+import jaxcore
+from jaxcore import Hits, Readings
+from jaxcore.arrays import AnyArray
+from jaxcore.batching import as_count, device_arrays_in, leading_axes
+from jaxcore.melee.projections import orientation
+from jaxcore.rays.cast import JUST_SHORT, is_clear
+from jaxcore.rays.types import Rays, Stop
+from jaxcore.sensors import Sensor, check_sensor
+from pipelines.device.inputs import Positions, host_vectors, require, require_vectors, split_origins
+from pipelines.rays import sky
+from pipelines.rays.casts import Scene
+from pipelines.rays.surface import Survey
+from pipelines.rays.tiles import Tile, cast_table
+from pipelines.voxels.boxes import EVERYWHERE
+
+
+def sense(
+    scene: Scene,
+    sensor: Sensor,
+    positions: ArrayLike,
+    yaw: ArrayLike,
+    pitch: ArrayLike,
+    roll: ArrayLike,
+) -> Readings:
+    check_sensor(sensor)
+    points = require_vectors(positions, "positions")
+    angles = [require(yaw, "yaw"), require(pitch, "pitch"), require(roll, "roll")]
+    if not device_arrays_in((points, angles)):
+        return _read_sensor(scene, sensor, points, angles)
+    offsets, cells, _ = Positions.of(points, "positions")
+    return jaxcore.sense(
+        scene.grid,
+        sensor,
+        offsets,
+        *angles,
+        stops=scene.stops != Stop.NOTHING.value,
+        shapes=scene.stops == Stop.SHAPE.value,
+        origin_cell=cells,
+        through_unloaded=scene.options.through_unloaded,
+        backend=scene.options.backend,
+    )
+
+
+def visibility(
+    scene: Scene,
+    eyes: ArrayLike,
+    targets: ArrayLike | None,
+    max_distance: float,
+    are_loaded: Callable[[np.ndarray], bool],
+) -> NDArray[np.bool_]:
+    starts = host_vectors(eyes, "eyes")
+    ends = starts if targets is None else host_vectors(targets, "targets")
+    reach = _one_number(max_distance, "max_distance", 0, math.inf)
+    # Unloaded space ends a ray that comes into it, but not one that starts in it.
+    is_mutual = targets is None and (scene.options.through_unloaded or are_loaded(starts))
+    others = None if is_mutual else ends.reshape(-1, 3)
+    seen = _sight_table(scene, starts.reshape(-1, 3), others, reach)
+    return seen.reshape(starts.shape[:-1] + ends.shape[:-1])
+
+
+def viewshed(
+    scene: Scene, eyes: ArrayLike, cells: NDArray[np.int32], max_distance: float, height: float
+) -> Survey:
+    starts = host_vectors(eyes, "eyes")
+    reach = _one_number(max_distance, "max_distance", 0, math.inf)
+    lift = 0.5, 1 + _one_number(height, "height", 0, EVERYWHERE.high[1]), 0.5
+    seen = _sight_table(scene, starts.reshape(-1, 3), cells, reach, lift)
+    return Survey(cells, seen.reshape(*starts.shape[:-1], len(cells)))
+
+
+def sun_hours(
+    scene: Scene, cells: NDArray[np.int32], latitude: float, day: float | None, samples: int
+) -> Survey:
+    north = math.radians(_one_number(latitude, "latitude", -90, 90))
+    date = None if day is None else _one_number(day, "day", 1, 366)
+    directions, hours = sky.sun_path(north, date, as_count(samples, "samples"))
+    return Survey(cells, hours * sky.open_share(scene, cells, directions))
+
+
+def open_sky(scene: Scene, cells: NDArray[np.int32], samples: int) -> Survey:
+    directions = sky.sky_directions(as_count(samples, "samples"))
+    return Survey(cells, sky.open_share(scene, cells, directions))
+
+
+def as_surveyed_cells(given: ArrayLike) -> NDArray[np.int32]:
+    cells = np.asarray(given)
+    if cells.dtype.kind not in "iu" or cells.ndim > 2:
+        raise ValueError(f"cells must be [cell, 3] integers, not {cells.dtype} {cells.shape}")
+    return host_vectors(cells, "cells").reshape(-1, 3).astype(np.int32)
+
+
+def _one_number(value: float, name: str, least: float, most: float) -> float:
+    if np.ndim(value) or np.asarray(value).dtype.kind not in "iuf" or not least <= value <= most:
+        raise ValueError(f"{name} must be one number from {least:g} to {most:g}, not {value!r}")
+    return float(value)
+
+
+def _sight_table(
+    scene: Scene,
+    eyes: np.ndarray,
+    targets: np.ndarray | None,
+    max_distance: float,
+    shift: tuple[float, float, float] = (0, 0, 0),
+) -> NDArray[np.bool_]:
+    """Returns which eyes see which targets. Without targets, each pair of eyes is tested once.
+
+    `shift` moves all the targets, with no copy of them.
+    """
+    ends = np.ascontiguousarray(eyes if targets is None else targets)
+    offsets, cells = split_origins(eyes)
+    # Measured from the rounded start, an end on a face is reached at exactly 1.
+    starts = cells + offsets.astype(np.float64) - shift
+    seen = np.ones((len(eyes), len(ends)), bool)
+    squared_reach = max_distance * max_distance  # a power would raise where this gives inf
+
+    def rays_of(tile: Tile) -> Rays:
+        # The reach is exact only in float64, and the kernel is quickest to feed in float32.
+        gaps = np.empty((*tile.shape, 3), float if squared_reach < math.inf else np.float32)
+        for axis in range(3):  # NumPy is several times as fast on long rows as on rows of three
+            np.subtract(ends[tile.columns, axis], starts[tile.rows, axis, None], gaps[..., axis])
+        directions = gaps.astype(np.float32, copy=False).reshape(-1, 3)
+        ranges = np.full(1, JUST_SHORT, np.float32)
+        if squared_reach < math.inf:
+            is_near = np.square(gaps).reshape(-1, 3) @ np.ones(3) <= squared_reach
+            seen[tile], ranges = is_near.reshape(tile.shape), is_near * ranges
+        return Rays._make([tile.by_row(offsets), tile.by_row(cells), directions, ranges])
+
+    def keep(tile: Tile, hits: Hits) -> None:
+        seen[tile] &= np.reshape(is_clear(hits.status), tile.shape)
+
+    options = scene.options._replace(range_is_fraction=True, status_only=True)
+    cast_table(scene._replace(options=options), seen.shape, rays_of, keep, targets is None)
+    if targets is None:
+        seen = np.triu(seen)
+        seen |= seen.T
+    return seen
+
+
+def _read_sensor(
+    scene: Scene, sensor: Sensor, positions: AnyArray, angles: list[AnyArray]
+) -> Readings:
+    batch, beams = leading_axes(positions, angles), sensor._beams().reshape(-1, 3)
+    offsets, cells = split_origins(np.broadcast_to(positions, (*batch, 3)).reshape(-1, 3))
+    turns = orientation(*(np.broadcast_to(angle, batch).ravel() for angle in angles))
+    axes = np.ascontiguousarray(turns.mT, np.float32)
+    ranges = np.full(1, sensor.max_distance, np.float32)
+    shape = len(offsets), len(beams)
+    distance, block = np.empty(shape, np.float32), np.empty(shape, np.int32)
+
+    def rays_of(tile: Tile) -> Rays:
+        directions = (beams[tile.columns] @ axes[tile.rows]).reshape(-1, 3)
+        return Rays._make([tile.by_row(offsets), tile.by_row(cells), directions, ranges])
+
+    def keep(tile: Tile, hits: Hits) -> None:
+        distance[tile] = hits.distance.reshape(tile.shape)
+        block[tile] = hits.block.reshape(tile.shape)
+
+    cast_table(scene, shape, rays_of, keep)
+    return Readings(*(f.reshape(*batch, sensor.rows, sensor.columns) for f in (distance, block)))

@@ -1,0 +1,61 @@
+"""Casts a table of rays, such as poses by beams, a tile at a time on all threads."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxcore import Hits
+from jaxcore.rays.types import Rays
+from pipelines.rays.caster import Caster, empty_hits
+from pipelines.rays.casts import Scene
+
+
+class Tile(NamedTuple):
+    """Some rows and columns of a table of rays. It indexes an array of the table's shape."""
+
+    rows: slice
+    columns: slice
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows.stop - self.rows.start, self.columns.stop - self.columns.start
+
+    def by_row(self, values: NDArray[np.generic]) -> NDArray[np.generic]:
+        """Gives each ray its row's value. A single value serves all."""
+        own = values if len(values) == 1 else values[self.rows]
+        return own if len(own) == 1 else own.repeat(self.shape[1], axis=0)
+
+
+def cast_table(
+    scene: Scene,
+    shape: tuple[int, int],
+    rays_of: Callable[[Tile], Rays],
+    keep: Callable[[Tile, Hits], None],
+    upper_half: bool = False,
+) -> None:
+    """Casts each tile's rays and hands their hits to `keep`, on several threads.
+
+    `upper_half` skips the tiles below the diagonal.
+    """
+    caster = Caster(*scene, shape[0] * shape[1])
+
+    def cast_tile(tile: Tile) -> None:
+        hits = empty_hits(tile.shape[0] * tile.shape[1], scene.options.status_only)
+        caster.cast(rays_of(tile), hits)
+        keep(tile, hits)
+
+    caster.batcher.run(cast_tile, list(_tiles(*shape, caster.tile_size, upper_half)))
+
+
+def _tiles(rows: int, columns: int, most: int, upper_half: bool) -> Iterator[Tile]:
+    top = 0
+    while top < rows and columns:
+        first = top if upper_half else 0
+        width = columns - first
+        own = slice(top, min(top + max(most // width, 1), rows))
+        step = -(-width // -(-width // most))  # parts of one size, so that threads end together
+        for left in range(first, columns, step):
+            yield Tile(own, slice(left, min(left + step, columns)))
+        top = own.stop

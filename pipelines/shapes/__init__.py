@@ -1,1 +1,0 @@
-"""Turns the shapes of blocks into the convex pieces that the kernels take."""

@@ -1,0 +1,48 @@
+"""Errors and warnings about what users hand in."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+
+class FormatError(ValueError):
+    """A file cannot be read. The message names the file, the place in it and the cause."""
+
+
+class DefinitionError(FormatError):
+    """The fault is in the definitions or the number of blocks, not in the chunk that shows it."""
+
+
+class UnsupportedError(FormatError):
+    """A file may be sound, but it is beyond one of our limits or of a kind that is not read."""
+
+
+class DamageWarning(UserWarning):
+    """A part of a world is damaged. The message names it, and says what became of it."""
+
+
+class UnknownBlocksWarning(UserWarning):
+    """A world holds blocks or fluids that have no definition."""
+
+
+class DarkLampWarning(UserWarning):
+    """A block emits light, but its opacity lets none of that out of its cell."""
+
+
+class AssetWarning(UserWarning):
+    """Packs of interactions refer to what they lack, or hold what is not known here."""
+
+
+def placed(place: object, error: FormatError) -> FormatError:
+    """Returns the error with `place` in front of its message, so that places nest."""
+    return type(error)(f"{place}: {error}")
+
+
+@contextlib.contextmanager
+def reading(place: object) -> Iterator[None]:
+    """Gives any `FormatError` its place. Hot loops catch the error and call `placed`."""
+    try:
+        yield
+    except FormatError as error:
+        raise placed(place, error) from error.__cause__

@@ -1,1 +1,0 @@
-"""Questions in bulk, whose rays are made a tile at a time and never all kept."""

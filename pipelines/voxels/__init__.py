@@ -1,0 +1,1 @@
+"""Blocks, shapes, boxes, and the sparse sections that hold them."""

@@ -1,0 +1,112 @@
+"""One row of a world's table: a block in one state."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+
+from jaxcore import Opacity
+from pipelines.voxels.shape import FULL, ROTATIONS, Shape
+
+Triple = tuple[int, int, int]
+ShapeBox = tuple[int, int, int, int, int, int]
+
+AIR_NAMES = frozenset({"air", "cave_air", "void_air", "empty"})
+
+_OPACITIES = tuple(Opacity)
+
+
+@dataclasses.dataclass(frozen=True)
+class Block:
+    """A state that a cell can be in: a block together with its fluid, rotation and filler offset.
+
+    Attributes:
+        name: The block's name, without a `minecraft:` prefix or properties.
+        opacity: How it treats light.
+        light: The red, green and blue levels that it and its fluid emit, each 0 to 15.
+        colour: Red, green and blue from 0 to 255 for pictures, or None to go by the name.
+        fluid: The name of the fluid in the cell, if any.
+        empty: Whether the cell holds no block: it is air, or a fluid alone.
+        shape: What rays and movers meet.
+        collides: Whether it stops players, points and grenades at all. Grass stops only rays.
+        rotation: Turns the shape: Hytale's `roll * 16 + pitch * 4 + yaw`, in quarter turns.
+        filler: In a block of several cells, the offset from its base cell to this one. This cell
+            has what the shape's parts reach of it.
+        properties: Minecraft's state properties, such as `{"type": "top"}`.
+        occlusion: Boxes `(x0, y0, z0, x1, y1, z1)` in sixteenths of a cell. Light cannot pass
+            between two cells whose boxes together cover the face that they share.
+    """
+
+    name: str
+    opacity: Opacity = Opacity.SOLID
+    light: Triple = (0, 0, 0)
+    _: dataclasses.KW_ONLY
+    colour: Triple | None = None
+    fluid: str | None = None
+    empty: bool = False
+    shape: Shape = FULL
+    collides: bool = True
+    rotation: int = 0
+    filler: Triple = (0, 0, 0)
+    properties: Mapping[str, str] = dataclasses.field(default_factory=dict, hash=False)
+    occlusion: tuple[ShapeBox, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.opacity not in _OPACITIES:
+            raise ValueError(f"block {self.name}: opacity must be an Opacity, not {self.opacity!r}")
+        self._replace("opacity", Opacity(self.opacity))
+        self._replace("light", self._checked("light", self.light, 3, 15))
+        if self.colour is not None:
+            self._replace("colour", self._checked("colour", self.colour, 3, 255))
+        boxes = tuple(self._checked("an occlusion box", box, 6, 16) for box in self.occlusion)
+        self._replace("occlusion", boxes)
+        if self.shape is not FULL:
+            self._check_shape()
+
+    def __repr__(self) -> str:
+        """Leaves out what is as in a plain solid cube."""
+        plain = vars(Block(self.name))
+        shown = {name: repr(value) for name, value in vars(self).items() if value != plain[name]}
+        if "opacity" in shown:
+            shown["opacity"] = f"Opacity.{self.opacity.name}"
+        return f"Block({', '.join([repr(self.name), *map('='.join, shown.items())])})"
+
+    def __str__(self) -> str:
+        properties = ",".join(f"{key}={value}" for key, value in self.properties.items())
+        return f"{self.name}[{properties}]" if properties else self.name
+
+    @property
+    def is_air(self) -> bool:
+        """Whether it is nothing at all: no block, no fluid and no light."""
+        named_so = self.name.lower().removeprefix("minecraft:") in AIR_NAMES
+        return self.fluid is None and not any(self.light) and (self.empty or named_so)
+
+    def _check_shape(self) -> None:
+        if not isinstance(self.shape, Shape):
+            raise ValueError(f"block {self.name}: shape must be a Shape, not {self.shape!r}")
+        if self.shape.kind == "full":
+            return
+        if self.rotation not in range(ROTATIONS):
+            raise ValueError(
+                f"block {self.name}: rotation must be from 0 to 63, not {self.rotation!r}"
+            )
+        self._replace("rotation", int(self.rotation))
+        self._replace("filler", self._checked("filler", self.filler, 3, 15, least=-16))
+
+    def _replace(self, field: str, value: object) -> None:
+        object.__setattr__(self, field, value)
+
+    def _checked(
+        self, what: str, values: tuple[int, ...], count: int, most: int, least: int = 0
+    ) -> tuple[int, ...]:
+        allowed = range(least, most + 1)
+        sized = hasattr(values, "__len__") and len(values) == count
+        if not sized or any(value not in allowed for value in values):
+            raise ValueError(
+                f"block {self.name}: {what} needs {count} whole numbers from {least} to {most}, "
+                f"not {values!r}"
+            )
+        return tuple(map(int, values))
+
+
+AIR = Block("air", Opacity.TRANSPARENT, empty=True)

@@ -1,0 +1,221 @@
+"""Half-open boxes of cells, and how they fall into sections."""
+
+import itertools
+import math
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from jaxcore.sections import COORDINATE_LIMIT, SIDE
+
+Cell = tuple[int, ...]
+Key = tuple[int, ...]
+"""A section's lowest cell, divided by its side."""
+
+Column = tuple[int, int]
+"""The x and z of a chunk, a tile or a region, divided by its side."""
+
+Section = int | NDArray[np.uint16]
+"""A section's cells, or the one value that they all hold."""
+
+Index = tuple[slice, ...]
+
+
+class Box(NamedTuple):
+    """The cells from `low` up to, and without, `high`."""
+
+    low: Cell
+    high: Cell
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(high - low for low, high in zip(self.low, self.high, strict=True))
+
+    @property
+    def is_empty(self) -> bool:
+        return min(self.shape) <= 0
+
+    @property
+    def section_count(self) -> int:
+        """The number of sections that the box meets."""
+        return math.prod(map(len, self.in_units_of(SIDE)))
+
+    def overlap(self, other: "Box") -> "Box":
+        return Box(tuple(map(max, self.low, other.low)), tuple(map(min, self.high, other.high)))
+
+    def hull(self, other: "Box") -> "Box":
+        return Box(tuple(map(min, self.low, other.low)), tuple(map(max, self.high, other.high)))
+
+    def moved(self, shift: Cell) -> "Box":
+        return box_at(tuple(map(operator.add, self.low, shift)), self.shape)
+
+    def widened(self, cells: int) -> "Box":
+        """Returns the box with this many more cells on both ends of x and z."""
+        (x0, y0, z0), (x1, y1, z1) = self
+        return Box((x0 - cells, y0, z0 - cells), (x1 + cells, y1, z1 + cells))
+
+    def in_units_of(self, side: int) -> list[range]:
+        """Returns, for each axis, the numbers of the cubes of this side that the box meets."""
+        return [range(low // side, -(-high // side)) for low, high in zip(*self, strict=True)]
+
+    def meets(self, other: "Box") -> bool:
+        return all(map(operator.lt, map(max, self.low, other.low), map(min, self.high, other.high)))
+
+    def holds(self, other: "Box") -> bool:
+        ((x0, y0, z0), (x3, y3, z3)), ((x1, y1, z1), (x2, y2, z2)) = self, other
+        return x0 <= x1 and y0 <= y1 and z0 <= z1 and x2 <= x3 and y2 <= y3 and z2 <= z3
+
+    def index_in(self, outer: "Box") -> Index:
+        """Returns where this box lies in a dense array of the box `outer`."""
+        spans = zip(self.low, self.high, outer.low, strict=True)
+        return tuple(slice(low - start, high - start) for low, high, start in spans)
+
+
+EVERYWHERE = Box((-COORDINATE_LIMIT,) * 3, (COORDINATE_LIMIT,) * 3)
+
+
+def box_at(low: Cell, shape: tuple[int, ...]) -> Box:
+    return Box(low, tuple(start + size for start, size in zip(low, shape, strict=True)))
+
+
+def section_box(key: Key, side: int = SIDE) -> Box:
+    return box_at(tuple(part * side for part in key), (side,) * 3)
+
+
+def column_box(column: Column, side: int) -> Box:
+    """Returns a chunk, a tile or a region, with all that is above and below it."""
+    x, z = column
+    return box_at((x * side, -COORDINATE_LIMIT, z * side), (side, 2 * COORDINATE_LIMIT, side))
+
+
+def columns_around(column: Column) -> list[Column]:
+    """Returns a chunk, a tile or a region, and its eight neighbours."""
+    x, z = column
+    return [(x + along, z + across) for along in (-1, 0, 1) for across in (-1, 0, 1)]
+
+
+def as_cell(value: ArrayLike, name: str) -> Cell:
+    parts = np.asarray(value)
+    if parts.shape != (3,) or parts.dtype.kind not in "iuf" or np.any(parts != np.floor(parts)):
+        raise ValueError(f"{name} must be three whole numbers, not {value!r}")
+    if np.any(np.abs(parts) > COORDINATE_LIMIT):
+        raise ValueError(f"{name} {value!r} is more than {COORDINATE_LIMIT:,} blocks from 0")
+    return tuple(int(part) for part in parts)
+
+
+def as_numbers(value: ArrayLike, name: str, count: int) -> tuple[int, ...]:
+    """Checks the key of a section, or the x and z of a chunk."""
+    parts = np.asarray(value)
+    if parts.shape != (count,) or parts.dtype.kind not in "iu":
+        axes = "x, y and z" if count == 3 else "x and z"
+        raise ValueError(f"a {name} is given by its {axes} as integers, not by {value!r}")
+    return tuple(parts.tolist())
+
+
+def as_box(low: ArrayLike, high: ArrayLike) -> Box:
+    box = Box(as_cell(low, "low"), as_cell(high, "high"))
+    if min(box.shape) < 0:
+        raise ValueError(f"high {box.high} must not lie below low {box.low}")
+    return box
+
+
+def as_corners(box: tuple[ArrayLike, ArrayLike] | None) -> Box:
+    """Takes an optional `box=` argument."""
+    if box is not None and len(box) != 2:
+        raise ValueError(f"box must be two corners, (low, high), not {box!r}")
+    return EVERYWHERE if box is None else as_box(*box)
+
+
+def pieces(box: Box, side: int = SIDE) -> Iterator[tuple[Key, Index, Index]]:
+    """Yields each section that the box meets, with their overlap's index in each: section, box."""
+
+    def along(low: int, high: int) -> Iterator[tuple[int, slice, slice]]:
+        for key in range(low // side, -(-high // side)):
+            start, end = max(low, key * side), min(high, (key + 1) * side)
+            yield key, slice(start - key * side, end - key * side), slice(start - low, end - low)
+
+    if not box.is_empty:
+        for x, y, z in itertools.product(*map(along, box.low, box.high)):
+            yield (x[0], y[0], z[0]), (x[1], y[1], z[1]), (x[2], y[2], z[2])
+
+
+def read_box(box: Box, section_at: Callable[[Key], Section], side: int = SIDE) -> np.ndarray:
+    """Returns the cells of a box as one dense uint16 array."""
+    dense = np.zeros(box.shape, np.uint16)
+    for key, in_section, in_box in pieces(box, side):
+        section = section_at(key)
+        if not isinstance(section, int):
+            dense[in_box] = section[in_section]
+        elif section:
+            dense[in_box] = section
+    return dense
+
+
+def read_columns(box: Box, chunk_at: Callable[[Column], Any], dtype: DTypeLike) -> np.ndarray:
+    """Returns a value for each column of a box, indexed `[x, z]`, from those of whole chunks."""
+    (low_x, _, low_z), (high_x, _, high_z) = box
+    layer = Box((low_x, 0, low_z), (high_x, 1, high_z))
+    values = np.empty(layer.shape[::2], dtype)
+    for (x, _, z), in_chunk, in_box in pieces(layer):
+        values[in_box[::2]] = np.broadcast_to(chunk_at((x, z)), (SIDE, SIDE))[in_chunk[::2]]
+    return values
+
+
+class ScatteredCells:
+    """Cells anywhere in the world, grouped so that a read visits each of their sections once.
+
+    Attributes:
+        shape: The leading axes that they were given with.
+        keys: Their sections.
+        starts: Where each section's cells start in `inner` and `order`.
+        inner: Each cell's index in its flattened section.
+        order: Each cell's index among the flattened cells as they were given.
+    """
+
+    def __init__(self, cells: ArrayLike) -> None:
+        given = np.asarray(cells)
+        if given.shape[-1:] != (3,) or given.dtype.kind not in "iu":
+            raise ValueError(f"cells must be [..., 3] integers, not {given.dtype} {given.shape}")
+        self.shape = given.shape[:-1]
+        axes: np.ndarray = np.ascontiguousarray(
+            given.reshape(-1, 3).T, np.int32 if given.dtype == np.int32 else np.int64
+        )
+        x, y, z = axes & SIDE - 1
+        keys = axes // SIDE
+        self.order = np.lexsort(keys)
+        self.inner = ((x * SIDE + y) * SIDE + z)[self.order]
+        keys = keys[:, self.order]
+        is_first = np.ones(len(self.order), bool)
+        is_first[1:] = (keys[:, 1:] != keys[:, :-1]).any(axis=0)
+        self.starts = np.flatnonzero(is_first)
+        self.keys: list[Key] = list(map(tuple, keys[:, self.starts].T.tolist()))
+        self._sections = np.cumsum(is_first) - 1
+
+    def spread(self, values: ArrayLike) -> NDArray[np.int64]:
+        """Turns a number for each section into one for each cell."""
+        return np.asarray(values, np.int64)[self._sections]
+
+    def last_mentions(self) -> NDArray[np.intp]:
+        """Returns, in order, the indices in `inner` at which a cell is named for the last time."""
+        codes = (self._sections * SIDE**3 + self.inner)[::-1]
+        return len(codes) - 1 - np.unique(codes, return_index=True)[1]
+
+    def keep(self, indices: NDArray[np.intp]) -> None:
+        """Drops all but these cells, which must stay grouped by section."""
+        self.inner, self.order = self.inner[indices], self.order[indices]
+        used, self.starts, self._sections = np.unique(
+            self._sections[indices], return_index=True, return_inverse=True
+        )
+        self.keys = [self.keys[section] for section in used.tolist()]
+
+    def read(self, section_at: Callable[[Key], Section]) -> NDArray[np.uint16]:
+        values = np.zeros(len(self.order), np.uint16)
+        edges = itertools.pairwise([*self.starts.tolist(), len(self.order)])
+        for key, (start, end) in zip(self.keys, edges, strict=True):
+            section = section_at(key)
+            found = section if isinstance(section, int) else section.take(self.inner[start:end])
+            values[self.order[start:end]] = found
+        return values.reshape(self.shape)

@@ -1,0 +1,141 @@
+"""What every source of worlds hands over, and how readers build their table of states."""
+
+import collections
+import dataclasses
+import warnings
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxcore import LightRules
+from jaxcore.sections import UNLOADED
+from pipelines.support.errors import DamageWarning, DefinitionError, UnknownBlocksWarning
+from pipelines.voxels.block import Block
+from pipelines.voxels.boxes import EVERYWHERE, Box, Key
+from pipelines.voxels.store import BlockStore
+from pipelines.voxels.stored_light import StoredLight
+
+State = TypeVar("State", bound=Hashable)
+
+MOST_STATES = UNLOADED
+
+_MOST_NAMED = 8
+
+
+class LightRecord(NamedTuple):
+    """Says that the stored light is a calculation's, but for some sections."""
+
+    calculation: str
+    outdated: list[Key]
+
+
+@dataclasses.dataclass
+class Contents:
+    """Everything that a `World` is made from."""
+
+    store: BlockStore
+    blocks: list[Block]
+    rules: LightRules
+    format: str
+    calculation: str = "seamless"
+    stored: StoredLight | None = None
+    unknown: dict[int, str] = dataclasses.field(default_factory=dict)  # id to the undefined name
+    light: LightRecord | None = None
+    lacks: dict[str, str] = dataclasses.field(default_factory=dict)  # why a name is undefined
+    listed_air: NDArray[np.int32] | None = None  # of a prefab, the only air that clears a cell
+    warnings: dict[str, None] = dataclasses.field(default_factory=dict)  # in order, each once
+
+    def add_warning(self, message: str) -> None:
+        """Notes damage that the reader went past, for `warn_of_damage`."""
+        self.warnings[message] = None
+
+    def count_unknown(self, within: Box = EVERYWHERE) -> collections.Counter[str]:
+        """Returns the number of cells of each name that has no definition."""
+        by_name = collections.Counter[str]()
+        if self.unknown:
+            counts = self.store.count_ids(within)
+            for block_id, name in self.unknown.items():
+                by_name[name] += int(counts[block_id])
+        return +by_name
+
+
+def describe_unknown(
+    counts: Mapping[str, int], most: int = _MOST_NAMED, lacks: Mapping[str, str] = {}
+) -> str:
+    commonest = collections.Counter(counts).most_common(most)
+    causes = {name: f"; {lack}" for name, lack in lacks.items()}
+    listed = ", ".join(
+        f"{name} ({n:,} cell{'s' * (n != 1)}{causes.get(name, '')})" for name, n in commonest
+    )
+    others = f" and {len(counts) - most:,} more" if len(counts) > most else ""
+    return f"no definition for {listed}{others}"
+
+
+def warn_of_damage(messages: Iterable[str], stacklevel: int) -> None:
+    for message in messages:
+        warnings.warn(message, DamageWarning, stacklevel=stacklevel + 1)
+
+
+def warn_of_unknown(
+    counts: Mapping[str, int], stacklevel: int, lacks: Mapping[str, str] = {}
+) -> None:
+    if counts:
+        # A name with a cause of its own is a fault to mend, so none of those is left out.
+        listed = describe_unknown(counts, max(_MOST_NAMED, len(lacks)), lacks)
+        message = f"{listed}; an unknown block is solid and dark, and an unknown fluid is dark"
+        warnings.warn(message, UnknownBlocksWarning, stacklevel=stacklevel + 1)
+
+
+class StateTable(Generic[State]):
+    """Numbers states in the order that a reader meets them. Every kind of air is id 0.
+
+    Args:
+        air: The block of id 0.
+        define: Returns a state's block, and the name in it that has no definition, if any.
+    """
+
+    def __init__(self, air: Block, define: Callable[[State], tuple[Block, str | None]]) -> None:
+        self.blocks = [air]
+        self.unknown: dict[int, str] = {}
+        self._define = define
+        self._ids: dict[State, int] = {}
+
+    def id_of(self, state: State) -> int:
+        if state not in self._ids:
+            self._ids[state] = self._add(*self._define(state))
+        return self._ids[state]
+
+    def _add(self, block: Block, unknown_name: str | None) -> int:
+        if block.is_air:
+            return 0
+        check_room(len(self.blocks))
+        if unknown_name is not None:
+            self.unknown[len(self.blocks)] = unknown_name
+        self.blocks.append(block)
+        return len(self.blocks) - 1
+
+
+class MergedTable:
+    """Joins the tables of a world's parts into the one that reading them in turn would give."""
+
+    def __init__(self) -> None:
+        self.blocks: list[Block] = []
+        self._ids: dict[tuple[Block, int], int] = {}
+
+    def add(self, blocks: Sequence[Block]) -> NDArray[np.uint16]:
+        """Returns the merged id of each block. Equal rows within one table stay apart."""
+        ids, earlier = [], collections.Counter[Block]()
+        for block in blocks:
+            ids.append(self._ids.setdefault((block, earlier[block]), len(self.blocks)))
+            earlier[block] += 1
+            if ids[-1] == len(self.blocks):
+                check_room(len(self.blocks))
+                self.blocks.append(block)
+        return np.array(ids, np.uint16)
+
+
+def check_room(new_id: int) -> None:
+    if new_id >= MOST_STATES:
+        raise DefinitionError(f"more than {MOST_STATES:,} block states; open a smaller box")

@@ -1,0 +1,139 @@
+"""A world's table of block states, which only ever grows."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from typing import TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxcore import LightRules, LightTable
+from jaxcore.light.types import IMPASSABLE
+from pipelines.support.errors import DarkLampWarning
+from pipelines.support.interrupts import run_whole
+from pipelines.voxels.block import Block
+from pipelines.voxels.contents import check_room
+from pipelines.voxels.light_table import pack_light_table
+
+Value = TypeVar("Value")
+
+Definition = tuple[Block, str | None]
+"""A block, and the name in it that has no definition, if any."""
+
+
+class Additions:
+    """Blocks that have been given ids, and are not yet in the palette."""
+
+    def __init__(self, first_id: int) -> None:
+        self.first_id = first_id
+        self.ids: dict[Block, int] = {}
+        self.unknown: dict[int, str] = {}
+
+
+class Palette:
+    """Finds and adds states in constant time, and packs them for the kernels when those ask.
+
+    Args:
+        blocks: The states by id. The palette appends to this list.
+        unknown: The undefined name of each id that has one. The palette adds to this too.
+        rules: How light spreads.
+    """
+
+    def __init__(self, blocks: list[Block], unknown: dict[int, str], rules: LightRules) -> None:
+        self.unknown, self.rules = unknown, rules
+        self._blocks = blocks
+        self._ids: dict[Block, int] = {}
+        self._ids_by_name: dict[str, int] = {}
+        self._indexed = 0
+        self._derived: dict[str, tuple[int, object]] = {}  # with the size that each is for
+
+    def __len__(self) -> int:
+        return len(self._blocks)
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        return self._derive("blocks", lambda: tuple(self._blocks))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self._derive("names", lambda: block_names(self._blocks))
+
+    @property
+    def stored_ids(self) -> NDArray[np.uint16]:
+        return self._derive("stored ids", lambda: stored_ids(self._blocks))
+
+    @property
+    def light_table(self) -> LightTable:
+        return self._derive("light table", lambda: pack_light_table(self._blocks, self.rules))
+
+    def named_like(self, block: Block) -> Block:
+        """Returns the first state with this block's name and properties, or else the block."""
+        self._update_index()
+        block_id = self._ids_by_name.get(str(block))
+        return block if block_id is None else self._blocks[block_id]
+
+    def plan(self, definitions: Iterable[Definition]) -> tuple[list[int], Additions]:
+        """Returns each block's id, and what `add` must be given for all of those ids to hold.
+
+        It changes nothing, and raises if the table could not take the new blocks.
+        """
+        self._update_index()
+        ids, new = [], Additions(len(self))
+        for block, unknown_name in definitions:
+            block_id = 0 if block.is_air else self._ids.get(block, new.ids.get(block))
+            if block_id is None:
+                block_id = new.ids[block] = new.first_id + len(new.ids)
+                check_room(block_id)
+                if unknown_name is not None:
+                    new.unknown[block_id] = unknown_name
+            ids.append(block_id)
+        shapes = {block.occlusion for block in new.ids} - {()}
+        if shapes and not shapes <= {block.occlusion for block in self._blocks}:
+            pack_light_table([*self._blocks, *new.ids], self.rules)  # it has a limit on those
+        return ids, new
+
+    def add(self, new: Additions) -> None:
+        """Adds all of the planned blocks, even if it is interrupted. It can run twice."""
+
+        def append() -> None:
+            self.unknown.update(new.unknown)
+            self._blocks[new.first_id :] = new.ids
+
+        run_whole(append)
+
+    def _update_index(self) -> None:
+        for block_id in range(self._indexed, len(self._blocks)):
+            self._ids.setdefault(self._blocks[block_id], block_id)
+            self._ids_by_name.setdefault(str(self._blocks[block_id]), block_id)
+        self._indexed = len(self._blocks)
+
+    def _derive(self, name: str, make: Callable[[], Value]) -> Value:
+        size, value = self._derived.get(name, (0, None))
+        if size != len(self._blocks):
+            size = len(self._blocks)
+            value = make()
+            self._derived[name] = size, value
+        return cast(Value, value)
+
+
+def stored_ids(blocks: Iterable[Block]) -> NDArray[np.uint16]:
+    """Returns the id under which each block is kept: its own, or 0 for every kind of air."""
+    return np.array([0 if block.is_air else n for n, block in enumerate(blocks)], np.uint16)
+
+
+def block_names(blocks: Iterable[Block]) -> tuple[str, ...]:
+    """Returns the name of each id in a table of hits. Id 0, which is a miss, has none."""
+    _, *others = blocks
+    return "", *(block.fluid if block.empty and block.fluid else str(block) for block in others)
+
+
+def warn_of_dark_lamps(blocks: Iterable[object], rules: LightRules, stacklevel: int) -> None:
+    """Warns of the `Block` objects among these whose light cannot leave their own cell."""
+    lamps = [block for block in blocks if isinstance(block, Block) and any(block.light)]
+    if dark := [lamp.name for lamp in lamps if rules.leave[lamp.opacity] == IMPASSABLE]:
+        warnings.warn(
+            f"{', '.join(list(dict.fromkeys(dark))[:8])} will light nothing: under these rules no "
+            "light leaves a block of that opacity; give a lamp opacity=Opacity.TRANSPARENT",
+            DarkLampWarning,
+            stacklevel=stacklevel + 1,
+        )

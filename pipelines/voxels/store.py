@@ -1,0 +1,294 @@
+"""The authoritative copy of a world's block ids."""
+
+import functools
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from collections.abc import Set as AbstractSet
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from jaxcore.sections import SECTION_SHAPE, SIDE, UNLOADED
+from pipelines.device.arrays import capacity
+from pipelines.voxels.boxes import (
+    EVERYWHERE,
+    Box,
+    Cell,
+    Column,
+    Key,
+    ScatteredCells,
+    Section,
+    box_at,
+    pieces,
+    read_box,
+    section_box,
+)
+from pipelines.voxels.index import SectionIndex
+from pipelines.voxels.pool import Pool
+
+MOST_SECTIONS_AT_ONCE = 1 << 18
+"""For a box that is given by its corners alone: each section costs time, even if it is uniform."""
+
+
+class Transaction:
+    """The record of an edit under way. No row that the store had before it is written to.
+
+    Attributes:
+        former_slots: For each section that was touched, what undoing the edit restores.
+        is_committed: Setting this is the one step that makes the whole edit count.
+    """
+
+    def __init__(self) -> None:
+        self.former_slots: dict[Key, int] = {}
+        self.is_committed = False
+
+
+class BlockStore:
+    """Sparse sections of ids, in which a cell that is not loaded holds `UNLOADED`.
+
+    Dense sections lie side by side in one pool, in the layout of `jaxcore.Sections`, so that a
+    kernel on the CPU reads them where they are.
+    """
+
+    def __init__(self) -> None:
+        self.pool = Pool(SECTION_SHAPE, np.uint16)
+        self._slots: dict[Key, int] = {}
+        self._columns: dict[Column, set[int]] = {}
+        self._index: SectionIndex | None = None
+        self._bounds: Box | None = None
+        self._may_have_shrunk = False
+        self._transaction: Transaction | None = None
+
+    @property
+    def slots(self) -> Mapping[Key, int]:
+        """Of the sections that have a loaded cell, as in `jaxcore.Sections`."""
+        return self._slots
+
+    @property
+    def columns(self) -> Mapping[Column, AbstractSet[int]]:
+        """The y of each chunk's sections."""
+        return self._columns
+
+    @property
+    def bounds(self) -> Box | None:
+        if self._may_have_shrunk:
+            self._bounds, self._may_have_shrunk = self._find_bounds(), False
+        return self._bounds
+
+    @property
+    def cells(self) -> NDArray[np.uint16]:
+        """The pool of dense sections, padded to one of a few sizes. It is good until a write."""
+        return self.pool.rows[: capacity(self.pool.used)]
+
+    @property
+    def index(self) -> SectionIndex:
+        """It stays the same object, and is kept current, until a section comes or goes."""
+        if self._index is None:
+            keys = np.fromiter(itertools.chain.from_iterable(self._slots), np.int32).reshape(-1, 3)
+            self._index = SectionIndex(keys, np.fromiter(self._slots.values(), np.int32))
+        return self._index
+
+    def begin(self, transaction: Transaction) -> None:
+        """Records all writes from now until `end`, so that they can be undone."""
+        self.pool.collect()
+        self._transaction = transaction
+
+    def end(self, transaction: Transaction) -> None:
+        """Keeps the writes of a committed transaction, and undoes any other. It can run twice."""
+        self._transaction = None
+        former_slots = transaction.former_slots
+        if former_slots and not transaction.is_committed:
+            self._may_have_shrunk, self._index = True, None
+        for key, former in list(former_slots.items()):
+            written = self._slots.get(key, ~UNLOADED)
+            if not transaction.is_committed:
+                self._link(key, former)
+            del former_slots[key]  # first, as a row must not be released twice
+            unused = former if transaction.is_committed else written
+            if unused >= 0 and written != former:
+                self.pool.release(unused)
+
+    def section(self, key: Key) -> Section:
+        slot = self._slots.get(key, ~UNLOADED)
+        return ~slot if slot < 0 else self.pool.rows[slot]
+
+    def read(self, box: Box) -> NDArray[np.uint16]:
+        return read_box(box, self.section)
+
+    def read_cells(self, cells: ScatteredCells) -> NDArray[np.uint16]:
+        """Returns their ids in the order of `cells.inner`."""
+        slots = cells.spread([self._slots.get(key, ~UNLOADED) for key in cells.keys])
+        dense = self.pool.rows.take(np.maximum(slots, 0) * SIDE**3 + cells.inner)
+        return np.where(slots < 0, ~slots, dense).astype(np.uint16)
+
+    def write_cells(self, cells: ScatteredCells, ids: NDArray[np.uint16]) -> None:
+        """Sets loaded cells, each named once, to ids that are in the order of `cells.inner`."""
+        slots = [self._open(key) for key in cells.keys]
+        self.pool.rows.put(cells.spread(slots) * SIDE**3 + cells.inner, ids)
+        for key, slot, some_id in zip(cells.keys, slots, ids[cells.starts].tolist(), strict=True):
+            if self.pool.rows.item(slot, 0, 0, 0) == some_id:
+                self._close(key, slot)
+
+    def are_loaded(self, cells: ArrayLike) -> bool:
+        return UNLOADED not in self.read_cells(ScatteredCells(cells))
+
+    def sections_of(self, chunk: Column) -> list[Key]:
+        return [(chunk[0], y, chunk[1]) for y in self._columns.get(chunk, ())]
+
+    def sections_in(self, box: Box) -> list[Key]:
+        xs, ys, zs = box.in_units_of(SIDE)
+        is_small = len(xs) * len(zs) < len(self._columns)
+        places = itertools.product(xs, zs) if is_small else self._columns
+        return [
+            (x, y, z)
+            for x, z in (() if box.is_empty else places)
+            for y in self._columns.get((x, z), ())
+            if x in xs and y in ys and z in zs
+        ]
+
+    def erase(self, box: Box) -> None:
+        for key in self.sections_in(box):
+            self._may_have_shrunk = True
+            whole = section_box(key)
+            if box.holds(whole):
+                self._set_slot(key, ~UNLOADED)
+            else:
+                slot = self._open(key)
+                self.pool.rows[slot][box.overlap(whole).index_in(whole)] = UNLOADED
+                self._close(key, slot)
+
+    def fill(self, box: Box, block_id: int) -> None:
+        """Loads a box with one id."""
+        for key, in_section, _ in pieces(box):
+            if all(part.stop - part.start == SIDE for part in in_section):
+                self._set_slot(key, ~block_id)
+            elif self._slots.get(key) != ~block_id:
+                slot = self._open(key)
+                self.pool.rows[slot][in_section] = block_id
+                self._close(key, slot)
+        self._grow_bounds(box)
+
+    def write(self, low: Cell, ids: np.ndarray, within: Box | None = None) -> None:
+        """Loads a dense array of valid ids at `low`, or just the part of it that is in `within`."""
+        whole = box_at(low, ids.shape)
+        box = whole.overlap(within or whole)
+        if box.is_empty:
+            return
+        ids = ids[box.index_in(whole)]
+        for key, in_section, in_box in pieces(box):
+            self._write_piece(key, in_section, ids[in_box])
+        self._grow_bounds(box)
+
+    def write_sparse(self, low: Cell, ids: NDArray[np.uint16]) -> None:
+        """Loads an array in which some cells are `UNLOADED`, and so do not count for the bounds."""
+        if loaded := _loaded_part(low, ids):
+            self.write(low, ids, loaded)
+
+    def write_column(self, box: Box, sections: Sequence[Section], within: Box) -> None:
+        """Loads the part that is in `within` of the sections that fill `box`, bottom first."""
+        x, bottom, z = box.low[0] // SIDE, box.low[1] // SIDE, box.low[2] // SIDE
+        is_whole = within.holds(box)
+        for y, section in enumerate(sections, bottom):
+            key = (x, y, z)
+            if not is_whole or key in self._slots:
+                self.write(section_box(key).low, np.broadcast_to(section, SECTION_SHAPE), within)
+            elif isinstance(section, int):
+                self._set_slot(key, ~section)
+            else:
+                slot = self._open(key, keep=False)
+                self.pool.rows[slot] = section
+        if is_whole:
+            self._grow_bounds(box)
+
+    def count_ids(self, within: Box = EVERYWHERE) -> NDArray[np.int64]:
+        """Returns how many cells hold each 16-bit id, in the sections that start `within`."""
+        lows = self.index.keys * SIDE
+        slots = self.index.slots[np.all((lows >= within.low) & (lows < within.high), axis=1)]
+        counts = np.bincount(~slots[slots < 0], minlength=UNLOADED + 1) * SIDE**3
+        for slot in slots[slots >= 0]:
+            in_section = np.bincount(self.pool.rows[slot].ravel())
+            counts[: len(in_section)] += in_section
+        return counts
+
+    def _write_piece(self, key: Key, where: tuple[slice, ...], ids: np.ndarray) -> None:
+        slot = self._open(key, keep=ids.shape != SECTION_SHAPE)
+        self.pool.rows[slot][where] = ids
+        self._close(key, slot)
+
+    def _open(self, key: Key, keep: bool = True) -> int:
+        """Gives a section a slot that may be written, with its cells in it if `keep`."""
+        former = self._slots.get(key, ~UNLOADED)
+        if former >= 0 and self._is_own(key) and not self.pool.is_shared(former):
+            return former
+        slot = self.pool.claim()
+        if keep:
+            self.pool.rows[slot] = self.section(key)
+        self._set_slot(key, slot)
+        return slot
+
+    def _close(self, key: Key, slot: int) -> None:
+        """Frees the slot of a section that has become uniform."""
+        cells = self.pool.rows[slot]
+        first = cells.item(0)
+        if cells.item(-1) == first and cells.max() == first and (not first or cells.min() == first):
+            self._set_slot(key, ~first)
+
+    def _is_own(self, key: Key) -> bool:
+        """Returns whether a section's present row is one that no undo would need."""
+        return self._transaction is None or key in self._transaction.former_slots
+
+    def _set_slot(self, key: Key, slot: int) -> None:
+        former, is_own = self._slots.get(key, ~UNLOADED), self._is_own(key)
+        if self._transaction is not None:
+            self._transaction.former_slots.setdefault(key, former)
+        self._link(key, slot)
+        if former >= 0 and is_own:
+            self.pool.release(former)
+
+    def _link(self, key: Key, slot: int) -> None:
+        x, y, z = key
+        if slot == ~UNLOADED:
+            self._index = None
+            self._slots.pop(key, None)
+            self._columns.setdefault((x, z), set()).discard(y)
+            if not self._columns[x, z]:
+                del self._columns[x, z]
+            return
+        if key not in self._slots:
+            self._index = None
+        self._columns.setdefault((x, z), set()).add(y)
+        self._slots[key] = slot
+        if self._index is not None:
+            self._index.slots[self._index.positions[key]] = slot
+
+    def _grow_bounds(self, box: Box) -> None:
+        if self._bounds is None or not self._bounds.holds(box):
+            self._bounds = box.hull(self._bounds or box)
+
+    def _find_bounds(self) -> Box | None:
+        """Only the outermost sections count, and on each side the first full one decides."""
+        keys, parts = self.index.keys, []
+        for axis, side in itertools.product(range(3), (0, 1)) if len(keys) else ():
+            outermost = keys[keys[:, axis] == (np.min, np.max)[side](keys[:, axis])]
+            for key in map(tuple, outermost.tolist()):
+                whole, section = section_box(key), self.section(key)
+                part = whole if isinstance(section, int) else _loaded_part(whole.low, section)
+                parts.append(part or whole)
+                if parts[-1][side][axis] == whole[side][axis]:
+                    break
+        return functools.reduce(Box.hull, parts) if parts else None
+
+
+def count_cut_sections(box: Box) -> int:
+    """Returns how many sections a box covers only in part. Each of those is kept dense."""
+    covered = (max(high // SIDE + low // -SIDE, 0) for low, high in zip(*box, strict=True))
+    return box.section_count - math.prod(covered)
+
+
+def _loaded_part(low: Cell, ids: NDArray[np.uint16]) -> Box | None:
+    layers = (ids.min(axis=others) for others in ((1, 2), (0, 2), (0, 1)))
+    used = [np.flatnonzero(lowest != UNLOADED) + at for lowest, at in zip(layers, low, strict=True)]
+    if len(used[0]) == 0:
+        return None
+    return Box(tuple(int(along[0]) for along in used), tuple(int(along[-1]) + 1 for along in used))

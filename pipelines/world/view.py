@@ -1,0 +1,89 @@
+"""The one way for the layers above a world to read its insides."""
+
+from jaxcore import Grid, LightTable
+from pipelines.formats.zarr.writer import StoreWriter
+from pipelines.lighting.calculations import Calculation
+from pipelines.lighting.relight import WorldLight, relight
+from pipelines.support.work import Progress
+from pipelines.voxels.block import Block
+from pipelines.voxels.boxes import Cell, Column, Key, Section
+from pipelines.voxels.pasting import Clipping, clip
+from pipelines.world.state import WorldState
+
+
+class WorldView:
+    """Reads a world by sections, and cannot change it. `view_of(world)` gives one.
+
+    Hold `lock` across reads that must agree, and for as long as a section's ids are in use.
+    """
+
+    def __init__(self, state: WorldState) -> None:
+        self._state, self.lock = state, state.locks.lock
+
+    @property
+    def calculation(self) -> Calculation:
+        return self._state.light.calculation
+
+    @property
+    def light_table(self) -> LightTable:
+        return self._state.palette.light_table
+
+    @property
+    def has_been_lit(self) -> bool:
+        """Whether any of the light is known to come from a calculation."""
+        return self._state.light.dirty.calculation is not None
+
+    @property
+    def is_light_current(self) -> bool:
+        return self._state.light.is_current
+
+    def sections(self) -> list[Key]:
+        """Returns the sections that have a loaded cell."""
+        with self.lock:
+            return list(self._state.store.slots)
+
+    def has_chunk(self, chunk: Column) -> bool:
+        return chunk in self._state.store.columns
+
+    def ids(self, key: Key) -> Section:
+        return _read_only(self._state.store.section(key))
+
+    def light(self, key: Key) -> Section:
+        light = self._state.light.published.get(key)  # which needs no lock
+        if light is None:
+            with self.lock:
+                light = self._state.light.section(key)
+        return _read_only(light)
+
+    def grid_and_blocks(self) -> tuple[Grid, tuple[Block, ...]]:
+        """Returns a grid, and the table that its ids are from."""
+        with self.lock:
+            return self._state.grid(), self._state.palette.blocks
+
+    def clip(self, shift: Cell, air: bool) -> Clipping:
+        """Returns a copy of all loaded cells, moved, for pasting."""
+        with self.lock:
+            return clip(self._state.contents, shift, air)
+
+    def fresh_light(self, calculation: Calculation, backend: str | None) -> WorldLight:
+        """Returns what a relight would give, without publishing it."""
+        with self.lock:
+            return relight(self._state.store, self.light_table, calculation, backend)
+
+    def write(self, writer: StoreWriter, progress: Progress) -> None:
+        """Hands the blocks and the light to the writer of a store."""
+
+        def write() -> None:
+            with self.lock:
+                writer.add(self._state.contents, self._state.light.section, progress)
+                writer.light_record = self._state.light.record()
+
+        self._state.locks.calling_back(write)
+
+
+def _read_only(section: Section) -> Section:
+    if isinstance(section, int):
+        return section
+    view = section.view()
+    view.flags.writeable = False
+    return view
