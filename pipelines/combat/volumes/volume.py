@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Collection, Iterable
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from pipelines.formats.trees import choice, field, number, strings, vector
 from pipelines.support.errors import FormatError, reading
@@ -162,7 +162,7 @@ class Volume:
         Returns:
             The copy, with the same id.
         """
-        return dataclasses.replace(self, position=as_point(position, "position"))
+        return dataclasses.replace(self, position=cast(Point, position))
 
 
 def check_kinds(kinds: Collection[str]) -> None:

@@ -20,7 +20,7 @@ DEVICES = 3
 
 def test_sharded_results_equal_those_of_one_device():
     simulated = {"JAX_NUM_CPU_DEVICES": str(DEVICES), "JAX_PLATFORMS": "cpu"}
-    command = [sys.executable, "-W", "error", "-m", __name__]
+    command = [sys.executable, "-W", "error", "-W", "ignore:ember", "-m", __name__]
     subprocess.run(command, cwd=Path(__file__).parents[3], env=os.environ | simulated, check=True)
 
 

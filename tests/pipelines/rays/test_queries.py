@@ -203,11 +203,11 @@ def test_a_point_is_on_its_face_however_far_the_origin():
 
 def test_new_batch_sizes_do_not_compile(floor, backend):
     floor.raycast(np.full((1000, 3), 5.0), DOWN, backend=backend)
-    compiled = march._cache_size()
+    compiled = march.__wrapped__._cache_size()
     for count in (1, 17, 999, 1001, 1500):
         floor.raycast(np.full((count, 3), 5.0), DOWN, backend=backend)
         floor.raycast(jnp.full((count, 3), 5.0), DOWN, backend=backend)
-    assert march._cache_size() == compiled
+    assert march.__wrapped__._cache_size() == compiled
 
 
 @pytest.mark.memory

@@ -131,8 +131,7 @@ def test_an_interrupted_call_leaves_a_sound_world(name):
         world = prepare()
         manager = LightingManager(world)
         was_interrupted = interrupt_at(entry, lambda: call(world, manager))  # noqa: B023
-        ends.add(blocks_of(world).tobytes())
-        after = blocks_of(world).tobytes()
+        ends.add(after := blocks_of(world).tobytes())
         checker.check(world, manager)
         if not was_interrupted:
             break
