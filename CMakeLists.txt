@@ -72,12 +72,15 @@ endfunction()
 # copy of an inline function to a processor that cannot run it.
 function(add_kernels instruction_set)
   set(target voxjax_${instruction_set})
-  add_handlers(${target} jaxcore/native ${source}/cpu.cc ${source}/rays/handler.cc
-               ${source}/movers/handler.cc ${source}/light/handlers.cc)
+  file(GLOB kernels ${source}/*/kernels.cc)
+  add_handlers(${target} jaxcore/native ${source}/cpu.cc ${kernels})
+  if(APPLE)  # Python's own functions are found when the library is loaded
+    target_link_options(${target} PRIVATE -undefined dynamic_lookup)
+  endif()
   # Unfused arithmetic gives the same bits on every processor. Integers wrap because idle lanes
   # compute on whatever they hold, and vectors alias arrays of their elements.
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno -fwrapv
-                                           -fno-strict-aliasing ${ARGN})
+                                           -fno-strict-aliasing -Wno-psabi ${ARGN})
 endfunction()
 
 set(codecs ${PROJECT_SOURCE_DIR}/pipelines/formats/native/src)
@@ -92,6 +95,8 @@ add_kernels(scalar)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
   # Generic tuning copies vectors in halves, and reading them back whole then stalls.
   add_kernels(avx2 -mavx2 -mbmi -mbmi2 -mpopcnt -mtune=skylake)
+  add_kernels(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mbmi -mbmi2 -mpopcnt
+              -mtune=skylake-avx512 -Wno-maybe-uninitialized -Wno-uninitialized)
 endif()
 
 if(VOXJAX_CUDA AND NOT VOXJAX_SANITIZE)
@@ -99,7 +104,12 @@ if(VOXJAX_CUDA AND NOT VOXJAX_SANITIZE)
 endif()
 if(CMAKE_CUDA_COMPILER)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    set(CMAKE_CUDA_ARCHITECTURES 75-virtual)  # the driver compiles this for any card since Turing
+    # Machine code for each generation from Turing on, since a driver that is older than the
+    # compiler refuses PTX. The PTX is for cards that are newer than the compiler.
+    execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known)
+    string(REGEX MATCHALL "(75|80|90|100|120)\n" CMAKE_CUDA_ARCHITECTURES "${known}")
+    list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "\n" "-real")
+    list(APPEND CMAKE_CUDA_ARCHITECTURES 75-virtual)
   endif()
   enable_language(CUDA)
   # Otherwise CMake puts the C++ compiler's default standard after ours, where the two differ.
@@ -110,5 +120,7 @@ if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12)  # the first with C++20
   add_handlers(voxjax_baselines_cuda pipelines/bench ${baselines}/cuda.cc ${baselines}/launch.cu)
   # Unfused arithmetic gives the CPU's bits. A call into host code must not be a mere warning.
   set(flags --fmad=false --expt-relaxed-constexpr --Werror=cross-execution-space-call)
-  target_compile_options(voxjax_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${flags}>")
+  foreach(target voxjax_cuda voxjax_baselines_cuda)
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${flags}>")
+  endforeach()
 endif()

@@ -16,7 +16,7 @@ from benchmarks.scenes import Scene, chosen_scenes
 from benchmarks.timing import best_seconds
 from pipelines import Block, LightingManager, Opacity, World
 
-LAMP_GOAL = 25  # lamps in the time of the queue flood
+LAMP_GOAL = 100  # lamps in the time of the queue flood
 LARGER_WORLD_SLACK = 1.1
 LAMPS, SCATTERED = 40, 10_000
 LAMP = Block("benchmark lamp", Opacity.TRANSPARENT, (15, 12, 6))
@@ -108,7 +108,7 @@ def follow_with_rays(scene: Scene) -> bool:
             seconds.append(time.perf_counter() - start)
             if number == 0:
                 compiles.clear()
-    print(f"  the first ray after an edit: {statistics.median(seconds) * 1e3:.1f} ms")
+    print(f"  the first ray after an edit: {statistics.median(seconds) * 1e3:.2f} ms")
     print(f"  compiles once warm: {len(compiles)} (goal 0)")
     return not compiles
 

@@ -10,7 +10,7 @@ from benchmarks.queue_flood import queue_flood
 from benchmarks.scenes import Scene, chosen_scenes
 from benchmarks.timing import best_seconds, meets_goal
 
-GOAL, ROUND_TRIP_GOAL = 6.0, 1.0
+GOAL, WORST_ALLOWED, ROUND_TRIP_GOAL = 8.0, 3.0, 2.0
 
 
 def round_trip(scene: Scene) -> NDArray[np.uint16]:
@@ -38,7 +38,10 @@ def compare(scene: Scene) -> tuple[float, float]:
 
 def main() -> int:
     loaded, trips = zip(*map(compare, chosen_scenes(__doc__)), strict=True)
-    met = [meets_goal("light", loaded, GOAL), meets_goal("round trip", trips, ROUND_TRIP_GOAL)]
+    met = [
+        meets_goal("light", loaded, GOAL, WORST_ALLOWED),
+        meets_goal("round trip", trips, ROUND_TRIP_GOAL),
+    ]
     return int(not all(met))
 
 

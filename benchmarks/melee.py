@@ -9,19 +9,20 @@ import numpy as np
 
 import jaxcore
 from benchmarks.scalar_clipping import clip_boxes
-from benchmarks.timing import best_seconds, grows_linearly
+from benchmarks.timing import best_seconds, grows_linearly, meets_goal
 from pipelines import EXAMPLE_PACK, Arena, Bodies, InteractionAssets, World
 from pipelines.bench.contests import swings
 
 PAIRS = 1 << 16
 ENTITIES, SWINGING = 10_000, 1_000
 GOAL = 1 / 30  # seconds
+CLIP_GOAL = 3
 
 _ROOM = 4  # blocks along the ground to an entity
 _SWING_TICKS, _TIMED_TICKS = 15, 60
 
 
-def measure_clipping() -> None:
+def measure_clipping() -> bool:
     projections, yaw, pitch, boxes = swings(PAIRS)
     matrices = projections @ jaxcore.direction_view(yaw, pitch)
     given = jax.device_put((projections, np.zeros(3), yaw, pitch, boxes))
@@ -39,6 +40,7 @@ def measure_clipping() -> None:
     )
     rates = "   ".join(f"{who} {PAIRS / time / 1e6:.2f}" for who, time in seconds.items())
     print(f"million clip tests a second, {hit.mean():.0%} of them hits: {rates}", flush=True)
+    return meets_goal("clip tests", [seconds["scalar loop"] / seconds["voxjax"]], CLIP_GOAL)
 
 
 def make_arena(count: int) -> Arena:
@@ -77,10 +79,10 @@ def measure_arena(scale: int) -> float:
 
 
 def main() -> int:
-    measure_clipping()
+    clips_fast = measure_clipping()
     small, large = measure_arena(1), measure_arena(10)
     print(f"a tick: {1000 * small:.1f} ms (goal {1000 * GOAL:.1f})")
-    return int(not (grows_linearly(small, large) and small <= GOAL))
+    return int(not (grows_linearly(small, large) and clips_fast and small <= GOAL))
 
 
 if __name__ == "__main__":

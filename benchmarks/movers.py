@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 import jaxcore
 from benchmarks.maps import chosen_maps, standing_cells
 from benchmarks.scalar_movers import ScalarMovers
-from benchmarks.timing import best_seconds
+from benchmarks.timing import best_seconds, meets_goal
 from pipelines import Controls, Players, World
 
 COUNT, TICKS = 10_000, 60
 GOAL = 0.5 / 60  # seconds: half of a tick
+SCAN_GOAL = 1.5
 
 
 class Match(NamedTuple):
@@ -72,8 +73,8 @@ def one_scan(grid: jaxcore.Grid, match: Match, backend: str | None = None) -> tu
     return players.position, grenades
 
 
-def measure(name: str, world: World) -> float:
-    """Returns the seconds for a tick through the host's calls."""
+def measure(name: str, world: World) -> tuple[float, float]:
+    """Returns the seconds for a tick through the host's calls, and a scan's gain on the loop."""
     match = make_match(world)
     on_device = jax.device_put(match)
     runs: dict[str, Callable[[], Any]] = {
@@ -93,13 +94,14 @@ def measure(name: str, world: World) -> float:
     )
     times = "   ".join(f"{who} {1000 * time / TICKS:5.2f}" for who, time in seconds.items())
     print(f"{name:12} ms a tick: {times}", flush=True)
-    return seconds["host calls"] / TICKS
+    return seconds["host calls"] / TICKS, seconds["scalar loop"] / seconds["one scan"]
 
 
 def main() -> int:
-    slowest = max(measure(*chosen) for chosen in chosen_maps(__doc__))
+    seconds, gains = zip(*(measure(*chosen) for chosen in chosen_maps(__doc__)), strict=True)
+    slowest = max(seconds)
     print(f"movers: {1000 * slowest:.1f} ms at worst (goal {1000 * GOAL:.1f})")
-    return int(slowest > GOAL)
+    return int(not meets_goal("a scan beside the scalar loop", gains, SCAN_GOAL) or slowest > GOAL)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ from pipelines.bench.contests import Contest, light_contests, ray_contests, time
 RAYS_PER_COLUMN = 16
 CPU_GOALS = {
     ("rays", "plain DDA in JAX"): 10,
-    ("light cells", "dense stencil"): 15,
     ("light cells", "queue flood"): 1,
 }
 GPU_GOALS = {"rays": 2e9, "light cells": 50e9}  # a second, on an H100

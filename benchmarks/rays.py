@@ -13,7 +13,7 @@ from pipelines import World
 from pipelines.bench import contests
 from pipelines.pictures.camera import looking
 
-GOAL, WORST_ALLOWED = 4.0, 1.5
+GOAL, WORST_ALLOWED = 6.0, 2.5
 PICTURE_SIDE = 1024
 RAYS = PICTURE_SIDE**2
 

@@ -4,8 +4,12 @@ from jaxcore.aiming.blocks import SetTargets, target_block, target_in_set
 from jaxcore.aiming.entities import EntityTargets, target_entity
 from jaxcore.aiming.look import look_direction, look_ray
 from jaxcore.backends import available_backends
+from jaxcore.camera import Frames, render
+from jaxcore.grid.editing import blocks_at, make_grid, set_blocks
+from jaxcore.grid.light import LightGrid, light_at, relight
+from jaxcore.grid.types import BlockTable, Grid
 from jaxcore.light.kernels import column_heights, global_light, local_light, seamless_light
-from jaxcore.light.lookup import LightGrid, light_at, pack_light, unpack_light
+from jaxcore.light.packing import pack_light, unpack_light
 from jaxcore.light.types import LightRules, LightTable, Opacity, SectionBatch, Sky, Skyline
 from jaxcore.melee.charge import (
     ChargeDelay,
@@ -28,9 +32,16 @@ from jaxcore.movers.grenades import (
     step_grenades,
     throw_velocity,
 )
-from jaxcore.movers.players import Controls, PlayerPhysics, Players, step_players
+from jaxcore.movers.players import (
+    MINECRAFT_PHYSICS,
+    MINECRAFT_PLAYER_SIZE,
+    Controls,
+    PlayerPhysics,
+    Players,
+    step_players,
+)
+from jaxcore.rays.along import CellCounts, count_cells, sum_along_rays
 from jaxcore.rays.cast import cast_rays, cast_segments, line_of_sight
-from jaxcore.rays.grid import Grid
 from jaxcore.rays.types import Hits, RayStatus
 from jaxcore.rays.walk import Walk, walk_cells
 from jaxcore.sections import Sections
@@ -48,8 +59,12 @@ from jaxcore.solids import (
 from jaxcore.volumes import Occupancy, VolumeGrid, volumes_at
 
 __all__ = [
+    "MINECRAFT_PHYSICS",
+    "MINECRAFT_PLAYER_SIZE",
     "Blasts",
+    "BlockTable",
     "Box",
+    "CellCounts",
     "ChargeDelay",
     "ChargeState",
     "ChargeTick",
@@ -60,6 +75,7 @@ __all__ = [
     "Ellipsoid",
     "EntityTargets",
     "FaceHits",
+    "Frames",
     "GrenadePhysics",
     "Grenades",
     "Grid",
@@ -89,6 +105,7 @@ __all__ = [
     "Walk",
     "available_backends",
     "blast_players",
+    "blocks_at",
     "box_interval",
     "cast_rays",
     "cast_segments",
@@ -96,6 +113,7 @@ __all__ = [
     "collide_players",
     "collide_points",
     "column_heights",
+    "count_cells",
     "direction_view",
     "first_face",
     "global_light",
@@ -107,16 +125,21 @@ __all__ = [
     "local_light",
     "look_direction",
     "look_ray",
+    "make_grid",
     "orthographic",
     "pack_light",
     "perspective",
+    "relight",
+    "render",
     "seamless_light",
     "segment_meets_box",
     "select_tier",
     "sense",
+    "set_blocks",
     "solid_sight",
     "step_grenades",
     "step_players",
+    "sum_along_rays",
     "target_block",
     "target_entity",
     "target_in_set",

@@ -23,18 +23,23 @@ def available_backends() -> tuple[str, ...]:
 
     `portable` is the `jax.numpy` definition, which runs on any device. On the CPU, `native` is the
     C++ kernel with the best SIMD that the processor has, and `scalar` is its twin for any
-    processor. On an NVIDIA GPU, `cuda` is that twin for rays, and `portable` for all else.
+    processor. On an NVIDIA GPU, `cuda` is that twin for rays, and `portable` for all else. It is
+    the default there once it has given the same hits as `portable` in a short trial.
 
     Returns:
         Their names, the default first.
     """
     if is_on_cpu():
         return (*CPU_BACKENDS, "portable") if library.instruction_set() else ("portable",)
+    if _cuda_is_sound():
+        return "cuda", "portable"
     return ("portable", "cuda") if _is_on_nvidia() and library.has_cuda() else ("portable",)
 
 
 def is_on_cpu() -> bool:
-    return jax.default_backend() == "cpu"
+    """Returns whether JAX's default device, which `jax.default_device` may have set, is a CPU."""
+    chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
+    return (getattr(chosen, "platform", chosen) or jax.default_backend()) == "cpu"
 
 
 def _is_on_nvidia() -> bool:
@@ -44,7 +49,7 @@ def _is_on_nvidia() -> bool:
 def choose_backend(backend: str | None) -> str:
     """Checks a requested back end, or picks the fastest one for JAX's default device."""
     if backend is None:
-        return _fastest_on_cpu() if is_on_cpu() else "portable"
+        return _fastest_on_cpu() if is_on_cpu() else available_backends()[0]
     check_backend_name(backend)
     if backend in CPU_BACKENDS and not library.instruction_set():
         raise ValueError(f"the {backend} backend was not built; reinstall with a C++ compiler")
@@ -70,15 +75,44 @@ def dispatch(
 ) -> Result:
     """Calls `portable(*operands)` or `native(*operands, backend=...)`.
 
-    With no back end named, the choice waits until the program is lowered for its platform.
+    With no back end named, the choice waits until the program is lowered for its platform. A named
+    back end of the CPU takes NumPy's arrays on any machine, and then does without JAX.
     """
-    chosen = _fastest_on_cpu() if backend is None else choose_backend(backend)
-    if chosen == "portable" or (chosen == "cuda" and not has_cuda_kernel):
-        return portable(*operands)
-    compiled = functools.partial(native, backend=chosen)
     if backend is None:
-        return jax.lax.platform_dependent(*operands, cpu=compiled, default=portable)
-    return compiled(*operands)
+        twins: dict[str, Callable[..., Result]] = {}
+        if _fastest_on_cpu() != "portable":
+            twins["cpu"] = functools.partial(native, backend="native")
+        if has_cuda_kernel and _cuda_is_sound():
+            twins["cuda"] = functools.partial(native, backend="cuda")
+        if not twins:
+            return portable(*operands)
+        return jax.lax.platform_dependent(*operands, **twins, default=portable)
+    if choose_backend(backend) == "portable" or (backend == "cuda" and not has_cuda_kernel):
+        return portable(*operands)
+    if backend in CPU_BACKENDS and not is_on_cpu():
+        _refuse_device_arrays(backend, operands)
+    return native(*operands, backend=backend)
+
+
+def _refuse_device_arrays(backend: str, operands: object) -> None:
+    if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(operands)):
+        raise ValueError(
+            f"the {backend} backend runs on the CPU, and JAX's default device is another; call "
+            "this within `with jax.default_device(jax.devices('cpu')[0]):`, or name no backend"
+        )
+
+
+@functools.cache
+def _cuda_is_sound() -> bool:
+    """Returns whether the CUDA kernel is there, and gives the portable one's hits on this card."""
+    if not (_is_on_nvidia() and library.has_cuda()):
+        return False
+    from jaxcore.rays.trial import fault_of  # which is made of kernels that come through here
+
+    if fault := fault_of("cuda"):
+        message = f"voxjax casts rays with its portable kernel, since the CUDA kernel {fault}"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    return not fault
 
 
 @functools.cache

@@ -40,7 +40,7 @@ def as_floats(xp: ModuleType, given: Numbers, vectors_name: str | None = None) -
     """Keeps the precision of floats. With a name, they must be `[..., 3]`."""
     numbers = xp.asarray(given)
     if not jnp.issubdtype(numbers.dtype, jnp.floating):
-        numbers = numbers * 1.0
+        numbers = numbers.astype(float)
     return check_vectors(numbers, vectors_name) if vectors_name else numbers
 
 
@@ -71,10 +71,14 @@ def as_cells(given: Numbers | None, name: str = "origin_cell") -> Any:
     cells = check_vectors(as_array((0, 0, 0) if given is None else given), name)
     if not jnp.issubdtype(cells.dtype, jnp.integer):
         raise TypeError(f"{name} must hold integers, not {cells.dtype}")
-    kind = np.iinfo(cells.dtype)
-    if kind.max > 2**31:
-        cells = cells.clip(max(kind.min, -(2**31)), 2**31 - 1)
-    return cells.astype(np.int32)
+    return as_int32(cells)
+
+
+def as_int32(integers: AnyArray) -> AnyArray:
+    """Narrows integers, and gives those that do not fit the nearest value that does."""
+    if integers.dtype != bool and (kind := np.iinfo(integers.dtype)).max > 2**31:
+        integers = integers.clip(max(kind.min, -(2**31)), 2**31 - 1)
+    return integers.astype(np.int32)
 
 
 def leading_axes(vectors: object, scalars: object = ()) -> tuple[int, ...]:
@@ -172,12 +176,8 @@ def merging_batches(kernel: Callable[[Tree, Rows], Result]) -> Callable[[Tree, R
     @merging.def_vmap
     def map_batches(size: int, mapped: Any, *operands: Any) -> tuple[Any, Any]:
         if any(jax.tree.leaves(mapped[0])):  # each batch has a world of its own
-
-            def run_one(index: Array) -> Any:
-                pick = functools.partial(_pick, index)
-                return merging(*jax.tree.map(pick, operands, tuple(mapped)))
-
-            results = jax.lax.map(run_one, jnp.arange(size))
+            axes = jax.tree.map(lambda is_mapped: 0 if is_mapped else None, tuple(mapped))
+            results = jax.vmap(kernel, axes)(*operands)
         else:
             rows = jax.tree.map(lambda row, on: row if on else row[None], operands[1], mapped[1])
             batch = size, max(field.shape[1] for field in jax.tree.leaves(rows))
@@ -186,10 +186,6 @@ def merging_batches(kernel: Callable[[Tree, Rows], Result]) -> Callable[[Tree, R
         return results, jax.tree.map(lambda _: True, results)
 
     return merging
-
-
-def _pick(index: Array, operand: Array, mapped: bool) -> Array:
-    return operand[index] if mapped else operand
 
 
 def _split(field: Array, size: int, count: int) -> Array:

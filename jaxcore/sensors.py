@@ -1,6 +1,6 @@
-"""Depth cameras and spinning lidars, for batches of poses.
+"""Depth cameras, spinning lidars and any other beams, for batches of poses.
 
-A *beam* is a unit direction in the sensor's own frame, which looks along -z with y up.
+A *beam* is a direction in the sensor's own frame, which looks along -z with y up.
 """
 
 from __future__ import annotations
@@ -8,7 +8,8 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -19,6 +20,7 @@ from numpy.typing import NDArray
 from jaxcore.aiming.look import look_direction
 from jaxcore.arrays import AnyArray, Numbers
 from jaxcore.batching import (
+    as_array,
     as_cells,
     as_count,
     as_vectors,
@@ -28,25 +30,29 @@ from jaxcore.batching import (
     namespace_of,
     narrowed,
 )
+from jaxcore.grid.types import Grid
 from jaxcore.melee.projections import orientation
 from jaxcore.rays.cast import as_stops
-from jaxcore.rays.grid import Grid
 from jaxcore.rays.march import march
 from jaxcore.rays.types import MarchOptions, Rays
 from jaxcore.reprs import readable
 
+Result = TypeVar("Result")
+
 
 @readable()
 class Readings(NamedTuple):
-    """`[..., row, column]` for each pose, with the top row first.
+    """What each beam of a sensor met, in each pose.
+
+    The last axes are `[row, column]` with the top row first, or those of an array of beams.
 
     Attributes:
         distance: Along the beam, in blocks. `inf` where nothing is in range.
         block: The id of the block that was hit, or 0.
     """
 
-    distance: Float[AnyArray, "*batch row column"]
-    block: Int32[AnyArray, "*batch row column"]
+    distance: Float[AnyArray, "*batch"]
+    block: Int32[AnyArray, "*batch"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,14 +89,10 @@ class _Sensor:
         Returns:
             `[..., row, column, 3]` unit directions.
         """
-        xp, beams = namespace_of(yaw, pitch, roll), self._beams()
-        axes = narrowed(orientation(yaw, pitch, roll))[..., None, None, :, :]
-        # A matrix product would drop digits on a GPU.
-        turned, beams = xp.broadcast_arrays(axes, beams[..., None, :])
-        x, y, z = (turned[..., axis] * beams[..., axis] for axis in range(3))
-        return x + y + z
+        return turn_beams(self._beams(), yaw, pitch, roll)
 
 
+@jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
 class Lidar(_Sensor):
     """Rings of beams all round. The first column looks ahead, and the others follow to the left.
@@ -120,6 +122,7 @@ class Lidar(_Sensor):
         return np.asarray(beams, np.float32)
 
 
+@jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
 class DepthCamera(_Sensor):
     """A pinhole camera with square pixels, and a beam through the middle of each.
@@ -164,12 +167,72 @@ class DepthCamera(_Sensor):
         return np.stack([right * ahead, up * ahead, -ahead], axis=-1, dtype=np.float32)
 
 
-Sensor = Lidar | DepthCamera
+Sensor: TypeAlias = Lidar | DepthCamera | Numbers
 
 
-def check_sensor(sensor: Sensor) -> None:
-    if not isinstance(sensor, Sensor):
-        raise TypeError(f"sensor must be a Lidar or a DepthCamera, not {type(sensor).__name__}")
+def as_sensor(sensor: Sensor) -> Lidar | DepthCamera | AnyArray:
+    if isinstance(sensor, Lidar | DepthCamera):
+        return sensor
+    beams = as_array(sensor)
+    if beams.dtype.kind not in "iuf":
+        kind = type(sensor).__name__
+        raise TypeError(f"sensor must be a Lidar, a DepthCamera or an array of beams, not {kind}")
+    if beams.size == 0:
+        raise ValueError("a sensor needs at least one beam")
+    return as_vectors(beams, "a sensor's beams")
+
+
+def beams_of(sensor: Lidar | DepthCamera | AnyArray) -> AnyArray:
+    return sensor._beams() if isinstance(sensor, _Sensor) else sensor
+
+
+def range_of(sensor: Lidar | DepthCamera | AnyArray, given: ArrayLike | None) -> ArrayLike:
+    if given is not None and np.ndim(given):
+        raise ValueError(f"max_distance must be one number for all beams, not {given!r}")
+    return getattr(sensor, "max_distance", math.inf) if given is None else given
+
+
+def turn_beams(beams: AnyArray, yaw: Numbers, pitch: Numbers, roll: Numbers) -> AnyArray:
+    """Returns directions with the axes of the poses, and then those of the beams."""
+    xp, axes = namespace_of(beams, yaw, pitch, roll), narrowed(orientation(yaw, pitch, roll))
+    axes = axes.reshape(*axes.shape[:-2], *[1] * (beams.ndim - 1), 3, 3)
+    # A matrix product would drop digits on a GPU.
+    turned, beams = xp.broadcast_arrays(axes, beams[..., None, :])
+    x, y, z = (turned[..., axis] * beams[..., axis] for axis in range(3))
+    return x + y + z
+
+
+class Poses(NamedTuple):
+    """Where sensors are, and how they are turned. The leading axes of all fields broadcast."""
+
+    vectors: tuple[AnyArray, AnyArray]  # positions, and the cells that they are relative to
+    angles: tuple[AnyArray, ...]  # yaw, pitch and roll
+
+    @classmethod
+    def of(cls, positions: ArrayLike, origin_cell: ArrayLike | None, *angles: ArrayLike) -> Poses:
+        vectors = as_vectors(positions, "positions"), as_cells(origin_cell)
+        return cls(vectors, tuple(map(narrowed, angles)))
+
+
+def map_beams(
+    cast: Callable[[Rays], Result], beams: AnyArray, max_distance: ArrayLike, poses: Poses
+) -> Result:
+    """Gives `cast` the rays of a few poses at a time, as a flat batch.
+
+    Its results come back with the axes of the poses, and then those of the beams.
+    """
+    batch, count = leading_axes(*poses), beams.size // 3
+    rows = [jnp.broadcast_to(field, (*batch, 3)).reshape(-1, 3) for field in poses.vectors]
+    rows += [jnp.broadcast_to(field, batch).ravel() for field in poses.angles]
+
+    def cast_group(group: list[Array]) -> Result:
+        origins, cells = (field.repeat(count, axis=0) for field in group[:2])
+        directions = turn_beams(beams, *group[2:]).reshape(-1, 3)
+        found = cast(Rays._make([origins, cells, directions, jnp.full(1, max_distance, "f4")]))
+        return jax.tree.map(lambda field: field.reshape(-1, count, *field.shape[1:]), found)
+
+    found = map_over_groups(cast_group, rows, group_size(1 << 17, 1 << 23) // count or 1)
+    return jax.tree.map(lambda f: f.reshape(batch + beams.shape[:-1] + f.shape[2:]), found)
 
 
 def sense(
@@ -180,6 +243,7 @@ def sense(
     pitch: ArrayLike = 0.0,
     roll: ArrayLike = 0.0,
     *,
+    max_distance: ArrayLike | None = None,
     stops: ArrayLike | None = None,
     shapes: ArrayLike = True,
     origin_cell: ArrayLike | None = None,
@@ -188,15 +252,17 @@ def sense(
 ) -> Readings:
     """Reads a sensor in each pose, making the rays of only a few poses at a time.
 
-    `distance` is differentiable in the whole pose.
+    `distance` is differentiable in the whole pose, and in an array of beams.
 
     Args:
-        grid: The world, from `World.grid`.
-        sensor: A `Lidar` or a `DepthCamera`. Under `jit` it is static.
+        grid: The world, from `World.grid` or `make_grid`.
+        sensor: A `Lidar`, a `DepthCamera`, or `[..., 3]` beams of any length in the sensor's own
+            frame, which looks along -z with y up.
         positions: `[..., 3]`. The leading axes of all parts of the pose broadcast.
         yaw: `[...]`, in radians. 0 faces -z, and a quarter turn faces -x.
         pitch: `[...]`, in radians above the horizon.
         roll: `[...]`, in radians, by which the sensor's right side rises.
+        max_distance: One range for all beams. The default is the sensor's own, or none.
         stops: A flag per block id, as for `cast_rays`.
         shapes: Whether blocks have their own shapes, or a flag for that per block id.
         origin_cell: `[..., 3]` integers to which the positions are relative, for precision far from
@@ -205,34 +271,25 @@ def sense(
         backend: One of `available_backends()`. The default is the fastest on the device.
 
     Returns:
-        `[..., row, column]` distances and blocks.
+        Distances and blocks, with the axes of the poses and then those of the beams.
     """
-    check_sensor(sensor)
-    vectors = [as_vectors(positions, "positions"), as_cells(origin_cell)]
-    angles = [narrowed(angle) for angle in (yaw, pitch, roll)]
+    sensor, poses = as_sensor(sensor), Poses.of(positions, origin_cell, yaw, pitch, roll)
+    reach = None if max_distance is None else narrowed(range_of(sensor, max_distance))
     options = MarchOptions(through_unloaded, backend=backend)
-    return _sense(grid, as_stops(grid, stops, shapes), vectors, angles, sensor, options)
+    return _sense(grid, as_stops(grid, stops, shapes), sensor, reach, poses, options)
 
 
-@functools.partial(jax.jit, static_argnames=("sensor", "options"))
+@functools.partial(jax.jit, static_argnames="options")
 def _sense(
     grid: Grid,
     stops: Array,
-    vectors: AnyArray,
-    angles: AnyArray,
-    sensor: Sensor,
+    sensor: Lidar | DepthCamera | Array,
+    max_distance: Array | None,
+    poses: Poses,
     options: MarchOptions,
 ) -> Readings:
-    batch, beams = leading_axes(vectors, angles), sensor.rows * sensor.columns
-    poses = [jnp.broadcast_to(field, (*batch, 3)).reshape(-1, 3) for field in vectors]
-    poses += [jnp.broadcast_to(field, batch).ravel() for field in angles]
+    def read(rays: Rays) -> Readings:
+        hits = march(grid, stops, rays, options)
+        return Readings(hits.distance, hits.block)
 
-    def read(group: list[Array]) -> Readings:
-        origins, cells = (field.repeat(beams, axis=0) for field in group[:2])
-        directions = sensor.directions(*group[2:]).reshape(-1, 3)
-        ranges = jnp.full(1, sensor.max_distance, jnp.float32)
-        hits = march(grid, stops, Rays._make([origins, cells, directions, ranges]), options)
-        return Readings(hits.distance.reshape(-1, beams), hits.block.reshape(-1, beams))
-
-    found = map_over_groups(read, poses, group_size(1 << 17, 1 << 23) // beams or 1)
-    return Readings(*(field.reshape(*batch, sensor.rows, sensor.columns) for field in found))
+    return map_beams(read, beams_of(sensor), range_of(sensor, max_distance), poses)

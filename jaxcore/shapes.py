@@ -29,15 +29,18 @@ SURFACE, HULL = 0, 1
 
 
 class Trait(enum.IntEnum):
-    """The bits of `ShapeTable.traits`. `native/src/shapes.h` repeats the first two."""
+    """The bits of `ShapeTable.traits`. `native/src/shapes.h` repeats those that it needs."""
 
-    SHAPED = 1  # it is not simply a cube
+    SHAPED = 1  # its surface is not simply a cube
     WALL = 2  # no state has this: it stands for unloaded space and the world's sides
     POINTS = 4
     HARD_POINTS = 8  # it stops points that ignore soft blocks
     PLAYERS = 16
     GRENADES = 32
     BLOCK = 64  # it is not air, or a fluid alone
+    FLUID = 128
+    SHAPED_HULL = 256
+    OVERHANGS = 512  # its hull reaches into the cells around
 
 
 class ShapeTable(NamedTuple):
@@ -48,6 +51,7 @@ class ShapeTable(NamedTuple):
     planes: Float[Array, "row 4 8"]
     closes: Bool[Array, " row"]  # whether a row is the last of its piece
     ladders: Int32[Array, "state 2"]  # the x and z that a ladder faces; zero if it is not climbed
+    overhang: Int32[Array, "2 3"]  # 1 if any hull reaches below its cell on an axis; and above it
 
     @property
     def has_rows(self) -> bool:

@@ -1,152 +1,26 @@
 """The host side of voxjax: worlds, their files, and the calls that feed the kernels."""
 
+import importlib
 import pkgutil
+from typing import TYPE_CHECKING
 
-from jaxcore import (
-    Blasts,
-    Box,
-    Collisions,
-    Controls,
-    DepthCamera,
-    EntityTargets,
-    GrenadePhysics,
-    Grenades,
-    Grid,
-    Hits,
-    Horizontal,
-    Lidar,
-    LightGrid,
-    LightRules,
-    Opacity,
-    PlayerPhysics,
-    Players,
-    RayStatus,
-    Readings,
-    SetTargets,
-    Sky,
-    Stab,
-    Walk,
-)
-from pipelines import draw
-from pipelines.combat.arena.arena import Arena
-from pipelines.combat.arena.entity import Entity
-from pipelines.combat.interactions.assets import EXAMPLE_PACK, InteractionAssets
-from pipelines.combat.interactions.charging import ChargeInput, ChargeRules, ChargeServer, SyncData
-from pipelines.combat.interactions.scheduler import Event
-from pipelines.combat.interactions.stats import Stat
-from pipelines.combat.melee.areas import AOECircle, AOECylinder, Raycast
-from pipelines.combat.melee.bodies import Bodies
-from pipelines.combat.melee.picks import Picks, Selection
-from pipelines.combat.melee.selection import select_targets
-from pipelines.combat.volumes.index import Matches, VolumeIndex
-from pipelines.combat.volumes.triggers import Triggers, VolumeEvent
-from pipelines.combat.volumes.volume import Volume, VolumeShape
-from pipelines.formats.hytale.sets import read_block_set
-from pipelines.jobs.relight.call import relight_world
-from pipelines.jobs.relight.region import RelightReport
-from pipelines.lighting.calculations import Calculation, Flood, FullBright, LightBatch, Seamless
-from pipelines.lighting.check import LightDifference, LightReport
-from pipelines.lighting.section import SectionLight, SectionLightBuilder
-from pipelines.lighting.steps import SectionResult
-from pipelines.pictures.picture import Picture
-from pipelines.rays.surface import Survey
-from pipelines.rays.walk import walk_cells
-from pipelines.support.errors import (
-    AssetWarning,
-    DamageWarning,
-    DarkLampWarning,
-    FormatError,
-    UnknownBlocksWarning,
-)
 from pipelines.support.version import __version__ as __version__
-from pipelines.voxels.block import Block
-from pipelines.voxels.rules import HYTALE_RULES, MINECRAFT_RULES
-from pipelines.voxels.shape import Part, Shape
-from pipelines.voxels.stored_light import StoredLight
-from pipelines.world.manager import LightingInfo, LightingManager
-from pipelines.world.terrain import generate_world
-from pipelines.world.world import World
 
 # A user's own folder of this name, without an __init__.py, would otherwise be hidden by ours.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
-__all__ = [
-    "EXAMPLE_PACK",
-    "HYTALE_RULES",
-    "MINECRAFT_RULES",
-    "AOECircle",
-    "AOECylinder",
-    "Arena",
-    "AssetWarning",
-    "Blasts",
-    "Block",
-    "Bodies",
-    "Box",
-    "Calculation",
-    "ChargeInput",
-    "ChargeRules",
-    "ChargeServer",
-    "Collisions",
-    "Controls",
-    "DamageWarning",
-    "DarkLampWarning",
-    "DepthCamera",
-    "Entity",
-    "EntityTargets",
-    "Event",
-    "Flood",
-    "FormatError",
-    "FullBright",
-    "GrenadePhysics",
-    "Grenades",
-    "Grid",
-    "Hits",
-    "Horizontal",
-    "InteractionAssets",
-    "Lidar",
-    "LightBatch",
-    "LightDifference",
-    "LightGrid",
-    "LightReport",
-    "LightRules",
-    "LightingInfo",
-    "LightingManager",
-    "Matches",
-    "Opacity",
-    "Part",
-    "Picks",
-    "Picture",
-    "PlayerPhysics",
-    "Players",
-    "RayStatus",
-    "Raycast",
-    "Readings",
-    "RelightReport",
-    "Seamless",
-    "SectionLight",
-    "SectionLightBuilder",
-    "SectionResult",
-    "Selection",
-    "SetTargets",
-    "Shape",
-    "Sky",
-    "Stab",
-    "Stat",
-    "StoredLight",
-    "Survey",
-    "SyncData",
-    "Triggers",
-    "UnknownBlocksWarning",
-    "Volume",
-    "VolumeEvent",
-    "VolumeIndex",
-    "VolumeShape",
-    "Walk",
-    "World",
-    "draw",
-    "generate_world",
-    "read_block_set",
-    "relight_world",
-    "select_targets",
-    "walk_cells",
-]
+if TYPE_CHECKING:
+    from pipelines.public import *  # noqa: F403
+    from pipelines.public import __all__ as __all__
+else:
+    # The names are imported on first use, so that `voxjax --help` need not wait for JAX.
+
+    def __getattr__(name: str) -> object:
+        public = importlib.import_module("pipelines.public")
+        globals().update({each: getattr(public, each) for each in ["__all__", *public.__all__]})
+        if name not in globals():
+            raise AttributeError(f"module 'pipelines' has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*__getattr__("__all__"), *globals()})

@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[1]
 
 STACK = [
     *("support", "device", "voxels", "formats", "rays", "lighting", "queries", "world", "combat"),
-    *("jobs", "pictures", "draw", "bench", "cli"),
+    *("jobs", "pictures", "draw", "bench", "cli", "public"),
 ]
 COMBAT_STACK = ["melee", "volumes", "interactions", "arena"]
 

@@ -14,8 +14,8 @@ from jaxtyping import Array, ArrayLike, Bool, Int32
 
 from jaxcore.arrays import AnyArray
 from jaxcore.batching import as_cells, leading_axes, over_rows, select, spread
+from jaxcore.grid.types import Grid, check_grid, id_at, of_state
 from jaxcore.rays.cast import as_flags, as_rays, as_stops
-from jaxcore.rays.grid import Grid, id_at, of_state
 from jaxcore.rays.march import march
 from jaxcore.rays.step import leap_to, start_ray
 from jaxcore.rays.types import Hits, MarchOptions, Rays, RayStatus
@@ -55,7 +55,7 @@ def target_block(
     leaves it at once.
 
     Args:
-        grid: The world, from `World.grid`.
+        grid: The world, from `World.grid` or `make_grid`.
         origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
         directions: `[..., 3]`, of any length.
         max_distance: `[...]`, in blocks. A block entered at just this distance is hit.
@@ -70,6 +70,7 @@ def target_block(
     """
     rays = as_rays(origins, origin_cell, directions, max_distance)
     skipped = None if skip is None else jnp.atleast_2d(as_cells(skip, "skip"))
+    check_grid(grid)
     return _target_block(
         grid, None if stops is None else as_flags(grid, stops), rays, skipped, backend
     )
@@ -88,7 +89,7 @@ def target_in_set(
     """Finds whether the first block on each ray belongs to a set, as Hytale's NPCs do.
 
     Args:
-        grid: The world, from `World.grid`.
+        grid: The world, from `World.grid` or `make_grid`.
         origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
         directions: `[..., 3]`, of any length.
         max_distance: `[...]`, in blocks. A block entered at just this distance is hit.
@@ -165,7 +166,9 @@ def _beyond(
     risen = ray.offset + ray.speed * time - (mirrored - ray.base).astype(jnp.float32)
     risen = jnp.where(crossed, 0, jnp.clip(risen, 0, BELOW_ONE))
     start = jnp.where(ray.falling, 1 - risen, risen)
-    rest = cast(Rays(start, following, given.directions * wanted, given.ranges - covered))
+    rest = cast(
+        Rays(start, following, jnp.where(wanted, given.directions, 0), given.ranges - covered)
+    )
 
     # A ray that sets out in unloaded space would fly on, where this one has come to its end.
     is_within = jnp.all((following >= grid.bounds[0]) & (following < grid.bounds[1]))

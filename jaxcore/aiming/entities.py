@@ -23,8 +23,8 @@ from jaxcore.batching import (
     select,
     spread,
 )
+from jaxcore.grid.types import Grid, check_grid
 from jaxcore.rays.cast import cast_rays
-from jaxcore.rays.grid import Grid
 from jaxcore.reprs import readable
 from jaxcore.sections import split_point
 from jaxcore.solids import Box, Intervals, box_interval
@@ -113,6 +113,8 @@ def target_entity(
     cells = as_cells(origin_cell if entity_cell is None else entity_cell, "entity_cell")
     entities = places, cells, *(as_vectors(corners, "hitboxes") for corners in hitboxes)
     check_entities(places, entities)
+    if grid is not None:
+        check_grid(grid)
     return _target_entity(vectors, (*numbers, narrowed(own, np.int32)), entities, grid, backend)
 
 

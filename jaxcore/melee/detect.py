@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int32
 
 from jaxcore.arrays import AnyArray, Numbers
+from jaxcore.backends import dispatch
 from jaxcore.batching import (
     as_cells,
     as_floats,
@@ -22,10 +23,11 @@ from jaxcore.batching import (
     namespace_of,
     narrowed,
 )
+from jaxcore.grid.types import Grid, check_grid
 from jaxcore.melee.clipping import centroids, clip, random_points
-from jaxcore.melee.projections import bounding_planes
+from jaxcore.melee.projections import as_projections, bounding_planes
+from jaxcore.native import library
 from jaxcore.rays.cast import line_of_sight
-from jaxcore.rays.grid import Grid
 from jaxcore.reprs import readable
 from jaxcore.shapes import Trait
 from jaxcore.solids import Box
@@ -37,6 +39,7 @@ MAX_TESTS = 10
 INSIDE = -2
 """In place of a face, for a volume that lies wholly within a hitbox."""
 
+_NO_FACE = -1
 _CUBE_FACES = (
     "011 010 110 111",
     "011 001 000 010",
@@ -73,23 +76,29 @@ class VolumeHits(NamedTuple):
 class Pairs(NamedTuple):
     """A flat batch of volumes and boxes, both measured from the eyes."""
 
-    planes: Float[Array, "pair 6 4"]
+    projections: Float[Array, "pair 4 4"]
+    yaw: Float[Array, " pair"]
+    pitch: Float[Array, " pair"]
     low: Float[Array, "pair 3"]
     high: Float[Array, "pair 3"]
     eyes: Float[Array, "pair 3"]
     eye_cells: Int32[Array, "pair 3"]
     needs_sight: Bool[Array, " pair"]
 
+    def planes(self) -> Float[AnyArray, "pair 6 4"]:
+        return bounding_planes(self.projections, self.yaw, self.pitch)
+
 
 def solid_sight(grid: Grid) -> Sight:
     """Makes the line of sight that the shapes of colliding blocks cut, and nothing else does.
 
     Args:
-        grid: The world, from `World.grid`.
+        grid: The world, from `World.grid` or `make_grid`.
 
     Returns:
         A function for `hit_boxes` and `hit_points`.
     """
+    check_grid(grid)
     return jax.tree_util.Partial(_past_solid_blocks, grid)
 
 
@@ -105,6 +114,7 @@ def hit_boxes(
     max_tests: int = MAX_TESTS,
     key: Array | None = None,
     origin_cell: ArrayLike | None = None,
+    backend: str | None = None,
 ) -> VolumeHits:
     """Clips each face of a hitbox to a volume, and finds the nearest that remains and is in sight.
 
@@ -122,6 +132,8 @@ def hit_boxes(
         max_tests: The most lines of sight to spend on one box. The nearest faces get them.
         key: A random key, to take a random point of each face in place of its centroid.
         origin_cell: `[..., 3]` integers to which eyes, boxes and points are relative.
+        backend: One of `available_backends()`. The default is the fastest on the device. Random
+            points are always the portable kernel's.
 
     Returns:
         Whether each box is hit, where, and on which face.
@@ -132,7 +144,7 @@ def hit_boxes(
     if quads is not None and (quads.shape[1:] != (4, 3) or len(quads) == 0):
         raise ValueError(f"a model must have the shape [face, 4, 3], not {quads.shape}")
     batch, pairs = _pairs(projections, eyes, yaw, pitch, boxes, origin_cell)
-    found = hit_pairs(pairs, quads, _as_tree(sight), key, max_tests)
+    found = hit_pairs(pairs, quads, _as_tree(sight), key, max_tests, backend)
     found = found._replace(point=found.point + pairs.eyes)
     return VolumeHits(*(field.reshape(batch + field.shape[1:]) for field in found))
 
@@ -166,51 +178,111 @@ def hit_points(
     return _hit_points(pairs, _as_tree(sight)).reshape(batch)
 
 
-@functools.partial(jax.jit, static_argnames="max_tests")
+@functools.partial(jax.jit, static_argnames=("max_tests", "backend"))
 def hit_pairs(
-    pairs: Pairs, model: Array | None, sight: Sight | None, key: Array | None, max_tests: int
+    pairs: Pairs,
+    model: Array | None,
+    sight: Sight | None,
+    key: Array | None,
+    max_tests: int,
+    backend: str | None = None,
 ) -> VolumeHits:
     """Points come back measured from the eyes."""
-    points, remains = _face_points(pairs, _CUBE if model is None else model, key)
-    if model is None:
-        middles = _middles(pairs.planes)
+    choices = _Choices(is_solid=model is None, nearest_only=sight is None, backend=backend)
+    quads = jnp.asarray(_CUBE if model is None else model)
+    if key is None and len(pairs.low):
+        faces, points = _clip(choices, pairs, quads)
+    else:
+        faces, points = _portable_clip(choices, pairs, quads, key)
+    if sight is not None:
+        if max_tests < faces.shape[1]:
+            nearest = jax.lax.top_k(-_distances(faces, points), max_tests)[1]
+            faces, points = _take_slots(faces, points, nearest)
+        faces = jnp.where(_is_seen(pairs, points, faces != _NO_FACE, sight), faces, _NO_FACE)
+        faces, points = _nearest(faces, points)
+    return VolumeHits(faces[:, 0] != _NO_FACE, points[:, 0], faces[:, 0])
+
+
+class _Choices(NamedTuple):
+    is_solid: bool  # whether a volume within the box hits it
+    nearest_only: bool  # whether a pair has one slot, or one for each face
+    backend: str | None
+
+
+_Slots = tuple[Int32[Array, "pair slot"], Float[Array, "pair slot 3"]]
+"""Faces, or `_NO_FACE`, and a point on each."""
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _clip(choices: _Choices, pairs: Pairs, model: Array) -> _Slots:
+    twins = (functools.partial(twin, choices) for twin in (_portable_clip, _native_clip))
+    return dispatch(choices.backend, *twins, pairs, model)
+
+
+@_clip.defjvp
+def _clip_with_tangents(
+    choices: _Choices, primals: tuple[Pairs, Array], tangents: tuple[Pairs, Array]
+) -> tuple[_Slots, _Slots]:
+    return jax.jvp(functools.partial(_portable_clip, choices), primals, tangents)
+
+
+def _native_clip(choices: _Choices, pairs: Pairs, model: Array, *, backend: str) -> _Slots:
+    turn = [part(angle) for angle in (pairs.yaw, pairs.pitch) for part in (jnp.sin, jnp.cos)]
+    operands = model, pairs.projections, *turn, pairs.low, pairs.high
+    slots = len(pairs.low), 1 if choices.nearest_only else len(model)
+    forms, settings = [(slots, "i4"), ((*slots, 3), "f4")], [slots[1], choices.is_solid]
+    faces, points = library.call("clip_faces", backend, operands, forms, settings)
+    return faces, points
+
+
+def _portable_clip(
+    choices: _Choices, pairs: Pairs, model: Array, key: Array | None = None
+) -> _Slots:
+    planes = jnp.asarray(pairs.planes())
+    points, remains = _face_points(pairs, planes, model, key)
+    faces = jnp.where(remains, jnp.arange(len(model), dtype=jnp.int32)[None], _NO_FACE)
+    if choices.is_solid:
+        middles = _middles(planes)
         is_within = jnp.all((pairs.low <= middles) & (middles <= pairs.high), axis=1)
         is_within &= ~jnp.any(remains, axis=1)
         points = points.at[:, 0].set(jnp.where(is_within[:, None], middles, points[:, 0]))
-        remains = remains.at[:, 0].set(remains[:, 0] | is_within)
-    distances = jnp.where(remains, jnp.sum(points**2, axis=-1), jnp.inf)
-
-    faces = jnp.broadcast_to(jnp.arange(remains.shape[1], dtype=jnp.int32), remains.shape)
-    if sight is not None:
-        if max_tests < remains.shape[1]:
-            faces = jax.lax.top_k(-distances, max_tests)[1]
-            distances = jnp.take_along_axis(distances, faces, axis=1)
-            points = jnp.take_along_axis(points, faces[..., None], axis=1)
-        distances = jnp.where(
-            _is_seen(pairs, points, distances < jnp.inf, sight), distances, jnp.inf
-        )
-
-    best = jnp.arange(len(faces)), jnp.argmin(distances, axis=1)
-    hit = distances[best] < jnp.inf
-    face = faces[best] if model is not None else jnp.where(is_within, INSIDE, faces[best])
-    return VolumeHits(hit, jnp.where(hit[:, None], points[best], 0), jnp.where(hit, face, -1))
+        faces = faces.at[:, 0].set(jnp.where(is_within, INSIDE, faces[:, 0]))
+    return _nearest(faces, points) if choices.nearest_only else (faces, points)
 
 
-def _face_points(pairs: Pairs, model: AnyArray, key: Array | None) -> tuple[Array, Array]:
+def _distances(faces: Array, points: Array) -> Float[Array, "pair slot"]:
+    return jnp.where(faces == _NO_FACE, jnp.inf, jnp.sum(points**2, axis=-1))
+
+
+def _take_slots(faces: Array, points: Array, slots: Array) -> _Slots:
+    return jnp.take_along_axis(faces, slots, 1), jnp.take_along_axis(points, slots[..., None], 1)
+
+
+def _nearest(faces: Array, points: Array) -> _Slots:
+    """Returns one slot. Without a face, its point is the eye."""
+    distances = _distances(faces, points)
+    faces, points = _take_slots(faces, points, jnp.argmin(distances, axis=1, keepdims=True))
+    is_hit = jnp.min(distances, axis=1, keepdims=True) < jnp.inf
+    return jnp.where(is_hit, faces, _NO_FACE), jnp.where(is_hit[..., None], points, 0)
+
+
+def _face_points(
+    pairs: Pairs, planes: Array, model: AnyArray, key: Array | None
+) -> tuple[Array, Array]:
     """Returns `[pair, face, 3]` points, and which faces meet the volume.
 
     Most faces lie beyond a single plane. The others are clipped in groups that fit the cache.
     """
     count, faces = len(pairs.low), len(model)
     group = min(group_size(_FACES_IN_CACHE), count * faces or 1)
-    is_open = _may_meet(pairs, model).ravel()
+    is_open = _may_meet(pairs, planes, model).ravel()
     listed = listing(is_open, count * faces + -count * faces % group or 1)
 
     def clip_group(number: Array, found: tuple[Array, Array]) -> tuple[Array, Array]:
         some = jax.lax.dynamic_slice_in_dim(listed, number * group, group)
         pair, shares = some // faces, jnp.asarray(model)[some % faces]
         corners = pairs.low[pair][:, None] * (1 - shares) + pairs.high[pair][:, None] * shares
-        clipped, remains = clip(list(corners.T), jnp.moveaxis(pairs.planes[pair], 0, -1))
+        clipped, remains = clip(list(corners.T), jnp.moveaxis(planes[pair], 0, -1))
         if key is None:
             points = centroids(clipped)
         else:
@@ -223,11 +295,11 @@ def _face_points(pairs: Pairs, model: AnyArray, key: Array | None) -> tuple[Arra
     return found[0].reshape(count, faces, 3), found[1].reshape(count, faces)
 
 
-def _may_meet(pairs: Pairs, model: AnyArray) -> Bool[Array, "pair face"]:
+def _may_meet(pairs: Pairs, planes: Array, model: AnyArray) -> Bool[Array, "pair face"]:
     """Returns which faces' bounds reach the inner side of every plane, or come close to it."""
     least, most = jnp.min(model, axis=1), jnp.max(model, axis=1)
     is_open: Any = True
-    for plane in jnp.moveaxis(pairs.planes, 0, -1):
+    for plane in jnp.moveaxis(planes, 0, -1):
         height, margin = plane[3][None], jnp.abs(plane[3])
         for axis, (low, high) in enumerate(zip(pairs.low.T, pairs.high.T, strict=True)):
             start, rise = (plane[axis] * low)[None], (plane[axis] * (high - low))[None]
@@ -256,8 +328,8 @@ def _is_seen(pairs: Pairs, points: Array, wanted: Array, sight: Sight) -> Bool[A
 
 @jax.jit
 def _hit_points(pairs: Pairs, sight: Sight | None) -> Bool[Array, " pair"]:
-    points = pairs.low[:, None]
-    heights = jnp.sum(pairs.planes[..., :3] * points, axis=-1) + pairs.planes[..., 3]
+    points, planes = pairs.low[:, None], pairs.planes()
+    heights = jnp.sum(planes[..., :3] * points, axis=-1) + planes[..., 3]
     inside = jnp.all(heights >= 0, axis=1)
     return (
         inside if sight is None else inside & _is_seen(pairs, points, inside[:, None], sight)[:, 0]
@@ -284,13 +356,14 @@ def _pairs(
     boxes: Box,
     origin_cell: Numbers | None,
 ) -> tuple[tuple[int, ...], Pairs]:
-    planes = bounding_planes(projections, yaw, pitch)
-    xp = namespace_of(planes, eyes, boxes, origin_cell)
+    xp = namespace_of(projections, yaw, pitch, eyes, boxes, origin_cell)
+    matrices, angles = as_projections(xp, projections), [as_floats(xp, yaw), as_floats(xp, pitch)]
     vectors = [as_floats(xp, eyes, "eyes"), *(as_floats(xp, part, "boxes") for part in boxes)]
     vectors.append(as_cells(origin_cell))
-    batch = leading_axes(vectors, planes[..., 0, 0])
+    batch = leading_axes(vectors, [matrices[..., 0, 0], *angles])
     count = math.prod(batch)
     eyes, low, high, cells = (xp.broadcast_to(v, (*batch, 3)).reshape(count, 3) for v in vectors)
-    planes = xp.broadcast_to(planes, (*batch, 6, 4)).reshape(count, 6, 4)
-    floats = map(narrowed, (planes, low - eyes, high - eyes, eyes))
-    return batch, Pairs._make([*floats, cells, np.ones(count, bool)])
+    matrices = xp.broadcast_to(matrices, (*batch, 4, 4)).reshape(count, 4, 4)
+    angles = [xp.broadcast_to(angle, batch).ravel() for angle in angles]
+    floats = map(narrowed, (matrices, *angles, low - eyes, high - eyes, eyes))
+    return batch, Pairs._make([*floats, cells, xp.ones(count, bool)])

@@ -180,12 +180,17 @@ class Horizontal(NamedTuple):
         return perspective(half_width, half_width, bottom * share, top * share, start, end, offsets)
 
 
-def bounding_planes(projections: Numbers, yaw: Numbers, pitch: Numbers) -> AnyArray:
-    """Returns `[..., 6, 4]` planes along the world's axes, whose products are 0 or more inside."""
-    xp = namespace_of(projections, yaw, pitch)
+def as_projections(xp: ModuleType, projections: Numbers) -> AnyArray:
     matrices = as_floats(xp, projections)
     if matrices.shape[-2:] != (4, 4):
         raise ValueError(f"projections must have the shape [..., 4, 4], not {matrices.shape}")
+    return matrices
+
+
+def bounding_planes(projections: Numbers, yaw: Numbers, pitch: Numbers) -> AnyArray:
+    """Returns `[..., 6, 4]` planes along the world's axes, whose products are 0 or more inside."""
+    xp = namespace_of(projections, yaw, pitch)
+    matrices = as_projections(xp, projections)
     x, y, z, w = xp.moveaxis(product(matrices, direction_view(yaw, pitch)), -2, 0)
     return xp.stack([w - x, w + x, w - y, w + y, w - z, w + z], axis=-2)
 

@@ -12,8 +12,8 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int32
 
 from jaxcore.arrays import AnyArray, Numbers
 from jaxcore.batching import as_cells, as_vectors, narrowed, over_vectors
+from jaxcore.grid.types import Grid, check_grid
 from jaxcore.movers.overlap import Body, Overlap, first_overlap
-from jaxcore.rays.grid import Grid
 from jaxcore.reprs import readable
 from jaxcore.sections import UNLOADED
 from jaxcore.shapes import Trait
@@ -69,7 +69,7 @@ def collide_players(
     rest exactly on a floor do not collide. A position that is not finite does.
 
     Args:
-        grid: The world, from `World.grid`.
+        grid: The world, from `World.grid` or `make_grid`.
         feet: `[..., 3]`, the middle of each box's bottom. The leading axes of all per-player
             arguments broadcast.
         scale: `[...]`, by which the size is multiplied.
@@ -80,6 +80,7 @@ def collide_players(
     Returns:
         Whether each one collides, and with which cell and block.
     """
+    check_grid(grid)
     vectors = as_vectors(feet, "feet"), as_vectors(size, "size"), as_cells(origin_cell)
     return _collide_players(grid, vectors, narrowed(scale), backend)
 
@@ -97,7 +98,7 @@ def collide_points(
     Ladders and all that is not loaded are free, and so is a point that is not finite.
 
     Args:
-        grid: The world, from `World.grid`.
+        grid: The world, from `World.grid` or `make_grid`.
         points: `[..., 3]`.
         ignore_soft: `[...]`, whether soft and verysoft blocks are free too.
         origin_cell: `[..., 3]` integers to which the positions are relative, for precision far from
@@ -107,6 +108,7 @@ def collide_points(
     Returns:
         Whether each one collides, and with which cell and block.
     """
+    check_grid(grid)
     vectors = as_vectors(points, "points"), as_cells(origin_cell)
     return _collide_points(grid, vectors, narrowed(ignore_soft, bool), backend)
 

@@ -22,9 +22,9 @@ from jaxcore.batching import (
     over_rows,
     spread,
 )
+from jaxcore.grid.types import Grid, check_grid
 from jaxcore.movers.ticks import check_physics, check_ticks, run_ticks
 from jaxcore.rays.cast import as_stops, line_of_sight
-from jaxcore.rays.grid import Grid
 from jaxcore.rays.march import march
 from jaxcore.rays.types import Hits, MarchOptions, Rays
 from jaxcore.reprs import readable
@@ -118,7 +118,7 @@ def step_grenades(
     Grenades pass whatever rays pass, blocks that do not collide, and unloaded space.
 
     Args:
-        grid: The world, from `World.grid`.
+        grid: The world, from `World.grid` or `make_grid`.
         positions: `[..., 3]`. The leading axes of all per-grenade arguments broadcast.
         velocities: `[..., 3]`, in blocks per tick.
         physics: The constants of the flight.
@@ -129,6 +129,7 @@ def step_grenades(
     Returns:
         Each one's position and velocity, and where it bounced if it did.
     """
+    check_grid(grid)
     check_physics(physics, GrenadePhysics)
     motion = as_vectors(positions, "positions"), as_vectors(velocities, "velocities")
     vectors = *motion, as_cells(origin_cell)
@@ -150,7 +151,7 @@ def blast_players(
     `2 + max(1, scale)`. The leading axes of all arguments broadcast.
 
     Args:
-        grid: The world, from `World.grid`.
+        grid: The world, from `World.grid` or `make_grid`.
         origins: `[..., 3]`, the centres of the blasts.
         feet: `[..., 3]`, the middle of each body's bottom. The leading axes of all per-body
             arguments broadcast.
@@ -162,6 +163,7 @@ def blast_players(
     Returns:
         Whether each player is damaged or sheltered, and how far away it is.
     """
+    check_grid(grid)
     vectors = as_vectors(origins, "origins"), as_vectors(feet, "feet"), as_cells(origin_cell)
     return _blast_players(grid, vectors, narrowed(scale), backend)
 

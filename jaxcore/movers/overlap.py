@@ -11,9 +11,8 @@ from jaxtyping import Array, Bool, Float, Int32
 
 from jaxcore.backends import dispatch
 from jaxcore.batching import count_rows, map_in_groups, merging_batches
+from jaxcore.grid.types import Grid, block_buffers, id_at, of_state
 from jaxcore.native import library
-from jaxcore.rays.grid import Grid, id_at, of_state
-from jaxcore.rays.native import block_buffers
 from jaxcore.sections import UNLOADED, split_point
 from jaxcore.shapes import HULL, ShapeTable, Trait, fold_rows
 
@@ -70,10 +69,12 @@ def _kernel(backend: str | None, are_points: bool) -> Callable[[Grid, Body], Any
 
 def _native(grid: Grid, bodies: Body, *, are_points: bool, backend: str) -> Overlap:
     count = count_rows(bodies)
-    results = [jax.ShapeDtypeStruct(shape, jnp.int32) for shape in ((count,), (count, 3))]
-    call = jax.ffi.ffi_call(library.target_name("first_overlaps", backend), results)
-    fields = (jnp.broadcast_to(field, (count, *field.shape[1:])) for field in bodies)
-    return Overlap(*call(*block_buffers(grid), *fields, are_points=are_points))
+    operands, forms = (
+        [*block_buffers(grid), grid.shapes.overhang, *bodies],
+        [((count,), "i4"), ((count, 3), "i4")],
+    )
+    settings = grid.map.form.depth, are_points
+    return Overlap(*library.call("first_overlaps", backend, operands, forms, settings))
 
 
 def _portable(grid: Grid, bodies: Body, *, are_points: bool) -> Overlap:
@@ -94,29 +95,40 @@ def _extent_of(body: Body, is_point: bool) -> _Extent:
 
 def _search(grid: Grid, is_point: bool, body: Body) -> Overlap:
     box, reach = _extent_of(body, is_point), _POINT_REACH if is_point else 0
-    low, high = box.base + _whole_below(box.low), box.base + _whole_below(box.high) + 1
-    first, end = jnp.maximum(low, grid.bounds[0]), jnp.minimum(high, grid.bounds[1])
-    juts_out = jnp.any(((first != low) | (end != high))[::2]) | ~box.is_valid
+    low, high = box.base + whole_below(box.low), box.base + whole_below(box.high) + 1
+    (world_low, world_high), (reaches_down, reaches_up) = grid.bounds, grid.shapes.overhang
+    first, end = (
+        jnp.maximum(low - reaches_up, world_low),
+        jnp.minimum(high + reaches_down, world_high),
+    )
+    juts_out = jnp.any(((low < world_low) | (high > world_high))[::2]) | ~box.is_valid
     wall = jnp.where(body.stopped_by & Trait.WALL.value != 0, np.int32(UNLOADED), np.int32(0))
 
     def visit(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         cell = state[1]
         block = id_at(grid, cell)
-        matters = of_state(grid.shapes.traits, block) & body.stopped_by != 0
+        traits, is_entered = (
+            of_state(grid.shapes.traits, block),
+            jnp.all((low <= cell) & (cell < high)),
+        )
+        matters = (traits & body.stopped_by != 0) & (
+            is_entered | (traits & Trait.OVERHANGS.value != 0)
+        )
+        is_wall = is_entered & (block == UNLOADED)
         met = jnp.where(matters, block, 0)  # air has no rows to go through
         met = jnp.where(_overlaps(grid.shapes, box, reach, met, cell), met, 0)
-        found = jnp.where(block == UNLOADED, wall, met)
+        found = jnp.where(is_wall, wall, met)
         following = _next_cell(cell, first, end)
-        goes_on = (found == 0) & (block != UNLOADED) & (following[1] < end[1])
+        goes_on = (found == 0) & ~is_wall & (following[1] < end[1])
         return found, jnp.where(goes_on, following, cell), goes_on
 
     found = jnp.where(juts_out, wall, 0)
-    is_needed = ~juts_out & (body.stopped_by != 0) & jnp.all(first < end)
+    is_needed = (found == 0) & box.is_valid & (body.stopped_by != 0) & jnp.all(first < end)
     found, cell, _ = jax.lax.while_loop(lambda state: state[2], visit, (found, first, is_needed))
     return Overlap(found, jnp.where((found == 0) | (found == UNLOADED), 0, cell))
 
 
-def _whole_below(values: Float[Array, "3"]) -> Int32[Array, "3"]:
+def whole_below(values: Float[Array, " part"]) -> Int32[Array, " part"]:
     return jnp.floor(jnp.clip(values, -_FURTHEST, _FURTHEST)).astype(jnp.int32)
 
 
@@ -131,10 +143,9 @@ def _overlaps(
     shapes: ShapeTable, box: _Extent, reach: float, block: Array, cell: Int32[Array, "3"]
 ) -> Bool[Array, ""]:
     corner = (cell - box.base).astype(jnp.float32)
-    low, high = (
-        jnp.maximum(box.low - corner - reach, 0),
-        jnp.minimum(box.high - corner + reach, 1),
-    )
+    beyond = (shapes.traits[block] & Trait.OVERHANGS.value != 0).astype(jnp.float32)
+    low = jnp.maximum(box.low - corner - reach, -beyond)
+    high = jnp.minimum(box.high - corner + reach, 1 + beyond)
 
     def visit(carry: tuple[Array, Array], row: Int32[Array, ""]) -> tuple[Array, Array]:
         (met, is_kept_out), planes, closes = carry, shapes.planes[row], shapes.closes[row]
@@ -142,5 +153,5 @@ def _overlaps(
         is_kept_out |= jnp.any(deepest[0] + deepest[1] + deepest[2] > planes[3])
         return met | (closes & ~is_kept_out), is_kept_out & ~closes
 
-    is_cube = shapes.traits[block] & Trait.SHAPED.value == 0
+    is_cube = shapes.traits[block] & Trait.SHAPED_HULL.value == 0
     return fold_rows(shapes, shapes.spans[block, HULL], visit, (is_cube, jnp.bool_(False)))[0]

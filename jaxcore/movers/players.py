@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from types import ModuleType
 from typing import NamedTuple
 
@@ -12,25 +13,30 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int32
 
 from jaxcore.arrays import AnyArray, Numbers
+from jaxcore.backends import dispatch
 from jaxcore.batching import (
     as_cells,
     as_floats,
     as_vectors,
+    count_rows,
+    flatten,
     leading_axes,
+    merging_batches,
     namespace_of,
     narrowed,
-    over_rows,
     select,
     spread,
 )
+from jaxcore.grid.types import Grid, block_buffers, check_grid, id_at, of_state
 from jaxcore.movers.collide import PLAYER_SIZE, Collider
-from jaxcore.movers.overlap import Overlap
+from jaxcore.movers.overlap import Overlap, whole_below
 from jaxcore.movers.ticks import check_physics, check_ticks, run_ticks
-from jaxcore.rays.grid import Grid, id_at, of_state
+from jaxcore.native import library
 from jaxcore.reprs import readable
 from jaxcore.sections import split_point
 
 _X, _UP, _Z = np.eye(3, dtype=np.float32)
+_GRAIN = 1 / 64  # of the heights that a player settles at
 _RUNG_TOLERANCE = 1e-4  # feet this little below a cell are in it
 
 
@@ -59,6 +65,37 @@ class PlayerPhysics(NamedTuple):
     """How far a player may be from a ladder's middle, sideways."""
     deadly_depth: float = 3.0
     """How far below the world's bottom a player dies."""
+    step_height: float = 0.0
+    """How high a ledge a standing player walks up. Above 0 this takes the place of `ramp_lift`, and
+    a player who lands comes to rest at once, to a 64th of a block."""
+
+    def __repr__(self) -> str:
+        """Leaves out the defaults."""
+        fields = (f"{name}={value!r}" for name, value in self._asdict().items())
+        usual = {f"{name}={value!r}" for name, value in self._field_defaults.items()}
+        return f"PlayerPhysics({', '.join(field for field in fields if field not in usual)})"
+
+
+MINECRAFT_PLAYER_SIZE = (0.6, 1.8, 0.6)
+"""A Minecraft player's width, height and depth. Its eyes are 1.62 above its feet."""
+
+MINECRAFT_PHYSICS = PlayerPhysics(
+    acceleration=0.1268,
+    drag=0.546,
+    gravity=0.08,
+    terminal_speed=3.92,
+    jump_speed=0.4487,
+    jump_reach=1 / 64,
+    ramp_drag=1.0,
+    impact_drag=0.0,
+    climb_acceleration=0.0784,
+    climb_jump_speed=0.1,
+    ladder_reach=0.5,
+    deadly_depth=64.0,
+    step_height=0.6,
+)
+"""Constants for ticks of 1/20 s that give Minecraft's walk of 4.317 blocks a second, its jump of
+1.252 blocks and its step of 0.6."""
 
 
 @readable()
@@ -134,7 +171,7 @@ def step_players(
     """Moves players by one tick. However fast one is, it passes through no block.
 
     Args:
-        grid: The world, from `World.grid`.
+        grid: The world, from `World.grid` or `make_grid`.
         players: Their state. The leading axes of all per-player arguments broadcast.
         controls: Their input.
         scale: `[...]`, by which the size is multiplied.
@@ -148,6 +185,7 @@ def step_players(
     Returns:
         Their next state.
     """
+    check_grid(grid)
     check_physics(physics, PlayerPhysics)
     position, velocity, climbing, ladder, dead = players
     state = Players(
@@ -176,19 +214,77 @@ def _step_players(
     vectors = players.position, players.velocity, players.ladder, *bodies[:2]
     scalars = players.climbing, players.dead, bodies[2]
     batch = leading_axes(vectors, (scalars, () if ticks is not None else controls))
-    position, velocity, ladder, size, origin_cells = spread(vectors, (*batch, 3))
-    climbing, dead, scale = spread(scalars, batch)
-    sizes = size * scale[..., None]
-    physics = jax.tree.map(jnp.float32, physics)
+    spread_controls(jnp, controls, ticks, batch)  # it says so if they do not fit
 
-    def step_one(player: Players, given: Controls, size: Array, origin_cell: Array) -> Players:
-        return _Tick(Collider(grid, size, origin_cell, backend), given, physics).run(player)
+    def rows_of(field: Array, row_axes: int = 0) -> Array:
+        return flatten(jax.lax.broadcast_to_rank(field, len(batch) + row_axes), batch)
+
+    size, origin_cell, scale = bodies
+    sizes = jnp.multiply(*jnp.broadcast_arrays(size, scale[..., None]))
+    world = grid, jax.tree.map(jnp.float32, physics)
 
     def step(players: Players, given: Controls) -> Players:
-        return over_rows(step_one, batch, players, given, sizes, origin_cells)
+        state = jax.tree.map(lambda field: flatten(field, batch), players)
+        rows = _Rows(
+            state, jax.tree.map(rows_of, given), rows_of(sizes, 1), rows_of(origin_cell, 1)
+        )
+        after = _tick(backend, world, rows)
+        return Players(*(f[: math.prod(batch)].reshape(batch + f.shape[1:]) for f in after))
 
-    first = Players(position, velocity, climbing, ladder, dead)
-    return run_ticks(step, first, spread_controls(jnp, controls, ticks, batch), ticks)
+    position, velocity, ladder = spread(vectors[:3], (*batch, 3))
+    climbing, dead = spread(scalars[:2], batch)
+    if ticks is not None:  # what all players share stays single
+        timed = (jax.lax.broadcast_to_rank(field, len(batch) + 1) for field in controls)
+        controls = Controls(*(jnp.broadcast_to(f, (ticks, *f.shape[1:])) for f in timed))
+    return run_ticks(step, Players(position, velocity, climbing, ladder, dead), controls, ticks)
+
+
+class _Rows(NamedTuple):
+    """A flat batch of players. A field with a single row serves all of them."""
+
+    players: Players
+    controls: Controls
+    sizes: Float[Array, "#player 3"]
+    origin_cells: Int32[Array, "#player 3"]
+
+
+_World = tuple[Grid, PlayerPhysics]
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _tick(backend: str | None, world: _World, rows: _Rows) -> Players:
+    portable = functools.partial(_tick_in_jax, "portable")
+    kernel = functools.partial(dispatch, backend, portable, _native_tick)
+    return merging_batches(kernel)(world, rows)
+
+
+@_tick.defjvp
+def _tick_with_tangents(
+    backend: str | None, primals: tuple[_World, _Rows], tangents: tuple[_World, _Rows]
+) -> tuple[Players, Players]:
+    return jax.jvp(functools.partial(_tick_in_jax, backend), primals, tangents)
+
+
+def _tick_in_jax(backend: str | None, world: _World, rows: _Rows) -> Players:
+    """Only its tests of boxes against blocks are the back end's."""
+    (grid, physics), count = world, count_rows(rows)
+
+    def tick(row: _Rows) -> Players:
+        body = Collider(grid, row.sizes, row.origin_cells, backend)
+        return _Tick(body, row.controls, physics).run(row.players)
+
+    return jax.vmap(tick)(jax.tree.map(lambda f: jnp.broadcast_to(f, (count, *f.shape[1:])), rows))
+
+
+def _native_tick(world: _World, rows: _Rows, *, backend: str) -> Players:
+    (grid, physics), (yaw, *keys), count = world, rows.controls, count_rows(rows)
+    constants = physics._asdict() | {"ladder_angle": jnp.cos(physics.ladder_angle)}
+    tables = grid.shapes.overhang, grid.shapes.ladders, jnp.stack(list(constants.values()))
+    controls = jnp.sin(yaw), jnp.cos(yaw), *map(jnp.asarray, keys)
+    bodies = rows.sizes, rows.origin_cells
+    operands = *block_buffers(grid), *tables, *rows.players, *controls, *bodies
+    forms = [((count, *field.shape[1:]), field.dtype) for field in rows.players]
+    return Players(*library.call("step_players", backend, operands, forms, [grid.map.form.depth]))
 
 
 def spread_controls(
@@ -203,7 +299,7 @@ def spread_controls(
 
 
 class _Tick(NamedTuple):
-    """One tick of one player."""
+    """One tick of one player. `native/src/movers/players.h` is its twin."""
 
     body: Collider
     controls: Controls
@@ -247,10 +343,14 @@ class _Tick(NamedTuple):
         return jnp.where(player.climbing, _UP * climbing, walking)
 
     def _walk(self, player: Players, along: AnyArray, step: Float[AnyArray, "3"]) -> Players:
-        """Takes the step along one horizontal axis, or else the same step up a ramp."""
+        """Takes the step along one level axis, or else the same step up a ramp or a ledge."""
         start, length = player.position, jnp.abs(step[0] + step[2])
-        raised = start + step + _UP * (length + self.physics.ramp_lift)
-        obstacle = self.body.after(start, start + step, length != 0)
+        obstacle, steps = (
+            self.body.after(start, start + step, length != 0),
+            self.physics.step_height > 0,
+        )
+        on_ledge = self._onto_ledge(start, start + step, obstacle.exists & steps)
+        raised = jnp.where(steps, on_ledge, start + step + _UP * (length + self.physics.ramp_lift))
         is_blocked = self.body.after(start, raised, obstacle.exists).exists
         position = jnp.where(is_blocked, start, jnp.where(obstacle.exists, raised, start + step))
         drag = jnp.where(is_blocked, self.physics.impact_drag, self.physics.ramp_drag)
@@ -261,6 +361,30 @@ class _Tick(NamedTuple):
             climbing=player.climbing | grabs,
             ladder=jnp.where(grabs, obstacle.cell, player.ladder),
         )
+
+    def _onto_ledge(self, start: AnyArray, level: AnyArray, wanted: AnyArray) -> Array:
+        """Only a player who stands can step up. Any other gets the place that was blocked."""
+        stands = self.body.after(start, start - _UP * (2 * _GRAIN), wanted).exists
+        top = level + _UP * self.physics.step_height
+        return jnp.where(stands, self._settled(top, level[1], stands), level)
+
+    def _settled(self, top: AnyArray, blocked: AnyArray, wanted: AnyArray) -> Array:
+        """Lowers the soles from `top` until they rest on what lies above `blocked`."""
+        soles = self.body._replace(size=jnp.where(_UP, 0, self.body.size))
+
+        def halve(grains: tuple[Array, Array]) -> tuple[Array, Array]:
+            low, high = grains
+            middle = low + (high - low >> 1)
+            end = jnp.where(_UP, middle.astype(jnp.float32) * _GRAIN, top)
+            is_blocked = soles.after(top, end, high - low > 1).exists
+            return jnp.where(is_blocked, middle, low), jnp.where(is_blocked, high, middle)
+
+        low, high = whole_below(jnp.stack([blocked, -top[1]]) / _GRAIN) * np.array(
+            [1, -1], np.int32
+        )
+        first = jnp.where(wanted, low, high), high
+        _, high = jax.lax.while_loop(lambda grains: grains[1] - grains[0] > 1, halve, first)
+        return jnp.where(_UP, jnp.minimum(high.astype(jnp.float32) * _GRAIN, top[1]), top)
 
     def _grabs(self, position: Float[AnyArray, "3"], obstacle: Overlap) -> Bool[AnyArray, ""]:
         ladder = of_state(self.body.grid.shapes.ladders, obstacle.block).astype(jnp.float32)
@@ -277,9 +401,11 @@ class _Tick(NamedTuple):
     ) -> Players:
         end = player.position + _UP * step
         is_blocked = self.body.after(player.position, end, step != 0).exists
+        lands = is_blocked & (step < 0) & (self.physics.step_height > 0)
+        rest = jnp.where(lands, self._settled(player.position, end[1], lands), player.position)
         drag = jnp.where(is_blocked & (_UP != 0), self.physics.impact_drag, 1)
         return player._replace(
-            position=jnp.where(is_blocked, player.position, end),
+            position=jnp.where(is_blocked, rest, end),
             velocity=player.velocity * drag,
             climbing=player.climbing & ~(climbs & is_blocked & (step < 0)),
         )

@@ -3,7 +3,6 @@
 import ctypes
 import functools
 import hashlib
-from collections.abc import Iterable
 from pathlib import Path
 
 import jax
@@ -29,17 +28,16 @@ def load_library(path: Path) -> ctypes.CDLL | None:
     return library
 
 
-def register_handlers(
-    library: ctypes.CDLL, kernels: Iterable[str], suffix: str, is_cuda: bool
-) -> None:
-    """Makes each kernel known to XLA as `voxjax_<kernel>_<suffix>`."""
+@functools.cache
+def register_handler(library: ctypes.CDLL, kernel: str, variant: str) -> str:
+    """Makes a kernel known to XLA, and returns its name there. The variant `cuda` is for GPUs."""
     # A handler that XLA cannot use keeps the whole back end from starting if it is registered
     # first. Registered afterwards, it only raises.
     jax.devices()
-    for kernel in kernels:
-        handler = jax.ffi.pycapsule(getattr(library, f"voxjax_{kernel}"))
-        platform = "CUDA" if is_cuda else "cpu"
-        jax.ffi.register_ffi_target(f"voxjax_{kernel}_{suffix}", handler, platform=platform)
+    target = f"voxjax_{kernel}_{variant}"
+    handler = jax.ffi.pycapsule(getattr(library, f"voxjax_{kernel}"))
+    jax.ffi.register_ffi_target(target, handler, platform="CUDA" if variant == "cuda" else "cpu")
+    return target
 
 
 def _digest_in(library: ctypes.CDLL) -> str | None:

@@ -12,7 +12,7 @@ from jaxtyping import Array, ArrayLike, Bool, UInt8
 
 from jaxcore.arrays import AnyArray
 from jaxcore.batching import as_cells, as_vectors, flatten, leading_axes, narrowed
-from jaxcore.rays.grid import Grid
+from jaxcore.grid.types import Grid, check_grid
 from jaxcore.rays.march import march
 from jaxcore.rays.types import Hits, MarchOptions, Rays, RayStatus, encode_stops
 from jaxcore.sections import BELOW_ONE
@@ -41,7 +41,7 @@ def cast_rays(
     hit held fixed. A ray that is not valid is reported in `status`.
 
     Args:
-        grid: The world, from `World.grid`.
+        grid: The world, from `World.grid` or `make_grid`.
         origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
         directions: `[..., 3]`, of any length.
         max_distance: `[...]`, in blocks. A block entered at just this distance is hit.
@@ -85,7 +85,7 @@ def cast_segments(
     """Finds the first block between each start and end, both included.
 
     Args:
-        grid: The world, from `World.grid`.
+        grid: The world, from `World.grid` or `make_grid`.
         starts: `[..., 3]`. The leading axes of `starts` and `ends` broadcast.
         ends: `[..., 3]`.
         stops: A flag per block id, as for `cast_rays`.
@@ -101,7 +101,9 @@ def cast_segments(
         The same as `cast_rays`.
     """
     options = MarchOptions(through_unloaded, seal_diagonals, True, backend=backend)
-    return _cast(grid, as_stops(grid, stops, shapes), _between(starts, ends, origin_cell), options)
+    return _cast(
+        grid, as_stops(grid, stops, shapes), as_segments(starts, ends, origin_cell), options
+    )
 
 
 def line_of_sight(
@@ -122,7 +124,7 @@ def line_of_sight(
     Unloaded space hides what lies behind it, and a line that is not valid sees nothing.
 
     Args:
-        grid: The world, from `World.grid`.
+        grid: The world, from `World.grid` or `make_grid`.
         starts: `[..., 3]`. The leading axes of `starts` and `ends` broadcast.
         ends: `[..., 3]`.
         stops: A flag per block id, as for `cast_rays`.
@@ -138,12 +140,8 @@ def line_of_sight(
         `[...]` flags.
     """
     options = MarchOptions(through_unloaded, seal_diagonals, True, True, backend)
-    rays = _between(starts, ends, origin_cell)
-    at_start = jnp.all(rays.directions == 0, axis=-1)
-    rays = rays._replace(
-        directions=jnp.where(at_start[..., None], 1, rays.directions),
-        ranges=jnp.where(at_start, 0, rays.ranges * JUST_SHORT),
-    )
+    rays = lengthen_points(as_segments(starts, ends, origin_cell))
+    rays = rays._replace(ranges=rays.ranges * JUST_SHORT)
     return is_clear(_cast(grid, as_stops(grid, stops, shapes), rays, options).status)
 
 
@@ -176,25 +174,38 @@ def flatten_rays(rays: Rays) -> Rays:
     return Rays(*(flatten(field, batch) for field in (*vectors, ranges)))
 
 
-def _between(starts: ArrayLike, ends: ArrayLike, origin_cell: ArrayLike | None) -> Rays:
+def as_segments(starts: ArrayLike, ends: ArrayLike, origin_cell: ArrayLike | None) -> Rays:
     rays = as_rays(starts, origin_cell, ends, 1)
     origins, targets = jnp.broadcast_arrays(rays.origins, rays.directions)
     return rays._replace(directions=targets - origins)
 
 
+def lengthen_points(segments: Rays) -> Rays:
+    """Turns segments without length into rays without range."""
+    at_start = jnp.all(segments.directions == 0, axis=-1)
+    return segments._replace(
+        directions=jnp.where(at_start[..., None], 1, segments.directions),
+        ranges=jnp.where(at_start, 0, segments.ranges),
+    )
+
+
 def as_flags(grid: Grid, flags: ArrayLike) -> Bool[Array, " state"]:
     """Checks a flag per block id, and pads it to the grid's table."""
+    check_grid(grid)
     flags = jnp.asarray(flags)
     chex.assert_rank(flags, 1)
     chex.assert_type(flags, bool)
-    chex.assert_axis_dimension_lteq(flags, 0, len(grid.stops))
-    return jnp.pad(flags, (0, len(grid.stops) - len(flags)))
+    chex.assert_axis_dimension_lteq(flags, 0, len(grid.table.stops))
+    return jnp.pad(flags, (0, len(grid.table.stops) - len(flags)))
 
 
 def as_stops(grid: Grid, stops: ArrayLike | None, shapes: ArrayLike) -> UInt8[Array, " state"]:
     """Turns the public arguments into each state's `Stop`."""
+    check_grid(grid)
+    if stops is None and shapes is True:
+        return grid.table.stops
     shaped = as_flags(grid, shapes) if jnp.ndim(shapes) else jnp.asarray(shapes, bool)
-    usual = jnp.where(shaped, grid.stops, grid.shapes.has(Trait.BLOCK))
+    usual = jnp.where(shaped, grid.table.stops != 0, grid.shapes.has(Trait.BLOCK))
     flags = usual if stops is None else as_flags(grid, stops)
     return encode_stops(flags, shaped & grid.shapes.has(Trait.SHAPED))
 

@@ -6,13 +6,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, UInt8
+from jaxtyping import Array, Float, Int32, UInt8
 
 from jaxcore.arrays import AnyArray
 from jaxcore.backends import dispatch
 from jaxcore.batching import merging_batches
+from jaxcore.grid.types import Grid
 from jaxcore.rays import native, portable
-from jaxcore.rays.grid import Grid, layer_for
 from jaxcore.rays.types import Hits, MarchOptions, Rays
 
 
@@ -28,6 +28,11 @@ def march(grid: Grid, stops: UInt8[Array, " state"], rays: Rays, options: MarchO
     Points are relative to the origin cells.
     """
     return _differentiable_march(options, grid, stops, rays)
+
+
+def layer_for(grid: Grid, stops: UInt8[AnyArray, " state"]) -> Int32[AnyArray, ""]:
+    """Returns the layer whose candidates include all of `stops`."""
+    return ((stops != 0) & (grid.table.stops[: len(stops)] == 0)).any().astype("int32")
 
 
 def _march_on_backend(options: MarchOptions, world: tuple[Grid, Array], rays: Rays) -> Hits:

@@ -1,22 +1,12 @@
-"""Calls the C++ ray march."""
+"""Calls the C++ ray march. NumPy in gives NumPy out."""
 
-import ctypes
-from collections.abc import Sequence
-from typing import Any
-
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int32, UInt8
+from jaxtyping import Array, Float, Int32, UInt8
 
+from jaxcore.arrays import AnyArray
+from jaxcore.grid.types import Grid, block_buffers
 from jaxcore.native import library
-from jaxcore.rays.grid import Grid, layer_for
 from jaxcore.rays.types import Hits, MarchOptions, Rays
-
-_GRID_TYPES = (np.int32, np.uint16, np.int32, np.int32, np.int32, np.int32, np.float32, np.bool_)
-_WORLD_TYPES = (*_GRID_TYPES, np.int32, np.uint8, np.int32, np.uint8)
-_RAY_TYPES = (np.float32, np.int32, np.float32, np.float32)
-_HIT_TYPES = (np.int32, np.float32, np.float32, np.int32, np.float32, np.int32)
 
 
 def march(
@@ -30,63 +20,76 @@ def march(
 ) -> Hits:
     """Casts a flat batch of rays."""
     details = 0 if options.status_only else rays.size
-    results = (
-        jax.ShapeDtypeStruct((rays.size,), jnp.int32),
-        jax.ShapeDtypeStruct((details,), jnp.float32),
-        jax.ShapeDtypeStruct((details, 3), jnp.float32),
-        jax.ShapeDtypeStruct((details, 3), jnp.int32),
-        jax.ShapeDtypeStruct((details, 3), jnp.float32),
-        jax.ShapeDtypeStruct((details,), jnp.int32),
-    )
-    call = jax.ffi.ffi_call(
-        library.target_name("cast_rays", backend), results, vmap_method="sequential"
-    )
-    fields = call(
-        *_world_buffers(grid, layer, stops),
-        *rays,
-        through_unloaded=options.through_unloaded,
-        seal_diagonals=options.seal_diagonals,
-        range_is_fraction=options.range_is_fraction,
-    )
-    return Hits(*fields)
+    scalars, vectors = (details,), (details, 3)
+    shapes = (rays.size,), scalars, vectors, vectors, vectors, scalars
+    forms = list(zip(shapes, ("i4", "f4", "f4", "i4", "f4", "i4"), strict=True))
+    operands = *_world_buffers(grid, layer, stops), *rays
+    return Hits(*library.call("cast_rays", backend, operands, forms, _settings(grid, options)))
 
 
 class HostMarch:
-    """The same kernel for NumPy arrays, which it reads and writes where they are.
+    """The same kernel for a grid in NumPy, and for results that the caller has made room for."""
 
-    Each call runs on its own thread and releases the interpreter, so several can run at once.
-    """
-
-    def __init__(self, grid: Grid, stops: Any, options: MarchOptions, backend: str) -> None:
-        grid, stops = jax.tree.map(np.asarray, (grid, stops))
-        self._world = _world_buffers(grid, np.asarray(layer_for(grid, stops)), stops)
-        self._options = [ctypes.c_bool(flag) for flag in options[:3]]
-        self._kernel = library.function("cast_rays_in_place", backend)
-        self._kernel.restype = ctypes.c_char_p
-        self._world_spans = _spans(self._world, _WORLD_TYPES)
+    def __init__(
+        self, grid: Grid, layer: np.ndarray, stops: np.ndarray, options: MarchOptions, backend: str
+    ) -> None:
+        self._world, self._settings = _world_buffers(grid, layer, stops), _settings(grid, options)
+        self._kernel = library.host_kernel("cast_rays", backend)
 
     def __call__(self, rays: Rays, into: Hits) -> None:
-        arrays = [*(np.require(field, requirements=["C", "A"]) for field in rays), *into]
-        spans = self._world_spans + _spans(arrays, _RAY_TYPES + _HIT_TYPES)
-        if error := self._kernel((ctypes.c_int64 * len(spans))(*spans), *self._options):
-            raise ValueError(error.decode())
+        self.run(tuple(as_buffer(np.asarray(field)) for field in rays), into)
+
+    def run(self, rays: tuple[AnyArray, ...], into: tuple[AnyArray, ...]) -> None:
+        """Takes the fields of `Rays` and of `Hits`, as arrays that `as_buffer` would let pass."""
+        self._kernel((self._world + rays, into, self._settings))
 
 
-def block_buffers(grid: Grid) -> tuple[Any, ...]:
-    """Returns what `BlockBuffers` in `native/src/blocks.h` takes."""
-    traits, spans, planes, closes, _ = grid.shapes
-    return (*grid.blocks, grid.islands, grid.bounds, traits, spans, planes, closes)
+def sum_weights(
+    grid: Grid, rays: Rays, weights: Float[AnyArray, " state"], *, backend: str
+) -> Float[Array, " ray"]:
+    return _through_all("sum_along_rays", grid, rays, weights, rays.size, backend)
 
 
-def _world_buffers(grid: Grid, layer: Any, stops: Any) -> tuple[Any, ...]:
-    return (*block_buffers(grid), grid.directory, grid.bricks, layer, stops)
+def sum_lengths(
+    grid: Grid, rays: Rays, factors: Float[Array, " ray"], *, states: int, backend: str
+) -> Float[Array, " state"]:
+    return _through_all("lengths_by_block", grid, rays, factors, states, backend)
 
 
-def _spans(arrays: Sequence[Any], types: tuple[type, ...]) -> list[int]:
-    """Returns each array's address and size. The kernel checks sizes, but cannot see types."""
-    spans = []
-    for array, number_type in zip(arrays, types, strict=True):
-        if array.dtype != number_type or not array.flags.c_contiguous:
-            raise TypeError(f"the ray kernel needs contiguous {number_type}, not {array.dtype}")
-        spans += [array.ctypes.data, array.size]
-    return spans
+def count_cells(
+    grid: Grid,
+    layer: Int32[AnyArray, ""],
+    stops: UInt8[AnyArray, " state"],
+    rays: Rays,
+    low: Int32[AnyArray, "3"],
+    *,
+    shape: tuple[int, ...],
+    options: MarchOptions,
+    backend: str,
+) -> list[Array]:
+    operands = *_world_buffers(grid, layer, stops), *rays, low
+    counts, settings = (shape, "i4"), (*_settings(grid, options), *shape)
+    return library.call("count_cells", backend, operands, [counts, counts], settings)
+
+
+def as_buffer(array: np.ndarray) -> np.ndarray:
+    """Returns an array that a kernel can read: this one, or else a copy."""
+    return array if (flags := array.flags).c_contiguous and flags.aligned else array.copy()
+
+
+def _through_all(
+    kernel: str, grid: Grid, rays: Rays, numbers: AnyArray, results: int, backend: str
+) -> Array:
+    """Runs a march that looks at every block and stops at none."""
+    world = _world_buffers(grid, layer=np.ones((), np.int32), stops=np.zeros(1, np.uint8))
+    settings = _settings(grid, MarchOptions(through_unloaded=True))
+    operands = *world, *rays, numbers
+    return library.call(kernel, backend, operands, [((results,), "f4")], settings)[0]
+
+
+def _world_buffers(grid: Grid, layer: AnyArray, stops: AnyArray) -> tuple[AnyArray, ...]:
+    return *block_buffers(grid), grid.directory, grid.bricks, layer, stops
+
+
+def _settings(grid: Grid, options: MarchOptions) -> tuple[int, ...]:
+    return grid.map.form.depth, *options[:3]

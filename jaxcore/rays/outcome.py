@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Array, Int32
 
 from jaxcore.batching import select
-from jaxcore.rays.grid import Grid
+from jaxcore.grid.types import Grid
 from jaxcore.rays.pieces import NO_PLANE, Entry, point_on_plane
 from jaxcore.rays.step import Ray, pass_through
 from jaxcore.rays.types import Hits, Rays, RayStatus

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int32
 
 from jaxcore.batching import select
+from jaxcore.rays.division import divide
 from jaxcore.rays.step import Motion
 from jaxcore.shapes import ROW, SURFACE, ShapeTable, along_normals, fold_rows
 
@@ -111,7 +112,7 @@ def _narrow(
     height = jnp.where(jnp.abs(height) < _SKIN, 0, height)
     climb = along_normals(planes, velocity)
     safe_climb = jnp.where(climb == 0, 1, climb)
-    crossing = -height / safe_climb
+    crossing = divide(-height, safe_climb)
     entering = climb < 0
 
     # As with cells, a ray that lies in a face belongs to what is above that face.

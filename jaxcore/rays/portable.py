@@ -1,17 +1,16 @@
 """The ray march in `jax.numpy`: written for one ray, and batched by a worklist."""
 
 import functools
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int32, UInt8
 
 from jaxcore.batching import group_size, map_over_groups
-from jaxcore.rays.grid import Grid, Island
-from jaxcore.rays.outcome import NO_ENDING, Ending, describe
+from jaxcore.grid.types import Grid
+from jaxcore.rays.outcome import Ending, describe
 from jaxcore.rays.search import Search, admit, conclude
-from jaxcore.rays.step import start_ray
+from jaxcore.rays.step import Ray, start_ray
 from jaxcore.rays.types import Hits, MarchOptions, Rays
 from jaxcore.worklist import run_until_done
 
@@ -30,29 +29,33 @@ def march(
     options: MarchOptions,
 ) -> Hits:
     """Casts a flat batch of rays."""
+
+    def cast(given: Rays) -> Hits:
+        rays = start_rays(given, options)
+        endings = find_endings(Search(grid, layer, stops, options), rays)
+        return jax.vmap(functools.partial(describe, grid))(rays, endings, given)
+
     # Padding makes invalid rays, which never get a lane.
-    cast = functools.partial(_cast_group, grid, layer, stops, options)
     hits = map_over_groups(cast, rays, group_size(_CPU_RAYS, _ACCELERATOR_RAYS))
     details = 0 if options.status_only else rays.size
     return Hits(hits.status, *(field[:details] for field in hits[1:]))
 
 
-def _cast_group(grid: Grid, layer: Array, stops: Array, options: MarchOptions, given: Rays) -> Hits:
-    start = functools.partial(start_ray, range_is_fraction=options.range_is_fraction)
-    rays, count = jax.vmap(start)(*given), given.size
-
-    def visit(earlier: Ending, row: Int32[Array, "7"]) -> tuple[Ending, None]:
-        island = Island.of(grid, row)
-        courses, first, is_live = jax.vmap(functools.partial(admit, island))(rays, earlier)
-        step: Any = Search(grid, layer, stops, island, options).take_turn
-        last = run_until_done(step, courses, first, is_live, _widths(count))
-        return jax.vmap(conclude)(rays, last, earlier), None
-
-    nothing = jax.tree.map(lambda field: jnp.broadcast_to(field, (count, *field.shape)), NO_ENDING)
-    endings, _ = jax.lax.scan(visit, nothing, grid.islands)
-    return jax.vmap(functools.partial(describe, grid))(rays, endings, given)
+def start_rays(given: Rays, options: MarchOptions) -> Ray:
+    """Starts a flat batch, in which a field with a single row serves all."""
+    rows = (jnp.broadcast_to(field, (given.size, *field.shape[1:])) for field in given)
+    return jax.vmap(functools.partial(start_ray, range_is_fraction=options.range_is_fraction))(
+        *rows
+    )
 
 
-def _widths(rays: int) -> list[int]:
+def find_endings(search: Search, rays: Ray) -> Ending:
+    corner, box = search.grid.map.corner, search.grid.map.box
+    courses, first, is_live = jax.vmap(admit, (0, None, None))(rays, corner, box)
+    last, _ = run_until_done(search.take_turn, courses, first, is_live, lane_widths(len(is_live)))
+    return jax.vmap(conclude, (0, 0, None))(rays, last, corner)
+
+
+def lane_widths(rays: int) -> list[int]:
     lanes = min(group_size(_CPU_LANES), rays)
     return [lanes] if lanes <= _NARROWING * _CPU_LANES else [lanes, lanes // _NARROWING]

@@ -1,12 +1,13 @@
-"""One ray's way through one island, a turn at a time. `native/src/rays/single.h` is its twin.
+"""One ray's way through a grid, a turn at a time. `native/src/rays/single.h` is its twin.
 
 A turn is some leaps over empty space, which halt at a cell that needs a look, and then that look.
 Each axis has values of its own here, which is the one layout that XLA vectorises on the CPU.
+Cells are counted from the corner of the grid's map.
 """
 
 import functools
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -15,13 +16,16 @@ from jaxtyping import Array, Bool, Float, Int32, UInt8
 
 from jaxcore.backends import is_on_cpu
 from jaxcore.batching import select
-from jaxcore.rays.grid import OCTANTS, REACH_IS_EMPTY, Grid, Island, of_state
-from jaxcore.rays.outcome import Ending, face_of
+from jaxcore.grid.pages import LAYERS, OCTANTS, REACH_IS_EMPTY, UNITS
+from jaxcore.grid.section_map import SECTION_BITS, element, join_bits
+from jaxcore.grid.types import Grid, of_state
+from jaxcore.rays.outcome import NO_ENDING, Ending, face_of
 from jaxcore.rays.pieces import NO_PLANE, Entry, enter_shape
 from jaxcore.rays.seal import find_seal
 from jaxcore.rays.step import Motion, Ray, leap_to, pass_through
 from jaxcore.rays.types import MarchOptions, Stop
-from jaxcore.sections import SIDE, UNLOADED
+from jaxcore.sections import UNLOADED
+from jaxcore.worklist import Turn
 
 Cell = Sequence[Int32[Array, ""]]
 
@@ -29,6 +33,8 @@ _LEAPS = 4  # in a turn; most rays end within two turns
 # Rounding must not cut a ray short; the exact range is applied to its ending.
 _RANGE_SLACK = 1 + 2.0**-21
 _NOTHING = -1
+
+_Place = tuple[Sequence[Array], Array, Array]  # the fields of a `Marcher` that a leap changes
 
 
 class Course(NamedTuple):
@@ -56,75 +62,98 @@ class Marcher(NamedTuple):
     face: Any = 0
 
 
-def admit(island: Island, ray: Ray, earlier: Ending) -> tuple[Course, Marcher, Bool[Array, ""]]:
-    """Also returns whether the ray comes to the island before its range or its `earlier` ending."""
-    passage, range_end = pass_through(ray.motion, island.low, island.high), ray.range / ray.rate
-    course = Course(ray.motion.axes, jnp.minimum(range_end * _RANGE_SLACK, earlier.time), range_end)
+def admit(
+    ray: Ray, corner: Int32[Array, "3"], box: Int32[Array, "2 3"]
+) -> tuple[Course, Marcher, Bool[Array, ""]]:
+    """Puts a ray where it enters a box, and returns whether it does so within its range."""
+    motion, range_end = ray.motion.from_corner(corner), ray.range_end
+    passage = pass_through(motion, box[0], box[1])
+    course = Course(motion.axes, range_end * _RANGE_SLACK, range_end)
     first = Marcher([*passage.cell], passage.entry, jnp.bool_(False), *jnp.int32([_NOTHING, 0]))
     return course, first, ray.valid & passage.exists & (passage.entry <= course.time_limit)
 
 
-def conclude(ray: Ray, last: Marcher, earlier: Ending) -> Ending:
-    found = Ending(last.time, ray.motion.mirror(jnp.stack(last.cell)), last.block, last.face)
-    return select(last.block != _NOTHING, found, earlier)
+def conclude(ray: Ray, last: Marcher, corner: Int32[Array, "3"]) -> Ending:
+    cell = ray.motion.mirror(jnp.stack(last.cell)) + corner
+    return select(last.block != _NOTHING, Ending(last.time, cell, last.block, last.face), NO_ENDING)
 
 
 class Search(NamedTuple):
-    """An island of a grid, and what stops rays in it."""
+    """A grid, and what stops rays in it."""
 
     grid: Grid
     layer: Int32[Array, ""]
     stops: UInt8[Array, " state"]
-    island: Island
     options: MarchOptions
 
-    def take_turn(self, course: Course, marcher: Marcher) -> tuple[Marcher, Bool[Array, ""]]:
-        """Also returns whether the ray is done with this island."""
-        corners = zip(course.axes, self.island.low, self.island.high, strict=True)
-        end = [jnp.where(axis.falling, -low, high) for axis, low, high in corners]
+    def take_turn(self, course: Course, marcher: Marcher) -> Turn[Marcher]:
+        return self._look(course, self.leap_onward(course, marcher))
 
-        def leap(_: Array, place: Any) -> Any:
+    def leap_onward(self, course: Course, marcher: Marcher) -> Marcher:
+        """Takes a turn's leaps."""
+        end = self._end_of(course)
+
+        def leap(_: Array, place: _Place) -> _Place:
             return self._leap(course, end, Marcher(*place))[:3]
 
         # Unrolled, the leaps fuse into few kernels. A CPU would only take longer to compile them.
-        place = jax.lax.fori_loop(0, _LEAPS, leap, marcher[:3], unroll=not is_on_cpu())
-        return self._look(course, end, Marcher(*place))
+        return Marcher(*jax.lax.fori_loop(0, _LEAPS, leap, marcher[:3], unroll=not is_on_cpu()))
+
+    def pass_cell(
+        self, course: Course, here: Marcher
+    ) -> tuple[Int32[Array, ""], Marcher, Bool[Array, ""]]:
+        """Takes a ray past its cell and all that are known to be alike.
+
+        Returns:
+            Their block, where the ray is then, and whether it has any further to go.
+        """
+        section_map, cell, end = self.grid.map, course.mirror(here.cell), self._end_of(course)
+        block, entry = self._id_at(cell), section_map.entry_of(cell)
+        is_alike = element(self.grid.blocks.slots, entry) < 0
+        is_alike &= self._stop_of(block) != Stop.SHAPE.value
+        within = jnp.where(is_alike, (1 << section_map.uniform_bits(entry)) - 1, 0)
+        wall = _wall_after([along | within for along in here.cell], end)
+        next_cell, next_time = leap_to(course.axes, here.cell, wall)
+        onward = Marcher(next_cell, next_time, here.entered | (block != UNLOADED))
+        return block, onward, _is_before(here.cell, end) & (next_time <= course.time_limit)
+
+    def _end_of(self, course: Course) -> Cell:
+        sides = zip(course.axes, *self.grid.map.box, strict=True)
+        return [jnp.where(axis.falling, -low, high) for axis, low, high in sides]
+
+    def _id_at(self, cell: Cell) -> Int32[Array, ""]:
+        return self.grid.map.read(self.grid.blocks, cell, outside=UNLOADED)
 
     def _leap(self, course: Course, end: Cell, here: Marcher) -> Marcher:
-        wall, is_candidate = self._wall_ahead(course, here.cell)
-        cell, time = leap_to(course.axes, here.cell, list(map(jnp.minimum, wall, end)))
+        last, is_candidate = self._box_ahead(course, here.cell)
+        cell, time = leap_to(course.axes, here.cell, _wall_after(last, end))
         goes = ~is_candidate & _is_before(here.cell, end) & (here.time <= course.time_limit)
         if self.options.seal_diagonals:
             goes &= ~_is_diagonal(course, here)
         return select(goes, Marcher(cell, time, jnp.bool_(True)), here)
 
-    def _wall_ahead(self, course: Course, mirrored: Cell) -> tuple[Cell, Bool[Array, ""]]:
-        """Returns the far corner of the empty box ahead, and whether the cell is a candidate."""
+    def _box_ahead(self, course: Course, mirrored: Cell) -> tuple[Cell, Bool[Array, ""]]:
+        """Returns the last cell of the empty box ahead, and whether the cell is a candidate."""
         cell, directory = course.mirror(mirrored), self.grid.directory
-        octant = _place([axis.falling.astype(jnp.int32) for axis in course.axes], 0, 1)
-        entry = self.layer * directory.shape[1] + self.island.entry_of(cell)
-        page = _element(directory, entry * OCTANTS + octant)
-        brick = (jnp.maximum(page, 0) << 9 | _place(cell, 2, 3)) << 4
-        octet = _element(self.grid.bricks, brick + _place(cell, 1, 1))
-        reach = jnp.where(page < 0, ~page, _element(self.grid.bricks, brick + 8 + octant))
+        octant = join_bits([axis.falling.astype(jnp.int32) for axis in course.axes], 0, 1)
+        entry = self.grid.map.entry_of(cell) * LAYERS + self.layer
+        page = element(directory, entry * OCTANTS + octant)
+        brick = (jnp.maximum(page, 0) << 9 | join_bits(cell, 2, 3)) << 4
+        octet = element(self.grid.bricks, brick + join_bits(cell, 1, 1))
+        reach = jnp.where(page < 0, ~page, element(self.grid.bricks, brick + 8 + octant))
 
         in_page = jnp.where(reach >= REACH_IS_EMPTY, 2, (octet == 0).astype(jnp.int32))
-        unit_bits, wall = jnp.where(page < 0, 5, in_page), []
+        unit_bits, last = jnp.where(page < 0, SECTION_BITS, in_page), []
         for along, units in zip(mirrored, (reach, reach >> 3, reach), strict=True):
-            beyond = ((along >> unit_bits) + (units & 7) + 1) << unit_bits
-            # A brick's reach tells nothing of what lies beyond its own section.
-            wall.append(jnp.where(page < 0, beyond, jnp.minimum(beyond, (along | SIDE - 1) + 1)))
-        return wall, (page >= 0) & (octet >> _place(cell, 0, 1) & 1 != 0)
+            furthest = (along | (1 << unit_bits) - 1) + ((units & 7) << unit_bits)
+            # A reach tells nothing of what lies beyond its own page or group.
+            last.append(jnp.minimum(furthest, along | (UNITS << unit_bits) - 1))
+        return last, (page >= 0) & (octet >> join_bits(cell, 0, 1) & 1 != 0)
 
-    def _look(self, course: Course, end: Cell, here: Marcher) -> tuple[Marcher, Bool[Array, ""]]:
-        """Ends the ray in its cell, or takes it past that cell and all that are known alike."""
-        cell, is_inside = course.mirror(here.cell), _is_before(here.cell, end)
-        block = self.island.id_at(cell)
-        is_alike = (self.island.slot_of(cell) < 0) & (self._stop_of(block) != Stop.SHAPE.value)
-        wall = [jnp.where(is_alike, along | SIDE - 1, along) + 1 for along in here.cell]
-        next_cell, next_time = leap_to(course.axes, here.cell, list(map(jnp.minimum, wall, end)))
-
-        entry = self._enter(course, block, jnp.stack(here.cell), here.time, next_time)
+    def _look(self, course: Course, here: Marcher) -> Turn[Marcher]:
+        """Ends the ray in its cell, or takes it past that."""
+        block, onward, goes_on = self.pass_cell(course, here)
+        entry = self._enter(course, block, jnp.stack(here.cell), here.time, onward.time)
         ends = entry.time < jnp.inf
         time = jnp.where(ends, entry.time, here.time)
         ended = here._replace(time=time, block=block, face=face_of(entry, 0))
@@ -134,8 +163,7 @@ class Search(NamedTuple):
             is_sealed, seal = self._find_seal(course, here)
             ends, ended = ends | is_sealed, select(is_sealed, seal, ended)
         ends &= here.time <= course.time_limit
-        onward = Marcher(next_cell, next_time, here.entered | (block != UNLOADED))
-        return select(ends, ended, onward), ends | ~is_inside | ~(next_time <= course.time_limit)
+        return Turn(select(ends, ended, onward), is_done=ends | ~goes_on)
 
     def _stop_of(self, block: Int32[Array, ""]) -> UInt8[Array, ""]:
         return of_state(self.stops, block)
@@ -154,7 +182,7 @@ class Search(NamedTuple):
         motion, is_diagonal = course.motion, _is_diagonal(course, here)
 
         def touch(cell: Int32[Array, "3"]) -> tuple[Int32[Array, ""], Entry]:
-            block = jnp.where(is_diagonal, self.island.id_at(motion.mirror(cell)), 0)
+            block = jnp.where(is_diagonal, self._id_at([*motion.mirror(cell)]), 0)
             return block, self._enter(course, block, cell, here.time, here.time)
 
         stepped = jnp.stack(_stepped(course, here))
@@ -172,16 +200,9 @@ def _is_diagonal(course: Course, here: Marcher) -> Bool[Array, ""]:
     return (x & y) | (y & z) | (z & x)
 
 
+def _wall_after(last: Cell, end: Cell) -> Cell:
+    return [jnp.minimum(own, side - 1) + 1 for own, side in zip(last, end, strict=True)]
+
+
 def _is_before(cell: Cell, end: Cell) -> Bool[Array, ""]:
     return functools.reduce(operator.and_, map(operator.lt, cell, end))
-
-
-def _place(cell: Iterable[Array], shift: int, bits: int) -> Int32[Array, ""]:
-    """Joins so many bits of each axis, from `shift` up, in x, y, z order."""
-    x, y, z = (along >> shift & (1 << bits) - 1 for along in cell)
-    return (x << bits | y) << bits | z
-
-
-def _element(array: Array, place: Int32[Array, ""]) -> Int32[Array, ""]:
-    """One flat index makes a far quicker gather than one for each axis."""
-    return array.ravel().at[place].get(mode="clip", wrap_negative_indices=False).astype(jnp.int32)

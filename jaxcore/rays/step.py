@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32
 
 from jaxcore.arrays import AnyArray
+from jaxcore.rays.division import divide
 from jaxcore.sections import COORDINATE_LIMIT
 
 _EXPONENT = 0x7F800000
@@ -36,6 +37,10 @@ class Motion(NamedTuple):
         """Turns a cell of the world into a mirrored one, or back."""
         return jnp.where(self.falling, ~cell, cell)
 
+    def from_corner(self, corner: Int32[Array, "*axis"]) -> "Motion":
+        """Returns the same motion, with cells counted from a corner."""
+        return self._replace(base=self.base - jnp.where(self.falling, -corner, corner))
+
     def first_cell(self) -> Int32[Array, "*axis"]:
         return jnp.where(self.offset < 0, self.base - 1, self.base)
 
@@ -43,7 +48,7 @@ class Motion(NamedTuple):
         """Returns when the ray crosses a plane on each axis; never, on an axis without speed."""
         gap = (plane - self.base).astype(jnp.float32) - self.offset
         moving = self.speed > 0
-        return jnp.where(moving, gap / jnp.where(moving, self.speed, 1), jnp.inf)
+        return jnp.where(moving, divide(gap, jnp.where(moving, self.speed, 1)), jnp.inf)
 
     def cell_at(self, time: Float[Array, ""]) -> Int32[Array, "*axis"]:
         """Returns the cell that the ray is in at `time`. Only the nearest plane can be in doubt."""
@@ -68,6 +73,11 @@ class Ray(NamedTuple):
     range: Float[Array, ""]
     valid: Bool[Array, ""]
 
+    @property
+    def range_end(self) -> Float[Array, ""]:
+        """The time at which it has gone its range."""
+        return divide(self.range, self.rate)
+
 
 def start_ray(
     origin: Float[Array, "3"],
@@ -91,13 +101,15 @@ def start_ray(
     speed = jax.lax.optimization_barrier(speed)
     whole = jnp.trunc(origin)
     base, offset = origin_cell + whole.astype(jnp.int32), origin - whole
-    length = jnp.sqrt(speed[0] * speed[0] + speed[1] * speed[1] + speed[2] * speed[2])
+    # No square comes near 64. The minimum keeps XLA from fusing it with the sum, as C++ does not.
+    squares = jnp.minimum(speed * speed, 64)
+    length = jnp.sqrt(squares[0] + squares[1] + squares[2])
     motion = Motion(
         jnp.where(falling, -base, base), jnp.where(falling, -offset, offset), speed, falling
     )
     rate = jax.lax.optimization_barrier(scale if range_is_fraction else length)
     # A crossing at just the range is rounded twice, as a time and as a distance. So is this.
-    return Ray(motion, length, rate, jnp.fmax(max_range, max_range / rate * rate), valid)
+    return Ray(motion, length, rate, jnp.fmax(max_range, divide(max_range, rate) * rate), valid)
 
 
 class Passage(NamedTuple):

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int32
 
 from jaxcore.arrays import AnyArray
-from jaxcore.rays.cast import as_rays, batch_shape
+from jaxcore.batching import as_count
+from jaxcore.rays.cast import as_rays, as_segments, batch_shape, lengthen_points
 from jaxcore.rays.step import start_ray
 from jaxcore.rays.types import Rays
 from jaxcore.reprs import readable
+
+Given = TypeVar("Given")
 
 
 @readable()
@@ -40,41 +43,63 @@ class Walk(NamedTuple):
 
 def walk_cells(
     origins: ArrayLike,
-    directions: ArrayLike,
+    directions: ArrayLike | None = None,
     max_distance: ArrayLike = math.inf,
     *,
     max_cells: int,
+    ends: ArrayLike | None = None,
     origin_cell: ArrayLike | None = None,
 ) -> Walk:
     """Lists the cells that each ray enters within `max_distance`, that distance included.
 
     The first cell is the one that holds the origin, even if the ray leaves it at once. Axes that
     are crossed at the same instant step together, so cells that a ray only touches are left out.
+    Cells and distances are those of `cast_rays` and `cast_segments`, to the bit.
 
     Args:
         origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
         directions: `[..., 3]`, of any length.
         max_distance: `[...]`, in blocks.
         max_cells: The room for each ray. `1.74 * max_distance + 4` is always enough.
-        origin_cell: `[..., 3]` integers to which the origins are relative.
+        ends: `[..., 3]`, in place of directions and a range. The walk goes from each origin to its
+            end, both included.
+        origin_cell: `[..., 3]` integers to which the origins and ends are relative.
 
     Returns:
         Each ray's cells, with the distances and points at which it enters and leaves them.
     """
-    return _walk(as_rays(origins, origin_cell, directions, max_distance), max_cells)
+    targets = check_walk(directions, max_distance, ends)
+    if ends is None:
+        rays = as_rays(origins, origin_cell, targets, max_distance)
+    else:
+        rays = as_segments(origins, targets, origin_cell)
+    return walk(rays, as_count(max_cells, "max_cells", least=0), are_segments=ends is not None)
 
 
-@functools.partial(jax.jit, static_argnames="max_cells")
-def _walk(rays: Rays, max_cells: int) -> Walk:
+def check_walk(directions: Given | None, max_distance: object, ends: Given | None) -> Given:
+    """Returns the directions or the ends, of which a walk takes one."""
+    has_range = not (isinstance(max_distance, float) and max_distance == math.inf)
+    if ends is None and directions is not None:
+        return directions
+    if ends is None or directions is not None or has_range:
+        raise ValueError("a walk takes either directions and a max_distance, or ends")
+    return ends
+
+
+@functools.partial(jax.jit, static_argnames=("max_cells", "are_segments"))
+def walk(rays: Rays, max_cells: int, are_segments: bool) -> Walk:
+    """The direction of a segment is its whole way. One without length has its first cell."""
     batch = batch_shape(rays)
     vectors = (jnp.broadcast_to(field, (*batch, 3)).reshape(-1, 3) for field in rays[:3])
     flat = Rays._make([*vectors, jnp.broadcast_to(rays.ranges, batch).reshape(-1)])
-    walks = jax.vmap(functools.partial(_walk_one, max_cells=max_cells))(flat)
+    walks = jax.vmap(functools.partial(_walk_one, max_cells=max_cells, is_segment=are_segments))(
+        flat
+    )
     return Walk(*(field.reshape(batch + field.shape[1:]) for field in walks))
 
 
-def _walk_one(given: Rays, max_cells: int) -> Walk:
-    ray = start_ray(*given)
+def _walk_one(given: Rays, max_cells: int, is_segment: bool) -> Walk:
+    ray = start_ray(*(lengthen_points(given) if is_segment else given), is_segment)
     motion = ray.motion
 
     def within(cell: Int32[Array, "3"], time: Float[Array, ""]) -> Float[Array, "3"]:
@@ -87,18 +112,18 @@ def _walk_one(given: Rays, max_cells: int) -> Walk:
         cell, time = here
         arrival = motion.crossing(cell + 1)
         leaves = jnp.min(arrival)
-        visit = (motion.mirror(cell), time * ray.length, within(cell, time), within(cell, leaves))
+        visit = (motion.mirror(cell), time, within(cell, time), within(cell, leaves))
         return (jnp.where(arrival == leaves, cell + 1, cell), leaves), visit
 
     first = motion.first_cell() - (motion.falling & (motion.offset == 0)).astype(jnp.int32)
     (_, beyond), visits = jax.lax.scan(step, (first, jnp.float32(0)), length=max_cells)
-    cell, distance, entry, leaving = visits
-    listed = ray.valid & (distance <= ray.range)
+    cell, times, entry, leaving = visits
+    listed = ray.valid & (times * ray.rate <= ray.range)
     return Walk(
         count=jnp.sum(listed, dtype=jnp.int32),
-        truncated=ray.valid & (beyond * ray.length <= ray.range),
+        truncated=ray.valid & (beyond * ray.rate <= ray.range),
         cell=jnp.where(listed[:, None], cell, 0),
-        distance=jnp.where(listed, distance, jnp.inf),
+        distance=jnp.where(listed, times * ray.length, jnp.inf),
         entry=jnp.where(listed[:, None], entry, 0),
         exit=jnp.where(listed[:, None], leaving, 0),
     )

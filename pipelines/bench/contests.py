@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 
 import jaxcore
 from jaxcore import Box
-from jaxcore.backends import is_on_cpu
-from pipelines.bench import plain
+from jaxcore.arrays import AnyArray
+from jaxcore.backends import choose_backend, is_on_cpu
+from pipelines.bench import plain, worlds
 from pipelines.combat.melee.bodies import HITBOX
 from pipelines.device.arrays import upload
 from pipelines.support.work import Progress, silent
+from pipelines.world.tables import block_table
 from pipelines.world.world import World
 
 _CHECKED_ROWS = 4096
@@ -75,6 +77,36 @@ def ray_contests(
         yield Contest("rays", "plain DDA, compiled", count, run, check)
 
 
+def tie_contests(world: World, count: int, backends: Sequence[str]) -> Iterator[Contest]:
+    """Rays from centre to centre pass exactly through edges and corners, which takes exact ties."""
+    solid = world.stop_mask("blocks")[world.block_ids(*world.bounds)]
+    cells = np.floor(scattered_rays(solid, count)[0]).astype(np.int32)
+    steps = np.random.default_rng(0).integers(-7, 8, (count, 3))
+    steps[~steps.any(axis=1)] = 1
+    expected = plain.walk_in_integers(solid, cells[:_CHECKED_ROWS], steps[:_CHECKED_ROWS])
+    origins, directions = upload([(cells + 0.5).astype(np.float32), steps.astype(np.float32)])
+
+    def check(hit_cells: AnyArray) -> bool:
+        return np.array_equal(hit_cells[:_CHECKED_ROWS], expected)
+
+    def cast(backend: str) -> AnyArray:
+        return jax.block_until_ready(world.raycast(origins, directions, backend=backend)).cell
+
+    for backend in backends:
+        yield Contest("rays through edges", backend, count, functools.partial(cast, backend), check)
+
+
+def rollout_contest(count: int, steps: int = 4) -> Contest:
+    """Each step of each world is an edit, a relight and 1,024 rays."""
+    ids, actions = worlds.episodes(count, steps)
+    expected = worlds.rollout_on_host(ids[-1], worlds.Actions(*(field[-1] for field in actions)))
+    run = functools.partial(worlds.rollouts, block_table(worlds.BLOCKS), *upload((ids, actions)))
+    name = f"{choose_backend(None)}, {count} worlds"
+    return Contest(
+        "rollout steps", name, count * steps, run, lambda seen: np.array_equal(seen[-1], expected)
+    )
+
+
 def light_contests(world: World, backends: Sequence[str], baselines: bool) -> Iterator[Contest]:
     """A relight ends with its light on the host."""
     ids, columns = world.block_ids(*world.bounds), plain.light_columns(world.blocks)
@@ -126,7 +158,7 @@ def swings(count: int) -> tuple[Any, Any, Any, Box]:
     )
 
 
-def clip_contest(count: int) -> Contest:
+def clip_contests(count: int, backends: Sequence[str]) -> Iterator[Contest]:
     projections, *pose = given = swings(count)
     few = jax.tree.map(lambda field: field[:_CHECKED_ROWS], given)
     cube = np.array([(*corner, 1) for corner in itertools.product((-1, 1), repeat=3)])
@@ -136,8 +168,13 @@ def clip_contest(count: int) -> Contest:
     def check(hits: Any) -> Any:
         return np.all((np.asarray(hits.hit[:_CHECKED_ROWS]) == (gaps < 0)) | (abs(gaps) < 1e-4))
 
-    run = functools.partial(jax.jit(jaxcore.hit_boxes), *upload((projections, np.zeros(3), *pose)))
-    return Contest("clip tests", "portable", count, run, check)
+    on_device = upload((projections, np.zeros(3), *pose))
+    for backend in backends:
+        if backend != "cuda":  # which has no kernel of its own for this
+            kernel = jax.jit(functools.partial(jaxcore.hit_boxes, backend=backend))
+            yield Contest(
+                "clip tests", backend, count, functools.partial(kernel, *on_device), check
+            )
 
 
 class Timing(NamedTuple):

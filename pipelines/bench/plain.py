@@ -12,7 +12,8 @@ import numpy as np
 
 from jaxcore import Box, Opacity
 from jaxcore.batching import namespace_of
-from jaxcore.native.loading import load_library, register_handlers
+from jaxcore.native.library import call_handler
+from jaxcore.native.loading import load_library, register_handler
 from pipelines.voxels.block import Block
 from pipelines.voxels.rules import HYTALE_RULES
 
@@ -33,7 +34,11 @@ def walk(solid: Any, origins: Any, directions: Any) -> Any:
     xp = namespace_of(solid, origins, directions)
     size, cells = np.array([solid.shape], np.int32), xp.floor(origins).astype(np.int32)
     spacing, steps = 1 / abs(directions), xp.where(directions < 0, -1, 1).astype(np.int32)
-    gaps = xp.where(directions < 0, origins - cells, cells + 1 - origins)
+    gaps = xp.where(
+        directions < 0,
+        origins - cells.astype(origins.dtype),
+        (cells + 1).astype(origins.dtype) - origins,
+    )
 
     def is_inside(walker: _Walker) -> Any:
         return xp.all((walker.cell >= 0) & (walker.cell < size), axis=1)
@@ -55,13 +60,30 @@ def walk(solid: Any, origins: Any, directions: Any) -> Any:
     return xp.where(is_inside(walker), walker.time, np.inf)
 
 
+def walk_in_integers(solid: np.ndarray, cells: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """Returns the cells that rays hit, or zeros. They go from centres, in directions of integers.
+
+    Times are counted in a unit in which every crossing is a whole number, so ties are exact.
+    """
+    speeds = np.abs(directions)
+    spacing = np.maximum(speeds, 1).prod(axis=1, keepdims=True) // np.maximum(speeds, 1)
+    arrival, found = np.where(speeds > 0, spacing, np.iinfo(np.int64).max), np.zeros_like(cells)
+    cells, going = cells.copy(), np.arange(len(cells))
+    while len(going := going[np.all((cells[going] >= 0) & (cells[going] < solid.shape), axis=1)]):
+        is_hit = solid[tuple(cells[going].T)]
+        found[going[is_hit]], going = cells[going[is_hit]], going[~is_hit]
+        crosses = arrival[going] == arrival[going].min(axis=1, keepdims=True)
+        cells[going] += crosses * np.sign(directions[going])
+        arrival[going] += crosses * 2 * spacing[going]
+    return found
+
+
 @functools.partial(jax.jit, static_argnames="backend")
 def compiled_walk(solid: Any, origins: Any, directions: Any, backend: str) -> Any:
     """The same, with a loop of its own for each ray: on a GPU, a thread."""
-    distances = jax.ShapeDtypeStruct((len(origins),), np.float32)
-    height, depth = map(np.int32, solid.shape[1:])
-    call = jax.ffi.ffi_call(_load_walk("cuda" if backend == "cuda" else "cpu"), distances)
-    return call(solid, origins, directions, height=height, depth=depth)
+    target = _load_walk("cuda" if backend == "cuda" else "cpu")
+    distances = (len(origins),), np.float32
+    return call_handler(target, [solid, origins, directions], [distances], solid.shape[1:])[0]
 
 
 @functools.cache
@@ -69,8 +91,7 @@ def _load_walk(platform: str) -> str:
     """Returns the name under which XLA knows the compiled walk."""
     library = load_library(Path(__file__).with_name(f"voxjax_baselines_{platform}.so"))
     assert library is not None, "it is built whenever the kernels are"
-    register_handlers(library, ["walk_plainly"], platform, is_cuda=platform == "cuda")
-    return f"voxjax_walk_plainly_{platform}"
+    return register_handler(library, "walk_plainly", platform)
 
 
 def light_columns(blocks: Sequence[Block]) -> Any:
@@ -87,7 +108,8 @@ def stencil(ids: Any, columns: Any) -> Any:
     """Returns packed light by Hytale's rules, from sweeps over a byte for each cell and channel."""
     xp = namespace_of(ids, columns)
     *lamps, leave, enter, shades = (column[ids] for column in columns)
-    y = np.arange(ids.shape[1])[None, :, None]
+    shades = shades != 0
+    y = np.arange(ids.shape[1], dtype=np.int32)[None, :, None]
     sky = (y >= xp.max(xp.where(shades, y, -1), axis=1, keepdims=True)).astype(np.uint8) * 15
 
     def sweep(_: Any, light: Any) -> Any:

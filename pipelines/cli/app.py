@@ -1,39 +1,61 @@
 """The `voxjax` command: its subcommands, and how their failures reach the user."""
 
+import importlib
 import os
 import sys
 import warnings
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated
 
-import jax
 import typer
 
-from pipelines.cli import bench, convert, demo, info, lighting, raycast, relight, render, weapon
 from pipelines.cli.terminal import complain
 from pipelines.support.errors import AssetWarning, DamageWarning, UnknownBlocksWarning
 from pipelines.support.version import __version__
 
 BAD_INPUT = 2
 
-app = typer.Typer(
-    help="Exact, fast raycasts, collision and lighting for voxel worlds.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-)
-for command in (
-    demo.demo,
-    info.info,
-    raycast.raycast,
-    render.render,
-    relight.relight,
-    convert.convert,
-    weapon.weapon,
-    bench.bench,
-):
-    app.command()(command)
-app.add_typer(lighting.app, name="lighting")
+_COMMANDS = {
+    "demo": "Generate a world, light it, cast a million rays and draw a picture.",
+    "info": "Describe a world, and the back ends that are installed.",
+    "raycast": "Cast a file of rays, and write a row for what each one hits.",
+    "render": "Light a world and draw it.",
+    "relight": "Relight a world and write it back, or check its light.",
+    "convert": "Import a world, with its stored light, into a zarr store.",
+    "weapon": "Use a weapon on a dummy, and print the timeline of its interactions.",
+    "bench": "Check every back end against a reference, and time rays, light, clips and rollouts.",
+    "lighting": "Look at a saved world's light, or renew a store's.",
+}
+
+
+def make_app(arguments: Sequence[str]) -> typer.Typer:
+    """Imports only the subcommand that is asked for, since each of them imports JAX."""
+    app = typer.Typer(
+        help="Exact, fast raycasts, collision and lighting for voxel worlds.",
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(_options)
+    for name, summary in _COMMANDS.items():
+        command = _load(name) if name in arguments[:2] else _listed_only
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name, short_help=summary)(command)
+    return app
+
+
+def _load(name: str) -> Callable[..., None]:
+    _keep_compiled_kernels()
+    module = importlib.import_module(f"pipelines.cli.{name}")
+    return getattr(module, name, None) or module.app
+
+
+def _listed_only() -> None:
+    """Stands in the list of subcommands for one that is not to run."""
 
 
 def _print_version(is_asked: bool) -> None:
@@ -42,7 +64,6 @@ def _print_version(is_asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool,
@@ -54,13 +75,13 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Runs the command and exits."""
-    _keep_compiled_kernels()
+    arguments = sys.argv[1:] if arguments is None else arguments
     with warnings.catch_warnings():
         for category in (AssetWarning, DamageWarning, UnknownBlocksWarning):
             warnings.simplefilter("default", category)
         warnings.showwarning = _show_warning
         try:
-            app(arguments, prog_name="voxjax")
+            make_app(arguments)(arguments, prog_name="voxjax")
         except (ValueError, OSError, MemoryError) as error:
             complain("error", _describe(error))
             sys.exit(BAD_INPUT)
@@ -68,6 +89,8 @@ def main(arguments: list[str] | None = None) -> None:
 
 def _keep_compiled_kernels() -> None:
     """Spares later runs the compiles that take over a second, which are the portable kernels'."""
+    import jax
+
     if not jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         jax.config.update("jax_compilation_cache_dir", str(caches / "voxjax"))

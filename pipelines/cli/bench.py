@@ -10,9 +10,11 @@ import typer
 from jaxcore.backends import available_backends, is_on_cpu
 from pipelines.bench.contests import (
     Timing,
-    clip_contest,
+    clip_contests,
     light_contests,
     ray_contests,
+    rollout_contest,
+    tie_contests,
     time_contests,
 )
 from pipelines.cli.common import JsonOption
@@ -39,7 +41,7 @@ def bench(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Check every back end against a reference, and time rays, light and clip tests."""
+    """Check every back end against a reference, and time rays, light, clips and rollouts."""
     size = size or (_TILE if is_on_cpu() else 4 * _TILE)
     baselines, backends = not is_on_cpu() if baselines is None else baselines, available_backends()
     with progress_bar("Timing") as progress:
@@ -51,8 +53,10 @@ def bench(
         world = World.from_array(ids, terrain.BLOCKS)
         contests = [
             *ray_contests(world, _RAYS_PER_COLUMN * size**2, backends, baselines),
+            *tie_contests(world, size**2, backends),
             *light_contests(world, backends, baselines),
-            clip_contest(min(size**2, _MOST_CLIP_TESTS)),
+            *clip_contests(min(size**2, _MOST_CLIP_TESTS), backends),
+            rollout_contest(size),
         ]
         timings = time_contests(contests, rounds, progress)
     device = jax.local_devices()[0].device_kind
@@ -63,12 +67,12 @@ def bench(
     else:
         shape = " x ".join(map(str, ids.shape))
         print(f"{jax.local_device_count()} x {device}, JAX {jax.__version__}, {shape} cells\n")
-        header = "work", "kernel", "answers", "million a second", "first call, s"
+        header = "work", "kernel", "answers", "a second", "first call, s"
         print_table([header, *map(_as_row, timings)], "<<<>>")
     if not all(timing.is_right for timing in timings):
         raise typer.Exit(WRONG_ANSWERS)
 
 
 def _as_row(timing: Timing) -> tuple[str, ...]:
-    figures = f"{timing.per_second / 1e6:,.2f}", f"+{timing.first_call_seconds:.2f}"
+    figures = f"{timing.per_second:,.0f}", f"+{timing.first_call_seconds:.2f}"
     return timing.work, timing.name, "right" if timing.is_right else "WRONG", *figures

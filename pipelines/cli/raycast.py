@@ -27,10 +27,10 @@ def raycast(
         Path,
         typer.Argument(
             metavar="RAYS",
-            help="A CSV file with ox,oy,oz,dx,dy,dz and maybe max_distance, or .npy or .npz.",
+            help="CSV or .parquet with ox,oy,oz,dx,dy,dz and maybe max_distance, or .npy or .npz.",
         ),
     ],
-    out: Annotated[Path, typer.Option(metavar="HITS", help="A .csv, .npy or .npz file to write.")],
+    out: Annotated[Path, typer.Option(metavar="HITS", help="A .csv, .parquet, .npy or .npz file.")],
     max_distance: Annotated[float, typer.Option(min=0, help="No ray goes further.")] = math.inf,
     stops: Annotated[Stop, typer.Option(help="What stops a ray.")] = Stop.blocks,
     shapes: Annotated[

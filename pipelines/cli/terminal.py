@@ -6,9 +6,6 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import rich.console
-import rich.progress
-
 from pipelines.support.work import Progress
 
 
@@ -43,6 +40,9 @@ def print_table(rows: Sequence[Sequence[str]], alignments: str) -> None:
 @contextlib.contextmanager
 def progress_bar(description: str) -> Iterator[Progress]:
     """Shows a bar while the block runs, if there is a terminal to show it on."""
+    import rich.console  # which takes as long as all else that `voxjax --help` needs
+    import rich.progress
+
     console = rich.console.Console(stderr=True)
     with rich.progress.Progress(
         console=console, transient=True, disable=not console.is_terminal

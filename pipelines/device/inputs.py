@@ -37,11 +37,11 @@ class Positions(NamedTuple):
 
     def relative(self, points: AnyArray) -> AnyArray:
         """Measures other points from the same cells."""
-        return _sum(points, -self.cells)
+        return sum_of(points, -self.cells)
 
     def absolute(self, offsets: AnyArray) -> AnyArray:
         """Turns offsets that a kernel gave back into points of the original precision."""
-        points = _sum(offsets, self.cells)
+        points = sum_of(offsets, self.cells)
         return points if isinstance(points, jax.Array) else points.astype(self.precision)
 
 
@@ -116,7 +116,7 @@ def host_vectors(values: ArrayLike, name: str) -> np.ndarray:
 
 def require_hitboxes(hitboxes: Box) -> tuple[AnyArray, AnyArray]:
     low, high = (require_vectors(corner, "hitboxes") for corner in hitboxes)
-    require(_sum(high, -low), "the hitboxes' sizes", least=0)
+    require(sum_of(high, -low), "the hitboxes' sizes", least=0)
     return low, high
 
 
@@ -169,7 +169,14 @@ def row_capacity(count: int) -> int:
     return capacity(count, least=64, growth=math.sqrt(2))
 
 
-def _sum(first: AnyArray, second: AnyArray) -> AnyArray:
+def sum_of(first: AnyArray, second: AnyArray) -> AnyArray:
+    """Adds arrays of any kinds and number types, whatever JAX's rules of promotion are set to."""
     if device_arrays_in((first, second)):
-        return jnp.add(*jnp.broadcast_arrays(*resident((first, second))))
+        return _device_sum(*resident((first, second)))
     return np.add(first, second)
+
+
+@jax.jit
+def _device_sum(first: jax.Array, second: jax.Array) -> jax.Array:
+    with jax.numpy_dtype_promotion("standard"):
+        return jnp.add(*jnp.broadcast_arrays(first, second))

@@ -41,10 +41,12 @@ class Snapshot(Generic[Builder, Key, Value]):
         if self._builder is not None:
             self._changed.update(keys)
 
-    def forget(self, gone: Collection[Key]) -> None:
-        """Drops the notes of unloaded sections. A builder sees for itself which have gone."""
-        self._changed.difference_update(gone)
+    def forget(self, gone: Collection[Key], knows: Callable[[Builder, Key], bool]) -> None:
+        """Drops the notes of sections that have come and gone since the last build."""
+        if (builder := self._builder) is not None:
+            self._changed.difference_update([key for key in gone if not knows(builder, key)])
 
     def discard(self) -> None:
         """Makes the next build start afresh."""
         self._value = self._builder = None
+        self._changed = set()

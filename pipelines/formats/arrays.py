@@ -1,14 +1,16 @@
 """Makes a world's contents from a dense array of ids."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
 
+import jax
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from jaxcore import LightRules, Opacity
-from jaxcore.sections import SIDE
+from jaxcore import Grid, LightRules, Opacity
+from jaxcore.grid.types import check_grid
+from jaxcore.native import library
+from jaxcore.sections import SECTION_SHAPE, SIDE, UNLOADED
 from pipelines.formats.minecraft import states
 from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import Cell, as_cell, box_at
@@ -20,6 +22,52 @@ from pipelines.voxels.store import BlockStore
 def contents_of_array(
     ids: ArrayLike, blocks: Sequence[Block | str], origin: ArrayLike, rules: LightRules
 ) -> Contents:
+    table, unknown = define_blocks(blocks, rules)
+    low, cells = _placed_array(ids, origin)
+    return Contents(
+        _store_of(low, cells, stored_ids(table)), table, rules, "array", unknown=unknown
+    )
+
+
+def _store_of(low: Cell, cells: np.ndarray, plain: NDArray[np.uint16]) -> BlockStore:
+    store, is_as_kept = BlockStore(), cells.dtype == np.uint16 and plain[1:].all()
+    if (
+        is_as_kept
+        and cells.flags.c_contiguous
+        and cells.flags.aligned
+        and library.instruction_set()
+    ):
+        if store.write_first(low, cells) >= len(plain):
+            checked_ids(cells, plain)  # which names the place
+    else:
+        store.pool.reserve(box_at(low, cells.shape).section_count)
+        store.write(low, checked_ids(cells, plain))
+    return store
+
+
+def contents_of_grid(grid: Grid, blocks: Sequence[Block | str]) -> Contents:
+    check_grid(grid)
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(grid)):
+        raise TypeError("a World is made on the host: return the grid from jit, and make it then")
+    rules, states = grid.table.light.rules, np.count_nonzero(grid.table.stored_ids != UNLOADED)
+    table, unknown = define_blocks(blocks, rules)
+    if len(table) < states:
+        raise ValueError(f"the grid's table has {states} blocks, and only {len(table)} are given")
+    slots, cells = map(np.asarray, grid.blocks)
+    lows = np.asarray(grid.map.keys(len(slots))) * SIDE + np.asarray(grid.map.corner)
+    store = BlockStore()
+    for low, slot in zip(lows.tolist(), slots.tolist(), strict=True):
+        if slot >= 0:
+            store.write_sparse(tuple(low), cells[slot])
+        elif slot != ~UNLOADED:
+            store.fill(box_at(tuple(low), SECTION_SHAPE), ~slot)
+    return Contents(store, table, rules, "array", unknown=unknown)
+
+
+def define_blocks(
+    blocks: Sequence[Block | str], rules: LightRules
+) -> tuple[list[Block], dict[int, str]]:
+    """Checks a user's table. Returns it, and the names in it that have no definition, by id."""
     if isinstance(blocks, str) or not 0 < len(blocks) <= MOST_STATES:
         raise ValueError(f"blocks must be a list of 1 to {MOST_STATES:,} blocks, with air first")
     defined = [define_block(block, rules) for block in blocks]
@@ -27,25 +75,25 @@ def contents_of_array(
     if (table[0].opacity, table[0].light, table[0].fluid) != (Opacity.TRANSPARENT, (0, 0, 0), None):
         raise ValueError(f"id 0 is empty space, so blocks[0] must be air, not {table[0]}")
     table[0] = _as_air(table[0])
-
-    low, cells = checked_array(ids, origin, stored_ids(table))
-    store = BlockStore()
-    store.pool.reserve(math.prod(size // SIDE + 2 for size in cells.shape))
-    store.write(low, cells)
     unknown = {place: name for place, (_, name) in enumerate(defined) if name is not None}
-    return Contents(store, table, rules, "array", unknown=unknown)
+    return table, unknown
 
 
 def checked_array(
     ids: ArrayLike, origin: ArrayLike, plain: NDArray[np.uint16]
 ) -> tuple[Cell, np.ndarray]:
+    low, cells = _placed_array(ids, origin)
+    return low, checked_ids(cells, plain)
+
+
+def _placed_array(ids: ArrayLike, origin: ArrayLike) -> tuple[Cell, np.ndarray]:
     low, cells = as_cell(origin, "origin"), np.asarray(ids)
     if cells.ndim != 3 or cells.size == 0:
         raise ValueError(
             f"ids must be an [x, y, z] array with cells in it, not shape {cells.shape}"
         )
     as_cell(box_at(low, cells.shape).high, "the array's far corner")
-    return low, checked_ids(cells, plain)
+    return low, cells
 
 
 def define_block(block: Block | str, rules: LightRules) -> tuple[Block, str | None]:
@@ -71,6 +119,8 @@ def checked_ids(ids: ArrayLike, plain: NDArray[np.uint16]) -> np.ndarray:
         raise TypeError(f"ids must be integers, not {cells.dtype}{advice}")
     if cells.dtype.kind == "b":
         cells = cells.view(np.uint8)
+    if cells.ndim == 0 and 0 <= (block_id := cells.item()) < states:
+        return np.asarray(plain[block_id])
     if cells.max(initial=0) >= states or (cells.dtype.kind == "i" and cells.min(initial=0) < 0):
         place = np.unravel_index(np.argmax((cells < 0) | (cells >= states)), cells.shape)
         at = f" at {list(map(int, place))}" if place else ""

@@ -33,6 +33,11 @@ def check_workers(count: int, scheduler: str | None) -> None:
         raise ValueError("give workers or a scheduler, not both: a cluster has its own workers")
 
 
+def share_gpu() -> None:
+    """Makes JAX take a card's memory as it is needed, and not three quarters of it as it starts."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+
 def starting_workers(
     count: int, scheduler: str | None
 ) -> contextlib.AbstractContextManager[Workers]:
@@ -91,7 +96,7 @@ def _start_worker(lifeline: Connection, threads: int) -> None:
         os._exit(0)
 
     os.environ[THREADS_VARIABLE] = str(threads)
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # they share one GPU, if any
+    share_gpu()
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 
@@ -111,11 +116,18 @@ def _cluster(address: str) -> Iterator[Workers]:
             raise ConnectionError(f"{address}: the scheduler dropped the job") from error
 
 
+def _run_sharing(task: Task) -> object:
+    share_gpu()
+    return task()
+
+
 def _run_on(client: Any, tasks: Sequence[Task]) -> Iterator[Any]:
     """Dask hands the tasks of a worker that dies to the others."""
     import distributed
 
-    submitted = (client.submit(task, key=f"voxjax-{uuid.uuid4().hex}") for task in tasks)
+    submitted = (
+        client.submit(_run_sharing, task, key=f"voxjax-{uuid.uuid4().hex}") for task in tasks
+    )
     for future in distributed.as_completed(submitted, loop=client.loop):
         yield future.result()
         future.release()

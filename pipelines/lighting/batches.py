@@ -42,7 +42,7 @@ def settled_light(
         whole_columns = two_phases & (ids == 0)  # see `jaxcore.local_light`
         sunlit = np.where(whole_columns, highest < 0, highest + above_top <= 0)
         shaded = np.where(whole_columns, lowest >= 0, lowest + above_top >= SIDE)
-        seeds = np.select([sunlit, shaded], [seeds | FULL_SKY, seeds], MIXED)
+        seeds = np.where(sunlit, seeds | FULL_SKY, np.where(shaded, seeds, MIXED))
     alike = (seeds[index.neighbours] == seeds[:, None]) | (index.neighbours < 0)
     return np.where(alike.all(axis=1), seeds, MIXED)
 
@@ -97,11 +97,14 @@ def make_batch(
 
 
 def take_sections(light: Sections, members: Sequence[int], copy: bool) -> list[Section]:
-    """Returns some sections of a result. Without `copy` they keep all of it alive."""
+    """Returns some sections of a result. Without `copy` they keep all of it alive.
+
+    An array that can be written to is always copied, since a calculation may use it again.
+    """
     slots = np.asarray(light.slots)[np.asarray(members, np.intp)]
     cells: AnyArray = light.cells
     is_remote = isinstance(cells, jax.Array) and not shares_memory()
-    if copy or is_remote or not isinstance(cells, jax.Array):  # a calculation may reuse its own
+    if copy or is_remote or (isinstance(cells, np.ndarray) and cells.flags.writeable):
         dense = slots >= 0
         wanted = padded(slots[dense], capacity(dense.sum().item())) if is_remote else slots[dense]
         cells = (cells if is_remote else np.asarray(cells))[wanted]  # only these are downloaded

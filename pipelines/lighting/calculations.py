@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
+from types import ModuleType
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import jax
 import numpy as np
 
-import jaxcore
 from jaxcore import LightRules, LightTable, SectionBatch, Sections, Skyline
 from jaxcore.arrays import AnyArray
+from jaxcore.backends import CPU_BACKENDS
 from jaxcore.batching import namespace_of
+from jaxcore.light import kernels, native
 from jaxcore.light.types import FULL_SKY, NO_HEIGHT
 from jaxcore.sections import SECTION_SHAPE, UNLOADED
 from pipelines.voxels.boxes import Box
@@ -87,7 +89,9 @@ class Flood:
         """
         heights, columns = batch.skyline
         skyline = Skyline._make([server_heights(heights, batch.floor), columns])
-        return jaxcore.local_light(batch.sections, batch.table, skyline, batch.backend)
+        return kernels_of(batch.backend).local_light(
+            batch.sections, batch.table, skyline, backend=batch.backend
+        )
 
     def global_light(self, batch: LightBatch, local: Sections | None) -> Sections:
         """Adds what comes in from the 26 neighbours' local light.
@@ -99,7 +103,9 @@ class Flood:
         Returns:
             Light for each section of the batch.
         """
-        return jaxcore.global_light(batch.sections, batch.table, local, batch.backend)
+        return kernels_of(batch.backend).global_light(
+            batch.sections, batch.table, local, backend=batch.backend
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -125,7 +131,7 @@ class Seamless:
         Returns:
             Light for each section of the batch.
         """
-        return jaxcore.seamless_light(batch.sections, batch.table, batch.skyline, batch.backend)
+        return kernels_of(batch.backend).seamless_light(*batch[:3], backend=batch.backend)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -161,6 +167,11 @@ class FullBright:
         """
         jax.block_until_ready(self.inner.global_light(batch, local))
         return full_brightness(batch.sections.blocks)
+
+
+def kernels_of(backend: str) -> ModuleType:
+    """Returns the light kernels. Those of the CPU take NumPy's arrays without going through JAX."""
+    return native if backend in CPU_BACKENDS else kernels
 
 
 def as_calculation(

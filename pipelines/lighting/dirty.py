@@ -6,10 +6,10 @@ axis, -1 for its lower half, 1 for its upper half, or 0 for all of it.
 """
 
 import itertools
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from pipelines.lighting.calculations import Calculation
-from pipelines.voxels.boxes import Column, Key, Section, columns_around
+from pipelines.voxels.boxes import Box, Column, Key, Section, columns_around
 from pipelines.voxels.store import BlockStore
 
 Part = tuple[int, ...]
@@ -18,6 +18,7 @@ WHOLE: Part = (0, 0, 0)
 PARTS: list[Part] = list(itertools.product((-1, 0, 1), repeat=3))
 CHANGE_IDS = 1 << 16
 
+_MOST_CHANGES = 64  # boxes
 _FEW = 16  # changed sections, up to which their neighbours' parts are worth working out
 
 
@@ -30,6 +31,8 @@ class DirtySections:
         calculation: What the light that is not in `parts` comes from. While it is None, no
             light is known to be right, and nothing is recorded.
         parts: Sections without global light, and the part of each.
+        changes: Boxes around all the cells whose blocks or sky have changed, so that no light is
+            out of date but within their reach. None if that is not known.
         lacking_local: Those of them that lack local light too.
         local: The local light that a manager has computed, if its calculation has that phase.
         queue: First in, first out. It is a dict so that it holds a section once.
@@ -41,6 +44,7 @@ class DirtySections:
     def __init__(self, store: BlockStore) -> None:
         self.calculation: Calculation | None = None
         self.parts: dict[Key, Part] = {}
+        self.changes: list[Box] | None = None
         self.lacking_local: set[Key] = set()
         self.local: dict[Key, Section] = {}
         self.queue: dict[Key, None] = {}
@@ -57,10 +61,18 @@ class DirtySections:
         """Queues sections as the server does: by x, then z, then from the top down."""
         self.queue.update(dict.fromkeys(sorted(keys, key=lambda key: (key[0], key[2], -key[1]))))
 
-    def invalidate(self, changed: Collection[Key]) -> None:
-        """Takes all light from these sections, and the global light from those around them."""
+    def invalidate(self, changed: Collection[Key], within: Sequence[Box] | None = None) -> None:
+        """Takes all light from these sections, and the global light from those around them.
+
+        Args:
+            changed: The sections.
+            within: Boxes around the cells that have changed, if they are known.
+        """
         if self.calculation is None:
             return
+        earlier = self.changes if self.parts else []
+        is_known = earlier is not None and within is not None and len(earlier) < _MOST_CHANGES
+        self.changes = [*(earlier or ()), *(within or ())] if is_known else None
         loaded = self._store.slots
         parts = (
             _near_parts(changed)
@@ -111,7 +123,7 @@ class DirtySections:
         self.invalidate(self._store.slots.keys())
 
     def all_lit(self, calculation: Calculation) -> None:
-        self.calculation = calculation
+        self.calculation, self.changes = calculation, None
         for records in (self.parts, self.lacking_local, self.local, self.queue, self.waiting):
             records.clear()
         for key in self.in_flight:

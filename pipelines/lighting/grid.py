@@ -1,17 +1,19 @@
 """Builds the device snapshot in which `jaxcore.light_at` looks light up."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 
 import numpy as np
 
 from jaxcore import LightGrid, Sections
-from jaxcore.light.lookup import NO_KEY
 from jaxcore.sections import SECTION_SHAPE
-from pipelines.device.arrays import capacity, padded
+from pipelines.device.leases import SharedArray
 from pipelines.device.mirror import TreeMirror
-from pipelines.voxels.boxes import Key, Section
-from pipelines.voxels.index import SectionIndex
+from pipelines.voxels.boxes import NOWHERE, Key, Section
 from pipelines.voxels.pool import Pool
+from pipelines.voxels.section_map import MapBuilder
+from pipelines.voxels.store import BlockStore
+
+_DARK = ~0
 
 
 class LightGridBuilder:
@@ -19,23 +21,34 @@ class LightGridBuilder:
 
     def __init__(self) -> None:
         self._pool = Pool(SECTION_SHAPE, np.uint16)
-        self._mirror = TreeMirror()
-        self._slots: dict[Key, int] = {}
-        self._size = 64  # it never shrinks, so that unloads change no shape
+        self._slots = SharedArray((), np.int32, fill=_DARK)
+        self._map, self._mirror = MapBuilder(self._slots), TreeMirror()
 
     def build(
-        self, index: SectionIndex, light_of: Callable[[Key], Section], changed: Iterable[Key]
+        self, store: BlockStore, light_of: Callable[[Key], Section], changed: Collection[Key]
     ) -> LightGrid:
         self._pool.collect()
-        for key in {*changed, *(self._slots.keys() ^ index.positions.keys())}:
-            if (former := self._slots.pop(key, -1)) >= 0:
-                self._pool.release(former)
-            if key in index.positions:
-                self._slots[key] = self._keep(light_of(key))
-        size = self._size = capacity(len(index.keys), self._size)
-        slots = np.fromiter(map(self._slots.__getitem__, index.positions), np.int32)
-        light = Sections._make([padded(slots, size, fill=~0), self._pool.snapshot(len(index.keys))])
-        return self._mirror.follow(LightGrid._make([padded(index.keys, size, fill=NO_KEY), light]))
+        keys = changed if self._map.layouts else store.slots.keys()
+        self._empty([key for key in keys if key in self._map.entries])
+        self._map.remove(
+            [key for key in keys if key in self._map.entries and key not in store.slots]
+        )
+        loaded = [key for key in keys if key in store.slots]
+        self._map.add(loaded, store.bounds or NOWHERE)
+        entries = [self._map.entries[key] for key in loaded]
+        self._slots.writable()[entries] = [self._keep(light_of(key)) for key in loaded]
+        light = Sections._make([self._slots.lend(), self._pool.snapshot(len(store.slots))])
+        return self._mirror.follow(LightGrid(self._map.lend(), light))
+
+    def knows(self, key: Key) -> bool:
+        return key in self._map.entries
+
+    def _empty(self, keys: Collection[Key]) -> None:
+        entries, slots = [self._map.entries[key] for key in keys], self._slots.writable()
+        for slot in slots[entries].tolist():
+            if slot >= 0:
+                self._pool.release(slot)
+        slots[entries] = _DARK
 
     def _keep(self, light: Section) -> int:
         if isinstance(light, int):

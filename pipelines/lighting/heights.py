@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from jaxcore import LightTable, Opacity
 from jaxcore.light.types import BOTTOM_FACE, NO_HEIGHT, NOT_A_BLOCK
 from jaxcore.sections import SIDE, UNLOADED
-from pipelines.voxels.boxes import Column, Key, ScatteredCells
+from pipelines.voxels.boxes import Box, Cell, Column, Key, ScatteredCells
 from pipelines.voxels.palette import Palette
 from pipelines.voxels.store import BlockStore
 
@@ -75,6 +75,9 @@ class Heightmap:
         """Works out the new heights from the former ones, after `BlockStore.write_cells`."""
         if not former:
             return
+        if len(ids) == 1 and self._leaves_sky(former, cells.boxes()[0].low):
+            self.known.update(former)
+            return
         shading, numbers = self._table(), {chunk: n for n, chunk in enumerate(former)}
         chunks = cells.spread([numbers.get((x, z), -1) for x, _, z in cells.keys])
         ys = cells.spread([y * SIDE for _, y, _ in cells.keys]) + cells.inner // SIDE % SIDE
@@ -92,14 +95,25 @@ class Heightmap:
             heights[number].put(own, self._scan(listed[number], own))
         self.known.update({chunk: heights[n].copy() for chunk, n in numbers.items()})
 
-    def sections_between(self, former: dict[Column, Heights]) -> Iterator[Key]:
-        """Yields the sections through which the sky's edge has moved since `take`."""
-        for chunk, before in former.items():
-            after = self.of(chunk)
-            if (moved := before != after).any():
-                ends = np.concatenate([before[moved], after[moved]]) // SIDE
-                between = range(ends.min(), ends.max() + 1)
-                yield from (key for key in self._store.sections_of(chunk) if key[1] in between)
+    def boxes_between(self, former: dict[Column, Heights]) -> Iterator[Box]:
+        """Yields for each chunk a box around the cells through which the sky's edge has moved."""
+        for (x, z), before in former.items():
+            after, levels = self.of((x, z)), self._store.columns.get((x, z))
+            if levels and after is not before and (moved := before != after).any():
+                (xs, zs), ends = np.nonzero(moved), np.concatenate([before[moved], after[moved]])
+                low = x * SIDE + xs.min(), max(ends.min(), min(levels) * SIDE), z * SIDE + zs.min()
+                last = x * SIDE + xs.max(), ends.max(), z * SIDE + zs.max()
+                yield Box(tuple(map(int, low)), tuple(int(end) + 1 for end in last))
+
+    def _leaves_sky(self, former: dict[Column, Heights], cell: Cell) -> bool:
+        """Returns whether a cell that was just set is sure to have left its column's height."""
+        (x, y, z), (heights,), shading = cell, former.values(), self._table()
+        top = heights.item(x % SIDE, z % SIDE)
+        if shading.sealed is not None or y <= top:
+            return y < top
+        section = self._store.section((x // SIDE, y // SIDE, z // SIDE))
+        block = section if isinstance(section, int) else section.item(x % SIDE, y % SIDE, z % SIDE)
+        return not shading.shades[block]
 
     def _table(self) -> _Shading:
         table = self._palette.light_table

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-import jaxcore
 from jaxcore import LightTable, Sections, Sky, Skyline
 from jaxcore.backends import CPU_BACKENDS, choose_backend
 from jaxcore.sections import SIDE
@@ -23,6 +22,7 @@ from pipelines.lighting.calculations import (
     full_brightness,
     innermost,
     is_built_in,
+    kernels_of,
     server_heights,
 )
 from pipelines.lighting.placement import Placement
@@ -175,7 +175,8 @@ class _Relight:
         members = np.sort(stacks[stacks >= 0]).astype(np.intp)  # they follow each other
         own = np.where(stacks < 0, stacks, stacks - np.int32(members.min(initial=2**30)))
         batch = self._placement.sections(members, stacks.size)
-        return np.asarray(jaxcore.column_heights(batch, self._table, own, self._backend))
+        kernel = kernels_of(self._backend).column_heights
+        return np.asarray(kernel(batch, self._table, own, backend=self._backend))
 
 
 def _by_key(keys: NDArray[np.int32], sections: Sequence[Section]) -> Iterator[tuple[Key, Section]]:

@@ -1,6 +1,6 @@
 """A world's light: what is published, what is out of date, and how edits bear on both."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,9 +23,11 @@ from pipelines.lighting.heights import Heightmap, Heights
 from pipelines.lighting.relight import relight
 from pipelines.support.interrupts import run_whole
 from pipelines.support.work import Progress
-from pipelines.voxels.boxes import Column, Key, ScatteredCells, Section, section_box
+from pipelines.voxels.boxes import Box, Column, Key, ScatteredCells, Section, section_box
 from pipelines.voxels.contents import Contents, LightRecord
 from pipelines.voxels.palette import Palette
+
+_FEW_SECTIONS = 32  # of an edit, up to which it is worth noting just where their cells are
 
 
 class LightState:
@@ -76,7 +78,7 @@ class LightState:
 
     def grid(self) -> LightGrid:
         return self._grid.get(
-            lambda builder, changed: builder.build(self.store.index, self.section, changed)
+            lambda builder, changed: builder.build(self.store, self.section, changed)
         )
 
     def record(self) -> LightRecord | None:
@@ -129,7 +131,10 @@ class LightState:
         self, former: dict[Column, Heights], cells: ScatteredCells, ids: NDArray[np.uint16]
     ) -> None:
         self.heights.after_edits(former, cells, ids)
-        self.dirty.invalidate({*cells.keys, *self.heights.sections_between(former)})
+        if self.dirty.calculation is not None:
+            skies = list(self.heights.boxes_between(former))
+            within = [*cells.boxes(), *skies] if len(cells.keys) <= _FEW_SECTIONS else None
+            self.dirty.invalidate({*cells.keys, *self._sections_in(skies)}, within)
 
     def after_load(self, former: dict[Column, Heights], keys: Collection[Key]) -> None:
         for key in keys:
@@ -148,13 +153,16 @@ class LightState:
             del self.published[key]
         self.dirty.forget(gone)
         self._after_extent_changed(former, keys)
-        self._grid.forget(gone)
+        self._grid.forget(gone, LightGridBuilder.knows)
+
+    def _sections_in(self, boxes: Iterable[Box]) -> list[Key]:
+        return [key for box in boxes for key in self.store.sections_in(box)]
 
     def _after_extent_changed(self, former: dict[Column, Heights], keys: Collection[Key]) -> None:
         self._grid.invalidate(keys)
         if self.dirty.calculation is None:
             return
-        self.dirty.invalidate({*keys, *self.heights.sections_between(former)})
+        self.dirty.invalidate({*keys, *self._sections_in(self.heights.boxes_between(former))})
         needs_floor = not isinstance(innermost(self.calculation), Seamless)
         if needs_floor and (floor := floor_of(self.store.bounds)) != self.floor:
             self.dirty.invalidate(self.store.slots.keys())  # it is the height of each empty column

@@ -16,13 +16,14 @@ from jaxcore.backends import CPU_BACKENDS
 from jaxcore.sections import SECTION_SHAPE, SIDE
 from pipelines.device.arrays import aligned_zeros, padded
 from pipelines.lighting.batches import make_batch, take_sections
-from pipelines.lighting.calculations import Calculation, LightBatch, run_phases
+from pipelines.lighting.calculations import Calculation, LightBatch, Seamless, run_phases
 from pipelines.lighting.dirty import PARTS, WHOLE, Part
 from pipelines.lighting.placement import NATIVE_BATCH, PORTABLE_BATCH
 from pipelines.lighting.state import LightState
+from pipelines.lighting.windows import find_windows, light_windows
 from pipelines.support.interrupts import run_whole
 from pipelines.support.world_locks import WorldLocks
-from pipelines.voxels.boxes import Key, Section
+from pipelines.voxels.boxes import Key, Section, as_section
 from pipelines.voxels.index import SectionIndex
 
 _HALVES = {-1: slice(SIDE // 2), 0: slice(None), 1: slice(SIDE // 2, None)}
@@ -104,6 +105,8 @@ class Stepper:
 
     def _run(self, turn: _Turn, most: int | None) -> None:
         with self._locks.lock:
+            if most is None and self._light_windows(turn):
+                return
             self._take(turn, most)
             if not turn.members:
                 return
@@ -112,6 +115,30 @@ class Stepper:
         local, light = _calculate(calculation, batch, index, turn, sections)
         with self._locks.lock:
             run_whole(lambda: self._publish(turn, local, light))
+
+    def _light_windows(self, turn: _Turn) -> bool:
+        """Lights the whole queue at once, if all that is out of date lies near a few cells."""
+        dirty = self._dirty
+        can_do = self._backend in CPU_BACKENDS and type(dirty.calculation) is Seamless
+        if (
+            not can_do
+            or self._waits
+            or not dirty.changes
+            or dirty.queue.keys() != dirty.parts.keys()
+        ):
+            return False
+        if (windows := find_windows(dirty.changes)) is None:
+            return False
+        light = light_windows(self._light, windows, self._backend)
+        turn.results.update(dict.fromkeys(dirty.queue, SectionResult.DONE))
+
+        def publish() -> None:
+            for key, section in light.items():
+                self._light.publish(key, section)
+            dirty.all_lit(Seamless())
+
+        run_whole(publish)
+        return True
 
     def _end(self, requeued: Collection[Key]) -> None:
         with self._locks.lock:
@@ -220,5 +247,4 @@ def _patched(former_at: Callable[[Key], Section], key: Key, part: Part, light: S
     patched = np.empty(SECTION_SHAPE, np.uint16)
     patched[...] = former
     patched[cells] = light if isinstance(light, int) else light[cells]
-    first = patched.item(0)
-    return first if patched.item(-1) == first and patched.min() == patched.max() else patched
+    return as_section(patched)

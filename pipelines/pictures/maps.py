@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from jaxcore import Opacity, unpack_light
 from jaxcore.sections import UNLOADED
-from pipelines.pictures.colours import block_colours, to_srgb
+from jaxcore.shading import to_linear, to_pixels
 from pipelines.pictures.lit import fresh_light, has_light, own_light
 from pipelines.pictures.picture import Picture
 from pipelines.pictures.subject import check_world, look_through
 from pipelines.rays.surface import Survey, checked_survey
 from pipelines.voxels.boxes import Box, as_corners, read_box
+from pipelines.voxels.colours import srgb_colours
 from pipelines.world.world import World, view_of
 
 Corners = tuple[ArrayLike, ArrayLike]
@@ -48,7 +49,7 @@ def top_down(
     within = part_of(world, box)
     step = math.ceil(max(within.shape[::2]) / _MOST_MAPPED)
     tops = look_through(world, within, step)
-    colours = block_colours(world.blocks)[tops.block] * _relief(
+    colours = to_linear(srgb_colours(world.blocks))[tops.block] * _relief(
         np.divide(tops.point[..., 1], step), np.asarray(tops.hit)
     )
     values = None
@@ -59,7 +60,7 @@ def top_down(
             colours[values == 0] *= _UNSEEN_BRIGHTNESS
             colours[np.isnan(values)] = colours[np.isnan(values)].mean(axis=-1, keepdims=True)
             values = None
-    pixels = np.where(tops.hit[..., None], to_srgb(colours), np.array(_NOTHING, np.uint8))
+    pixels = np.where(tops.hit[..., None], to_pixels(colours), np.array(_NOTHING, np.uint8))
     return _plot(within, (0, 2), pixels, values, label)
 
 

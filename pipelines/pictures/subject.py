@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from jaxcore import Hits
 from jaxcore.sections import SIDE, UNLOADED
-from pipelines.pictures.colours import is_visible
 from pipelines.pictures.lit import BUILDS
+from pipelines.pictures.materials import is_visible
 from pipelines.voxels.boxes import Box, Section
 from pipelines.world.world import World, view_of
 

@@ -4,9 +4,9 @@ import base64
 import collections
 import html
 
-from pipelines.pictures.colours import shown_name, srgb_colours
 from pipelines.pictures.lit import has_light
 from pipelines.pictures.views import scene
+from pipelines.voxels.colours import shown_name, srgb_colours
 from pipelines.world.world import World, view_of
 
 _SIZE = (512, 320)

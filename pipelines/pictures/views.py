@@ -10,8 +10,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from pipelines.pictures.camera import Camera, Points, View, place_camera
-from pipelines.pictures.colours import is_clear, is_visible
 from pipelines.pictures.lit import BUILDS
+from pipelines.pictures.materials import is_clear, is_visible
 from pipelines.pictures.picture import Picture
 from pipelines.pictures.render import render
 from pipelines.pictures.subject import check_world, outline

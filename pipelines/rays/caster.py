@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 
 from jaxcore import Box, Grid, Hits, RayStatus, box_interval
 from jaxcore.backends import CPU_BACKENDS, choose_backend
+from jaxcore.rays.march import layer_for
 from jaxcore.rays.native import HostMarch
 from jaxcore.rays.types import MarchOptions, Rays
 from pipelines.device.batches import Batcher
@@ -16,10 +17,12 @@ from pipelines.support.work import thread_count
 
 Kernel = Callable[[Rays, Hits], None]
 
-_EXACT_DISTANCE = 2**14  # blocks; float32 keeps a point this far to a thousandth of one
+EXACT_DISTANCE = 2**14  # blocks; float32 keeps a point this far to a thousandth of one
 _UNIT_CELL = Box((0, 0, 0), (1, 1, 1))
 _SMALLEST_CHUNK, _LARGEST_CHUNK = 1 << 14, 1 << 18
 _LARGEST_TILE = 1 << 16
+# With nothing to convert, the kernel's own threads do all. Between two batches Ctrl-C is heard.
+_WHOLE = Batcher(1 << 22)
 
 
 class Caster:
@@ -32,14 +35,16 @@ class Caster:
 
     def __init__(self, grid: Grid, stops: np.ndarray, options: MarchOptions, rays: int) -> None:
         backend = choose_backend(options.backend)
-        options = options._replace(backend=backend)
         self._kernel: Kernel
-        if backend in CPU_BACKENDS:
-            self._kernel, threads = HostMarch(grid, stops, options, backend), thread_count()
+        self.is_on_host = backend in CPU_BACKENDS
+        if self.is_on_host:
+            layer = np.asarray(layer_for(grid, stops))
+            self._kernel = HostMarch(grid, layer, stops, options, backend)
+            threads = thread_count() if rays > _SMALLEST_CHUNK else 1
             self.batcher = Batcher(_LARGEST_CHUNK, threads, smallest=_SMALLEST_CHUNK)
             self.tile_size = min(max(rays // (2 * threads), _SMALLEST_CHUNK), _LARGEST_TILE)
         else:
-            self._kernel = march = DeviceMarch(grid, stops, options, rays)
+            self._kernel = march = DeviceMarch(grid, stops, options._replace(backend=backend), rays)
             self.batcher, self.tile_size = march.batcher, march.batcher.size
 
     def cast(self, rays: Rays, into: Hits) -> None:
@@ -59,7 +64,7 @@ class Caster:
 
         Such a point is first brought into its cell. A short ray through it then finds the face.
         """
-        far = np.flatnonzero((hits.distance > _EXACT_DISTANCE) & (hits.distance < np.inf))
+        far = np.flatnonzero((hits.distance > EXACT_DISTANCE) & (hits.distance < np.inf))
         if len(far) == 0:
             return
         points, cells, normals = np.asarray(hits.point), hits.cell[far], hits.normal[far]
@@ -94,7 +99,8 @@ def cast_in_chunks(
     def cast_chunk(chunk: slice) -> None:
         caster.cast(rays.chunk(chunk.start, chunk.stop), Hits(*(field[chunk] for field in hits)))
 
-    caster.batcher.run(cast_chunk, list(caster.batcher.slices(rays.size)) if rays.size else [])
+    batcher = _WHOLE if caster.is_on_host and rays.are_as_kernels_take else caster.batcher
+    batcher.run(cast_chunk, list(batcher.slices(rays.size)) if rays.size else [])
     if strict and hits.status.max(initial=0) == RayStatus.INVALID:
         raise rays.explain(int(hits.status.argmax()))
     if options.status_only:

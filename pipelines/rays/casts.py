@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 import jaxcore
 from jaxcore import Grid, Hits
+from jaxcore.backends import CPU_BACKENDS, choose_backend
 from jaxcore.batching import device_arrays_in
 from jaxcore.rays.cast import JUST_SHORT, is_clear
 from jaxcore.rays.types import MarchOptions
@@ -21,10 +22,10 @@ from pipelines.rays.inputs import host_rays
 
 
 class Scene(NamedTuple):
-    """All of a query but its rays."""
+    """All of a query but its rays. The grid is in NumPy if the query does without JAX."""
 
     grid: Grid
-    stops: Any  # each state's `Stop`
+    stops: np.ndarray  # each state's `Stop`
     options: MarchOptions
 
 
@@ -57,11 +58,26 @@ def _route(
     arrays = device_arrays_in(arguments)
     if not arrays:
         return on_host(*arguments, strict=True)
-    is_traced = any(isinstance(array, jax.core.Tracer) for array in arrays)
-    if shares_memory() and not is_traced and not mesh_of(arrays):
-        # Here both kinds share one memory, and the host's chunks spare a compile for each size.
+    if _are_at_hand(arrays):  # the host's chunks spare a compile for each size
         return upload(jax.tree.map(_narrow, on_host(*arguments, strict=False)))
     return on_device.query(kernel, *scene, *arguments)
+
+
+def is_on_host(backend: str | None) -> bool:
+    """Returns whether a back end's kernels take NumPy's arrays, without JAX."""
+    return choose_backend(backend) in CPU_BACKENDS
+
+
+def needs_device(*arguments: object) -> bool:
+    """Returns whether rays, segments or lines of sight have to be cast through JAX."""
+    arrays = device_arrays_in(arguments)
+    return bool(arrays) and not _are_at_hand(arrays)
+
+
+def _are_at_hand(arrays: list[jax.Array]) -> bool:
+    """Returns whether device arrays lie in the host's own memory."""
+    is_traced = any(isinstance(array, jax.core.Tracer) for array in arrays)
+    return shares_memory() and not is_traced and not mesh_of(arrays)
 
 
 def _narrow(field: np.ndarray) -> np.ndarray:

@@ -1,193 +1,204 @@
-"""Builds the device snapshot that rays march through. See `jaxcore.rays.grid` for the terms."""
+"""Builds the snapshot that rays and movers read. See `jaxcore.grid` for the terms."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from jaxcore import Grid, Sections
-from jaxcore.rays.grid import OCTANTS
+from jaxcore import BlockTable, Grid, Sections
+from jaxcore.backends import CPU_BACKENDS, choose_backend
+from jaxcore.grid.pages import (
+    LAYERS,
+    OCTANTS,
+    PAGE_SHAPE,
+    REACH_IS_EMPTY,
+    UNITS,
+    PageKind,
+)
+from jaxcore.rays.native import HostMarch
+from jaxcore.rays.types import MarchOptions
 from jaxcore.sections import SIDE, UNLOADED
-from pipelines.device.arrays import capacity, padded
+from pipelines.device.leases import SharedArray
 from pipelines.device.mirror import TreeMirror
-from pipelines.rays.islands import find_islands
-from pipelines.rays.pages import PAGE_SHAPE, SOLID_PAGE, build_pages, pack_octets
-from pipelines.rays.reach import find_reaches
-from pipelines.rays.stops import stop_mask
-from pipelines.voxels.block import Block
+from pipelines.rays.pages import build_pages, find_reaches
 from pipelines.voxels.boxes import Box, Key
-from pipelines.voxels.index import SectionIndex
 from pipelines.voxels.pool import Pool
-from pipelines.voxels.shape_table import pack_shapes
+from pipelines.voxels.section_map import MapBuilder
 from pipelines.voxels.store import BlockStore
 
-_LAYERS = 2
-_SOLID, _CLEAR = 0, -1  # the page of sections that are all candidates, and the mark of none
-_SECTIONS_AT_ONCE = 128  # few enough to stay in the cache
+_SOLID = 0  # the page of sections that are all candidates
+_CLEAR = ~REACH_IS_EMPTY  # in place of a page: a reach of just the section itself
+_SECTIONS_AT_ONCE = 256  # few enough for their pages to stay in the cache
+_GROUP = np.moveaxis(np.indices((UNITS,) * 3), 0, -1)
+_LOWER_LAYER = np.zeros((), np.int32)
+_PAGE_OF_KIND = {PageKind.CLEAR: _CLEAR, PageKind.SOLID: _SOLID}
+_PAGES_OF_CANDIDATES = [(_CLEAR, _CLEAR), (_SOLID, _CLEAR), (_CLEAR, _SOLID), (_SOLID, _SOLID)]
+
+Pages = tuple[int, ...]
+"""A section's page in each layer."""
 
 
-class _Layout(NamedTuple):
-    """What depends on the sections that are there and on which are clear, and on nothing else."""
+class Grids:
+    """One state of a world: in NumPy, as the CPU's kernels read it, and on the device."""
 
-    bounds: Box
-    islands: NDArray[np.int32]
-    entries: NDArray[np.intp]  # of each section
-    directory: NDArray[np.int32]  # as if every section with a candidate had the solid page
+    def __init__(self, host: Grid, upload: Callable[[Grid], Grid]) -> None:
+        self.host, self._upload = host, upload
+        self._marches: dict[MarchOptions, HostMarch | None] = {}
+
+    def usual_march(self, options: MarchOptions) -> HostMarch | None:
+        """Returns the CPU's kernel, ready for the default stops, or None for another back end."""
+        if options not in self._marches:
+            backend, march = choose_backend(options.backend), None
+            if backend in CPU_BACKENDS:
+                stops = np.asarray(self.host.table.stops)
+                march = HostMarch(self.host, _LOWER_LAYER, stops, options, backend)
+            self._marches[options] = march
+        return self._marches[options]
+
+    @functools.cached_property
+    def device(self) -> Grid:
+        """It is uploaded when it is first asked for, which must be before the next edit."""
+        return self._upload(self.host)
 
 
 class GridBuilder:
-    """Builds grids. It keeps the pages between them, so an edit costs only what it changed."""
+    """Builds grids. It keeps all their arrays, so that a change costs only its own sections."""
 
     def __init__(self) -> None:
         self._bricks = Pool(PAGE_SHAPE, np.uint8)
-        self._bricks.rows[self._bricks.claim()] = SOLID_PAGE
-        self._index: SectionIndex | None = None
-        self._pages = np.zeros((0, _LAYERS), np.int32)  # of each section of the index
-        self._layout: _Layout | None = None
-        self._stops = np.zeros(0, bool)
+        self._bricks.rows[self._bricks.claim(), :, :8] = 0xFF
+        self._slots = SharedArray((), np.int32, fill=~UNLOADED)
+        self._directory = SharedArray((LAYERS, OCTANTS), np.int32, fill=_SOLID)
+        self._map = MapBuilder(self._slots, self._directory)
+        self._bounds: Box | None = None
+        self._cut: defaultdict[tuple[int, int], set[Key]] = defaultdict(set)  # by side and axis
         self._mirror = TreeMirror()
 
     def build(
-        self, store: BlockStore, bounds: Box, blocks: Sequence[Block], changed: Iterable[Key] = ()
-    ) -> Grid:
-        """Returns a store's grid, given the sections that have changed or come since the last."""
-        self._store, index = store, store.index
-        if len(blocks) != len(self._stops):  # a table only ever grows
-            self._stops = stop_mask(blocks, "blocks")
-            self._shapes = pack_shapes(blocks, _room_for(blocks))
-            self._bits = _layer_bits(self._stops, stop_mask(blocks, lambda _: True))
+        self, store: BlockStore, bounds: Box, table: BlockTable, changed: Collection[Key] = ()
+    ) -> Grids:
+        """Returns a store's grid, given the sections that have changed, come or gone."""
+        self._store, self._candidates = store, np.asarray(table.candidates)
         self._bricks.collect()
-        is_same_index = index is self._index
-        places = self._follow(index, changed)
-        if self._layout is not None and self._layout.bounds != bounds:
-            places = np.union1d(places, _uncovered(index, self._layout.bounds, bounds))
-        was_clear = self._pages[places] == _CLEAR
-        self._release(self._pages[places])
-        self._pages[places] = self._assign_pages(index.keys[places], index.slots[places], bounds)
-        layout = self._layout
-        is_the_same = is_same_index and np.array_equal(was_clear, self._pages[places] == _CLEAR)
-        if layout is None or layout.bounds != bounds or not is_the_same:
-            layout = self._layout = _lay_out(index, bounds, self._pages == _CLEAR, layout)
+        keys = store.slots.keys() if self._bounds is None else {*changed, *self._uncovered(bounds)}
+        self._bounds, layouts = bounds, self._map.layouts
+        gone = [key for key in keys if key not in store.slots and key in self._map.entries]
+        self._remove(gone)
+        turned = self._update([key for key in keys if key in store.slots], bounds)
+        if not self._map.depth:
+            is_new = self._map.layouts != layouts
+            self._find_reaches(self._map.entries if is_new else [*gone, *turned])
+        elif self._map.layouts != layouts:  # a tree has no groups
+            directory = self._directory.writable()
+            directory[directory < 0] = _CLEAR
 
-        slots = np.full(layout.directory.shape[1], ~UNLOADED, np.int32)
-        slots[layout.entries] = index.slots
-        directory = layout.directory.copy()
-        sections, layers = np.nonzero(self._pages > _SOLID)
-        directory[layers, layout.entries[sections]] = self._pages[sections, layers, None]
-        fields: list[Any] = [
-            slots,
-            self._store.pool.snapshot(len(index.keys)),
-            directory,
-            self._bricks.snapshot(_LAYERS * len(index.keys)),
-            layout.islands,
-            np.array(bounds, np.int32),
-            padded(self._stops, _room_for(blocks)),
-            self._shapes,
+        sections = len(store.slots)
+        blocks = Sections._make([self._slots.lend(), store.pool.lend(sections)])
+        bricks = self._bricks.lend(LAYERS * sections)
+        host = Grid._make([self._map.lend(), blocks, self._directory.lend(), bricks, table])
+        return Grids(host, self._upload)
+
+    def knows(self, key: Key) -> bool:
+        return key in self._map.entries
+
+    def _upload(self, host: Grid) -> Grid:
+        sections = len(self._store.slots)
+        blocks = host.blocks._replace(cells=self._store.pool.snapshot(sections))
+        bricks = self._bricks.snapshot(LAYERS * sections)
+        return self._mirror.follow(host._replace(blocks=blocks, bricks=bricks))
+
+    def _uncovered(self, bounds: Box) -> list[Key]:
+        """Returns the sections that were cut by a side of the world which has since moved out."""
+        former = self._bounds or bounds
+        moved = [
+            (side, axis)
+            for side, axis in self._cut
+            if (bounds[side][axis] - former[side][axis]) * (2 * side - 1) > 0
         ]
-        return self._mirror.follow(Grid(Sections(*fields[:2]), *fields[2:]))
+        return [key for place in moved for key in self._cut.pop(place)]
 
-    def _follow(self, index: SectionIndex, changed: Iterable[Key]) -> NDArray[np.intp]:
-        """Lines the pages up with the index, and returns the places of those out of date."""
-        former, self._index = self._index, index
-        if former is not index:
-            pages, kept = self._pages, index.positions_in(former)
-            self._pages = np.r_[pages, [[_CLEAR] * _LAYERS]].astype(np.int32)[kept]
-            self._release(np.delete(pages, kept[kept >= 0], axis=0))
-        if former is None:
-            return np.arange(len(index.keys))
-        return np.array(
-            [index.positions[key] for key in changed if key in index.positions], np.intp
-        )
+    def _remove(self, gone: Sequence[Key]) -> None:
+        for key in gone:
+            self._replace(key, ~UNLOADED, (_SOLID, _SOLID))
+            for cut in self._cut.values():
+                cut.discard(key)
+        self._map.remove(gone)
 
-    def _release(self, pages: NDArray[np.int32]) -> None:
-        for page in np.unique(pages[pages > _SOLID]).tolist():
-            self._bricks.release(page)
-
-    def _assign_pages(
-        self, keys: NDArray[np.int32], slots: NDArray[np.int32], bounds: Box
-    ) -> NDArray[np.int32]:
-        """Returns each section's page in each layer, or `_CLEAR`."""
-        pages, layer_bits = np.empty((len(slots), _LAYERS), np.int32), self._bits
-        uniform_bits = layer_bits[~slots[slots < 0], None] >> np.arange(_LAYERS) & 1
-        pages[slots < 0] = np.where(uniform_bits, _SOLID, _CLEAR)
-        dense, cells = np.flatnonzero(slots >= 0), self._store.cells
+    def _update(self, keys: Sequence[Key], bounds: Box) -> list[Key]:
+        """Returns those of the sections that have become clear in a layer, or have ceased to be."""
+        self._map.add(keys, bounds)
+        slots = self._store.slots
+        pages = {key: self._uniform_pages(~slots[key]) for key in keys if slots[key] < 0}
+        dense = [key for key in keys if key not in pages]
         for start in range(0, len(dense), _SECTIONS_AT_ONCE):
-            sections = dense[start : start + _SECTIONS_AT_ONCE]
-            bits = np.stack([layer_bits.take(cells[slot], mode="wrap") for slot in slots[sections]])
-            _clear_beyond(bounds, keys[sections], bits)
-            lower, upper = pack_octets(bits & 1), pack_octets(bits >> 1)
-            pages[sections] = self._add_pages(lower)[:, None]
-            differs = np.any(lower != upper, axis=(1, 2, 3))
-            pages[sections[differs], 1] = self._add_pages(upper[differs])
-        return pages
+            some = dense[start : start + _SECTIONS_AT_ONCE]
+            pages.update(zip(some, self._dense_pages(some, bounds), strict=True))
+        return [key for key in keys if self._replace(key, slots[key], pages[key])]
 
-    def _add_pages(self, octets: NDArray[np.uint8]) -> NDArray[np.int32]:
-        """Makes pages for the sections that need one, and returns the page of each section."""
-        clear, solid = octets.max(axis=(1, 2, 3)) == 0, octets.min(axis=(1, 2, 3)) == 0xFF
-        pages, mixed = np.where(clear, _CLEAR, _SOLID).astype(np.int32), ~clear & ~solid
-        if mixed.any():
-            pages[mixed] = [self._bricks.claim() for _ in range(mixed.sum())]
-            self._bricks.rows[pages[mixed]] = build_pages(octets[mixed])
-        return pages
+    def _replace(self, key: Key, slot: int, pages: Pages) -> bool:
+        """Returns whether the section's reaches, and so its group's, have changed."""
+        entry, directory, has_turned = self._map.entries[key], self._directory.writable(), False
+        self._slots.writable()[entry] = slot
+        former = [directory.item(entry, layer, 0) for layer in range(LAYERS)]
+        for page in set(former):
+            if page > _SOLID:
+                self._bricks.release(page)
+        for layer, page in enumerate(pages):
+            if page >= 0 or former[layer] >= 0:
+                directory[entry, layer] = page
+                has_turned |= page < 0 or former[layer] < 0
+        return has_turned
 
+    def _uniform_pages(self, block: int) -> Pages:
+        return _PAGES_OF_CANDIDATES[self._candidates.item(block)]
 
-def _clear_beyond(bounds: Box, keys: NDArray[np.int32], bits: NDArray[np.uint8]) -> None:
-    """The march ends at the bounds by itself, so the cells beyond need not shorten its leaps."""
-    lows, highs = ((np.array(corner) - keys * SIDE).clip(0, SIDE) for corner in bounds)
-    for section, axis in np.argwhere((lows > 0) | (highs < SIDE)).tolist():
-        layers = np.moveaxis(bits[section], axis, 0)
-        layers[: lows[section, axis]] = layers[highs[section, axis] :] = 0
+    def _dense_pages(self, keys: Sequence[Key], bounds: Box) -> Iterator[Pages]:
+        slots = np.array([self._store.slots[key] for key in keys], np.int32)
+        insides = np.array([self._inside(key, bounds) for key in keys], np.int32)
+        sections = Sections._make([slots, self._store.pool.rows])
+        built, kinds = build_pages(sections, insides, self._candidates)
+        for place, (lower_kind, upper_kind) in enumerate(kinds.tolist()):
+            lower = self._keep(lower_kind, built[place, 0])
+            is_same = upper_kind == PageKind.SAME_AS_LOWER
+            yield lower, lower if is_same else self._keep(upper_kind, built[place, 1])
 
+    def _keep(self, kind: PageKind, bricks: np.ndarray) -> int:
+        if kind in _PAGE_OF_KIND:
+            return _PAGE_OF_KIND[kind]
+        page = self._bricks.claim()
+        self._bricks.rows[page] = bricks
+        return page
 
-def _uncovered(index: SectionIndex, former: Box, bounds: Box) -> NDArray[np.intp]:
-    """Returns the places of the sections that were cut by a side which has since moved out."""
-    sides, grown = np.array(former), np.array([[-1], [1]]) * np.subtract(bounds, former) > 0
-    cuts = (index.keys[:, None] == sides // SIDE) & (sides % SIDE != 0) & grown
-    return np.flatnonzero(cuts.any(axis=(1, 2)))
+    def _inside(self, key: Key, bounds: Box) -> list[list[int]]:
+        """Returns the part of a section that is within the bounds, and notes if they cut it."""
+        low, high = [0, 0, 0], [SIDE] * 3
+        for axis, part in enumerate(key):
+            if (start := bounds.low[axis] - part * SIDE) > 0:
+                low[axis] = start
+                self._cut[0, axis].add(key)
+            if (end := bounds.high[axis] - part * SIDE) < SIDE:
+                high[axis] = end
+                self._cut[1, axis].add(key)
+        return [low, high]
 
-
-def _room_for(blocks: Sequence[Block]) -> int:
-    return capacity(len(blocks), 256)
-
-
-def _lay_out(
-    index: SectionIndex, bounds: Box, clear: NDArray[np.bool_], former: _Layout | None
-) -> _Layout:
-    """Its arrays are no smaller than the former ones, so that unloads change no shape."""
-    least_entries, least_islands = (
-        (former.directory.shape[1], len(former.islands)) if former else (64, 1)
-    )
-    islands, directories = [], [np.zeros((0, _LAYERS, OCTANTS), np.int32)]
-    entries, first_entry = np.empty(len(index.keys), np.intp), 0
-    for members in find_islands(index.keys) if len(index.keys) else ():
-        keys = index.keys[members]
-        corner, shape = keys.min(axis=0), tuple(np.ptp(keys, axis=0) + 1)
-        places = tuple((keys - corner).T)
-        box = Box(tuple(corner * SIDE), tuple((corner + shape) * SIDE)).overlap(bounds)
-        islands.append((*box.low, *box.high, first_entry))
-        entries[members] = first_entry + np.ravel_multi_index(places, shape)
-        is_clear = np.zeros((*shape, _LAYERS), bool)
-        is_clear[places] = clear[members]
-        directories.append(_directory(is_clear))
-        first_entry += len(directories[-1])
-    directory = padded(np.concatenate(directories), capacity(first_entry, least_entries)).swapaxes(
-        0, 1
-    )
-    rows = padded(
-        np.array(islands, np.int32).reshape(-1, 7), capacity(len(islands) or 1, least_islands)
-    )
-    return _Layout(bounds, rows, entries, np.ascontiguousarray(directory))
-
-
-def _layer_bits(*layers: NDArray[np.bool_]) -> NDArray[np.uint8]:
-    """Returns for every 16-bit id a bit for each layer in which it is a candidate."""
-    bits = np.full(UNLOADED + 1, (1 << len(layers)) - 1, np.uint8)
-    bits[: len(layers[0])] = np.packbits(layers, axis=0, bitorder="little")[0]
-    return bits
-
-
-def _directory(is_clear: NDArray[np.bool_]) -> NDArray[np.int32]:
-    """Turns an island's `[x, y, z, layer]` flags into `[entry, layer, octant]`."""
-    reaches = np.moveaxis(find_reaches(is_clear), 0, -1).astype(np.int32)
-    return np.where(is_clear[..., None], ~reaches, _SOLID).reshape(-1, _LAYERS, OCTANTS)
+    def _find_reaches(self, keys: Collection[Key]) -> None:
+        """Renews the reaches in the groups of these sections of a dense map."""
+        if not keys:
+            return
+        shape, places = self._map.frame.shape, self._map.from_corner(keys)
+        places = places[np.all((places >= 0) & (places < shape), axis=1)] // UNITS
+        groups = np.unique(np.ravel_multi_index(tuple(places.T), shape))
+        corners = np.stack(np.unravel_index(groups, shape), axis=1) * UNITS
+        x, y, z = (corners[:, axis, None, None, None] + _GROUP[..., axis] for axis in range(3))
+        is_inside = (x < shape[0]) & (y < shape[1]) & (z < shape[2])
+        entries, directory = (
+            ((x * shape[1] + y) * shape[2] + z)[is_inside],
+            self._directory.writable(),
+        )
+        for layer in range(LAYERS):
+            empty = np.ones(is_inside.shape, bool)  # no ray goes beyond the frame
+            empty[is_inside] = is_clear = directory[entries, layer, 0] < 0
+            if is_clear.any():
+                reaches = find_reaches(empty)[empty & is_inside]
+                directory[entries[is_clear], layer] = ~reaches.astype(np.int32)

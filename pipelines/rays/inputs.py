@@ -45,6 +45,16 @@ class HostRays(NamedTuple):
         """The type of the points that come back."""
         return np.dtype(np.float32 if self.origins.dtype == np.float32 else np.float64)
 
+    @property
+    def are_as_kernels_take(self) -> bool:
+        """Whether a chunk is made without a copy."""
+        fields = (field for field in self[:3] if field.size > field.shape[-1])
+        is_plain = not self.are_segments and self.precision == np.float32
+        return is_plain and all(
+            (field.dtype, field.shape[:-1]) == (np.float32, self.batch) and field.flags.c_contiguous
+            for field in fields
+        )
+
     def chunk(self, start: int, end: int) -> Rays:
         """Returns some of the flattened rays, in the kernels' types."""
         origins, targets, ranges = (_rows(field, self.batch, start, end) for field in self[:3])
@@ -95,6 +105,17 @@ def host_rays(
             f"and max_distance {leading[2]} do not broadcast"
         ) from None
     return HostRays(fields[0], fields[1], fields[2], are_segments, batch)
+
+
+def first_invalid(rays: Rays) -> int | None:
+    """Returns the place of the first ray that a kernel would call invalid."""
+    x, y, z = np.abs(rays.directions).T
+    speed, limits = np.maximum(np.maximum(x, y), z), np.finfo(np.float32)
+    is_valid = (speed >= limits.tiny) & (speed <= limits.max) & (rays.ranges >= 0)
+    points = np.abs(rays.origins + rays.origin_cells.astype(np.float32))
+    if not points.max() <= COORDINATE_LIMIT:
+        is_valid = is_valid & (points <= COORDINATE_LIMIT).all(axis=1)
+    return None if is_valid.all() else int(is_valid.argmin())
 
 
 def _rows(field: np.ndarray, batch: tuple[int, ...], start: int, end: int) -> np.ndarray:

@@ -28,7 +28,7 @@ from pipelines.device.devices import (
     require_room,
     sharded,
 )
-from pipelines.device.inputs import split_origins
+from pipelines.device.inputs import split_origins, sum_of
 from pipelines.device.mirror import resident, shares_memory
 from pipelines.support.work import thread_count
 
@@ -96,7 +96,7 @@ def query(
     require_room(size, f"the world and the hits of {count:,} rays", "cast fewer, or NumPy rays")
     if origins.dtype != np.float32:
         origins, cells = split_origins(origins)
-        targets = targets if kernel is jaxcore.cast_rays else _moved(targets, -cells)
+        targets = targets if kernel is jaxcore.cast_rays else sum_of(targets, -cells)
     world, rows = resident(((grid, stops), ([origins, targets, as_cells(cells)], scalars)))
     if mesh:
         world, rows = replicated(world, mesh), sharded(rows, mesh)
@@ -126,7 +126,7 @@ def _query(
             seal_diagonals=options.seal_diagonals,
             backend=options.backend,
         )
-        return found._replace(point=_moved(found.point, cells)) if type(found) is Hits else found
+        return found._replace(point=sum_of(found.point, cells)) if type(found) is Hits else found
 
     batch = leading_axes(vectors, scalars)
     if mesh is None or 0 in batch:
@@ -135,9 +135,3 @@ def _query(
     rows += [jnp.broadcast_to(field, batch).ravel() for field in scalars]
     found = over_mesh(cast, mesh, world, rows)
     return jax.tree.map(lambda field: field.reshape(batch + field.shape[1:]), found)
-
-
-def _moved(points: Any, cells: Any) -> Any:
-    if isinstance(points, jax.Array) or isinstance(cells, jax.Array):
-        points, cells = jnp.broadcast_arrays(points, cells)
-    return points + cells

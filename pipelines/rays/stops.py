@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxcore import Grid
+from jaxcore import BlockTable
 from jaxcore.rays.types import encode_stops
 from jaxcore.shapes import Trait
 from pipelines.device.arrays import padded
@@ -38,18 +38,22 @@ def stop_mask(blocks: Sequence[Block], stops: Stops, shapes: bool = True) -> NDA
     )
 
 
-def pack_stops(grid: Grid, blocks: Sequence[Block], stops: Stops, shapes: bool) -> np.ndarray:
-    """Returns the `Stop` of each of the grid's states. A fluid that stops a ray fills its cell."""
-    traits = np.asarray(grid.shapes.traits)
-    shaped = (traits & Trait.SHAPED != 0) & bool(shapes)
-    if stops is None:
-        return encode_stops(np.asarray(grid.stops) if shapes else traits & Trait.BLOCK != 0, shaped)
+def pack_stops(
+    table: BlockTable, blocks: Sequence[Block], stops: Stops, shapes: bool
+) -> np.ndarray:
+    """Returns each state's `Stop`, given a table in NumPy. A stopping fluid fills its cell."""
+    if stops is None and shapes:
+        return np.asarray(table.stops)
+    shaped = np.asarray(table.shapes.has(Trait.SHAPED)) & bool(shapes)
+    if kinds := _kinds_in(stops):
+        solid = table.stops != 0 if shapes else table.shapes.has(Trait.BLOCK)
+        fluid = table.shapes.has(Trait.FLUID) & ("fluids" in kinds)
+        return encode_stops((solid & ("blocks" in kinds)) | fluid, shaped & ~fluid)
     mask = stop_mask(blocks, stops, shapes)
-    is_by_kind = "fluids" in _kinds_in(stops)
-    fluids = {
-        blocks[n].fluid for n in np.flatnonzero(mask).tolist() if is_by_kind or blocks[n].empty
-    } - {None}
-    shaped[: len(blocks)] &= np.array([block.fluid not in fluids for block in blocks])
+    if fluids := {blocks[n].fluid for n in np.flatnonzero(mask).tolist() if blocks[n].empty}:
+        shaped[: len(blocks)] &= np.array(
+            [b.fluid is None or b.fluid not in fluids for b in blocks]
+        )
     return encode_stops(padded(mask, len(shaped)), shaped)
 
 

@@ -13,7 +13,7 @@ from jaxcore.batching import as_count, device_arrays_in, leading_axes
 from jaxcore.melee.projections import orientation
 from jaxcore.rays.cast import JUST_SHORT, is_clear
 from jaxcore.rays.types import Rays, Stop
-from jaxcore.sensors import Sensor, check_sensor
+from jaxcore.sensors import Sensor, as_sensor, beams_of, range_of
 from pipelines.device.inputs import Positions, host_vectors, require, require_vectors, split_origins
 from pipelines.rays import sky
 from pipelines.rays.casts import Scene
@@ -29,18 +29,21 @@ def sense(
     yaw: ArrayLike,
     pitch: ArrayLike,
     roll: ArrayLike,
+    max_distance: float | None,
 ) -> Readings:
-    check_sensor(sensor)
+    sensor = as_sensor(sensor)
+    reach = _one_number(range_of(sensor, max_distance), "max_distance", 0, math.inf)
     points = require_vectors(positions, "positions")
     angles = [require(yaw, "yaw"), require(pitch, "pitch"), require(roll, "roll")]
-    if not device_arrays_in((points, angles)):
-        return _read_sensor(scene, sensor, points, angles)
+    if not device_arrays_in((sensor, points, angles)):
+        return _read_sensor(scene, np.asarray(beams_of(sensor)), reach, points, angles)
     offsets, cells, _ = Positions.of(points, "positions")
     return jaxcore.sense(
         scene.grid,
         sensor,
         offsets,
         *angles,
+        max_distance=max_distance,
         stops=scene.stops != Stop.NOTHING.value,
         shapes=scene.stops == Stop.SHAPE.value,
         origin_cell=cells,
@@ -97,10 +100,11 @@ def as_surveyed_cells(given: ArrayLike) -> NDArray[np.int32]:
     return host_vectors(cells, "cells").reshape(-1, 3).astype(np.int32)
 
 
-def _one_number(value: float, name: str, least: float, most: float) -> float:
-    if np.ndim(value) or np.asarray(value).dtype.kind not in "iuf" or not least <= value <= most:
+def _one_number(value: ArrayLike, name: str, least: float, most: float) -> float:
+    number = np.asarray(value)
+    if number.ndim or number.dtype.kind not in "iuf" or not least <= number <= most:
         raise ValueError(f"{name} must be one number from {least:g} to {most:g}, not {value!r}")
-    return float(value)
+    return float(number)
 
 
 def _sight_table(
@@ -145,13 +149,15 @@ def _sight_table(
 
 
 def _read_sensor(
-    scene: Scene, sensor: Sensor, positions: AnyArray, angles: list[AnyArray]
+    scene: Scene, given: np.ndarray, reach: float, positions: AnyArray, angles: list[AnyArray]
 ) -> Readings:
-    batch, beams = leading_axes(positions, angles), sensor._beams().reshape(-1, 3)
+    batch, beams = leading_axes(positions, angles), require_vectors(given, "beams").reshape(-1, 3)
+    if not beams.any(axis=1).all():
+        raise ValueError(f"beam {beams.any(axis=1).argmin()} has a zero direction")
     offsets, cells = split_origins(np.broadcast_to(positions, (*batch, 3)).reshape(-1, 3))
     turns = orientation(*(np.broadcast_to(angle, batch).ravel() for angle in angles))
     axes = np.ascontiguousarray(turns.mT, np.float32)
-    ranges = np.full(1, sensor.max_distance, np.float32)
+    ranges = np.full(1, reach, np.float32)
     shape = len(offsets), len(beams)
     distance, block = np.empty(shape, np.float32), np.empty(shape, np.int32)
 
@@ -164,4 +170,4 @@ def _read_sensor(
         block[tile] = hits.block.reshape(tile.shape)
 
     cast_table(scene, shape, rays_of, keep)
-    return Readings(*(f.reshape(*batch, sensor.rows, sensor.columns) for f in (distance, block)))
+    return Readings(*(f.reshape(batch + given.shape[:-1]) for f in (distance, block)))

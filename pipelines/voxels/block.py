@@ -54,12 +54,12 @@ class Block:
     def __post_init__(self) -> None:
         if self.opacity not in _OPACITIES:
             raise ValueError(f"block {self.name}: opacity must be an Opacity, not {self.opacity!r}")
-        self._replace("opacity", Opacity(self.opacity))
+        self._replace("opacity", _OPACITIES[int(self.opacity)])
         self._replace("light", self._checked("light", self.light, 3, 15))
         if self.colour is not None:
             self._replace("colour", self._checked("colour", self.colour, 3, 255))
-        boxes = tuple(self._checked("an occlusion box", box, 6, 16) for box in self.occlusion)
-        self._replace("occlusion", boxes)
+        boxes = [self._checked("an occlusion box", box, 6, 16) for box in self.occlusion]
+        self._replace("occlusion", tuple(boxes))
         if self.shape is not FULL:
             self._check_shape()
 
@@ -101,7 +101,7 @@ class Block:
     ) -> tuple[int, ...]:
         allowed = range(least, most + 1)
         sized = hasattr(values, "__len__") and len(values) == count
-        if not sized or any(value not in allowed for value in values):
+        if not sized or not all(map(allowed.__contains__, values)):
             raise ValueError(
                 f"block {self.name}: {what} needs {count} whole numbers from {least} to {most}, "
                 f"not {values!r}"

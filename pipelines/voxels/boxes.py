@@ -32,7 +32,7 @@ class Box(NamedTuple):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(high - low for low, high in zip(self.low, self.high, strict=True))
+        return tuple(map(operator.sub, self.high, self.low))
 
     @property
     def is_empty(self) -> bool:
@@ -57,6 +57,10 @@ class Box(NamedTuple):
         (x0, y0, z0), (x1, y1, z1) = self
         return Box((x0 - cells, y0, z0 - cells), (x1 + cells, y1, z1 + cells))
 
+    def grown(self, cells: int) -> "Box":
+        """Returns the box with this many more cells on every side."""
+        return Box(tuple(end - cells for end in self.low), tuple(end + cells for end in self.high))
+
     def in_units_of(self, side: int) -> list[range]:
         """Returns, for each axis, the numbers of the cubes of this side that the box meets."""
         return [range(low // side, -(-high // side)) for low, high in zip(*self, strict=True)]
@@ -75,10 +79,14 @@ class Box(NamedTuple):
 
 
 EVERYWHERE = Box((-COORDINATE_LIMIT,) * 3, (COORDINATE_LIMIT,) * 3)
+NOWHERE = Box((0, 0, 0), (0, 0, 0))
+
+_ROW_TYPES = {length: np.dtype(f"V{2 * length}") for length in range(1, SIDE + 1)}
+_FIRST = np.zeros(1, np.intp)
 
 
 def box_at(low: Cell, shape: tuple[int, ...]) -> Box:
-    return Box(low, tuple(start + size for start, size in zip(low, shape, strict=True)))
+    return Box(low, tuple(map(operator.add, low, shape)))
 
 
 def section_box(key: Key, side: int = SIDE) -> Box:
@@ -134,12 +142,28 @@ def pieces(box: Box, side: int = SIDE) -> Iterator[tuple[Key, Index, Index]]:
 
     def along(low: int, high: int) -> Iterator[tuple[int, slice, slice]]:
         for key in range(low // side, -(-high // side)):
-            start, end = max(low, key * side), min(high, (key + 1) * side)
-            yield key, slice(start - key * side, end - key * side), slice(start - low, end - low)
+            corner = key * side
+            start, end = max(low, corner), min(high, corner + side)
+            yield key, slice(start - corner, end - corner), slice(start - low, end - low)
 
     if not box.is_empty:
         for x, y, z in itertools.product(*map(along, box.low, box.high)):
             yield (x[0], y[0], z[0]), (x[1], y[1], z[1]), (x[2], y[2], z[2])
+
+
+def as_section(cells: NDArray[np.uint16]) -> Section:
+    """Returns the one value that some cells all hold, or else the cells."""
+    first = cells.item(0)
+    is_uniform = cells.item(-1) == first and cells.max() == first and cells.min() == first
+    return first if is_uniform else cells
+
+
+def copy_cells(cells: np.ndarray, into: NDArray[np.uint16]) -> None:
+    """Copies a part of a section. NumPy is several times as quick if each row is one item to it."""
+    if cells.dtype == into.dtype and cells.strides[2] == cells.itemsize:
+        row = _ROW_TYPES[cells.shape[2]]
+        cells, into = cells.view(row), into.view(row)
+    into[...] = cells
 
 
 def read_box(box: Box, section_at: Callable[[Key], Section], side: int = SIDE) -> np.ndarray:
@@ -148,7 +172,7 @@ def read_box(box: Box, section_at: Callable[[Key], Section], side: int = SIDE) -
     for key, in_section, in_box in pieces(box, side):
         section = section_at(key)
         if not isinstance(section, int):
-            dense[in_box] = section[in_section]
+            copy_cells(section[in_section], into=dense[in_box])
         elif section:
             dense[in_box] = section
     return dense
@@ -160,7 +184,8 @@ def read_columns(box: Box, chunk_at: Callable[[Column], Any], dtype: DTypeLike) 
     layer = Box((low_x, 0, low_z), (high_x, 1, high_z))
     values = np.empty(layer.shape[::2], dtype)
     for (x, _, z), in_chunk, in_box in pieces(layer):
-        values[in_box[::2]] = np.broadcast_to(chunk_at((x, z)), (SIDE, SIDE))[in_chunk[::2]]
+        chunk = chunk_at((x, z))
+        values[in_box[::2]] = chunk[in_chunk[::2]] if np.ndim(chunk) else chunk
     return values
 
 
@@ -180,6 +205,15 @@ class ScatteredCells:
         if given.shape[-1:] != (3,) or given.dtype.kind not in "iu":
             raise ValueError(f"cells must be [..., 3] integers, not {given.dtype} {given.shape}")
         self.shape = given.shape[:-1]
+        if self.shape:
+            self._group(given)
+        else:
+            x, y, z = given.tolist()
+            self.keys: list[Key] = [(x // SIDE, y // SIDE, z // SIDE)]
+            self.inner = np.array([(x % SIDE * SIDE + y % SIDE) * SIDE + z % SIDE])
+            self.order = self.starts = self._sections = _FIRST
+
+    def _group(self, given: np.ndarray) -> None:
         axes: np.ndarray = np.ascontiguousarray(
             given.reshape(-1, 3).T, np.int32 if given.dtype == np.int32 else np.int64
         )
@@ -191,12 +225,28 @@ class ScatteredCells:
         is_first = np.ones(len(self.order), bool)
         is_first[1:] = (keys[:, 1:] != keys[:, :-1]).any(axis=0)
         self.starts = np.flatnonzero(is_first)
-        self.keys: list[Key] = list(map(tuple, keys[:, self.starts].T.tolist()))
+        self.keys = list(map(tuple, keys[:, self.starts].T.tolist()))
         self._sections = np.cumsum(is_first) - 1
 
     def spread(self, values: ArrayLike) -> NDArray[np.int64]:
         """Turns a number for each section into one for each cell."""
         return np.asarray(values, np.int64)[self._sections]
+
+    def boxes(self) -> list[Box]:
+        """Returns for each section a box around its cells."""
+        if len(self.inner) == 1:
+            (x, y, z), inner = self.keys[0], self.inner.item()
+            cell = (
+                x * SIDE + inner // SIDE**2,
+                y * SIDE + inner // SIDE % SIDE,
+                z * SIDE + inner % SIDE,
+            )
+            return [box_at(cell, (1, 1, 1))]
+        inner = np.stack(np.unravel_index(self.inner, (SIDE,) * 3), axis=1)
+        corners = np.array(self.keys) * SIDE
+        lows = (corners + np.minimum.reduceat(inner, self.starts)).tolist()
+        highs = (corners + np.maximum.reduceat(inner, self.starts) + 1).tolist()
+        return [Box(tuple(low), tuple(high)) for low, high in zip(lows, highs, strict=True)]
 
     def last_mentions(self) -> NDArray[np.intp]:
         """Returns, in order, the indices in `inner` at which a cell is named for the last time."""

@@ -1,49 +1,77 @@
 """Packs a table of blocks for the light kernels."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore import LightRules, LightTable
 from jaxcore.light.types import NOT_A_BLOCK
-from pipelines.device.arrays import capacity, padded
+from pipelines.device.arrays import capacity
+from pipelines.device.leases import SharedArray
 from pipelines.voxels.block import Block, ShapeBox
 
+FEWEST_STATES = 256  # that a table is padded to
+
+_LEVELS = (1, 16, 256)  # what a level of red, of green and of blue is worth in packed light
 _GRAIN = 16  # occlusion boxes are in sixteenths
 _WHOLE_FACE = (1 << _GRAIN * _GRAIN) - 1
 _USUAL_FACES, _MOST_FACES = 64, 256  # all of Minecraft's shapes have fewer than the first
 
 
+class LightPacker:
+    """Packs a table that only ever grows. Each block is looked at once."""
+
+    def __init__(self, rules: LightRules) -> None:
+        self._rules, self._count = rules, 0
+        self._opacity = SharedArray((), np.uint8, NOT_A_BLOCK, FEWEST_STATES)
+        self._emission = SharedArray((), np.uint16, least=FEWEST_STATES)
+        self._faces = SharedArray((6,), np.uint8, least=FEWEST_STATES)
+        self._numbers = {0: 0}  # of the distinct covered parts of faces
+        self._sealed = self._find_seals()
+
+    def pack(self, blocks: Sequence[Block]) -> LightTable:
+        """Returns a padded table of NumPy arrays."""
+        start, new, parts = self._count, blocks[self._count :], len(self._numbers)
+        self._opacity.write(start, np.fromiter((block.opacity for block in new), np.uint8))
+        self._emission.write(start, np.reshape([block.light for block in new], (-1, 3)) @ _LEVELS)
+        faces = self._faces.writable(len(blocks))
+        for state, block in enumerate(new, start):
+            if block.occlusion:
+                faces[state] = self._number_faces(block)
+        if len(self._numbers) > parts:
+            self._sealed = self._find_seals()
+        self._count = len(blocks)
+        columns = (column.lend() for column in (self._opacity, self._emission, self._faces))
+        return LightTable._make([*columns, self._sealed, self._rules])
+
+    def _number_faces(self, block: Block) -> list[int]:
+        faces = _faces_of(block.occlusion)
+        numbers = [self._numbers.setdefault(face, len(self._numbers)) for face in faces]
+        check_faces(self._numbers)
+        return numbers
+
+    def _find_seals(self) -> NDArray[np.bool_]:
+        parts = self._numbers
+        least = _USUAL_FACES if self._rules.reads_block_states or len(parts) > 1 else 1
+        sealed = np.zeros((capacity(len(parts), least),) * 2, bool)
+        sealed[: len(parts), : len(parts)] = [[a | b == _WHOLE_FACE for b in parts] for a in parts]
+        return sealed
+
+
 def pack_light_table(blocks: Sequence[Block], rules: LightRules) -> LightTable:
-    """Returns a padded table of NumPy arrays."""
-    rows = capacity(len(blocks), 256)
-    opacity = np.array([block.opacity for block in blocks], np.uint8)
-    emission = (np.array([block.light for block in blocks]) @ (1, 16, 256)).astype(np.uint16)
-    faces, sealed = _number_faces(blocks, expects_shapes=rules.reads_block_states)
-    columns = (padded(opacity, rows, NOT_A_BLOCK), padded(emission, rows), padded(faces, rows))
-    return LightTable(*columns, sealed, rules)  # type: ignore[arg-type]
+    return LightPacker(rules).pack(blocks)
 
 
-def _number_faces(
-    blocks: Sequence[Block], expects_shapes: bool
-) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
-    """Numbers the distinct covered parts of faces, and finds the pairs that seal."""
-    numbers = {0: 0}
-    faces = np.zeros((len(blocks), 6), np.uint8)
-    for row, block in enumerate(blocks):
-        if block.occlusion:
-            found = [numbers.setdefault(face, len(numbers)) for face in _faces_of(block.occlusion)]
-            if len(numbers) > _MOST_FACES:
-                raise ValueError(f"occlusion boxes may give at most {_MOST_FACES} distinct faces")
-            faces[row] = found
-    least = _USUAL_FACES if expects_shapes or len(numbers) > 1 else 1
-    sealed = np.zeros((capacity(len(numbers), least),) * 2, bool)
-    sealed[: len(numbers), : len(numbers)] = [
-        [first | second == _WHOLE_FACE for second in numbers] for first in numbers
-    ]
-    return faces, sealed
+def covered_parts(blocks: Iterable[Block]) -> set[int]:
+    """Returns the distinct parts of faces that some blocks cover."""
+    return {face for boxes in {block.occlusion for block in blocks} for face in _faces_of(boxes)}
+
+
+def check_faces(parts: Collection[int]) -> None:
+    if len(parts) > _MOST_FACES:
+        raise ValueError(f"occlusion boxes may give at most {_MOST_FACES} distinct faces")
 
 
 @functools.lru_cache(maxsize=1024)

@@ -1,21 +1,21 @@
 """A world's table of block states, which only ever grows."""
 
+import functools
 import warnings
-from collections.abc import Callable, Iterable
-from typing import TypeVar, cast
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxcore import LightRules, LightTable
+from jaxcore import BlockTable, LightRules, LightTable
 from jaxcore.light.types import IMPASSABLE
+from pipelines.device.snapshot import Snapshot
 from pipelines.support.errors import DarkLampWarning
 from pipelines.support.interrupts import run_whole
 from pipelines.voxels.block import Block
-from pipelines.voxels.contents import check_room
-from pipelines.voxels.light_table import pack_light_table
-
-Value = TypeVar("Value")
+from pipelines.voxels.block_table import TablePacker
+from pipelines.voxels.contents import MOST_STATES, check_room
+from pipelines.voxels.light_table import LightPacker, check_faces, covered_parts
 
 Definition = tuple[Block, str | None]
 """A block, and the name in it that has no definition, if any."""
@@ -33,6 +33,8 @@ class Additions:
 class Palette:
     """Finds and adds states in constant time, and packs them for the kernels when those ask.
 
+    The world's lock guards it, but for `blocks`, `names` and `stored_ids`.
+
     Args:
         blocks: The states by id. The palette appends to this list.
         unknown: The undefined name of each id that has one. The palette adds to this too.
@@ -45,26 +47,46 @@ class Palette:
         self._ids: dict[Block, int] = {}
         self._ids_by_name: dict[str, int] = {}
         self._indexed = 0
-        self._derived: dict[str, tuple[int, object]] = {}  # with the size that each is for
+        self._covered_parts = {0}
+        self._frozen: tuple[Block, ...] = ()
+        self._names: list[str] = [""]  # of id 0, which is a miss
+        self._stored_ids, self._stored_count = np.zeros(MOST_STATES, np.uint16), 0
+        new_packer = functools.partial(LightPacker, rules)
+        self._light_table = Snapshot[LightPacker, int, LightTable](new_packer)
+        self._table = Snapshot[TablePacker, int, BlockTable](TablePacker)
 
     def __len__(self) -> int:
         return len(self._blocks)
 
     @property
     def blocks(self) -> tuple[Block, ...]:
-        return self._derive("blocks", lambda: tuple(self._blocks))
+        if len(frozen := self._frozen) != len(self._blocks):
+            frozen = self._frozen = tuple(self._blocks)
+        return frozen
 
     @property
-    def names(self) -> tuple[str, ...]:
-        return self._derive("names", lambda: block_names(self._blocks))
+    def names(self) -> Sequence[str]:
+        """As from `block_names`. It is one list, which grows with the table."""
+        start, end = len(self._names), len(self._blocks)
+        if start < end:
+            self._names[start:end] = list(map(_name_of, self._blocks[start:end]))
+        return self._names
 
     @property
     def stored_ids(self) -> NDArray[np.uint16]:
-        return self._derive("stored ids", lambda: stored_ids(self._blocks))
+        start, end = self._stored_count, len(self._blocks)
+        if start < end:
+            self._stored_ids[start:end] = stored_ids(self._blocks[start:end], start)
+            self._stored_count = end
+        return self._stored_ids[:end]
 
     @property
     def light_table(self) -> LightTable:
-        return self._derive("light table", lambda: pack_light_table(self._blocks, self.rules))
+        return self._light_table.get(lambda packer, _: packer.pack(self._blocks))
+
+    @property
+    def table(self) -> BlockTable:
+        return self._table.get(lambda packer, _: packer.pack(self._blocks, self.light_table))
 
     def named_like(self, block: Block) -> Block:
         """Returns the first state with this block's name and properties, or else the block."""
@@ -87,15 +109,16 @@ class Palette:
                 if unknown_name is not None:
                     new.unknown[block_id] = unknown_name
             ids.append(block_id)
-        shapes = {block.occlusion for block in new.ids} - {()}
-        if shapes and not shapes <= {block.occlusion for block in self._blocks}:
-            pack_light_table([*self._blocks, *new.ids], self.rules)  # it has a limit on those
+        if new.ids:
+            check_faces(self._covered_parts | covered_parts(new.ids))
         return ids, new
 
     def add(self, new: Additions) -> None:
         """Adds all of the planned blocks, even if it is interrupted. It can run twice."""
 
         def append() -> None:
+            self._table.invalidate()
+            self._light_table.invalidate()
             self.unknown.update(new.unknown)
             self._blocks[new.first_id :] = new.ids
 
@@ -105,26 +128,25 @@ class Palette:
         for block_id in range(self._indexed, len(self._blocks)):
             self._ids.setdefault(self._blocks[block_id], block_id)
             self._ids_by_name.setdefault(str(self._blocks[block_id]), block_id)
+        self._covered_parts |= covered_parts(self._blocks[self._indexed :])
         self._indexed = len(self._blocks)
 
-    def _derive(self, name: str, make: Callable[[], Value]) -> Value:
-        size, value = self._derived.get(name, (0, None))
-        if size != len(self._blocks):
-            size = len(self._blocks)
-            value = make()
-            self._derived[name] = size, value
-        return cast(Value, value)
 
-
-def stored_ids(blocks: Iterable[Block]) -> NDArray[np.uint16]:
+def stored_ids(blocks: Iterable[Block], first_id: int = 0) -> NDArray[np.uint16]:
     """Returns the id under which each block is kept: its own, or 0 for every kind of air."""
-    return np.array([0 if block.is_air else n for n, block in enumerate(blocks)], np.uint16)
+    return np.array(
+        [0 if block.is_air else n for n, block in enumerate(blocks, first_id)], np.uint16
+    )
 
 
 def block_names(blocks: Iterable[Block]) -> tuple[str, ...]:
     """Returns the name of each id in a table of hits. Id 0, which is a miss, has none."""
     _, *others = blocks
-    return "", *(block.fluid if block.empty and block.fluid else str(block) for block in others)
+    return "", *map(_name_of, others)
+
+
+def _name_of(block: Block) -> str:
+    return block.fluid if block.empty and block.fluid else str(block)
 
 
 def warn_of_dark_lamps(blocks: Iterable[object], rules: LightRules, stacklevel: int) -> None:

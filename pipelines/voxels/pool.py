@@ -9,16 +9,10 @@ from numpy.typing import DTypeLike, NDArray
 
 from pipelines.device.arrays import aligned_zeros, capacity
 from pipelines.device.devices import require_room
+from pipelines.device.leases import Lease
 from pipelines.device.mirror import Mirror, shares_memory
 
 _ROOMY = 2048  # rows
-
-
-class _Lease:
-    """Lives as long as any array that was made from it, on the host or on the device."""
-
-    def __init__(self, rows: np.ndarray) -> None:
-        self._rows, self.__array_interface__ = rows, rows.__array_interface__
 
 
 class Pool:
@@ -35,7 +29,7 @@ class Pool:
         self._claimed_at: list[int] = []  # for each row that was ever claimed
         self._vacant: list[int] = []
         self._retired: list[tuple[int, int]] = []  # a row, and when it was released
-        self._leases: dict[int, weakref.ref[_Lease]] = {}  # by their times, in order
+        self._leases: dict[int, weakref.ref[Lease]] = {}  # by their times, in order
         self._now = self._mirrored_at = self._snapshot_size = 0
         self._mirror = Mirror()
 
@@ -89,21 +83,27 @@ class Pool:
             self._snapshot_size = capacity(max(self.used, min(self.used + spare, 2 * most)))
         return self._snapshot_size * self.rows[0].nbytes
 
-    def snapshot(self, most: int) -> jax.Array:
-        """Returns the rows on the device, padded so that the shape seldom changes.
-
-        Those in use stay as they are. A mirror keeps the last snapshot alive, so the rows that
-        have changed since are those that were claimed since.
+    def lend(self, most: int) -> np.ndarray:
+        """Returns the rows, padded so that the shape seldom changes. Those in use stay as they are.
 
         Args:
             most: How many rows the owner could come to use.
         """
-        require_room(self.snapshot_bytes(most), "the world", "load a part of it")
+        self.snapshot_bytes(most)
         self.reserve(self._snapshot_size)
-        lease = _Lease(self.rows[: self._snapshot_size])
+        lease = Lease(self.rows[: self._snapshot_size])
         self._leases[self._now] = weakref.ref(lease)
         self._now += 1
-        rows = self._mirror.follow(np.asarray(lease), self._claimed_since_mirrored)
+        return np.asarray(lease)
+
+    def snapshot(self, most: int) -> jax.Array:
+        """Does `lend` for the device.
+
+        A mirror keeps the last snapshot alive, so the rows that have changed since are those that
+        were claimed since.
+        """
+        require_room(self.snapshot_bytes(most), "the world", "load a part of it")
+        rows = self._mirror.follow(self.lend(most), self._claimed_since_mirrored)
         self._mirrored_at = self._now
         return rows
 

@@ -2,16 +2,16 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore.shapes import ROW, ShapeTable, Trait
-from pipelines.device.arrays import capacity, padded
+from pipelines.device.leases import SharedArray
 from pipelines.voxels import convex
 from pipelines.voxels.block import Block, Triple
 from pipelines.voxels.convex import Floats
+from pipelines.voxels.light_table import FEWEST_STATES
 from pipelines.voxels.meshes import mesh_pieces
 from pipelines.voxels.shape import Part, Shape, rotation_matrix
 
@@ -27,32 +27,49 @@ Rows = tuple[NDArray[np.float32], NDArray[np.bool_]]
 """Planes, and which rows close a piece."""
 
 
-def pack_shapes(blocks: Sequence[Block], states: int) -> ShapeTable:
-    """Returns NumPy arrays, padded to a number of states."""
-    spans, ladders = np.zeros((states, 2, 2), np.int32), np.zeros((states, 2), np.int32)
-    rows: list[Rows] = [(np.zeros((0, 4, ROW), np.float32), np.zeros(0, bool))]
-    known: dict[bytes, tuple[int, int]] = {}
-    count = 0
-    for state, block in enumerate(blocks):
+class ShapePacker:
+    """Packs a table that only ever grows. Each block is looked at once."""
+
+    def __init__(self) -> None:
+        self._traits = SharedArray((), np.int32, least=FEWEST_STATES)
+        self._spans = SharedArray((2, 2), np.int32, least=FEWEST_STATES)
+        self._ladders = SharedArray((2,), np.int32, least=FEWEST_STATES)
+        self._planes = SharedArray((4, ROW), np.float32, least=_FEWEST_ROWS)
+        self._closes = SharedArray((), np.bool_, least=_FEWEST_ROWS)
+        self._known: dict[bytes, tuple[int, int]] = {}
+        self._overhang = np.zeros((2, 3), np.int32)
+        self._states = self._rows = 0
+
+    def pack(self, blocks: Sequence[Block]) -> ShapeTable:
+        """Returns a padded table of NumPy arrays."""
+        start, new = self._states, blocks[self._states :]
+        self._traits.write(start, np.array(list(map(_traits_of, new))))
+        self._spans.write(start, np.array(list(map(self._spans_of, new))))
+        self._ladders.write(start, np.array(list(map(_ladder_of, new))))
+        self._states = len(blocks)
+        columns = self._traits, self._spans, self._planes, self._closes, self._ladders
+        return ShapeTable._make([*(column.lend() for column in columns), self._overhang])
+
+    def _spans_of(self, block: Block) -> list[tuple[int, int]]:
         if not _is_shaped(block):
-            continue
+            return [(0, 0)] * 2
         filler = block.filler if block.shape.parts else (0, 0, 0)
-        for outline, (planes, closes) in enumerate(_rows_of(block.shape, block.rotation, filler)):
-            key = planes.tobytes() + closes.tobytes()
-            if key not in known:
-                known[key], count = (count, count + len(planes)), count + len(planes)
-                rows.append((planes, closes))
-            spans[state, outline] = known[key]
-        if block.shape.kind == "ladder":
-            ladders[state] = rotation_matrix(block.rotation)[::2, 2]
-    room = capacity(count, _FEWEST_ROWS) if count else 0
-    fields: list[Any] = [
-        padded(np.array(list(map(_traits_of, blocks)), np.int32), states),
-        spans,
-        *(padded(np.concatenate(field), room) for field in zip(*rows, strict=True)),
-        ladders,
-    ]
-    return ShapeTable(*fields)
+        return list(map(self._span_of, _rows_of(block.shape, block.rotation, filler)))
+
+    def _span_of(self, rows: Rows) -> tuple[int, int]:
+        planes, closes = rows
+        key = planes.tobytes() + closes.tobytes()
+        if key not in self._known:
+            self._planes.write(self._rows, planes)
+            self._closes.write(self._rows, closes)
+            self._known[key] = self._rows, self._rows + len(planes)
+            self._rows += len(planes)
+        return self._known[key]
+
+
+def _ladder_of(block: Block) -> list[int]:
+    is_ladder = block.shape.kind == "ladder" and not block.empty
+    return rotation_matrix(block.rotation)[::2, 2].tolist() if is_ladder else [0, 0]
 
 
 def _is_shaped(block: Block) -> bool:
@@ -61,13 +78,15 @@ def _is_shaped(block: Block) -> bool:
 
 def _traits_of(block: Block) -> int:
     if block.empty:
-        return 0
+        return Trait.FLUID * (block.fluid is not None)
     shape = block.shape
     stops_players = block.collides and shape.kind != "none"
     stops_points = stops_players and shape.kind != "ladder"
     traits = {
         Trait.BLOCK: True,
+        Trait.FLUID: block.fluid is not None,
         Trait.SHAPED: _is_shaped(block),
+        Trait.SHAPED_HULL: _is_shaped(block),
         Trait.PLAYERS: stops_players,
         Trait.POINTS: stops_points,
         Trait.HARD_POINTS: stops_points and shape.softness is None,

@@ -1,6 +1,5 @@
 """The authoritative copy of a world's block ids."""
 
-import functools
 import itertools
 import math
 from collections.abc import Mapping, Sequence
@@ -9,6 +8,7 @@ from collections.abc import Set as AbstractSet
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from jaxcore.native import library
 from jaxcore.sections import SECTION_SHAPE, SIDE, UNLOADED
 from pipelines.device.arrays import capacity
 from pipelines.voxels.boxes import (
@@ -20,6 +20,7 @@ from pipelines.voxels.boxes import (
     ScatteredCells,
     Section,
     box_at,
+    copy_cells,
     pieces,
     read_box,
     section_box,
@@ -58,6 +59,7 @@ class BlockStore:
         self._index: SectionIndex | None = None
         self._bounds: Box | None = None
         self._may_have_shrunk = False
+        self._witnesses: dict[tuple[int, int], Key] = {}  # by side and axis
         self._transaction: Transaction | None = None
 
     @property
@@ -130,6 +132,13 @@ class BlockStore:
             if self.pool.rows.item(slot, 0, 0, 0) == some_id:
                 self._close(key, slot)
 
+    def write_cell(self, key: Key, inner: int, block_id: int) -> None:
+        slot = self._open(key)
+        cells = self.pool.rows[slot].reshape(-1)
+        cells[inner] = block_id
+        if cells.item(0) == block_id:
+            self._close(key, slot)
+
     def are_loaded(self, cells: ArrayLike) -> bool:
         return UNLOADED not in self.read_cells(ScatteredCells(cells))
 
@@ -180,6 +189,25 @@ class BlockStore:
             self._write_piece(key, in_section, ids[in_box])
         self._grow_bounds(box)
 
+    def write_first(self, low: Cell, ids: NDArray[np.uint16]) -> int:
+        """Does `write` for an empty store and a contiguous array, on all threads, in one pass.
+
+        It needs the native kernels. It returns the highest id, which the caller has yet to check.
+        """
+        box = box_at(low, ids.shape)
+        slots, highest_ids = np.empty((2, box.section_count), np.int32)
+        self.pool.reserve(len(slots))
+        results, settings = (slots, highest_ids, self.pool.rows), (*ids.shape, *low)
+        library.host_kernel("cut_sections", "native")(((ids,), results, settings))
+        for _ in range(np.count_nonzero(slots >= 0)):
+            self.pool.claim()
+        for key, slot in zip(
+            itertools.product(*box.in_units_of(SIDE)), slots.tolist(), strict=True
+        ):
+            self._link(key, slot)
+        self._bounds = box
+        return int(highest_ids.max())
+
     def write_sparse(self, low: Cell, ids: NDArray[np.uint16]) -> None:
         """Loads an array in which some cells are `UNLOADED`, and so do not count for the bounds."""
         if loaded := _loaded_part(low, ids):
@@ -213,7 +241,7 @@ class BlockStore:
 
     def _write_piece(self, key: Key, where: tuple[slice, ...], ids: np.ndarray) -> None:
         slot = self._open(key, keep=ids.shape != SECTION_SHAPE)
-        self.pool.rows[slot][where] = ids
+        copy_cells(ids, into=self.pool.rows[slot][where])
         self._close(key, slot)
 
     def _open(self, key: Key, keep: bool = True) -> int:
@@ -267,17 +295,34 @@ class BlockStore:
             self._bounds = box.hull(self._bounds or box)
 
     def _find_bounds(self) -> Box | None:
-        """Only the outermost sections count, and on each side the first full one decides."""
-        keys, parts = self.index.keys, []
-        for axis, side in itertools.product(range(3), (0, 1)) if len(keys) else ():
-            outermost = keys[keys[:, axis] == (np.min, np.max)[side](keys[:, axis])]
-            for key in map(tuple, outermost.tolist()):
-                whole, section = section_box(key), self.section(key)
-                part = whole if isinstance(section, int) else _loaded_part(whole.low, section)
-                parts.append(part or whole)
-                if parts[-1][side][axis] == whole[side][axis]:
-                    break
-        return functools.reduce(Box.hull, parts) if parts else None
+        """Only the outermost sections count, and on each side the first that goes all the way.
+
+        That one is remembered. While it stays as it is, no other need be looked at.
+        """
+        if not self._slots:
+            return None
+        corners = [[0, 0, 0], [0, 0, 0]]
+        for side, axis in itertools.product((0, 1), range(3)):
+            former = (self._bounds or EVERYWHERE)[side][axis]
+            witness = self._witnesses.get((side, axis))
+            if witness not in self._slots or self._loaded_box(witness)[side][axis] != former:
+                witness = self._witnesses[side, axis] = self._outermost(side, axis, former)
+            corners[side][axis] = self._loaded_box(witness)[side][axis]
+        return Box(*map(tuple, corners))
+
+    def _outermost(self, side: int, axis: int, former: int) -> Key:
+        keys, further, ends = self.index.keys, (min, max)[side], {}
+        layer = (np.min, np.max)[side](keys[:, axis])
+        for key in map(tuple, keys[keys[:, axis] == layer].tolist()):
+            end = self._loaded_box(key)[side][axis]
+            if end in (former, section_box(key)[side][axis]):
+                return key
+            ends[end] = key
+        return ends[further(ends)]
+
+    def _loaded_box(self, key: Key) -> Box:
+        whole, section = section_box(key), self.section(key)
+        return (None if isinstance(section, int) else _loaded_part(whole.low, section)) or whole
 
 
 def count_cut_sections(box: Box) -> int:

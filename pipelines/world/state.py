@@ -7,25 +7,26 @@ from collections.abc import Callable, Collection
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from jaxcore import Grid
+from jaxcore import BlockTable, Grid
+from jaxcore.rays.native import HostMarch
+from jaxcore.rays.types import MarchOptions
 from jaxcore.sections import UNLOADED
+from pipelines.device.mirror import TreeMirror
 from pipelines.device.snapshot import Snapshot
 from pipelines.formats.arrays import checked_array, checked_ids, define_block
 from pipelines.lighting.heights import Heights
 from pipelines.lighting.state import LightState
-from pipelines.rays.grid import GridBuilder
+from pipelines.rays.grid import GridBuilder, Grids
 from pipelines.rays.stops import stop_mask
 from pipelines.rays.surface import find_surface
 from pipelines.support.interrupts import run_whole
 from pipelines.support.world_locks import WorldLocks
 from pipelines.voxels.block import Block
-from pipelines.voxels.boxes import Box, Column, Key, ScatteredCells, box_at, pieces
+from pipelines.voxels.boxes import NOWHERE, Box, Cell, Column, Key, ScatteredCells, box_at, pieces
 from pipelines.voxels.contents import Contents
-from pipelines.voxels.palette import Palette
+from pipelines.voxels.palette import Additions, Palette
 from pipelines.voxels.pasting import Clipping, paste_into
 from pipelines.voxels.store import Transaction
-
-_NOWHERE = Box((0, 0, 0), (0, 0, 0))
 
 _FormerHeights = dict[Column, Heights]
 
@@ -39,7 +40,8 @@ class WorldState:
         self.palette.light_table  # noqa: B018  (packing it refuses a table that light cannot take)
         self.light = LightState(contents, self.palette)
         self.locks = WorldLocks()
-        self._grid = Snapshot[GridBuilder, Key, Grid](GridBuilder)
+        self._grid = Snapshot[GridBuilder, Key, Grids](GridBuilder)
+        self._table = Snapshot[TreeMirror, int, BlockTable](TreeMirror)
         self._unknown: dict[str, int] | None = None
         self._surface: dict[tuple[Box, bool], NDArray[np.int32]] = {}
 
@@ -60,7 +62,7 @@ class WorldState:
     @property
     def bounds(self) -> Box:
         with self.locks.lock:
-            return self.store.bounds or _NOWHERE
+            return self.store.bounds or NOWHERE
 
     def unknown_blocks(self) -> dict[str, int]:
         with self.locks.lock:
@@ -68,12 +70,18 @@ class WorldState:
                 self._unknown = dict(self.contents.count_unknown().most_common())
             return self._unknown
 
-    def grid(self) -> Grid:
-        def build(builder: GridBuilder, changed: Collection[Key]) -> Grid:
-            return builder.build(self.store, self.bounds, self.palette.blocks, changed)
-
+    def grid(self, on_host: bool = False) -> Grid:
         with self.locks.lock:
-            return self._grid.get(build)
+            grids = self._grid.get(self._build_grids)
+            return grids.host if on_host else grids.device
+
+    def usual_march(self, options: MarchOptions) -> HostMarch | None:
+        with self.locks.lock:
+            return self._grid.get(self._build_grids).usual_march(options)
+
+    def device_table(self) -> BlockTable:
+        with self.locks.lock:
+            return self._table.get(lambda mirror, _: mirror.follow(self.palette.table))
 
     def surface(self, box: Box, covered: bool) -> NDArray[np.int32]:
         """Returns the floors in a box. That costs more than a viewshed, so the last is kept."""
@@ -93,13 +101,16 @@ class WorldState:
             if new.ids:
                 self.locks.refuse_edit()
                 self._grid.invalidate()
-                self.palette.add(new)
+                self._add_blocks(new)
             return block_id
 
     def set_blocks(self, given: ArrayLike, ids: ArrayLike) -> None:
         if np.shape(given) == (0,):  # an empty list
             return
         cells, new = ScatteredCells(given), checked_ids(ids, self.palette.stored_ids)
+        if cells.shape == new.shape == ():
+            self._set_block(cells, int(new))
+            return
         try:
             new = np.broadcast_to(new, cells.shape).ravel()[cells.order].astype(np.uint16)
         except ValueError:
@@ -110,7 +121,7 @@ class WorldState:
             old = self.store.read_cells(cells)
             if old.max(initial=0) == UNLOADED:
                 cell = np.reshape(given, (-1, 3))[cells.order[old == UNLOADED].min()]
-                raise ValueError(f"the cell {tuple(cell.tolist())} is not loaded; load it first")
+                raise _not_loaded(tuple(cell.tolist()))
             last = cells.last_mentions()
             changes = last[old[last] != new[last]]
             if len(changes):
@@ -136,7 +147,7 @@ class WorldState:
             ids, new = self.palette.plan(clipping.blocks.values())
 
             def follow(former: _FormerHeights) -> None:
-                self.palette.add(new)
+                self._add_blocks(new)
                 self.light.after_load(former, keys)
 
             self._edit(keys, lambda: paste_into(self.store, clipping, ids), follow, may_load=True)
@@ -144,11 +155,36 @@ class WorldState:
     def unload(self, box: Box) -> None:
         def follow(former: _FormerHeights) -> None:
             self.light.after_unload(former, keys)
-            self._grid.forget([key for key in keys if key not in self.store.slots])
+            self._grid.forget(
+                [key for key in keys if key not in self.store.slots], GridBuilder.knows
+            )
 
         with self.locks.lock:
             keys = self.store.sections_in(box)
             self._edit(keys, lambda: self.store.erase(box), follow)
+
+    def _set_block(self, cell: ScatteredCells, block_id: int) -> None:
+        """Does `set_blocks` for one cell, for which NumPy's calls would take most of the time."""
+        (key,), inner = cell.keys, cell.inner.item()
+        with self.locks.lock:
+            section = self.store.section(key)
+            former_id = section if isinstance(section, int) else section.item(inner)
+            if former_id == UNLOADED:
+                raise _not_loaded(cell.boxes()[0].low)
+            if former_id != block_id:
+                ids = np.array([block_id], np.uint16)
+                self._edit(
+                    cell.keys,
+                    write=lambda: self.store.write_cell(key, inner, block_id),
+                    follow=lambda former: self.light.after_set_blocks(former, cell, ids),
+                )
+
+    def _build_grids(self, builder: GridBuilder, changed: Collection[Key]) -> Grids:
+        return builder.build(self.store, self.bounds, self.palette.table, changed)
+
+    def _add_blocks(self, new: Additions) -> None:
+        self._table.invalidate()
+        self.palette.add(new)
 
     def _load(self, keys: Collection[Key], write: Callable[[], None]) -> None:
         with self.locks.lock:
@@ -192,6 +228,10 @@ class WorldState:
         except BaseException:
             run_whole(finish)
             raise
+
+
+def _not_loaded(cell: Cell) -> ValueError:
+    return ValueError(f"the cell {cell} is not loaded; load it first")
 
 
 def _sections_of(box: Box) -> list[Key]:

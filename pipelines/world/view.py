@@ -26,7 +26,8 @@ class WorldView:
 
     @property
     def light_table(self) -> LightTable:
-        return self._state.palette.light_table
+        with self.lock:
+            return self._state.palette.light_table
 
     @property
     def has_been_lit(self) -> bool:

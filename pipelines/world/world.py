@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from jaxcore import Box as Hitboxes
 from jaxcore import (
+    BlockTable,
+    CellCounts,
     Controls,
     GrenadePhysics,
     Grenades,
@@ -24,21 +25,25 @@ from jaxcore import (
     Players,
     Readings,
 )
+from jaxcore import Box as Hitboxes
 from jaxcore.aiming.blocks import SetTargets
 from jaxcore.aiming.entities import EntityTargets
 from jaxcore.arrays import AnyArray
+from jaxcore.batching import device_arrays_in
 from jaxcore.movers.collide import PLAYER_SIZE, Collisions
 from jaxcore.movers.grenades import Blasts
 from jaxcore.rays.types import MarchOptions
 from jaxcore.sections import UNLOADED
 from jaxcore.sensors import Sensor
-from pipelines.formats.arrays import contents_of_array
+from pipelines.device.inputs import require
+from pipelines.formats.arrays import contents_of_array, contents_of_grid
 from pipelines.formats.opening import BlockSources, open_source, read_world
 from pipelines.formats.zarr.writer import write_store
 from pipelines.lighting.calculations import Calculation, is_built_in
 from pipelines.lighting.check import LightReport, compare_light
 from pipelines.queries import aiming, movers
-from pipelines.rays import casts, surveys
+from pipelines.rays import along, casts, surveys
+from pipelines.rays.few import cast_few
 from pipelines.rays.stops import Stops, pack_stops, stop_mask
 from pipelines.rays.surface import Survey
 from pipelines.support.errors import UnknownBlocksWarning
@@ -110,6 +115,24 @@ class World:
         world = cls(contents_of_array(ids, blocks, origin, as_rules(rules)))
         warn_of_dark_lamps(blocks, world.rules, stacklevel=2)
         return world
+
+    @classmethod
+    def from_grid(cls, grid: Grid, blocks: Sequence[Block | str]) -> World:
+        """Makes a world from a copy of one grid, under the rules of its table.
+
+        Args:
+            grid: From `kernels.make_grid`, `kernels.set_blocks` or another world.
+            blocks: Those that its table was made from, since a table has no names.
+
+        Returns:
+            The new world. It is dark until it is lit.
+
+        Examples:
+            >>> grid = vx.kernels.make_grid(np.ones((2, 3, 4), int), floor.table, origin=(0, -3, 0))
+            >>> vx.World.from_grid(grid, floor.blocks).bounds
+            Box(low=(0, -3, 0), high=(2, 0, 4))
+        """
+        return cls(contents_of_grid(grid, blocks))
 
     @classmethod
     def open(
@@ -197,7 +220,7 @@ class World:
     @property
     def block_names(self) -> tuple[str, ...]:
         """The name of each id, with its properties, as in `Hits.columns`. Id 0 has none."""
-        return self._state.palette.names
+        return tuple(self._state.palette.names)
 
     @property
     def rules(self) -> LightRules:
@@ -223,6 +246,11 @@ class World:
     def grid(self) -> Grid:
         """The blocks on the device, for the kernels of `jaxcore`. Later edits do not change it."""
         return self._state.grid()
+
+    @property
+    def table(self) -> BlockTable:
+        """Its blocks' table on the device, for `kernels.make_grid`. It has the ids so far."""
+        return self._state.device_table()
 
     @property
     def light_grid(self) -> LightGrid:
@@ -438,7 +466,11 @@ class World:
             ([True, False], [2.0, inf])
         """
         options = MarchOptions(through_unloaded, seal_diagonals, backend=backend)
-        scene = self._scene(stops, shapes, options)
+        march = self._state.usual_march(options) if stops is None and shapes else None
+        if hits := march and cast_few(march, origins, directions, max_distance):
+            return self._named(hits)
+        on_device = casts.needs_device(origins, directions, max_distance)
+        scene = self._scene(stops, shapes, options, on_device)
         return self._named(casts.cast_rays(scene, origins, directions, max_distance))
 
     def cast_segments(
@@ -468,7 +500,11 @@ class World:
             The same as `raycast`.
         """
         options = MarchOptions(through_unloaded, seal_diagonals, backend=backend)
-        return self._named(casts.cast_segments(self._scene(stops, shapes, options), starts, ends))
+        return self._named(
+            casts.cast_segments(
+                self._scene(stops, shapes, options, casts.needs_device(starts, ends)), starts, ends
+            )
+        )
 
     def line_of_sight(
         self,
@@ -504,7 +540,80 @@ class World:
             [True, False]
         """
         options = MarchOptions(through_unloaded, seal_diagonals, backend=backend)
-        return casts.line_of_sight(self._scene(stops, shapes, options), starts, ends)
+        return casts.line_of_sight(
+            self._scene(stops, shapes, options, casts.needs_device(starts, ends)), starts, ends
+        )
+
+    def sum_along_rays(
+        self,
+        origins: ArrayLike,
+        directions: ArrayLike,
+        weights: ArrayLike,
+        max_distance: ArrayLike = math.inf,
+        *,
+        backend: str | None = None,
+    ) -> AnyArray:
+        """Sums, along each ray, each cell's weight times the length that the ray goes in that cell.
+
+        No block stops a ray, and each counts as its whole cell. Unloaded space weighs nothing.
+
+        Args:
+            origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
+            directions: `[..., 3]`, of any length.
+            weights: A number for each of `blocks`, air's included.
+            max_distance: `[...]`, in blocks.
+            backend: One of `kernels.available_backends()`. The default is the fastest.
+
+        Returns:
+            `[...]` sums, in the kind of array that the arguments were.
+
+        Examples:
+            >>> thickness = floor.stop_mask("blocks") * 1.0
+            >>> round(float(floor.sum_along_rays((4.5, 3, 4.5), (0, -1, 0), thickness)), 5)
+            1.0
+        """
+        numbers = require(weights, "weights", least=-math.inf, finite=False)
+        if numbers.shape != (states := len(self._state.palette),):
+            raise ValueError(f"weights must be {states} numbers, one a block, not {numbers.shape}")
+        given = origins, directions, numbers, max_distance
+        grid = self._state.grid(casts.is_on_host(backend) and not device_arrays_in(given))
+        return along.sum_along_rays(grid, *given, backend)
+
+    def count_cells(
+        self,
+        origins: ArrayLike,
+        directions: ArrayLike,
+        max_distance: ArrayLike = math.inf,
+        box: tuple[ArrayLike, ArrayLike] | None = None,
+        *,
+        stops: Stops = None,
+        shapes: bool = True,
+        through_unloaded: bool = False,
+        backend: str | None = None,
+    ) -> CellCounts:
+        """Casts rays, and counts for each cell those that pass it and those that end in it.
+
+        Args:
+            origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
+            directions: `[..., 3]`, of any length.
+            max_distance: `[...]`, in blocks.
+            box: The cells to count in, as `(low, high)`. The default is `bounds`.
+            stops: What stops a ray, as for `raycast`.
+            shapes: Whether blocks have their own shapes, or are all cubes.
+            through_unloaded: Treats unloaded space as air, where it would otherwise end a ray.
+            backend: One of `kernels.available_backends()`. The default is the fastest.
+
+        Returns:
+            Both counts as `[x, y, z]`, in the kind of array that the rays were.
+
+        Examples:
+            >>> floor.count_cells((4.5, 2.5, 4.5), (0, -1, 0)).passed[4, :4, 4].tolist()
+            [0, 1, 1, 0]
+        """
+        options = MarchOptions(through_unloaded, backend=backend)
+        rays = origins, directions, max_distance
+        scene = self._scene(stops, shapes, options, on_device=bool(device_arrays_in(rays)))
+        return along.count_cells(scene, *rays, self.bounds if box is None else as_corners(box))
 
     def relight(
         self,
@@ -833,33 +942,39 @@ class World:
         pitch: ArrayLike = 0.0,
         roll: ArrayLike = 0.0,
         *,
+        max_distance: float | None = None,
         stops: Stops = None,
         shapes: bool = True,
         through_unloaded: bool = False,
         backend: str | None = None,
     ) -> Readings:
-        """Reads a lidar or a depth camera in each pose.
+        """Reads a lidar, a depth camera or any array of beams in each pose.
 
         Args:
-            sensor: A `Lidar` or a `DepthCamera`.
+            sensor: A `Lidar`, a `DepthCamera`, or `[..., 3]` beams of any length in the sensor's
+                own frame, which looks along -z with y up.
             positions: `[..., 3]`. The leading axes of all parts of the pose broadcast.
             yaw: `[...]`, in radians. 0 faces -z, and a quarter turn faces -x.
             pitch: `[...]`, in radians above the horizon.
             roll: `[...]`, in radians, by which the right side rises.
+            max_distance: One range for all beams. The default is the sensor's own, or none.
             stops: What stops a ray, as for `raycast`.
             shapes: Whether blocks have their own shapes, or are all cubes.
             through_unloaded: Treats unloaded space as air, where it would otherwise end a ray.
             backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
-            `[..., row, column]` distances and blocks, in the kind of array that the pose was.
+            Distances and blocks, with the axes of the poses and then those of the beams, in the
+            kind of array that the pose was.
 
         Examples:
             >>> floor.sense(vx.Lidar(columns=90, rows=4), (4, 2, 4)).distance.shape
             (4, 90)
         """
-        scene = self._scene(stops, shapes, MarchOptions(through_unloaded, backend=backend))
-        return surveys.sense(scene, sensor, positions, yaw, pitch, roll)
+        options = MarchOptions(through_unloaded, backend=backend)
+        given = sensor, positions, yaw, pitch, roll
+        scene = self._scene(stops, shapes, options, on_device=bool(device_arrays_in(given)))
+        return surveys.sense(scene, *given, max_distance)
 
     def visibility(
         self,
@@ -994,9 +1109,14 @@ class World:
         scene = self._scene(stops, shapes, MarchOptions(through_unloaded=True, backend=backend))
         return surveys.open_sky(scene, self._surveyed(cells), samples)
 
-    def _scene(self, stops: Stops, shapes: bool, options: MarchOptions) -> casts.Scene:
-        grid, blocks = self._view.grid_and_blocks()
-        return casts.Scene(grid, pack_stops(grid, blocks, stops, shapes), options)
+    def _scene(
+        self, stops: Stops, shapes: bool, options: MarchOptions, on_device: bool = False
+    ) -> casts.Scene:
+        palette, on_host = self._state.palette, not on_device and casts.is_on_host(options.backend)
+        with self._state.locks.lock:
+            grid, table = self._state.grid(on_host), palette.table
+            blocks = () if stops is None else palette.blocks
+        return casts.Scene(grid, pack_stops(table, blocks, stops, shapes), options)
 
     def _named(self, hits: Hits) -> Hits:
         return hits.with_names(self._state.palette.names)

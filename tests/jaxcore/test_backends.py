@@ -1,11 +1,16 @@
+import functools
 import subprocess
 import sys
 
+import jax
+import numpy as np
 import pytest
 
 from jaxcore import backends
 from jaxcore.native import library
-from tests.builders.worlds import STONE, world_with_holes
+from jaxcore.rays import trial
+from pipelines import Block, Shape
+from tests.builders.worlds import STONE, random_cells, world_with_holes
 
 
 @pytest.fixture
@@ -41,3 +46,59 @@ assert not {"bson", "lz4", "PIL", "typer"} & set(sys.modules)
 def test_the_cuda_back_end_says_what_it_needs():
     with pytest.raises(ValueError, match="needs an NVIDIA GPU and the cuda extra"):
         world_with_holes([[[STONE]]]).raycast((0.5, 3, 0.5), (0, -1, 0), backend="cuda")
+
+
+def test_a_sound_kernel_passes_the_trial_even_in_the_middle_of_a_trace(backend):
+    faults = []
+    jax.jit(lambda: faults.append(trial.fault_of(backend)))()
+    assert faults == [None]
+
+
+def wrong_cells(hits):
+    return hits._replace(cell=hits.cell + (np.arange(len(hits.cell)) % 50 == 0)[:, None])
+
+
+def refusal(hits):
+    raise jax.errors.JaxRuntimeError("no kernel image is available")
+
+
+@pytest.mark.parametrize(("fault", "words"), [(wrong_cells, "82 of 4,096"), (refusal, "no kernel")])
+def test_a_cuda_kernel_that_fails_the_trial_is_not_the_default(monkeypatch, fault, words):
+    hits = trial._cast("portable")
+    monkeypatch.setattr(trial, "_cast", lambda name: fault(hits) if name == "cuda" else hits)
+    monkeypatch.setattr(
+        backends, "_cuda_is_sound", functools.cache(backends._cuda_is_sound.__wrapped__)
+    )
+    monkeypatch.setattr(backends, "_is_on_nvidia", lambda: True)
+    monkeypatch.setattr(backends, "is_on_cpu", lambda: False)
+    monkeypatch.setattr(library, "has_cuda", lambda: True)
+    with pytest.warns(RuntimeWarning, match=f"with its portable kernel.*{words}"):
+        assert backends.choose_backend(None) == "portable"
+    assert backends.available_backends() == ("portable", "cuda")  # it warns once
+
+
+@pytest.mark.parametrize("instructions", library.INSTRUCTION_SETS)
+def test_every_instruction_set_that_runs_here_gives_the_same_bits(instructions, monkeypatch):
+    best = library.instruction_set()
+    if not best or library.INSTRUCTION_SETS.index(instructions) > library.INSTRUCTION_SETS.index(
+        best
+    ):
+        pytest.skip(f"this processor has no {instructions}")
+    world, random = (
+        world_with_holes(random_cells(4, (70, 50, 60), holes=True)),
+        np.random.default_rng(0),
+    )
+    world.set_blocks(
+        np.argwhere(world.block_ids(*world.bounds) == 2),
+        world.id_of(Block("ramp", shape=Shape("wedge"))),
+    )
+    rays = random.uniform(-5, 70, (20_001, 3)), random.normal(size=(20_001, 3))
+
+    def answers(backend):
+        world.relight(backend=backend)
+        hits = world.raycast(*rays, seal_diagonals=True, backend=backend)
+        return *hits, *world.count_cells(*rays, backend=backend), world.light(*world.bounds)
+
+    monkeypatch.setattr(library, "instruction_set", lambda: instructions)
+    for ours, theirs in zip(answers("native"), answers("scalar"), strict=True):
+        np.testing.assert_array_equal(ours, theirs)

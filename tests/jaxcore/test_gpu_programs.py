@@ -1,7 +1,6 @@
 """What a GPU would be given to run, checked without one."""
 
 import functools
-import inspect
 import re
 import shutil
 
@@ -16,6 +15,7 @@ from jaxcore.native import library
 from jaxcore.rays import portable
 from jaxcore.sections import expand
 from pipelines import VolumeIndex, World
+from pipelines.bench.worlds import episodes, rollouts
 from pipelines.lighting.batches import make_batch
 
 VECTORS, NUMBERS = np.ones((5, 3), np.float32), np.ones(5, np.float32)
@@ -40,10 +40,21 @@ def light_arguments():
     )
 
 
+@functools.cache
 def arguments():
     grid, (batch, table, skyline) = world().grid, light_arguments()
     rays, looks = (grid, VECTORS, VECTORS), (VECTORS, NUMBERS, NUMBERS, NUMBERS)
+    cells = VECTORS.astype(np.int32)
+    ids = np.zeros((3, 40, 5), np.int32)
+    own = jaxcore.make_grid(ids, world().table)
     return {
+        "blocks_at": (grid, cells),
+        "count_cells": (own, VECTORS, VECTORS),
+        "make_grid": (ids, world().table),
+        "relight": (grid,),
+        "render": (grid, jaxcore.DepthCamera(4, 3), VECTORS),
+        "set_blocks": (own, cells, 1),
+        "sum_along_rays": (*rays, NUMBERS),
         "blast_players": rays,
         "box_interval": (VECTORS, VECTORS, BOXES),
         "cast_rays": rays,
@@ -69,7 +80,7 @@ def arguments():
         "seamless_light": (batch, table, skyline),
         "segment_meets_box": (VECTORS, VECTORS, BOXES),
         "select_tier": (NUMBERS, NUMBERS),
-        "sense": (*rays[:2], NUMBERS, NUMBERS, NUMBERS),
+        "sense": (grid, jaxcore.Lidar(8, 2), *looks),
         "solid_sight": (grid,),
         "step_grenades": rays,
         "step_players": (grid, jaxcore.Players.at(VECTORS)),
@@ -88,7 +99,7 @@ def as_for_a_gpu():
     """The kernels take a GPU's group sizes and loops. No trace is shared with other tests."""
     jax.clear_caches()
     with pytest.MonkeyPatch.context() as patch:
-        world().grid, world().light_grid
+        arguments()
         patch.setattr(jax, "default_backend", lambda: "gpu")
         yield
     jax.clear_caches()
@@ -100,11 +111,13 @@ def calls_for_cuda(kernel, *given):
     return set(re.findall(r"custom_call @([\w.]+)", text))
 
 
-def sense_with_a_lidar(grid, *pose):
-    return jaxcore.sense(grid, jaxcore.Lidar(8, 2), *pose)
+def with_both(kernel, *given):
+    ours = kernel(*given, backend="portable")
+    with jax.default_device(jax.devices("cpu")[0]):
+        return ours, kernel(*given, backend="scalar")
 
 
-KERNELS = [name for name in jaxcore.__all__ if not inspect.isclass(getattr(jaxcore, name))]
+KERNELS = [name for name in jaxcore.__all__ if name.islower()]
 KERNELS.remove("available_backends")
 
 
@@ -112,7 +125,6 @@ KERNELS.remove("available_backends")
 def test_every_public_kernel_lowers_for_cuda_with_no_call_to_the_host(name):
     kernel = getattr(jaxcore, name)
     kernel = functools.partial(kernel, max_cells=4) if name == "walk_cells" else kernel
-    kernel = sense_with_a_lidar if name == "sense" else kernel
     assert calls_for_cuda(kernel, *arguments()[name]) == set()
 
 
@@ -120,10 +132,37 @@ def test_every_public_kernel_lowers_for_cuda_with_no_call_to_the_host(name):
 def test_the_cuda_kernel_was_built_and_takes_only_the_rays(monkeypatch):
     assert library.has_cuda()
     monkeypatch.setattr(backends, "_is_on_nvidia", lambda: True)
-    assert jaxcore.available_backends() == ("portable", "cuda")
+    monkeypatch.setattr(backends, "_cuda_is_sound", lambda: True)
+    assert jaxcore.available_backends() == ("cuda", "portable")
+    by_default = calls_for_cuda(rollouts, world().table, *episodes(worlds=3, steps=2))
+    assert by_default == {"voxjax_cast_rays_cuda"}
+    jax.clear_caches()
     for name, calls in {"cast_rays": {"voxjax_cast_rays_cuda"}, "collide_points": set()}.items():
         kernel = functools.partial(getattr(jaxcore, name), backend="cuda")
         assert calls_for_cuda(kernel, *arguments()[name]) == calls
+
+
+def test_a_rollout_in_many_worlds_has_no_call_to_the_host_and_no_loop_over_worlds():
+    def loops(worlds):
+        traced = jax.jit(rollouts).trace(world().table, *episodes(worlds, steps=2))
+        text = traced.lower(lowering_platforms=("cuda",)).as_text()
+        assert not re.search(r"callback|custom_call", text)
+        return text
+
+    # A loop over the worlds would compare its counter with their number.
+    text = loops(211)
+    assert "stablehlo.while" in text and "dense<211> : tensor<i32>" not in text
+
+
+def test_a_cpu_back_end_says_how_to_run_it_beside_a_gpu():
+    if not library.instruction_set():
+        pytest.skip("the native kernels were not built")
+    ray = (0.5, 50, 0.5), (0, -1, 0)
+    with pytest.raises(ValueError, match=r"with jax.default_device\(jax.devices\('cpu'\)"):
+        jaxcore.cast_rays(world().grid, *ray, backend="native")
+    with jax.default_device(jax.devices("cpu")[0]):
+        expected = jaxcore.cast_rays(world().grid, *ray, backend="native")
+    assert world().raycast(*ray, backend="native").distance == expected.distance
 
 
 @pytest.mark.skipif("scalar" not in jaxcore.available_backends(), reason="it compares with that")
@@ -131,12 +170,12 @@ def test_a_gpus_forms_of_the_kernels_give_the_cpus_answers(monkeypatch):
     monkeypatch.setattr(portable, "_CPU_LANES", 16)  # so that these rays get the narrower loop too
     random, grid = np.random.default_rng(0), world().grid
     rays = grid, random.uniform(-9, 49, (3000, 3)), random.normal(size=(3000, 3))
-    ours, theirs = (jaxcore.cast_rays(*rays, backend=name) for name in ("portable", "scalar"))
+    ours, theirs = with_both(jaxcore.cast_rays, *rays)
     assert_array_equal(ours.cell, theirs.cell)
     assert_allclose(ours.distance, theirs.distance, rtol=1e-5)
 
     batch, table, skyline = light_arguments()
     stacks = world()._state.store.index.stacks(4)
     for kernel, given in ((jaxcore.seamless_light, skyline), (jaxcore.column_heights, stacks)):
-        results = (kernel(batch, table, given, name) for name in ("portable", "scalar"))
+        results = with_both(kernel, batch, table, given)
         assert_array_equal(*(each if given is stacks else expand(each) for each in results))

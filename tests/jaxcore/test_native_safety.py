@@ -25,9 +25,11 @@ def garbage(random, shape, dtype):
     return np.where(random.random(shape) < 0.3, bits, random.integers(-3, 12, shape).astype(dtype))
 
 
-@pytest.fixture(scope="module")
-def grid():
+@pytest.fixture(scope="module", params=["dense map", "tree"])
+def grid(request):
     world = world_with_holes(random_cells(0, (40, 40, 40)))
+    if request.param == "tree":
+        world.load([[[1]]], (1100, 1100, 1100))
     world.id_of(Block("ramp", shape=Shape("wedge")))
     return jax.tree.map(np.asarray, world.grid)
 
@@ -36,10 +38,10 @@ def garble(random, grid):
     return jax.tree.map(
         lambda leaf: garbage(random, leaf.shape, leaf.dtype) if random.random() < 0.6 else leaf,
         grid,
-    )._replace(islands=grid.islands)
+    )._replace(map=grid.map._replace(tree=garbage(random, grid.map.tree.shape, np.int32)))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_boxes_in_a_garbled_grid_are_answered(grid, native, seed):
     random = np.random.default_rng(seed)
     feet, sizes = (garbage(random, (3001, 3), np.float32) for _ in range(2))
@@ -50,7 +52,7 @@ def test_boxes_in_a_garbled_grid_are_answered(grid, native, seed):
     assert np.asarray(found.hit)[np.isnan(feet).any(axis=1)].all()
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_rays_through_a_garbled_grid_end(grid, native, seed):
     random = np.random.default_rng(seed)
     garbled = garble(random, grid)
@@ -65,19 +67,49 @@ def test_rays_through_a_garbled_grid_end(grid, native, seed):
         backend=native,
     )
     assert set(np.unique(hits.status)) <= set(jaxcore.RayStatus)
+    weights = garbage(random, (5,), np.float32)
+    sums, back = jax.vjp(
+        lambda weights: jaxcore.sum_along_rays(
+            garbled, origins, directions, weights, backend=native
+        ),
+        weights,
+    )
+    assert np.asarray(back(sums)[0]).shape == (5,)
+    box = {"low": garbage(random, (3,), np.int32), "shape": (9, 8, 7)}
+    counts = jaxcore.count_cells(garbled, origins, directions, **box, backend=native)
+    assert counts.ended.sum() <= len(origins)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_garbled_frame_leads_no_read_astray(grid, native, seed):
+    random = np.random.default_rng(seed)
+    frame, bounds = (garbage(random, (2, 3), np.int32) for _ in range(2))
+    frame[0], bounds = bounds[0] - 3, bounds[0] + np.int32([[0], [50]])
+    garbled = grid._replace(map=grid.map._replace(frame=frame, bounds=bounds))
+    points, directions = random.uniform(0, 50, (2, 500, 3))
+    given = {"origin_cell": bounds[0], "backend": native}
+    assert (np.asarray(jaxcore.cast_rays(garbled, points, directions, **given).status) >= 0).all()
+    players = jaxcore.Players.at(garbage(random, (500, 3), np.float32), directions)
+    after = jaxcore.step_players(garbled, players, jaxcore.Controls(forward=1, jump=True), **given)
+    assert np.asarray(after.position).shape == (500, 3)
+
+
+def test_garbled_volumes_are_clipped(native):
+    random = np.random.default_rng(0)
+    eyes, low, high = (garbage(random, (2001, 3), np.float32) for _ in range(3))
+    projections, yaw = (garbage(random, shape, np.float32) for shape in ((2001, 4, 4), (2001,)))
+    with np.errstate(all="ignore"):
+        hits = jaxcore.hit_boxes(projections, eyes, yaw, 0, jaxcore.Box(low, high), backend=native)
+    assert set(np.unique(hits.face)) <= set(range(-2, 6))
 
 
 @pytest.mark.parametrize(
     "change",
     [
-        {"islands": np.int32([[0, 0, 0, 4000, 40, 4000, 0]])},
-        {"islands": np.int32([[0, 0, 0, 40, 40, 40, -1]])},
-        {"islands": np.int32([[-(2**31), 0, 0, 2**31 - 1, 40, 40, 0]])},
         {"bricks": np.zeros((0, 512, 16), np.uint8)},
         {"bricks": np.zeros((1, 512, 15), np.uint8)},
         {"bricks": np.zeros((1, 512, 16), np.int32)},
-        {"directory": np.zeros((2, 3, 8), np.int32)},
-        {"bounds": np.zeros(3, np.int32)},
+        {"directory": np.zeros((3, 2, 8), np.int32)},
     ],
 )
 def test_a_grid_of_the_wrong_shape_is_refused(grid, native, change):
@@ -90,7 +122,9 @@ def test_a_grid_of_the_wrong_shape_is_refused(grid, native, change):
 def test_a_table_of_shapes_that_is_cut_short_is_refused(grid, native, field):
     shapes = grid.shapes._replace(**{field: getattr(grid.shapes, field)[:-1]})
     with pytest.raises(Exception, match="voxjax kernel expected"):
-        found = jaxcore.collide_points(grid._replace(shapes=shapes), np.ones(3), backend=native)
+        found = jaxcore.collide_points(
+            grid._replace(table=grid.table._replace(shapes=shapes)), np.ones(3), backend=native
+        )
         jax.block_until_ready(found)
 
 

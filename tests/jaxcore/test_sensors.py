@@ -179,7 +179,11 @@ def test_equal_sensors_are_one_static_argument():
         (lambda: DepthCamera(field_of_view=60), ValueError, "radians"),
         (lambda: DepthCamera(field_of_view="wide"), ValueError, "field_of_view"),
         (lambda: CAMERA.depth(np.ones((3, 1))), ValueError, r"\[\.\.\., 3, 4\]"),
-        (lambda: jaxcore.sense(grid(), Lidar, POSITIONS), TypeError, "a Lidar or a DepthCamera"),
+        (
+            lambda: jaxcore.sense(grid(), Lidar, POSITIONS),
+            TypeError,
+            "a Lidar, a DepthCamera or an array",
+        ),
         (lambda: read(np.ones((5, 2))), ValueError, "positions must have the shape"),
         (lambda: read(POSITIONS, np.ones(4)), ValueError, "do not broadcast"),
     ],

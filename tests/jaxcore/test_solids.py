@@ -62,7 +62,9 @@ def test_all_pairs_on_a_lattice_match_the_reference(call):
         return (
             first_face(origins, directions, boxes, all_pairs=True),
             box_interval(origins, directions, boxes, all_pairs=True),
-            segment_meets_box(origins, origins + directions, boxes, all_pairs=True),
+            segment_meets_box(
+                origins, origins + directions.astype(origins.dtype), boxes, all_pairs=True
+            ),
         )
 
     faces, intervals, segments = jax.tree.map(np.asarray, call(tests, origins, directions, boxes))

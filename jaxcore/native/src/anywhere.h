@@ -6,3 +6,5 @@
 #else
 #define VOXJAX_ANYWHERE
 #endif
+
+#define VOXJAX_EXPORT extern "C" __attribute__((visibility("default")))

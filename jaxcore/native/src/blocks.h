@@ -1,9 +1,8 @@
-// A view of the blocks in a jaxcore.Grid. The vocabulary is set out in jaxcore/rays/grid.py.
+// A view of the blocks in a jaxcore.Grid. jaxcore/grid/section_map.py sets out how they are found.
 #pragma once
 
 #include <array>
 #include <cstdint>
-#include <vector>
 
 #include "sections.h"
 #include "shapes.h"
@@ -13,39 +12,71 @@ namespace voxjax {
 using Cell = std::array<int32_t, 3>;
 
 constexpr int32_t kCoordinateLimit = 1'000'000'000;
+constexpr int kDeepestTree = 13, kNodeChildren = 64;
+constexpr int32_t kRoot = kDeepestTree;  // the nodes and entries before it stand for unloaded cubes
 
 struct Box {
   Cell low, high;
 };
 
-struct Island {
-  Cell corner;  // of its lowest section; the march counts cells from here
-  Box box;      // relative to `corner`
-  int32_t first_entry;
-  Cell sections;  // how many along each axis
+// In the order in which `block_buffers` in jaxcore/grid/types.py lists them.
+struct BlockBuffers {
+  Span<int32_t> frame, bounds, tree, slots;
+  Span<uint16_t> ids;
+  ShapeBuffers shapes;
 
-  // From a row of `Grid.islands`: low, high and the first directory entry.
-  VOXJAX_ANYWHERE explicit Island(const int32_t* row) : first_entry(row[6]) {
+  VOXJAX_ANYWHERE static BlockBuffers of(Arguments& in) {
+    const BlockBuffers buffers = {in, in, in, in, in, {in, in, in, in}};
+    require(buffers.frame.size == 6 && buffers.bounds.size == 6, "one frame and one box of bounds");
+    require(buffers.slots.size > 0 && buffers.slots.size < 1 << 27, "a map of fair size");
+    require(buffers.tree.size < INT32_MAX, "a tree of fair size");
+    return buffers;
+  }
+};
+
+// Finds the entry of a cell's section. Cells are counted from `corner`. No content of its buffers
+// makes it read beyond them.
+struct SectionMap {
+  Cell corner, sections;  // of a dense map
+  Box bounds, box;        // in the world's cells, and from the corner
+  const int32_t* tree;
+  int32_t depth, last_child, last_entry;
+
+  VOXJAX_ANYWHERE SectionMap(const BlockBuffers& buffers, int32_t tree_depth)
+      : tree(buffers.tree.data),
+        depth(tree_depth),
+        last_child(buffers.tree.size - 1),
+        last_entry(buffers.slots.size - 1) {
+    require(0 <= depth && depth <= (last_child >= 0) * kDeepestTree, "a tree of a fair depth");
     for (int axis = 0; axis < 3; ++axis) {
-      corner[axis] = row[axis] & -kSide;
-      box.low[axis] = row[axis] - corner[axis];
-      box.high[axis] = row[3 + axis] - corner[axis];
-      sections[axis] = (box.high[axis] + kSide - 1) >> 5;
+      corner[axis] = buffers.frame.data[axis];
+      sections[axis] = buffers.frame.data[3 + axis];
+      corner[axis] = std::clamp(corner[axis], -kCoordinateLimit, +kCoordinateLimit);
+      bounds.low[axis] = std::clamp(buffers.bounds.data[axis], corner[axis], +kCoordinateLimit);
+      bounds.high[axis] =
+          std::clamp(buffers.bounds.data[3 + axis], bounds.low[axis], +kCoordinateLimit);
+      box.low[axis] = bounds.low[axis] - corner[axis];
+      box.high[axis] = bounds.high[axis] - corner[axis];
     }
   }
 
   template <typename Integer>
   VOXJAX_ANYWHERE Integer entry_of(const std::array<Integer, 3>& cell) const {
-    return ((cell[0] >> 5) * sections[1] + (cell[1] >> 5)) * sections[2] + (cell[2] >> 5) +
-           first_entry;
+    const auto& [x, y, z] = cell;
+    if (depth == 0) [[likely]] {
+      return confine(((x >> 5) * sections[1] + (y >> 5)) * sections[2] + (z >> 5), last_entry);
+    }
+    Integer node = Integer{} + kRoot;
+    for (int shift = 3 + 2 * depth; shift >= 5; shift -= 2) {
+      const Integer child = (x >> shift & 3) << 4 | (y >> shift & 3) << 2 | (z >> shift & 3);
+      node = look_up(tree, confine(node * kNodeChildren + child, last_child));
+    }
+    return confine(node, last_entry);
   }
 
-  VOXJAX_ANYWHERE bool fills(const Box& bounds) const {
-    for (int axis = 0; axis < 3; ++axis) {
-      if (corner[axis] + box.low[axis] != bounds.low[axis]) return false;
-      if (corner[axis] + box.high[axis] != bounds.high[axis]) return false;
-    }
-    return true;
+  // The width, in bits, of the cube around a cell that is all like the cell's uniform section.
+  VOXJAX_ANYWHERE Int uniform_bits(Int entry) const {
+    return entry < (depth ? +kRoot : 0) ? 5 + 2 * entry : splat(5);
   }
 
   VOXJAX_ANYWHERE bool contains(const Cell& cell) const {
@@ -56,46 +87,10 @@ struct Island {
   }
 };
 
-VOXJAX_ANYWHERE inline uint16_t id_at(const Sections& blocks, const Island& island,
+VOXJAX_ANYWHERE inline uint16_t id_at(const Sections& blocks, const SectionMap& map,
                                       const Cell& cell) {
-  if (!island.contains(cell)) return kUnloaded;
-  return blocks.at(island.entry_of(cell), cell_index(cell[0] & 31, cell[1] & 31, cell[2] & 31));
+  if (!map.contains(cell)) return kUnloaded;
+  return blocks.at(map.entry_of(cell), cell_index(cell[0] & 31, cell[1] & 31, cell[2] & 31));
 }
-
-inline std::vector<Island> read_islands(Span<int32_t> buffer, int64_t entries) {
-  std::vector<Island> islands;
-  for (int64_t number = 0; number < buffer.rows(7); ++number) {
-    const int32_t* row = buffer.data + number * 7;
-    for (int axis = 0; axis < 3; ++axis) {
-      const int64_t low = row[axis], high = row[3 + axis];
-      require(-kCoordinateLimit <= low && low <= high && high <= kCoordinateLimit &&
-                  high - low <= kCoordinateLimit,
-              "islands within the coordinate limit");
-    }
-    const Island island(row);
-    const double size = double(island.sections[0]) * island.sections[1] * island.sections[2];
-    require(island.first_entry >= 0 && island.first_entry + size <= entries,
-            "islands that lie within the directory");
-    if (size > 0) islands.push_back(island);
-  }
-  return islands;
-}
-
-VOXJAX_ANYWHERE inline Box box_at(const int32_t* corners) {
-  return {{corners[0], corners[1], corners[2]}, {corners[3], corners[4], corners[5]}};
-}
-
-inline Box read_bounds(Span<int32_t> buffer) {
-  require(buffer.size == 6, "one box of bounds");
-  return box_at(buffer.data);
-}
-
-// In the order in which jaxcore/rays/native.py lists them.
-struct BlockBuffers {
-  Span<int32_t> slots;
-  Span<uint16_t> ids;
-  Span<int32_t> islands, bounds;
-  ShapeBuffers shapes;
-};
 
 }  // namespace voxjax

@@ -1,8 +1,38 @@
-// Tells the loader which of the kernel libraries this processor can run.
+// Exports each kernel twice: as a handler for XLA, and as a function for Python. It also tells the
+// loader which of the libraries this processor can run.
 
-extern "C" __attribute__((visibility("default"))) int voxjax_cpu_has_avx2() {
+#include "python.h"
+#include "xla.h"
+
+#define VOXJAX_KERNEL(name)                                \
+  namespace voxjax {                                       \
+  Kernel name;                                             \
+  }                                                        \
+  VOXJAX_EXPORT void voxjax_host_##name(void* arguments) { \
+    voxjax::run_from_python(voxjax::name, arguments);      \
+  }                                                        \
+  VOXJAX_HANDLER(name, voxjax::run_on_cpu<voxjax::name>, xla::ffi::ThreadPool)
+
+VOXJAX_KERNEL(cast_rays);
+VOXJAX_KERNEL(sum_along_rays);
+VOXJAX_KERNEL(lengths_by_block);
+VOXJAX_KERNEL(count_cells);
+VOXJAX_KERNEL(cut_sections);
+VOXJAX_KERNEL(build_pages);
+VOXJAX_KERNEL(find_reaches);
+VOXJAX_KERNEL(set_blocks);
+VOXJAX_KERNEL(first_overlaps);
+VOXJAX_KERNEL(step_players);
+VOXJAX_KERNEL(clip_faces);
+VOXJAX_KERNEL(light_sections);
+VOXJAX_KERNEL(column_heights);
+
+// Returns 2 with AVX-512, 1 with AVX2 and otherwise 0.
+VOXJAX_EXPORT int voxjax_cpu_level() {
 #if defined(__x86_64__)
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) return 0;
+  return 1 + (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+              __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"));
 #else
   return 0;
 #endif

@@ -22,7 +22,7 @@ struct Sections {
   const uint16_t* cells;  // [capacity, x, y, z]
   int64_t capacity;
 
-  Sections(Span<int32_t> slots, Span<uint16_t> cells)
+  VOXJAX_ANYWHERE Sections(Span<int32_t> slots, Span<uint16_t> cells)
       : slots(slots.data),
         count(slots.size),
         cells(cells.data),

@@ -11,9 +11,10 @@
 namespace voxjax {
 
 constexpr int kRowPlanes = 8;
+constexpr int kPlanesAtOnce = std::min(kLanes, kRowPlanes);
 constexpr int kRowNumbers = 4 * kRowPlanes;
 
-enum Trait : int32_t { kShaped = 1, kWall = 2 };
+enum Trait : int32_t { kWall = 2, kPlayers = 16, kShapedHull = 256, kOverhangs = 512 };
 enum Outline { kSurface, kHull };
 
 // A plane in each lane.
@@ -35,7 +36,7 @@ struct ShapeBuffers {
 // Planes are numbered through the rows. No content of the table makes it read beyond its buffers.
 class Shapes {
  public:
-  explicit Shapes(const ShapeBuffers& buffers) : buffers_(buffers) {
+  VOXJAX_ANYWHERE explicit Shapes(const ShapeBuffers& buffers) : buffers_(buffers) {
     require(buffers.spans.size == 4 * buffers.traits.size, "two spans for each state");
     require(buffers.planes.rows(kRowNumbers) == buffers.closes.size, "a flag for each row");
     require(buffers.closes.size < INT32_MAX / kRowNumbers, "a table of shapes of fair size");
@@ -64,7 +65,8 @@ class Shapes {
   // Fills the lanes with planes that follow each other.
   VOXJAX_ANYWHERE Planes planes_from(uint32_t plane) const {
     const float* x = buffers_.planes.data + place_of(plane);
-    return {{load(x), load(x + kRowPlanes), load(x + 2 * kRowPlanes)}, load(x + 3 * kRowPlanes)};
+    const auto part = [&](int n) { return load_planes(x + n * kRowPlanes); };
+    return {{part(0), part(1), part(2)}, part(3)};
   }
 
   VOXJAX_ANYWHERE Planes planes_at(Int planes) const {

@@ -1,14 +1,22 @@
 // Buffers as the kernels see them, and the check that guards every use of one.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <stdexcept>
 #include <string>
+#include <type_traits>
+
+#include "anywhere.h"
 
 namespace voxjax {
 
-inline void require(bool holds, const char* expectation) {
+// A GPU's thread repeats checks that the host has made already, and cannot throw.
+VOXJAX_ANYWHERE inline void require([[maybe_unused]] bool holds,
+                                    [[maybe_unused]] const char* expectation) {
+#if !defined(__CUDA_ARCH__)
   if (!holds) throw std::invalid_argument(std::string("voxjax kernel expected ") + expectation);
+#endif
 }
 
 template <typename Value>
@@ -16,9 +24,80 @@ struct Span {
   Value* data;
   int64_t size;
 
-  int64_t rows(int64_t row_size) const {
+  VOXJAX_ANYWHERE int64_t rows(int64_t row_size) const {
     require(row_size > 0 && size % row_size == 0, "a whole number of rows in each buffer");
     return size / row_size;
+  }
+};
+
+// Each `vmap` over worlds puts an axis in front of every buffer, of length 1 in those it shares.
+constexpr int kMostWorldAxes = 6;
+using WorldIndex = std::array<int32_t, kMostWorldAxes>;
+
+enum class Type : uint8_t { kOther, kBool, kUint8, kUint16, kInt32, kFloat32 };
+
+template <typename Value>
+VOXJAX_ANYWHERE constexpr Type type_of() {
+  if (std::is_same_v<Value, bool>) return Type::kBool;
+  if (std::is_same_v<Value, uint8_t>) return Type::kUint8;
+  if (std::is_same_v<Value, uint16_t>) return Type::kUint16;
+  return std::is_same_v<Value, float> ? Type::kFloat32 : Type::kInt32;
+}
+
+struct Buffer {
+  void* data;
+  int64_t size;  // of one world's part, in elements
+  Type type;
+  WorldIndex strides;  // in such parts
+};
+
+// Hands out one world's part of each buffer in turn, as the span that it is assigned to.
+class Arguments {
+ public:
+  VOXJAX_ANYWHERE Arguments(const Buffer* first, int count, int axes, WorldIndex world)
+      : next_(first), end_(first + count), axes_(axes), world_(world) {}
+
+  template <typename Value>
+  VOXJAX_ANYWHERE operator Span<Value>() {
+    require(next_ < end_ && next_->type == type_of<Value>(),
+            "buffers of the documented number and types");
+    const Buffer& buffer = *next_++;
+    int64_t part = 0;
+    for (int axis = 0; axis < axes_; ++axis) part += int64_t{world_[axis]} * buffer.strides[axis];
+    return {static_cast<Value*>(buffer.data) + part * buffer.size, buffer.size};
+  }
+
+ private:
+  const Buffer *next_, *end_;
+  int axes_;
+  WorldIndex world_;
+};
+
+// All the buffers of one call.
+struct Buffers {
+  static constexpr int kMost = 40;
+
+  std::array<Buffer, kMost> list{};  // the operands, and then the results
+  int operands = 0, results = 0, axes = 0;
+  WorldIndex extents{};
+  int64_t worlds = 1;
+
+  VOXJAX_ANYWHERE Arguments in(int64_t world = 0) const {
+    return {list.data(), operands, axes, index_of(world)};
+  }
+
+  VOXJAX_ANYWHERE Arguments out(int64_t world = 0) const {
+    return {list.data() + operands, results, axes, index_of(world)};
+  }
+
+ private:
+  VOXJAX_ANYWHERE WorldIndex index_of(int64_t world) const {
+    WorldIndex index{};
+    for (int axis = axes - 1; axis > 0; world /= extents[axis--]) {
+      index[axis] = world % extents[axis];
+    }
+    index[0] = world;
+    return index;
   }
 };
 

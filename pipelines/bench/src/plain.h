@@ -14,8 +14,7 @@ struct PlainWalk {
   Span<float> distances;
   int32_t size[3];
 
-  template <typename Operands, typename Results>
-  static PlainWalk of(Operands in, Results out, int32_t height, int32_t depth) {
+  static PlainWalk of(Arguments in, Arguments out, int32_t height, int32_t depth) {
     PlainWalk walk = {in, in, in, out, {0, height, depth}};
     walk.size[0] = walk.solid.rows(int64_t{height} * depth);
     require(walk.origins.size == 3 * walk.rays() && walk.directions.size == 3 * walk.rays(),

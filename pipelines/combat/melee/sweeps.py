@@ -2,16 +2,16 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxcore import Box, Horizontal, Stab, solid_sight
+from jaxcore import Box, Horizontal, Stab, direction_view, solid_sight
+from jaxcore.grid.types import id_at
 from jaxcore.melee.detect import MAX_TESTS, Pairs, VolumeHits, hit_pairs
 from jaxcore.melee.projections import bounding_planes
-from jaxcore.rays.grid import id_at
 from jaxcore.sections import UNLOADED
 from pipelines.combat.melee.bodies import Floats, Places, lattice
 from pipelines.combat.melee.boxes import detail_boxes
@@ -34,13 +34,14 @@ _CLIP_CORNERS = np.array([(*corner, 1) for corner in itertools.product((-1, 1), 
 _PAIRS = Batcher(256)  # one size, so that a fight of any size compiles once
 _CELLS = Batcher(4096)
 
-_ids_at = jax.jit(jax.vmap(id_at, (None, 0)))
+_ids_at = jax.jit(id_at)
 
 
 class _Volumes(NamedTuple):
     swing: Places
     attacker: Places
     eye: Floats
+    turned: Floats  # its projection, along the world's axes
     planes: Floats
     start: Floats
     end: Floats
@@ -82,10 +83,19 @@ def _volumes_of(stage: Stage, selector: Stab | Horizontal, swings: Swings) -> _V
     eyes = bodies.position + bodies.eye_height[:, None] * (0, 1, 0)
     projections = selector.projection(swings.before, swings.after)
     planes = np.asarray(bounding_planes(projections, bodies.yaw, bodies.pitch))
+    turned = np.asarray(projections @ direction_view(bodies.yaw, bodies.pitch))
     settings = selector.start, selector.end, selector.line_of_sight
     start, end, needs_sight = (np.full(len(eyes), setting) for setting in settings)
     return _Volumes(
-        swings.number, swings.attacker, eyes, planes, start, end, needs_sight, swings.wants_blocks
+        swings.number,
+        swings.attacker,
+        eyes,
+        turned,
+        planes,
+        start,
+        end,
+        needs_sight,
+        swings.wants_blocks,
     )
 
 
@@ -155,8 +165,9 @@ def _may_meet(volumes: _Volumes, candidates: _Candidates) -> NDArray[np.bool_]:
 
 def _clip(stage: Stage, volumes: _Volumes, candidates: _Candidates) -> tuple[np.ndarray, Floats]:
     eyes, cells = (part[candidates.volume] for part in split_origins(volumes.eye))
-    planes, needs_sight = volumes.planes[candidates.volume], volumes.needs_sight[candidates.volume]
-    fields: list[Any] = [planes, candidates.low, candidates.high, eyes, cells, needs_sight]
+    turned, needs_sight = volumes.turned[candidates.volume], volumes.needs_sight[candidates.volume]
+    ahead = np.zeros(len(turned))
+    fields = [turned, ahead, ahead, candidates.low, candidates.high, eyes, cells, needs_sight]
     sight = None if stage.grid is None else solid_sight(stage.grid)
     numbers = itertools.count()
 
@@ -164,5 +175,5 @@ def _clip(stage: Stage, volumes: _Volumes, candidates: _Candidates) -> tuple[np.
         key = None if stage.key is None else jax.random.fold_in(stage.key, next(numbers))
         return hit_pairs(pairs, None, sight, key, MAX_TESTS)
 
-    found = _PAIRS.map_arrays(kernel, Pairs(*fields))
+    found = _PAIRS.map_arrays(kernel, Pairs._make(fields))
     return np.asarray(found.hit), np.asarray(found.point, float)

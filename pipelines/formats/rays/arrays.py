@@ -37,7 +37,7 @@ class RayBatch(NamedTuple):
     origins: np.ndarray
     directions: np.ndarray
     ranges: np.ndarray | float
-    rows: Sequence[int]  # each ray's number, as the file's own tools would show it
+    rows: Sequence[int] | np.ndarray  # each ray's number, as the file's own tools would show it
     share_read: float  # of the file, with this batch
 
 

@@ -1,23 +1,19 @@
-"""Writes hits as CSV, as one .npy array of records, or as an .npz file with an array per field."""
+"""Writes hits as CSV, as Parquet, as one .npy array of records, or as an .npz file of fields."""
 
-import csv
-import io
 import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import IO, BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
 
 from jaxcore import Hits
 from pipelines.support.files import replacing
 from pipelines.voxels.block import Block
 from pipelines.voxels.palette import block_names
 
-SUFFIXES = (".csv", ".npy", ".npz")
+SUFFIXES = (".csv", ".npy", ".npz", ".parquet")
 
-_CSV_HEADER = "hit,status,distance,px,py,pz,cx,cy,cz,nx,ny,nz,block,name"
 RECORD = np.dtype(
     [
         ("hit", np.bool_),
@@ -41,52 +37,34 @@ def as_records(hits: Hits) -> np.ndarray:
     return records
 
 
-def write_hits(path: Path, batches: Batches, count: int, blocks: Sequence[Block]) -> None:
-    """Writes the file whole, or leaves what was there."""
+def write_hits(path: Path, batches: Batches, blocks: Sequence[Block]) -> None:
+    """Writes the file whole, or leaves what was there. Only .npz takes the batches again."""
+    suffix = path.suffix.lower()
     with replacing(path) as file:
-        if path.suffix.lower() == ".csv":
-            _write_table(file, batches(), blocks)
-        elif path.suffix.lower() == ".npy":
-            _write_array(file, batches(), RECORD, count)
+        if suffix == ".npy":
+            _write_records(file, batches())
+        elif suffix == ".npz":
+            _write_archive(file, batches, blocks)
         else:
-            _write_archive(file, batches, count, blocks)
+            from pipelines.formats.rays import hit_tables  # pyarrow takes a while to import
+
+            write = hit_tables.write_csv if suffix == ".csv" else hit_tables.write_parquet
+            write(file, map(_as_hits, batches()), block_names(blocks))
 
 
-def _write_table(file: BinaryIO, batches: Iterable[np.ndarray], blocks: Sequence[Block]) -> None:
-    names = list(map(_as_text, block_names(blocks)))
-    text = io.TextIOWrapper(file, encoding="utf-8", newline="", write_through=True)
-    try:
-        text.write(_CSV_HEADER + "\n")
-        for records in batches:
-            hits = Hits(*(records[name] for name in Hits._fields))
-            hits = hits._replace(
-                point=_rounded(records["point"]), normal=_as_normals(records["normal"])
-            )
-            short = {"hit": hits.hit.astype(np.int8), "distance": hits.distance.astype(str)}
-            columns = (hits.columns(names) | short).values()
-            rows = zip(*(column.tolist() for column in columns), strict=True)
-            csv.writer(text, lineterminator="\n").writerows(rows)
-    finally:
-        text.detach()
+def _as_hits(records: np.ndarray) -> Hits:
+    return Hits(*(records[name] for name in Hits._fields))
 
 
-def _rounded(points: np.ndarray) -> NDArray[np.float64]:
-    """Drops the digits that only the kernel's float32 put there."""
-    return points.astype(np.float64).round(7) + 0.0  # adding turns -0.0 into 0.0
-
-
-def _as_normals(normals: NDArray[np.float32]) -> np.ndarray:
-    """Parts that are whole stay without a decimal point."""
-    written = normals.astype(np.int8).astype(object)
-    is_slanted = normals != np.trunc(normals)
-    written[is_slanted] = normals[is_slanted].astype(str)
-    return written
-
-
-def _as_text(name: str) -> str:
-    """Keeps a name in one row, and keeps a spreadsheet from taking it for a formula."""
-    name = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in name)
-    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
+def _write_records(file: BinaryIO, batches: Iterable[np.ndarray]) -> None:
+    """NumPy leaves room in a header for any number of rows, so that is filled in afterwards."""
+    _write_array(file, batches, RECORD, count=0)
+    end = file.tell()
+    file.seek(0)
+    _write_array(file, (), RECORD, count=0)
+    count = (end - file.tell()) // RECORD.itemsize
+    file.seek(0)
+    _write_array(file, (), RECORD, count)
 
 
 def _write_array(file: IO[bytes], parts: Iterable[np.ndarray], row: np.dtype, count: int) -> None:
@@ -97,7 +75,8 @@ def _write_array(file: IO[bytes], parts: Iterable[np.ndarray], row: np.dtype, co
         file.write(np.ascontiguousarray(part).view(np.uint8).data.cast("B"))
 
 
-def _write_archive(file: BinaryIO, batches: Batches, count: int, blocks: Sequence[Block]) -> None:
+def _write_archive(file: BinaryIO, batches: Batches, blocks: Sequence[Block]) -> None:
+    count = sum(map(len, batches()))
     with zipfile.ZipFile(file, "w") as archive:
         for name in RECORD.names or ():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:

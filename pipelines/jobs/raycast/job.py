@@ -19,7 +19,14 @@ from pipelines.formats.opening import (
     open_source,
 )
 from pipelines.formats.rays.arrays import RayBatch
-from pipelines.formats.rays.hits import RECORD, SUFFIXES, as_records, block_names, write_hits
+from pipelines.formats.rays.hits import (
+    RECORD,
+    SUFFIXES,
+    Batches,
+    as_records,
+    block_names,
+    write_hits,
+)
 from pipelines.formats.rays.opening import open_rays
 from pipelines.formats.source import Source
 from pipelines.jobs.raycast.batches import Batch
@@ -27,7 +34,7 @@ from pipelines.jobs.raycast.numbering import Numbering
 from pipelines.jobs.raycast.region import CastTask, Outcome, Query, cast_records, make_scene
 from pipelines.jobs.raycast.routes import RegionMap
 from pipelines.jobs.raycast.spool import Spool, Stretch
-from pipelines.jobs.workers import Workers, check_workers, starting_workers
+from pipelines.jobs.workers import Workers, check_workers, share_gpu, starting_workers
 from pipelines.rays import casts
 from pipelines.rays.inputs import InvalidRayError
 from pipelines.support.errors import FormatError
@@ -64,6 +71,8 @@ def cast_file(
     """Writes the hits that the whole world would give."""
     check_destination(out, SUFFIXES)
     check_workers(workers, scheduler)
+    if not (is_alone := workers == 1 and scheduler is None):
+        share_gpu()  # this process casts too, to see how each ray ends if nothing stops it
     if out.exists() and out.samefile(rays):
         raise ValueError(f"{out}: the hits would overwrite the rays; choose another --out")
     batches = open_rays(rays)
@@ -78,13 +87,21 @@ def cast_file(
 
     with workspace(out.absolute()) as folder, starting_workers(workers, scheduler) as pool:
         job = _Job(source, bounds, query, Spool(folder))
-        for number, batch in enumerate(batches):
-            if number == 0 and workers == 1 and scheduler is None:
-                job.load_whole_if_small(batch)
-            job.add(batch, max_distance, rays)
+
+        def cast(batch: RayBatch) -> np.ndarray:
+            records = job.cast(batch, max_distance, rays)
             progress(round(1000 * batch.share_read), 1000)
+            return records
+
+        first = list(itertools.islice(batches, 1))
+        is_whole = bool(first) and is_alone and job.load_whole_if_small(first[0])
+        batches = itertools.chain(first, batches)
+        if is_whole and out.suffix.lower() != ".npz":  # nothing need wait on the disk
+            return job.write(out, lambda: map(cast, batches))
+        for batch in batches:
+            job.add(batch, cast(batch), max_distance)
         job.run(pool, progress)
-        return job.write(out)
+        return job.write(out, job.spooled_hits)
 
 
 class _Job:
@@ -98,11 +115,11 @@ class _Job:
         self._damage: dict[str, None] = {}
         self._set_bounds(bounds)
 
-    def load_whole_if_small(self, first: RayBatch) -> None:
+    def load_whole_if_small(self, first: RayBatch) -> bool:
         """Rounds cost more than casting does, so a small world that is all needed skips them."""
         count = len(self._regions)
         if count * self._source.region_side**2 > _SMALL_WORLD:
-            return
+            return False
         if count == 1 or len(self._plan().regions_holding(first.origins)) == count:
             loader = self._source.loader(with_light=False)
             loader.load(self._query.box)
@@ -112,17 +129,24 @@ class _Job:
                 self._numbering, self._damage = Numbering(contents.blocks), contents.warnings
                 self._unknown = {region: collections.Counter() for region in range(count)}
                 self._unknown[0], self._is_whole = contents.count_unknown(), True
+        return self._is_whole
 
-    def add(self, batch: RayBatch, max_distance: float, path: Path) -> None:
+    def cast(self, batch: RayBatch, max_distance: float, path: Path) -> np.ndarray:
+        """Returns the records of hits in the whole world if that is loaded, and else in none."""
         ranges = np.minimum(batch.ranges, max_distance)
         try:
             hits = casts.cast_rays(self._scene, batch.origins, batch.directions, ranges)
         except InvalidRayError as error:
             row = batch.rows[error.index[0]]
             raise FormatError(f"{path}: row {row}: the ray {error.problem}") from error
-        self._hits.append(self._spool.keep(as_records(hits)))
+        return as_records(hits)
+
+    def add(self, batch: RayBatch, records: np.ndarray, max_distance: float) -> None:
+        self._hits.append(self._spool.keep(records))
         if not self._is_whole:
-            fields = [("origin", hits.point.dtype, 3), ("direction", "f4", 3), ("range", "f4")]
+            ranges = np.minimum(batch.ranges, max_distance)
+            precision = np.float32 if batch.origins.dtype == np.float32 else np.float64
+            fields = [("origin", precision, 3), ("direction", "f4", 3), ("range", "f4")]
             rays = np.empty(len(batch.origins), fields)
             with np.errstate(over="ignore"):  # a range beyond float32 is no limit
                 rays["origin"], rays["direction"], rays["range"] = (*batch[:2], ranges)
@@ -134,21 +158,25 @@ class _Job:
             for batch in self._batches:
                 batch.hits.write(cast_records(self._scene, batch.rays.read()))
 
-    def write(self, out: Path) -> Summary:
+    def spooled_hits(self) -> Iterator[np.ndarray]:
+        return (stretch.read() for stretch in self._hits)
+
+    def write(self, out: Path, batches: Batches) -> Summary:
         blocks, final_ids = self._numbering.finish(len(self._regions), self._blocks_of)
-        counts = np.zeros((len(self._hits), len(RayStatus)), np.int64)
+        counts = np.zeros(len(RayStatus), np.int64)
 
         def records() -> Iterator[np.ndarray]:
-            for number, stretch in enumerate(self._hits):
-                hits = stretch.read()
-                hits["block"] = final_ids[hits["block"]]
-                counts[number] = np.bincount(hits["status"], minlength=len(RayStatus))
+            counts[:] = 0
+            for hits in batches():
+                if not self._is_whole:
+                    hits["block"] = final_ids[hits["block"]]
+                counts[:] += np.bincount(hits["status"], minlength=len(RayStatus))
                 yield hits
 
-        write_hits(out, records, sum(hits.size for hits in self._hits), blocks)
+        write_hits(out, records, blocks)
         warn_of_damage(sorted(self._damage), stacklevel=3)
         warn_of_unknown(sum(self._unknown.values(), collections.Counter()), stacklevel=3)
-        by_status = dict(zip(RayStatus, counts.sum(axis=0).tolist(), strict=True))
+        by_status = dict(zip(RayStatus, counts.tolist(), strict=True))
         return Summary(
             by_status, list(block_names(blocks)), len(self._unknown), self._numbering.regions_read
         )

@@ -20,6 +20,7 @@ from pipelines.support.files import naming
 from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import Box, Column
 from pipelines.voxels.contents import Contents
+from pipelines.voxels.palette import Palette
 
 
 class Query(NamedTuple):
@@ -79,8 +80,10 @@ class CastTask:
 
 
 def make_scene(contents: Contents, bounds: Box, query: Query) -> casts.Scene:
-    grid = GridBuilder().build(contents.store, bounds, contents.blocks)
-    stops = pack_stops(grid, contents.blocks, query.stops, query.shapes)
+    table = Palette(contents.blocks, contents.unknown, contents.rules).table
+    grids = GridBuilder().build(contents.store, bounds, table)
+    grid = grids.host if casts.is_on_host(query.options.backend) else grids.device
+    stops = pack_stops(table, contents.blocks, query.stops, query.shapes)
     return casts.Scene(grid, stops, query.options)
 
 

@@ -1,3 +1,6 @@
+import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -113,3 +116,14 @@ def test_failures_are_one_line(voxjax, meadow, arguments, message):
 
 def test_the_version(voxjax):
     assert voxjax("--version") == (0, f"voxjax {__version__}\n", "")
+
+
+def test_help_lists_every_command_without_importing_jax(voxjax):
+    program = "import sys; sys.modules['jax'] = None; from pipelines.cli.app import main; main()"
+    listed = subprocess.run(
+        [sys.executable, "-c", program, "--help"], capture_output=True, text=True
+    )
+    names = re.findall(r"^  (\w+)  ", listed.stdout, re.MULTILINE)
+    assert len(names) == 9
+    for name in names:
+        assert f"Usage: voxjax {name} [OPTIONS] " in voxjax(name, "--help").out.replace("\n", " ")

@@ -1,10 +1,12 @@
+import io
 import math
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from pipelines.formats.rays import arrays, tables
+from pipelines.formats.rays import arrays, parquet, tables
 
 RAYS = np.array(
     [
@@ -27,9 +29,10 @@ hit,status,distance,px,py,pz,cx,cy,cz,nx,ny,nz,block,name
 """
 
 
-@pytest.fixture(autouse=True)
-def tiny_batches(monkeypatch):
-    monkeypatch.setattr(tables, "_BATCH", 2)
+@pytest.fixture(autouse=True, params=[2, 1 << 20])
+def batches_of_any_size(monkeypatch, request):
+    monkeypatch.setattr(tables, "_BATCH", request.param)
+    monkeypatch.setattr(parquet, "_BATCH", request.param)
     monkeypatch.setattr(arrays, "_BATCH", 2)
 
 
@@ -53,8 +56,15 @@ def cast(voxjax, meadow):
         "Rays, as of Monday\n,,,,,,\n" + CLEAN.replace("\n", "\n\n,,,,,,\n"),
         "# " + CLEAN.replace(",\n", "\n").replace("2.5", '"2.5"').rstrip(),
         "".join(f"{','.join(line.split(',')[::-1])},é\n" for line in CLEAN.splitlines()),
+        CLEAN.replace("\n", ",,\n")
+        .replace("distance,,", "distance")
+        .replace("-", "\N{MINUS SIGN}"),
+        "".join(f'{line}, "a, b","two\nlines"\n' for line in CLEAN.splitlines()[1:]).join(
+            [CLEAN.split()[0] + ",note,more\n", ""]
+        ),
+        CLEAN.replace(",10,", ",+1E1,").replace("0,\n", "0,Infinity\n"),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_tables_as_people_save_them(cast, text):
     Path("rays.csv").write_text(text, encoding="utf-8", newline="")
@@ -151,3 +161,31 @@ def test_the_rays_are_never_overwritten(cast):
     Path("rays.csv").write_text(CLEAN)
     assert "would overwrite the rays" in cast("rays.csv", out="./rays.csv").err
     assert Path("rays.csv").read_text() == CLEAN
+
+
+def test_parquet_in_and_out(cast):
+    rays = pd.read_csv(io.StringIO(CLEAN)).astype({"max_distance": "Float64", "ox": "float32"})
+    rays.rename(columns={"max_distance": "Max Distance"}).assign(note="x").to_parquet(
+        "rays.parquet"
+    )
+    cast("rays.parquet")
+    assert Path("hits.csv").read_text() == HITS
+    cast("rays.parquet", out="hits.parquet")
+    expected = pd.read_csv(io.StringIO(HITS), keep_default_na=False).astype(
+        {"hit": bool, "distance": float}
+    )
+    pd.testing.assert_frame_equal(pd.read_parquet("hits.parquet"), expected, check_dtype=False)
+
+
+def test_bad_parquet_files(cast):
+    rays = pd.read_csv(io.StringIO(CLEAN))
+    for message, frame in {
+        "its columns lack dz": rays.drop(columns="dz"),
+        "the column oy must hold numbers, not": rays.astype({"oy": str}),
+        "row 1: dx is empty": rays.assign(dx=pd.array([0, None, 0], "Int64")),
+        "row 0: the ray has a zero direction": rays.assign(dy=0),
+    }.items():
+        frame.to_parquet("rays.parquet")
+        assert cast("rays.parquet").err.startswith(f"voxjax: error: rays.parquet: {message}")
+    Path("rays.parquet").write_text(CLEAN)
+    assert "not a sound Parquet file" in cast("rays.parquet").err

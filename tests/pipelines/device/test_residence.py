@@ -105,7 +105,7 @@ def test_a_world_too_large_for_the_device_is_lit_in_batches_with_their_own_block
     world.relight(backend="portable")
     assert_array_equal(world.light(*world.bounds), expected)
     with pytest.raises(MemoryError, match=r"the world would take 8.4 MB .* the limit is 4.1 MB"):
-        world.raycast(*rays(1))
+        world.raycast(*rays(1), backend="portable")
 
 
 def test_too_many_rays_are_split_or_else_refused(uploads, monkeypatch):

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from pipelines import FormatError, Shape, UnknownBlocksWarning, World
 from pipelines.formats.shell.blocks import define
 from pipelines.formats.shell.models import Models
-from pipelines.voxels.shape_table import pack_shapes
+from pipelines.voxels.shape_table import ShapePacker
 from tests.builders import shell
 
 BRICK = {"t.brick.full": [(0, 0, 0)]}
@@ -166,5 +166,5 @@ def test_the_real_model_files_have_colliders_for_all_but_three_blocks(data):
                 lacking |= {block.name: lack} if lack else {}
                 shaped += [block] * bool(block.shape.parts)
     assert len(lacking) == 3 and "'cnr'" in lacking["generic.house-floor.cnr.aabb"]
-    spans = pack_shapes(shaped, len(shaped)).spans
+    spans = ShapePacker().pack(shaped).spans[: len(shaped)]
     assert len(shaped) == 53 and np.all(spans[:, :, 1] > spans[:, :, 0])

@@ -96,3 +96,32 @@ def test_the_limit_on_threads(monkeypatch):
     monkeypatch.setenv("VOXJAX_THREADS", "many")
     with pytest.raises(ValueError, match="VOXJAX_THREADS must be a whole number"):
         thread_count()
+
+
+def test_workers_and_their_parent_share_a_card(on_workers, hytale_world, tmp_path):
+    count, scheduler = (2, None) if on_workers[0] == "--workers" else (1, on_workers[1])
+    setting = functools.partial(os.getenv, "XLA_PYTHON_CLIENT_PREALLOCATE")
+    with starting_workers(count, scheduler) as pool:
+        assert list(pool.run([setting])) == ["false"]
+    program = """
+import os, sys
+from jax._src import xla_bridge
+start = xla_bridge._init_backend
+def tell_and_start(name):
+    print(os.getenv("XLA_PYTHON_CLIENT_PREALLOCATE"))
+    return start(name)
+xla_bridge._init_backend = tell_and_start
+from pipelines.cli.app import main
+main(sys.argv[1:])
+"""
+    np.save(tmp_path / "rays.npy", np.ones((1, 6)))
+    command = ["raycast", hytale_world, "rays.npy", "--out", "hits.npy", *map(str, on_workers)]
+    others = {name: value for name, value in os.environ.items() if "PREALLOCATE" not in name}
+    run = subprocess.run(
+        [sys.executable, "-c", program, *command],
+        cwd=tmp_path,
+        env=others,
+        capture_output=True,
+        text=True,
+    )
+    assert (run.returncode, run.stdout.split()[0]) == (0, "false")

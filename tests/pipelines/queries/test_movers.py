@@ -228,3 +228,38 @@ def test_players_on_the_device_have_the_type_that_a_step_gives():
 def test_bad_arguments_are_explained(world, call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call(world)
+
+
+def walk_into(height, backend, jump=False):
+    """Returns the feet of a Minecraft player who walks for two seconds at a ledge from z = 4 on."""
+    ids = np.zeros((3, 6, 16), int)
+    ids[:, 0], ids[:, 1, 4:] = 1, 2
+    ledge = Block("ledge", shape=Shape("aabb", [(0, 0, 0, 1, height, 1)]))
+    return (
+        World.from_array(ids, ["air", "stone", ledge])
+        .step_players(
+            Players.at((1.5, 1, 1.5)),
+            Controls(yaw=TO_Z, forward=1, jump=jump),
+            size=jaxcore.MINECRAFT_PLAYER_SIZE,
+            physics=jaxcore.MINECRAFT_PHYSICS,
+            ticks=40,
+            backend=backend,
+        )
+        .position
+    )
+
+
+@pytest.mark.parametrize("backend", jaxcore.available_backends())
+def test_a_step_height_takes_a_player_up_low_ledges_alone(backend):
+    for height in (1 / 16, 0.5, 9 / 16):
+        assert walk_into(height, backend)[-1, 1] == 1 + height
+    stopped = walk_into(10 / 16, backend)[-1]
+    assert stopped[1] == 1 and 3.5 < stopped[2] <= 3.7
+    assert walk_into(1, backend, jump=True)[-1, 2] > 5
+
+
+@pytest.mark.parametrize("backend", jaxcore.available_backends())
+def test_minecraft_s_physics_walk_and_jump_as_the_game_does(backend):
+    flat = walk_into(1 / 16, backend)
+    assert (flat[-1, 2] - flat[-11, 2]) * 2 == pytest.approx(4.317, abs=0.01)
+    assert walk_into(1 / 16, backend, jump=True)[:8, 1].max() - 1 == pytest.approx(1.252, abs=0.01)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from jaxcore import Hits, available_backends
 from pipelines import RayStatus, walk_cells
-from pipelines.rays import islands
+from pipelines.voxels import section_map
 from tests.builders.worlds import BLOCKS, UNLOADED, random_cells, world_of_parts, world_with_holes
 from tests.reference import rays as reference
 
@@ -100,10 +100,10 @@ def test_sealed_gaps_in_dense_rubble_match_the_reference(backend):
 
 
 @pytest.mark.parametrize("through_unloaded", [False, True])
-def test_islands_give_the_answer_of_one_box(backend, through_unloaded, monkeypatch):
-    monkeypatch.setattr(islands, "_SMALL_BOX", 0)
-    monkeypatch.setattr(islands, "_SPARSEST", 1)
-    lows = [(0, 0, 0), (70, 3, 0), (2, 0, 66), (68, 66, 64)]
+def test_a_tree_gives_the_answer_of_a_dense_map(backend, through_unloaded, monkeypatch):
+    monkeypatch.setattr(section_map, "_SMALL_BOX", 0)
+    monkeypatch.setattr(section_map, "_SPARSEST", 1)
+    lows = [(0, 0, 0), (70, 3, 0), (2, 0, 66), (168, 66, 64)]
     parts = {low: random_cells(sum(low), (26, 28, 30)) * (low[2] != 66) for low in lows}
     world = world_of_parts(parts)
     cells = np.full(world.bounds.shape, UNLOADED)
@@ -111,7 +111,7 @@ def test_islands_give_the_answer_of_one_box(backend, through_unloaded, monkeypat
         cells[x : x + 26, y : y + 28, z : z + 30] = part
     rays = tied_rays(5, (0, 0, 0), cells.shape, 3000)
     hits = world.raycast(*rays, through_unloaded=through_unloaded, backend=backend)
-    assert len(world.grid.islands) == 4
+    assert world.grid.map.form.depth == 2
     mask = world.stop_mask("blocks")
     assert_matches_reference(hits, cells, (0, 0, 0), mask, rays, through_unloaded=through_unloaded)
 
@@ -137,8 +137,7 @@ def test_back_ends_agree_on_many_rays():
     for other in others:
         for name in ("status", "cell", "normal", "block"):
             np.testing.assert_array_equal(getattr(first, name), getattr(other, name))
-        # XLA may fuse a multiplication and an addition, which changes the last bit.
-        np.testing.assert_allclose(first.distance, other.distance, rtol=3e-7)
+        np.testing.assert_array_equal(first.distance, other.distance)
     assert 0.1 < first.hit.mean() < 0.9
 
 

@@ -304,5 +304,5 @@ def test_bad_input(world, query, message):
 
 
 def test_only_a_sensor_can_be_read(world):
-    with pytest.raises(TypeError, match="a Lidar or a DepthCamera, not str"):
+    with pytest.raises(TypeError, match="a Lidar, a DepthCamera or an array of beams, not str"):
         world.sense("lidar", EYE)

@@ -95,6 +95,7 @@ def test_a_grid_that_is_held_outlasts_edits_and_one_that_is_not_frees_its_rows(w
     ]
 
     held.clear()
+    gc.collect()  # JAX lets go of the host's arrays only then, or at its next call
     used = world._state.store.pool.used
     for turn in range(200):
         world.set_blocks((5, 9, 5), turn % 2)

@@ -121,3 +121,19 @@ def test_neighbours_are_found_however_far_apart_sections_lie(keys):
     offsets = np.array(list(np.ndindex(3, 3, 3))) - 1
     expected = [[places.get(tuple(key + offset), -1) for offset in offsets] for key in index.keys]
     assert index.neighbours.tolist() == expected
+
+
+@pytest.mark.parametrize("origin", [(0, 0, 0), (-33, 5, 31), (999_999_000, -64, -1)])
+def test_the_native_cut_of_an_array_is_numpys(origin):
+    ids = np.pad(random_cells(5, (70, 33, 97)), [(0, 0), (0, 64), (0, 0)], constant_values=1)
+    ours, plain = (World.from_array(ids.astype(kind), BLOCKS, origin) for kind in ("u2", "i4"))
+    around = plain.bounds.grown(33)
+    np.testing.assert_array_equal(ours.block_ids(*around), plain.block_ids(*around))
+    np.testing.assert_array_equal(ours.loaded(*around), plain.loaded(*around))
+    assert (ours.bounds, ours._state.store.pool.used) == (
+        plain.bounds,
+        sum(s >= 0 for s in plain._state.store.slots.values()),
+    )
+    ids[69, 1, 2] = 0xFFFF
+    with pytest.raises(ValueError, match=r"id 65535 at \[69, 1, 2\] is outside"):
+        World.from_array(ids.astype("u2"), BLOCKS, origin)

@@ -7,13 +7,31 @@
 namespace voxjax {
 namespace {
 
+struct Worlds {
+  Buffers buffers;
+  MarchOptions options;
+  int64_t rays_each;
+
+  __host__ __device__ int64_t rays() const { return buffers.worlds * rays_each; }
+};
+
 // A grid constant is read where it is. Otherwise each thread would work on a copy in its stack.
 __global__ void cast_rays(const __grid_constant__ Job job) {
   if (own_ray() < job.rays()) cast_ray(job, job.grid(), own_ray());
 }
 
+__global__ void cast_rays_in_worlds(const __grid_constant__ Worlds worlds) {
+  if (own_ray() >= worlds.rays()) return;
+  const Job job(worlds.buffers, own_ray() / worlds.rays_each, worlds.options);
+  cast_ray(job, job.grid(), own_ray() % worlds.rays_each);
+}
+
 }  // namespace
 
-void launch(cudaStream_t stream, const Job& job) { launch_for_each_ray(cast_rays, stream, job); }
+void launch(cudaStream_t stream, const Buffers& buffers, MarchOptions options) {
+  const Job first(buffers, 0, options);  // all worlds' buffers have the sizes that this checks
+  if (buffers.worlds == 1) return launch_for_each_ray(cast_rays, stream, first);
+  launch_for_each_ray(cast_rays_in_worlds, stream, Worlds{buffers, options, first.rays()});
+}
 
 }  // namespace voxjax

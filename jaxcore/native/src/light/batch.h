@@ -43,8 +43,6 @@ struct SectionState {
 
 // One thread's working memory.
 struct Workspace {
-  explicit Workspace(const LightTable& table) : flood(table) {}
-
   Flood flood;
   Contents contents;
   Channels channels;

@@ -19,7 +19,7 @@ struct News {
 
 class Flood {
  public:
-  explicit Flood(const LightTable& table) : table_(table) {}
+  void use(const LightTable& table) { table_ = &table; }
 
   // Raises those of a row's cells that are below `level`. They cost `leave` to leave.
   void raise(Levels& levels, int x, int y, Row candidates, int level, int leave) {
@@ -34,7 +34,7 @@ class Flood {
 
   // Lets cells of one layer, which hold `level`, shine on their neighbours.
   void offer(const Medium& medium, int y, const Layer& cells, int level) {
-    const Costs& costs = table_.leave_costs;
+    const Costs& costs = table_->leave_costs;
     for (int place = 0; place < costs.count; ++place) {
       const int offer = level - costs.values[place];
       if (offer <= 0 || !medium.leave[place].has_layer(y)) continue;
@@ -86,7 +86,7 @@ class Flood {
   // Returns the cells of `offered` that take `level` as it is, and defers those that charge for
   // entry to the level that is left.
   Layer admit(const Medium& medium, int y, const Layer& offered, int level) {
-    const Costs& costs = table_.enter_costs;
+    const Costs& costs = table_->enter_costs;
     Layer admitted{};
     for (int place = 0; place < costs.count; ++place) {
       const int left = level - costs.values[place];
@@ -121,7 +121,7 @@ class Flood {
     offers.layers = deferred.layers = 0;
   }
 
-  const LightTable& table_;
+  const LightTable* table_ = nullptr;
   std::array<Pending, kFullLevel> offers_, deferred_;
   Layer offering_{};  // every cell that has made an offer, flattened along y
   Row offering_layers_ = 0;

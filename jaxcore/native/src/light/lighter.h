@@ -1,27 +1,31 @@
 // The steps that every way of lighting a batch is made of.
 #pragma once
 
+#include "call.h"
 #include "light/seeds.h"
-#include "runtime.h"
 
 namespace voxjax {
 
 class Lighter {
  public:
-  Lighter(Workers workers, const Batch& batch, int32_t* slots, uint16_t* cells)
+  Lighter(const Workers& workers, const Batch& batch, int32_t* slots, uint16_t* cells)
       : workers_(workers),
         batch_(batch),
         slots_(slots),
         pool_(reinterpret_cast<Channels*>(cells), batch.blocks.count),
-        states_(batch.blocks.count),
-        workspaces_(workers.count(batch.blocks.count)) {}
+        states_(batch.blocks.count) {}
 
  protected:
   template <typename Run>
   void for_each(int64_t tasks, Run&& run) {
-    workers_.for_each(tasks, [&](int64_t task, int worker) {
-      if (!workspaces_[worker]) workspaces_[worker] = std::make_unique<Workspace>(batch_.table);
-      run(task, *workspaces_[worker]);
+    workers_.for_each(tasks, [&](int64_t task, int) {
+      // A workspace is too large to make for every call. One that an exception leaves half used
+      // is not put back.
+      thread_local std::unique_ptr<Workspace> kept;
+      auto workspace = kept ? std::move(kept) : std::make_unique<Workspace>();
+      workspace->flood.use(batch_.table);
+      run(task, *workspace);
+      kept = std::move(workspace);
     });
   }
 
@@ -59,12 +63,11 @@ class Lighter {
     slots_[section] = states_[section].light.write_cells(pool_, grey, workspace.channels);
   }
 
-  Workers workers_;
+  const Workers& workers_;
   const Batch& batch_;
   int32_t* const slots_;
   SlotPool pool_;
   std::vector<SectionState> states_;
-  std::vector<std::unique_ptr<Workspace>> workspaces_;
 };
 
 }  // namespace voxjax

@@ -120,6 +120,7 @@ inline void sort_cells(const LightTable& table, const RowReader& blocks, Medium&
     std::array<Row, kSide> special;
     Row special_rows = 0;
     for (int y = 0; y < kSide; ++y) {
+      __builtin_prefetch(blocks.row(std::min(x + 2, kSide - 1), y));
       const Row solid = cells_surely_in(blocks.row(x, y), plain_solid);
       const Row transparent = cells_surely_in(blocks.row(x, y), plain_transparent);
       contents.by_opacity[kSolid][y][x] = solid;

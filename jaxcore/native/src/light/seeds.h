@@ -35,19 +35,31 @@ inline void find_heights(const Batch& batch, const int32_t* stack, int64_t size,
     for (int x = 0; x < kSide; ++x) {
       for (int y = kSide - 1; y >= 0 && unshaded[x] && (!is_air || under_shape[x]); --y) {
         const uint16_t* row = blocks.row(x, y);
+        __builtin_prefetch(
+            blocks.row(std::min(x + 1, kSide - 1), y));  // a processor expects no descent
         const Row covered = std::exchange(under_shape[x], 0);
-        for_each_bit(unshaded[x] & (covered | ~cells_equal(row, 0)), [&](int z) {
-          const Material& material = batch.table[row[z]];
-          const Material& above = batch.table[covered >> z & 1 ? shape_above[x * kSide + z] : 0];
-          if (!material.loaded) return;
-          if (material.opacity != kTransparent || batch.table.seals(above, kBottomFace, material)) {
-            heights[x * kSide + z] = static_cast<int32_t>(floor + y);
-            unshaded[x] &= ~(Row{1} << z);
-          } else if (material.shaped) {
-            shape_above[x * kSide + z] = row[z];
-            under_shape[x] |= Row{1} << z;
-          }
+        Row shading = 0;
+        for_each_bit(unshaded[x] & covered, [&](int z) {
+          const Material &above = batch.table[shape_above[x * kSide + z]],
+                         &own = batch.table[row[z]];
+          shading |= Row{own.loaded && batch.table.seals(above, kBottomFace, own)} << z;
         });
+        for (Row rest = unshaded[x] & ~cells_equal(row, 0); rest;) {  // a kind of block at a time
+          const uint16_t id = row[std::countr_zero(rest)];
+          const Material& material = batch.table[id];
+          const Row alike = rest & cells_equal(row, id);
+          rest &= ~alike;
+          if (!material.loaded) continue;
+          if (material.opacity != kTransparent) {
+            shading |= alike;
+          } else if (material.shaped) {
+            if (batch.table.seals(batch.table[0], kBottomFace, material)) shading |= alike;
+            under_shape[x] |= alike;
+            for_each_bit(alike, [&](int z) { shape_above[x * kSide + z] = id; });
+          }
+        }
+        for_each_bit(shading, [&](int z) { heights[x * kSide + z] = int32_t(floor + y); });
+        unshaded[x] &= ~shading;
       }
     }
   }

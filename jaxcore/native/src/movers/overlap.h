@@ -2,13 +2,12 @@
 #pragma once
 
 #include <cmath>
-#include <vector>
 
 #include "blocks.h"
+#include "buffer_rows.h"
+#include "fours.h"
 
 namespace voxjax {
-
-using Vector = std::array<float, 3>;
 
 constexpr float kPointReach = 0.005f;
 // Touching counts, so the soles are raised by more than the rounding of a height below 512.
@@ -16,106 +15,138 @@ constexpr float kSoleLift = 0x1p-16f;
 
 // An upright box at the end of a step, stretched over whatever the step would leap.
 struct Body {
-  Cell origin_cell;
-  Vector start, end;  // of the middle of the box's bottom
-  Vector size;
+  FourInts origin_cell;
+  Four start, end;  // of the middle of the box's bottom
+  Four size;
   int32_t stopped_by;  // traits
   bool is_point;       // it looks into its own cell only, but meets shapes there as a small cube
 };
 
 // A box whose corners are measured from the low corner of `base`.
 struct Extent {
-  Cell base;
-  Vector low, high;
-  bool is_valid = true;
+  FourInts base;
+  Four low, high;
+  bool is_valid;
 };
 
-inline int32_t whole_below(float value) {
-  constexpr float kFurthest = 0x1p30f;
-  return std::floor(value > -kFurthest ? std::min(value, kFurthest) : -kFurthest);
+inline FourInts whole_below(Four values) {
+  constexpr Four kFurthest = Four{} + 0x1p30f;
+  values = lesser(greater(-kFurthest, values), kFurthest);
+  const FourInts truncated = __builtin_convertvector(values, FourInts);
+  return truncated + (floats_of(truncated) > values);
 }
 
 inline Extent extent_of(const Body& body) {
   constexpr float kLimit = kCoordinateLimit, kBelowOne = 1 - 0x1p-24f;
-  Extent box;
-  for (int axis = 0; axis < 3; ++axis) {
-    const float end = body.end[axis], size = body.size[axis], back = body.start[axis] - end;
-    const int32_t whole = whole_below(end);
-    const float within = std::min(end - whole, kBelowOne), below = axis == 1 ? 0 : size / 2;
-    const float low = within - below + (axis == 1 && !body.is_point ? kSoleLift : 0);
-    const float high = std::max(within + (size - below), low);
-    const float leapt = std::max(std::abs(back) - (high - low), 0.0f);
-    box.base[axis] = body.origin_cell[axis] + whole;
-    box.low[axis] = low - leapt * (back < 0);
-    box.high[axis] = high + leapt * (back > 0);
-    box.is_valid &= (std::abs(end) <= kLimit) & (std::abs(end + body.origin_cell[axis]) <= kLimit) &
-                    (size >= 0) & (leapt >= 0);
-  }
-  return box;
+  const FourInts whole = whole_below(body.end);
+  const Four within = lesser(body.end - floats_of(whole), Four{} + kBelowOne);
+  const Four back = body.start - body.end, below = body.size * Four{0.5f, 0, 0.5f};
+  const Four low = within - below + Four{0, body.is_point ? 0 : kSoleLift};
+  const Four high = greater(within + (body.size - below), low);
+  const Four leapt = greater(magnitudes(back) - (high - low), Four{});
+  const FourInts is_valid = (magnitudes(body.end) <= kLimit) &
+                            (magnitudes(body.end + floats_of(body.origin_cell)) <= kLimit) &
+                            (body.size >= 0) & (leapt >= 0);
+  return {body.origin_cell + whole, back < 0 ? low - leapt : low, back > 0 ? high + leapt : high,
+          axes_of(is_valid) == kAllAxes};
 }
 
 struct Overlap {
   int32_t id;  // 0 for none, and `kUnloaded` for a wall
-  Cell cell;
+  FourInts cell;
 };
 
 class Obstacles {
  public:
-  explicit Obstacles(const BlockBuffers& buffers)
-      : blocks_(buffers.slots, buffers.ids),
-        islands_(read_islands(buffers.islands, blocks_.count)),
-        bounds_(read_bounds(buffers.bounds)),
-        shapes_(buffers.shapes) {}
+  // Takes the grid's block buffers, and then how far its hulls overhang.
+  Obstacles(Arguments& in, int32_t tree_depth) : Obstacles(BlockBuffers::of(in), in, tree_depth) {}
+
+  int32_t bottom() const { return world_low_[1]; }
+
+  uint16_t id_of(FourInts cell) const { return id_at(blocks_, map_, three_of(cell - corner_)); }
 
   // Goes through the cells in layers from the bottom up.
   Overlap first_overlap(const Body& body) const {
-    const bool minds_walls = body.stopped_by & kWall;
+    const Overlap wall = {body.stopped_by & kWall ? kUnloaded : 0, FourInts{}};
     const Extent box = extent_of(body);
-    if (!box.is_valid) return {minds_walls ? kUnloaded : 0, {}};
-    Box cells;
-    for (int axis = 0; axis < 3; ++axis) {
-      const int32_t low = box.base[axis] + whole_below(box.low[axis]);
-      const int32_t high = box.base[axis] + whole_below(box.high[axis]) + 1;
-      cells.low[axis] = std::max(low, bounds_.low[axis]);
-      cells.high[axis] = std::min(high, bounds_.high[axis]);
-      const bool juts_out = cells.low[axis] != low || cells.high[axis] != high;
-      if (juts_out && minds_walls && axis != 1) return {kUnloaded, {}};
-    }
-    for (int32_t y = cells.low[1]; y < cells.high[1]; ++y) {
-      for (int32_t x = cells.low[0]; x < cells.high[0]; ++x) {
-        for (int32_t z = cells.low[2]; z < cells.high[2]; ++z) {
-          const uint16_t id = id_of({x, y, z});
-          if (id == kUnloaded) return {minds_walls ? kUnloaded : 0, {}};
-          if (id && overlaps(body, box, id, {x, y, z})) return {id, {x, y, z}};
-        }
+    const FourInts low = box.base + whole_below(box.low),
+                   high = box.base + whole_below(box.high) + 1;
+    const bool juts_out = axes_of((low < world_low_) | (high > world_high_)) & kLevelAxes;
+    if (!box.is_valid || (juts_out && wall.id)) return wall;
+    const FourInts first = greater(low - look_below_, world_low_) - corner_;
+    const FourInts end = lesser(high + look_above_, world_high_) - corner_;
+    if (axes_of(first >= end)) return {0, FourInts{}};
+
+    Overlap found{};
+    for_each_block(first, end, [&](FourInts from_corner, uint16_t id) {
+      const FourInts cell = from_corner + corner_;
+      const bool is_entered = !axes_of((cell < low) | (cell >= high));
+      if (id == kUnloaded) {
+        if (is_entered) found = wall;
+        return is_entered;
       }
-    }
-    return {};
+      if (overlaps(body, box, id, cell, is_entered)) found = {id, cell};
+      return found.id != 0;
+    });
+    return found;
   }
 
  private:
-  uint16_t id_of(const Cell& cell) const {
-    for (const Island& island : islands_) {
-      const Cell& corner = island.corner;
-      const Cell within = {cell[0] - corner[0], cell[1] - corner[1], cell[2] - corner[2]};
-      if (island.contains(within)) return id_at(blocks_, island, within);
-    }
-    return kUnloaded;
+  Obstacles(const BlockBuffers& buffers, Arguments& in, int32_t tree_depth)
+      : blocks_(buffers.slots, buffers.ids), map_(buffers, tree_depth), shapes_(buffers.shapes) {
+    const CellRows overhang(in, 2);
+    look_above_ = four_of(overhang[0]) & 1, look_below_ = four_of(overhang[1]) & 1;
   }
 
-  bool overlaps(const Body& body, const Extent& box, uint16_t id, const Cell& cell) const {
-    const int32_t traits = shapes_.traits_of(id);
-    if (!(traits & body.stopped_by)) return false;
-    if (!(traits & kShaped)) return true;
-    const float reach = body.is_point ? kPointReach : 0;
-    Vector low, high;
-    for (int axis = 0; axis < 3; ++axis) {
-      const float corner = cell[axis] - box.base[axis];
-      low[axis] = std::max(box.low[axis] - corner - reach, 0.0f);
-      high[axis] = std::min(box.high[axis] - corner + reach, 1.0f);
+  // Calls `visit(cell, id)` for the cells that are not air, until it returns true.
+  template <typename Visit>
+  void for_each_block(FourInts first, FourInts end, Visit&& visit) const {
+    const auto [x0, y0, z0] = three_of(first);
+    const auto [x1, y1, z1] = three_of(end);
+    const int32_t entry = map_.entry_of(Cell{x0, y0, z0});
+    const bool is_in_one = !axes_of((first ^ (end - 1)) >> 5 != 0) && !blocks_.is_uniform(entry);
+    const uint16_t* const section = blocks_.dense(entry);
+    const auto id_in = [&](int32_t x, int32_t y, int32_t z) {
+      const int cell = cell_index(x & 31, y & 31, z & 31);
+      return is_in_one ? section[cell] : blocks_.at(map_.entry_of(Cell{x, y, z}), cell);
+    };
+    // A small body is in a cell or two along each axis, and a loop over so few is not predicted.
+    if (is_in_one && !axes_of(end - first > 2)) {
+      const uint16_t* const lowest = section + cell_index(x0 & 31, y0 & 31, z0 & 31);
+      const auto [dx, dy, dz] = three_of(end - first - 1);
+      const auto id_of_corner = [&](int n) {
+        return lowest[cell_index(n >> 1 & dx, n >> 2 & dy, n & dz)];
+      };
+      uint32_t filled = 0;
+#pragma GCC unroll 8
+      for (int n = 0; n < 8; ++n) filled |= (id_of_corner(n) != 0) << n;
+      filled &= (dy ? 0xFF : 0x0F) & (dx ? 0xFF : 0x33) & (dz ? 0xFF : 0x55);
+      for (; filled; filled &= filled - 1) {
+        const int n = std::countr_zero(filled);
+        if (visit(first + FourInts{n >> 1 & 1, n >> 2, n & 1}, id_of_corner(n))) return;
+      }
+      return;
     }
+    for (int32_t y = y0; y < y1; ++y) {
+      for (int32_t x = x0; x < x1; ++x) {
+        for (int32_t z = z0; z < z1; ++z) {
+          if (const uint16_t id = id_in(x, y, z); id && visit(FourInts{x, y, z}, id)) return;
+        }
+      }
+    }
+  }
+
+  bool overlaps(const Body& body, const Extent& box, uint16_t id, FourInts cell,
+                bool is_entered) const {
+    const int32_t traits = shapes_.traits_of(id);
+    if (!(traits & body.stopped_by) || !(is_entered || traits & kOverhangs)) return false;
+    if (!(traits & kShapedHull)) return true;
+    const float reach = body.is_point ? kPointReach : 0, beyond = traits & kOverhangs ? 1 : 0;
+    const Four corner = floats_of(cell - box.base);
+    const Vector low = three_of(greater(box.low - corner - reach, Four{} - beyond));
+    const Vector high = three_of(lesser(box.high - corner + reach, Four{} + 1 + beyond));
     return shapes_.any_piece(id, kHull, [&](int first, int end) {
-      for (int plane = first; plane < end; plane += kLanes) {
+      for (int plane = first; plane < end; plane += kPlanesAtOnce) {
         if (lane_bits(keeps_out(shapes_.planes_from(plane), low, high))) return false;
       }
       return true;
@@ -131,9 +162,11 @@ class Obstacles {
   }
 
   const Sections blocks_;
-  const std::vector<Island> islands_;
-  const Box bounds_;
+  const SectionMap map_;
   const Shapes shapes_;
+  const FourInts corner_ = four_of(map_.corner);
+  const FourInts world_low_ = four_of(map_.bounds.low), world_high_ = four_of(map_.bounds.high);
+  FourInts look_below_, look_above_;  // for hulls that reach in from the cells around
 };
 
 }  // namespace voxjax

@@ -1,80 +1,68 @@
-// A call's rays: how they come out of their buffers, and how their results go in.
+// A call's rays in one world: how they come out of their buffers, and how their results go in.
 #pragma once
 
-#include "rays/column.h"
+#include <span>
+
+#include "column.h"
 #include "rays/outcome.h"
 
 namespace voxjax {
 
-// In the order in which jaxcore/rays/native.py lists them.
-struct RayBuffers {
-  BlockBuffers world;
-  Span<int32_t> directory;
-  Span<uint8_t> bricks;
-  Span<int32_t> layer;
-  Span<uint8_t> stops;
-
-  Span<float> origins;
-  Span<int32_t> origin_cells;
-  Span<float> directions, ranges;
-
-  Span<int32_t> statuses;
-  Span<float> distances, points;
-  Span<int32_t> cells;
-  Span<float> normals;
-  Span<int32_t> blocks;
-
-  template <typename Operands, typename Results>
-  static RayBuffers of(Operands in, Results out) {
-    // clang-format off
-    return {{in, in, in, in, {in, in, in, in}}, in, in, in, in,  // the world
-            in, in, in, in,                                      // the rays
-            out, out, out, out, out, out};
-    // clang-format on
-  }
-};
-
 struct MarchOptions {
+  int32_t tree_depth;
   bool through_unloaded, seal_diagonals, range_is_fraction;
   bool is_sight = false;  // a shape that a ray meets only at its very end hides nothing
+
+  static MarchOptions of(std::span<const int32_t> settings) {
+    require(settings.size() >= 4, "a depth and three flags");
+    return {settings[0], settings[1] != 0, settings[2] != 0, settings[3] != 0};
+  }
 };
 
-// Making one checks the buffers' sizes and reads none of them, for they may be on a GPU.
-class Job {
+// The operands that every kernel of rays begins with, in the order of jaxcore/rays/native.py.
+// Making this checks their sizes and reads none of them, for they may be on a GPU.
+class RaysInWorld {
  public:
-  Job(const RayBuffers& buffers, MarchOptions options)
+  VOXJAX_ANYWHERE RaysInWorld(Arguments& in, MarchOptions options)
       : options_(options),
-        blocks_(buffers.world.slots, buffers.world.ids),
-        shapes_(buffers.world.shapes),
-        buffers_(buffers),
-        origins_(buffers.origins),
-        origin_cells_(buffers.origin_cells),
-        directions_(buffers.directions),
-        ranges_(buffers.ranges),
-        statuses_(buffers.statuses),
-        distances_(buffers.distances),
-        ids_(buffers.blocks),
-        points_(buffers.points),
-        cells_(buffers.cells),
-        normals_(buffers.normals) {
-    options_.is_sight = distances_.rows() == 0;
-    check_grid();
-    check_columns();
+        world_(BlockBuffers::of(in)),
+        blocks_(world_.slots, world_.ids),
+        shapes_(world_.shapes),
+        directory_(in),
+        bricks_(in),
+        layer_(in),
+        stops_(in),
+        origins_(Span<float>(in)),
+        origin_cells_(Span<int32_t>(in)),
+        directions_(Span<float>(in)),
+        ranges_(Span<float>(in)) {
+    require(layer_.size == 1 && stops_.size > 0, "one layer and some stops");
+    require(directory_.size == blocks_.count * kEntryWords, "a directory of two layers");
+    const int64_t pages = bricks_.rows(kPageBytes);
+    require(0 < pages && pages <= UINT32_MAX / kPageBytes, "between one page and 4 GB of bricks");
   }
 
-  VOXJAX_ANYWHERE int64_t rays() const { return statuses_.rows(); }
   VOXJAX_ANYWHERE MarchOptions options() const { return options_; }
-  VOXJAX_ANYWHERE Span<int32_t> islands() const { return buffers_.world.islands; }
+
+  VOXJAX_ANYWHERE void require_rays(int64_t count) const {
+    const auto fits = [&](int64_t rows) { return rows == count || rows == 1; };
+    require(fits(origins_.rows()) && fits(origin_cells_.rows()) && fits(directions_.rows()) &&
+                fits(ranges_.rows()),
+            "inputs with one row, or one for each ray");
+  }
+
+  int64_t most_rows() const {
+    return std::max({origins_.rows(), origin_cells_.rows(), directions_.rows(), ranges_.rows()});
+  }
 
   VOXJAX_ANYWHERE Grid grid() const {
-    const int64_t layer_start = *buffers_.layer.data ? blocks_.count * kOctants : 0;
-    return {blocks_,
-            buffers_.directory.data + layer_start,
-            buffers_.bricks.data,
-            static_cast<int32_t>(buffers_.bricks.size / kPageBytes - 1),
-            buffers_.stops.data,
-            static_cast<int32_t>(std::min(buffers_.stops.size, int64_t{kUnloaded}) - 1),
-            box_at(buffers_.world.bounds.data),
+    return {SectionMap(world_, options_.tree_depth),
+            blocks_,
+            directory_.data + (*layer_.data ? kOctants : 0),
+            bricks_.data,
+            static_cast<int32_t>(bricks_.size / kPageBytes - 1),
+            stops_.data,
+            static_cast<int32_t>(std::min(stops_.size, int64_t{kUnloaded}) - 1),
             shapes_};
   }
 
@@ -83,9 +71,34 @@ class Job {
                      ranges_.load(first)[0], options_.range_is_fraction);
   }
 
+ protected:
+  VOXJAX_ANYWHERE Ints origin_cell(int64_t first) const {
+    return std::bit_cast<Ints>(origin_cells_.load(first));
+  }
+
+  MarchOptions options_;
+  BlockBuffers world_;
+  Sections blocks_;
+  Shapes shapes_;
+  Span<int32_t> directory_;
+  Span<uint8_t> bricks_;
+  Span<int32_t> layer_;
+  Span<uint8_t> stops_;
+  Column<3> origins_, origin_cells_, directions_;
+  Column<1> ranges_;
+};
+
+// Rays whose first hits are wanted.
+class Job : public RaysInWorld {
+ public:
+  VOXJAX_ANYWHERE Job(const Buffers& buffers, int64_t world, MarchOptions options)
+      : Job(buffers.in(world), buffers.out(world), options) {}
+
+  VOXJAX_ANYWHERE int64_t rays() const { return statuses_.rows(); }
+
   VOXJAX_ANYWHERE void finish(int64_t first, const Grid& grid, const Ray& ray,
                               const Ending& ending) const {
-    const Int status = status_of(ray, ending, grid.bounds);
+    const Int status = status_of(ray, ending, grid.map.bounds);
     statuses_.store(first, {float_of(status)});
     if (options_.is_sight) return;
 
@@ -102,38 +115,25 @@ class Job {
   }
 
  private:
-  VOXJAX_ANYWHERE Ints origin_cell(int64_t first) const {
-    return std::bit_cast<Ints>(origin_cells_.load(first));
+  VOXJAX_ANYWHERE Job(Arguments in, Arguments out, MarchOptions options)
+      : RaysInWorld(in, options),
+        statuses_(Span<int32_t>(out)),
+        distances_(Span<float>(out)),
+        points_(Span<float>(out)),
+        cells_(Span<int32_t>(out)),
+        normals_(Span<float>(out)),
+        ids_(Span<int32_t>(out)) {
+    const int64_t details = distances_.rows();
+    options_.is_sight = details == 0;
+    require_rays(rays());
+    require((details == rays() || details == 0) && points_.rows() == details &&
+                cells_.rows() == details && normals_.rows() == details && ids_.rows() == details,
+            "results with a row for each ray");
   }
 
-  void check_grid() const {
-    require(0 < blocks_.count && blocks_.count < INT32_MAX / kOctants, "a directory of fair size");
-    require(buffers_.layer.size == 1 && buffers_.stops.size > 0, "one layer and some stops");
-    require(buffers_.directory.rows(blocks_.count * kOctants) == 2, "a directory of two layers");
-    require(buffers_.world.bounds.size == 6, "one box of bounds");
-    const int64_t pages = buffers_.bricks.rows(kPageBytes);
-    require(0 < pages && pages <= UINT32_MAX / kPageBytes, "between one page and 4 GB of bricks");
-  }
-
-  void check_columns() const {
-    for (int64_t rows :
-         {origins_.rows(), origin_cells_.rows(), directions_.rows(), ranges_.rows()}) {
-      require(rows == rays() || rows == 1, "inputs with one row, or one for each ray");
-    }
-    for (int64_t rows : {ids_.rows(), points_.rows(), cells_.rows(), normals_.rows()}) {
-      require(rows == distances_.rows() && (rows == rays() || rows == 0),
-              "results with a row for each ray");
-    }
-  }
-
-  MarchOptions options_;
-  Sections blocks_;
-  Shapes shapes_;
-  RayBuffers buffers_;
-  Column<3> origins_, origin_cells_, directions_;
-  Column<1> ranges_;
-  Column<1> statuses_, distances_, ids_;  // all but the first are empty if only it is wanted
+  Column<1> statuses_, distances_;  // all but the first are empty if only it is wanted
   Column<3> points_, cells_, normals_;
+  Column<1> ids_;
 };
 
 }  // namespace voxjax

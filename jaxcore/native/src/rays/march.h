@@ -1,266 +1,341 @@
-// Marches a bundle of rays through an island together.
+// Marches a bundle of rays through a grid.
 //
-// Every live ray takes one step per round, in short loops over all of them. The loops have next to
-// no branches that depend on a ray, and their cache misses overlap. A ray that ends gives its place
-// to the last live one, so no lane idles.
+// All rays first leap over empty space until each has halted at a candidate, or is spent. Then all
+// are inspected at once, and those that pass their cell go round again. Each step is a short loop
+// over vectors with next to no branches that depend on a ray, so that cache misses overlap.
 #pragma once
 
-#include <span>
+#include <memory>
 
+#include "rays/bundle.h"
 #include "rays/job.h"
-#include "rays/lane.h"
 #include "rays/seal.h"
 
 namespace voxjax {
 
-constexpr int kBundleRays = 1024;
-constexpr int kBundleVectors = kBundleRays / kLanes;
-
-// A bundle's endings, and a spare one for writes that would otherwise need a branch.
-using Endings = std::array<Ending, kBundleVectors + 1>;
+// What a march does with the cells that its rays pass: here, nothing.
+struct IgnorePassed {
+  static constexpr int kFields = Bundle::kFace + 1;
+  void operator()(Bundle&, int, Mask, Int, Float) const {}
+};
 
 class March {
  public:
-  March(const Grid& grid, MarchOptions options) : grid_(grid), options_(options) {}
+  // Each thread has one, which is too large to make for every call.
+  static March& of_this_thread() {
+    thread_local const auto march = std::make_unique<March>();
+    return *march;
+  }
 
-  // Records in `endings` whatever this island holds that comes before the endings already there.
-  __attribute__((flatten)) void run(const Island& island, const Ray* rays, int vectors,
-                                    Endings& endings) {
-    admit(island, rays, vectors, endings);
-    while (live_ > 0) {
-      locate(island);
-      fetch();
-      if (options_.seal_diagonals) flag_diagonals();
-      choose_leaps();
-      int listed = list_for_inspection();
-      fetch_ids(listed);
-      if (grid_.shapes.has_rows()) listed = settle_shapes(listed);
-      inspect(island, endings, listed);
-      if (all_near_ && !can_strand_) {
-        advance_nearby();
-      } else {
-        advance_within(island.box);
+  Bundle& bundle() { return bundle_; }
+  Ray& ray(int vector) { return rays_[vector]; }
+
+  // Makes up to `kBundleRays` rays from `first` on the bundle's, and returns their stage.
+  __attribute__((flatten)) Stage admit(const RaysInWorld& job, const Grid& grid, int64_t first,
+                                       int64_t end) {
+    grid_ = &grid, options_ = job.options(), all_near_ = true;
+    const int count = std::min<int64_t>(kBundleRays, end - first);
+    const Stage stage = {0, (count + kLanes - 1) / kLanes};
+    for (int vector = 0; vector < stage.count; ++vector) {
+      rays_[vector] = job.start(first + vector * kLanes);
+      rays_[vector].valid = vector * kLanes + lane_numbers() < count ? rays_[vector].valid : Int{};
+    }
+    const SectionMap map = grid.map;
+    for (int vector = 0; vector < stage.count; ++vector) {
+      place(vector, map.corner, map.box, rays_[vector].time_limit());
+    }
+    return stage;
+  }
+
+  // Puts a vector's rays where they enter a box, to march until they leave it or their time is up.
+  void place(int vector, const Cell& corner, const Box& box, Float time_limit) {
+    const Ray& ray = rays_[vector];
+    const Axes axes = axes_from(corner, ray);
+    Ints cell;
+    const Passage passage = enter(box, axes, ray.falling, cell);
+    time_limit = min(time_limit, passage.last_time());
+    const Mask enters = passage.exists() & (ray.valid != 0) & (passage.entry <= time_limit);
+    all_near_ &= !lane_bits(enters & (time_limit > kNearTime));
+    bundle_.set_axes(vector, axes);
+    for (int axis = 0; axis < 3; ++axis) bundle_.ints(Bundle::kCell + axis, vector) = cell[axis];
+    bundle_.floats(Bundle::kTime, vector) = passage.entry;
+    bundle_.floats(Bundle::kLimit, vector) = time_limit;
+    bundle_.ints(Bundle::kState, vector) =
+        enters ? splat(Bundle::kMarching) : splat(Bundle::kSpent);
+    bundle_.ints(Bundle::kFace, vector) = Int{};
+  }
+
+  // Marches until every ray has ended or is spent. Calls `on_passed(bundle, vector, which lanes,
+  // their ids, the time that they spent there)` for the candidates that rays pass.
+  template <typename OnPassed = IgnorePassed>
+  void run(Stage stage, const OnPassed& on_passed = {}) {
+    while (true) {
+      repeat(stage, [&](int active) { return leap(active); });
+      const int rays = inspect(stage, on_passed).rays;
+      if (rays == 0) return;
+      if (Bundle::is_sparse(rays, stage.count)) {
+        const auto run_packed = [&](Stage packed) { run(packed, on_passed); };
+        return bundle_.run_packed<OnPassed::kFields>(stage, run_packed);
       }
     }
   }
 
- private:
-  // Flags that share a ray's state with its leap. From `kCandidate` up they call for inspection.
-  static constexpr int32_t kOverUnloaded = 1 << 12;  // the leap starts in an unloaded cell
-  static constexpr int32_t kEntered = 1 << 13;       // the ray has been in a loaded cell
-  static constexpr int32_t kCandidate = 1 << 14;     // the cell may stop it
-  static constexpr int32_t kSpent = 1 << 15;         // the island has no ending for it
-  static constexpr int32_t kStranded = 1 << 16;      // it left the island for unloaded space
-  static constexpr int kDiagonalShift = 17;          // three bits: the axes that stepped together
-  static constexpr int32_t kUnusual = -kStranded;
+  // Calls `visit(mirrored cells, which lanes)` for every cell that the marching rays enter.
+  template <typename Visit>
+  void walk(Stage stage, Visit&& visit) {
+    repeat(stage, [&](int active) {
+      return for_active(active, [&](int vector, int) {
+        const Mask marching = bundle_.status(vector) == Bundle::kMarching;
+        const Axes axes = bundle_.axes(vector);
+        Ints cell = bundle_.cell(vector);
+        visit(cell, marching);
+        const Float time = step(axes, cell);
+        bundle_.move(vector, marching, cell, time);
+        return set_status(vector, marching, time <= bundle_.floats(Bundle::kLimit, vector));
+      });
+    });
+  }
 
-  struct Marcher {
-    Axes axes;  // relative to the island's corner, so a cell's sign tells if it is mirrored
-    Ints cell;
-    Float time, time_limit;
-    Int ending;  // where the ray's ending goes, as from `lane_place`
-    Int state;
+  Ending ending(int vector) {
+    const Mask ended = bundle_.status(vector) == Bundle::kEnded;
+    Ending ending = {ended ? bundle_.floats(Bundle::kTime, vector) : splat(kInfinity),
+                     bundle_.cell(vector), bundle_.ints(Bundle::kState, vector) >> Bundle::kIdShift,
+                     bundle_.ints(Bundle::kFace, vector)};
+    for (int n = 0; n < 3; ++n) ending.steps[n] -= bundle_.ints(Bundle::kBase + n, vector);
+    return ending;
+  }
+
+ private:
+  struct Marching {
+    int rays, vectors;
   };
 
-  // Where the grid keeps a ray's cell.
+  // Where the grid keeps a ray's cell, and then what it says of it.
   struct Probe {
-    Int section, cell_index;
-    Int entry;   // its place in the directory, until `fetch` puts the entry itself here
-    Int brick;   // in bytes: within the page, and after `fetch` within all bricks
+    Int entry;   // its word of the directory, until the word itself is put here
+    Int brick;   // in bytes: within the page, and then within all bricks
     Int places;  // within the brick: of its octet, and in the second byte of its reach
     Int bit;     // within the octet
   };
 
-  int vectors() const { return (live_ + kLanes - 1) / kLanes; }
+  struct Look {
+    Int entry, slot, cell_index, id, stop;
+  };
 
-  void admit(const Island island, const Ray* rays, int count, const Endings& endings) {
-    int admitted = 0;
-    can_strand_ = !options_.through_unloaded && !island.fills(grid_.bounds);
-    all_near_ = true;
-    for (int vector = 0; vector < count; ++vector) {
-      const Ray& ray = rays[vector];
-      Marcher& marcher = marchers_[admitted];
-      marcher.axes = axes_from(island.corner, ray);
-      const Passage passage = enter(island.box, marcher.axes, ray.falling, marcher.cell);
-      marcher.time = passage.entry;
-      marcher.time_limit = min(ray.time_limit(), endings[vector].time);
-      if (!can_strand_) marcher.time_limit = min(marcher.time_limit, passage.last_time());
-      const Mask enters =
-          passage.exists() & (ray.valid != 0) & (marcher.time <= marcher.time_limit);
-      all_near_ &= !lane_bits(enters & (marcher.time_limit > kNearTime));
-      if (!lane_bits(enters)) continue;
-      ++admitted;
-      marcher.ending = int32_t(lane_place<Ending>(vector * kLanes)) + lane_numbers();
-      marcher.state = enters ? Int{} : splat(kSpent);
-    }
-    live_ = admitted * kLanes;
+  static Ints unmirrored(const Ints& cell) {
+    return {cell[0] ^ cell[0] >> 31, cell[1] ^ cell[1] >> 31, cell[2] ^ cell[2] >> 31};
   }
 
-  void locate(const Island island) {
-    const int32_t last_entry = grid_.blocks.count - 1;
-    for (int vector = 0, end = vectors(); vector < end; ++vector) {
-      const Ints& mirrored = marchers_[vector].cell;
-      const Ints sign = {mirrored[0] >> 31, mirrored[1] >> 31, mirrored[2] >> 31};
-      const Int x = mirrored[0] ^ sign[0], y = mirrored[1] ^ sign[1], z = mirrored[2] ^ sign[2];
-      const Int octant = -(4 * sign[0] + 2 * sign[1] + sign[2]);
-      const Int section = confine(island.entry_of(Ints{x, y, z}), last_entry);
-      const Int inner = (x & 31) << 16 | (y & 31) << 8 | (z & 31);
-      probes_[vector] = {.section = section,
-                         .cell_index = weigh_bytes<1024, 32, 1>(inner),
-                         .entry = section * kOctants + octant,
-                         .brick = weigh_bytes<256, 32, 4>(inner & 0x1C1C1C),
-                         .places = weigh_bytes<4, 2, 1>(inner >> 1 & 0x010101) | (8 + octant) << 8,
-                         .bit = weigh_bytes<4, 2, 1>(inner & 0x010101)};
+  static Int inner_bytes(const Ints& cell) {
+    return (cell[0] & 31) << 16 | (cell[1] & 31) << 8 | (cell[2] & 31);
+  }
+
+  // Lists the vectors of a stage in which some ray has this status.
+  Marching list_active(Stage stage, int32_t status) {
+    Marching found = {0, 0};
+    for (int vector = stage.first; vector < stage.end(); ++vector) {
+      const uint32_t lanes = lane_bits(bundle_.status(vector) == status);
+      active_[found.vectors] = vector;
+      found.vectors += lanes != 0;
+      found.rays += std::popcount(lanes);
+    }
+    return found;
+  }
+
+  // Calls `step(vector, place in the list)`, and keeps those listed in which some lane marches on.
+  template <typename Step>
+  Marching for_active(int active, Step&& step) {
+    Marching left = {0, 0};
+    for (int place = 0; place < active; ++place) {
+      const int vector = active_[place];
+      const uint32_t lanes = lane_bits(step(vector, place));
+      active_[left.vectors] = vector;
+      left.vectors += lanes != 0;
+      left.rays += std::popcount(lanes);
+    }
+    return left;
+  }
+
+  // Repeats a round of steps until no ray of the stage is marching.
+  template <typename Round>
+  void repeat(Stage stage, const Round& round) {
+    for (Marching left = list_active(stage, Bundle::kMarching); left.rays;) {
+      if (Bundle::is_sparse(left.rays, left.vectors)) {
+        const auto run_packed = [&](Stage packed) { repeat(packed, round); };
+        return bundle_.run_packed<Bundle::kFace>(stage, run_packed);
+      }
+      left = round(left.vectors);
     }
   }
 
-  void fetch() {
-    const int32_t* directory = grid_.directory;
-    const Int last_page = splat(grid_.last_page);
-    for (int vector = 0, end = vectors(); vector < end; ++vector) {
-      Probe& probe = probes_[vector];
+  // Leaves the rays that have moved marching, if they go on. Returns those.
+  Mask set_status(int vector, Mask moved, Mask goes_on, Int flags = Int{}) {
+    Int& state = bundle_.ints(Bundle::kState, vector);
+    state = moved ? (goes_on ? flags : splat(Bundle::kSpent)) : state;
+    return moved & goes_on;
+  }
+
+  // Takes some rays to the first cell beyond their leaps. Returns those that are still marching.
+  Mask advance(int vector, Mask moves, Int leap, Int flags) {
+    Ints cell = bundle_.cell(vector);
+    Float time;
+    Mask outside{};
+    if (all_near_) [[likely]] {  // the time limit alone then keeps them inside
+      leap_nearby(bundle_.axes(vector), leap, cell, time);
+    } else {
+      outside = leap_within(grid_->map.box, bundle_.axes(vector), leap, cell, time);
+    }
+    bundle_.move(vector, moves, cell, time);
+    return set_status(vector, moves, (time <= bundle_.floats(Bundle::kLimit, vector)) & !outside,
+                      flags);
+  }
+
+  // One round of leaps.
+  __attribute__((flatten, noinline)) Marching leap(int active) {
+    locate(active);
+    fetch_entries(active);
+    choose_leaps(active);
+    if (options_.seal_diagonals) halt_diagonals(active);
+    return for_active(active, [&](int vector, int place) {
+      const Mask moves = bundle_.status(vector) == Bundle::kMarching;
+      return advance(vector, moves, probes_[place].entry, splat(Bundle::kEntered));
+    });
+  }
+
+  void locate(int active) {
+    const SectionMap map = grid_->map;
+    for (int place = 0; place < active; ++place) {
+      const Ints mirrored = bundle_.cell(active_[place]), cell = unmirrored(mirrored);
+      const Int octant =
+          (mirrored[0] >> 31 & 4) | (mirrored[1] >> 31 & 2) | (mirrored[2] >> 31 & 1);
+      const Int inner = inner_bytes(cell);
+      probes_[place] = {.entry = map.entry_of(cell) * kEntryWords + octant,
+                        .brick = weigh_bytes<256, 32, 4>(inner & 0x1C1C1C),
+                        .places = weigh_bytes<4, 2, 1>(inner >> 1 & 0x010101) | (8 + octant) << 8,
+                        .bit = weigh_bytes<4, 2, 1>(inner & 0x010101)};
+    }
+  }
+
+  void fetch_entries(int active) {
+    const int32_t* directory = grid_->directory;
+    const Int last_page = splat(grid_->last_page);
+    for (int place = 0; place < active; ++place) {
+      Probe& probe = probes_[place];
       probe.entry = look_up(directory, probe.entry);
       probe.brick += min(max(probe.entry, Int{}), last_page) * kPageBytes;
     }
   }
 
-  void flag_diagonals() {
-    for (int vector = 0, end = vectors(); vector < end; ++vector) {
-      Marcher& marcher = marchers_[vector];
-      marcher.state |= diagonal_axes(marcher.axes, marcher.cell, marcher.time) << kDiagonalShift;
-    }
-  }
-
-  void choose_leaps() {
-    const uint8_t* bricks = grid_.bricks;
-    for (int vector = 0, end = vectors(); vector < end; ++vector) {
-      const Probe& probe = probes_[vector];
+  // Halts the rays that are in a candidate, and puts the others' leaps in their probes' `entry`.
+  void choose_leaps(int active) {
+    const uint8_t* bricks = grid_->bricks;
+    for (int place = 0; place < active; ++place) {
+      Probe& probe = probes_[place];
       const Int picked = pick_bytes(bricks, probe.brick, probe.places);
       const Int octet = picked & 0xFF, reach = picked >> 8;
-      const Int in_octet = (octet >> probe.bit & 1) * kCandidate;
-      const Int in_brick = octet ? in_octet : splat(kOctetLeap);
+      halt(active_[place], (probe.entry >= 0) & ((octet >> probe.bit & 1) != 0));
+      const Int in_brick = octet ? Int{} : splat(kOctetLeap);
       const Int in_section = reach >= kReachIsEmpty ? reach | kBrickLeap : in_brick;
-      Int& state = marchers_[vector].state;
-      state |= probe.entry < 0 ? (~probe.entry & 0xFF) | kSectionLeap : in_section;
+      probe.entry = probe.entry < 0 ? (~probe.entry & 0xFF) | kSectionLeap : in_section;
     }
   }
 
-  // Returns how many rays it listed.
-  int list_for_inspection() {
-    int listed = 0;
-    for (int vector = 0, end = vectors(); vector < end; ++vector) {
-      const Int place = vector * kLanes + lane_numbers();
-      listed += append_where(marchers_[vector].state >= kCandidate, place, listed_ + listed);
-    }
-    while (listed > 0 && listed_[listed - 1] >= live_) --listed;  // spare lanes of the last vector
-    return listed;
+  void halt(int vector, Mask halts) {
+    Int& state = bundle_.ints(Bundle::kState, vector);
+    state = halts & ((state & Bundle::kStatusBits) == 0) ? state | Bundle::kHalted : state;
   }
 
-  // Starts to load the listed rays' block ids, which are seldom in the cache.
-  void fetch_ids(int listed) {
-    const Sections blocks = grid_.blocks;
-    while (listed-- > 0) {
-      const Lane<Probe> probe(probes_, listed_[listed]);
-      const int32_t slot = blocks.slots[probe[probe->section]];
-      const uint16_t* dense = blocks.dense(probe[probe->section]) + probe[probe->cell_index];
-      uniform_ids_[listed] = ~slot;
-      ids_[listed] = slot < 0 ? &uniform_ids_[listed] : dense;
-      __builtin_prefetch(ids_[listed]);
+  Int diagonals(int vector) {
+    return diagonal_axes(bundle_.axes(vector), bundle_.cell(vector),
+                         bundle_.floats(Bundle::kTime, vector));
+  }
+
+  void halt_diagonals(int active) {
+    for (int place = 0; place < active; ++place)
+      halt(active_[place], diagonals(active_[place]) != 0);
+  }
+
+  // Ends each halted ray in its cell, or takes it past that and all that are known to be alike.
+  template <typename OnPassed>
+  __attribute__((flatten, noinline)) Marching inspect(Stage stage, const OnPassed& on_passed) {
+    const int active = list_active(stage, Bundle::kHalted).vectors;
+    fetch_ids(active);
+    return for_active(active, [&](int vector, int place) {
+      const Look& look = looks_[place];
+      if (options_.seal_diagonals) end_on_seals(vector);
+      Int& state = bundle_.ints(Bundle::kState, vector);
+      const Int entered = state & Bundle::kEntered;
+      Mask ends = look.stop == splat(kCube);
+      if (!options_.through_unloaded) ends |= (look.id == kUnloaded) & (entered != 0);
+      ends &= bundle_.status(vector) == Bundle::kHalted;
+      state = ends ? look.id << Bundle::kIdShift | Bundle::kEnded : state;
+      if (!lane_bits(bundle_.status(vector) == Bundle::kHalted)) [[likely]]
+        return Mask{};
+
+      const Mask at_shape = look.stop == splat(kShape);
+      end_on_shapes(vector, lane_bits(at_shape & (bundle_.status(vector) == Bundle::kHalted)),
+                    place);
+      const Mask passes = bundle_.status(vector) == Bundle::kHalted;
+      if (!lane_bits(passes)) return Mask{};
+      const Int leap =
+          (look.slot < 0) & !at_shape ? grid_->map.uniform_bits(look.entry) << 8 : Int{};
+      const Float start = bundle_.floats(Bundle::kTime, vector);
+      const Mask marches =
+          advance(vector, passes, leap, look.id == kUnloaded ? entered : splat(Bundle::kEntered));
+      const Float end =
+          min(bundle_.floats(Bundle::kTime, vector), bundle_.floats(Bundle::kLimit, vector));
+      on_passed(bundle_, vector, passes, look.id, end - start);
+      return marches;
+    });
+  }
+
+  // Block ids are seldom in the cache, so they are loaded in a loop that does nothing else.
+  void fetch_ids(int active) {
+    const Grid grid = *grid_;
+    const Int last_slot = splat(int32_t(grid.blocks.capacity - 1));
+    for (int place = 0; place < active; ++place) {
+      const Ints cell = unmirrored(bundle_.cell(active_[place]));
+      Look& look = looks_[place];
+      look.entry = grid.map.entry_of(cell);
+      look.cell_index = weigh_bytes<1024, 32, 1>(inner_bytes(cell));
+    }
+    for (int place = 0; place < active; ++place) {
+      Look& look = looks_[place];
+      look.slot = look_up(grid.blocks.slots, look.entry);
+      const Mask is_read = (look.slot >= 0) & (bundle_.status(active_[place]) == Bundle::kHalted);
+      look.id = is_read ? min(look.slot, last_slot) : Int{};
+      look.cell_index = is_read ? look.cell_index : Int{};
+    }
+    for_each_lane(active, [&](Look& look, int n) {
+      const uint16_t* section = grid.blocks.cells + int64_t{lane(look.id, n)} * kSectionCells;
+      lane(look.id, n) = section[lane(look.cell_index, n)];
+    });
+    for (int place = 0; place < active; ++place) {
+      Look& look = looks_[place];
+      look.id = look.slot < 0 ? ~look.slot & 0xFFFF : look.id;
+      look.stop = look.id <= grid.last_state ? look.id : Int{};  // air stops nothing
+    }
+    for_each_lane(active,
+                  [&](Look& look, int n) { lane(look.stop, n) = grid.stops[lane(look.stop, n)]; });
+  }
+
+  template <typename Visit>
+  void for_each_lane(int active, Visit&& visit) {
+    for (int place = 0; place < active; ++place) {
+#pragma GCC unroll 16
+      for (int n = 0; n < kLanes; ++n) visit(looks_[place], n);
     }
   }
 
-  // Moves the listed rays that enter a shape up to its surface, and takes those that pass one off
-  // the list. Returns its new length.
-  int settle_shapes(int listed) {
-    int shaped = 0;
-    for (int place = 0; place < listed; ++place) {
-      const Lane<Marcher> marcher(marchers_, listed_[place]);
-      at_shapes_[shaped] = place;
-      shaped += (grid_.stop_of(*ids_[place]) == kShape) & (marcher[marcher->state] < kSpent);
-    }
-    if (shaped == 0) return listed;
-    for (const int place : std::span(at_shapes_, shaped)) {
-      const int ray = listed_[place];
-      const Entry entry = enter_shape(grid_.shapes, *ids_[place], stay_in(ray, Cell{}));
-      const Lane<Marcher> marcher(marchers_, ray);
-      marcher[marcher->time] = entry.time;  // one that passes gets its next time from its leap
-      faces_[ray] = entry.face_or(0);
-      listed_[place] |= entry.exists() - 1;
-    }
-    int kept = 0;
-    for (int place = 0; place < listed; ++place) {
-      listed_[kept] = listed_[place];
-      ids_[kept] = ids_[place];
-      kept += listed_[place] >= 0;
-    }
-    return kept;
+  Stay stays_of(int vector, const Cell& beside) {
+    const Float sight_end =
+        options_.is_sight ? bundle_.floats(Bundle::kLimit, vector) : splat(kInfinity);
+    return stay_of(bundle_.axes(vector), bundle_.cell(vector), beside,
+                   bundle_.floats(Bundle::kTime, vector), sight_end);
   }
 
-  // Goes through the list backwards, so that a ray which moves into a gap is never a listed one.
-  void inspect(const Island& island, Endings& endings, int listed) {
-    const Grid grid = grid_;
-    int live = live_;
-    while (listed-- > 0) {
-      const Lane<Marcher> marcher(marchers_, listed_[listed]);
-      const int32_t state = marcher[marcher->state];
-      const uint16_t id = *ids_[listed];
-      // In arithmetic, because a branch between a hit and a miss could not be predicted.
-      const uint32_t spent = -((state & kSpent) != 0);
-      const uint8_t stop = grid.stop_of(id);
-      const uint32_t stopped = -((stop != kNothing) & !(state & kUnusual));
-      if (spent | stopped) [[likely]] {
-        const uint32_t ending =
-            (spent & lane_place<Ending>(kBundleRays)) | (~spent & marcher[marcher->ending]);
-        const int32_t face = -(stop == kShape) & faces_[listed_[listed]];
-        record(marcher, Lane<Ending>::at(endings.data(), ending), id, face);
-      } else if (!ends_otherwise(island, endings, listed_[listed], id)) {
-        continue;
-      }
-      marcher.copy_from(Lane<Marcher>(marchers_, --live));
-    }
-    live_ = live;
-  }
-
-  static void record(Lane<Marcher> marcher, Lane<Ending> ending, uint16_t id, int face = 0) {
-    ending[ending->time] = marcher[marcher->time];
-    ending[ending->id] = id;
-    ending[ending->face] = face;
-    for (int axis = 0; axis < 3; ++axis) {
-      ending[ending->steps[axis]] =
-          marcher[marcher->cell[axis]] - marcher[marcher->axes[axis].base];
-    }
-  }
-
-  // Deals with sealed gaps, unloaded space and blocks that this ray passes.
-  __attribute__((noinline)) bool ends_otherwise(const Island& island, Endings& endings, int place,
-                                                uint16_t id) {
-    const Lane<Marcher> marcher(marchers_, place);
-    const auto ending = Lane<Ending>::at(endings.data(), marcher[marcher->ending]);
-    int32_t& state = marcher[marcher->state];
-    if (state & kStranded) {
-      record(marcher, ending, kUnloaded);
-      return true;
-    }
-    if (state >> kDiagonalShift && ends_on_seal(island, place, ending)) return true;
-    if (!(state & kCandidate)) return false;
-    if (grid_.stop_of(id) == kShape) return ends_on_shape(place, ending, id);
-    const bool stranded = id == kUnloaded && (state & kEntered) && !options_.through_unloaded;
-    if (stranded || grid_.stop_of(id) == kCube) {
-      record(marcher, ending, id);
-      return true;
-    }
-    if (id == kUnloaded) state |= kOverUnloaded;
-    const Lane<Probe> probe(probes_, place);
-    if (grid_.blocks.is_uniform(probe[probe->section])) state |= kSectionLeap;
-    return false;
-  }
-
-  // A whole vector of rays takes fewer instructions than the one.
-  Stay stay_in(uint32_t ray, const Cell& beside) const {
-    const Marcher& marcher = marchers_[ray / kLanes];
-    const Float sight_end = options_.is_sight ? marcher.time_limit : splat(kInfinity);
-    const Stay all = stay_of(marcher.axes, marcher.cell, beside, marcher.time, sight_end);
-    const auto own = [&](Float values) { return lane_of(values, ray % kLanes); };
+  static Stay one_of(const Stay& all, int n) {
+    const auto own = [&](Float values) { return lane_of(values, n); };
     return {{own(all.origin[0]), own(all.origin[1]), own(all.origin[2])},
             {own(all.velocity[0]), own(all.velocity[1]), own(all.velocity[2])},
             own(all.start),
@@ -268,70 +343,57 @@ class March {
             own(all.sight_end)};
   }
 
-  bool ends_on_shape(int ray, Lane<Ending> ending, uint16_t id) {
-    const Entry entry = enter_shape(grid_.shapes, id, stay_in(ray, Cell{}));
-    if (!entry.exists()) return false;
-    record(Lane<Marcher>(marchers_, ray), ending, id, entry.face_or(0));
-    ending[ending->time] = entry.time;
-    return true;
+  void end_on_shapes(int vector, uint32_t lanes, int place) {
+    if (!lanes) return;
+    const Stay stays = stays_of(vector, Cell{});
+    Float times = splat(kInfinity);
+    Int faces{};
+    for_each_bit(lanes, [&](int n) {
+      const Entry entry = enter_shape(grid_->shapes, lane(looks_[place].id, n), one_of(stays, n));
+      times = lane_numbers() == n ? splat(entry.time) : times;
+      faces = lane_numbers() == n ? splat(entry.face_or(0)) : faces;
+    });
+    const Mask ends = times < kInfinity;
+    Int &state = bundle_.ints(Bundle::kState, vector), &face = bundle_.ints(Bundle::kFace, vector);
+    bundle_.move(vector, ends, bundle_.cell(vector), times);
+    state = ends ? looks_[place].id << Bundle::kIdShift | Bundle::kEnded : state;
+    face = ends ? faces : face;
   }
 
-  __attribute__((noinline)) bool ends_on_seal(const Island& island, int ray, Lane<Ending> ending) {
-    const Lane<Marcher> marcher(marchers_, ray);
-    Cell own;
-    for (int axis = 0; axis < 3; ++axis) own[axis] = marcher[marcher->cell[axis]];
-    const auto touch = [&](const Cell& beside, int face) {
-      Cell cell;
-      for (int axis = 0; axis < 3; ++axis) {
-        cell[axis] = (own[axis] + beside[axis]) ^ own[axis] >> 31;
-      }
-      const uint16_t id = id_at(grid_.blocks, island, cell);
-      return seal_of(grid_, id, beside, face, [&] { return stay_in(ray, beside); });
-    };
-    const Seal seal = find_seal(marcher[marcher->state] >> kDiagonalShift, touch);
-    if (!seal.exists) return false;
-    for (int axis = 0; axis < 3; ++axis) marcher[marcher->cell[axis]] += seal.beside[axis];
-    record(marcher, ending, seal.id, seal.face);
-    return true;
+  __attribute__((noinline)) void end_on_seals(int vector) {
+    Int stepped = diagonals(vector);
+    for_each_bit(
+        lane_bits((stepped != 0) & (bundle_.status(vector) == Bundle::kHalted)), [&](int n) {
+          const auto own = [&](int field) -> int32_t& {
+            return lane(bundle_.ints(field, vector), n);
+          };
+          const Seal seal = find_seal(lane(stepped, n), [&](const Cell& beside, int face) {
+            Cell cell;
+            for (int axis = 0; axis < 3; ++axis) {
+              cell[axis] =
+                  (own(Bundle::kCell + axis) + beside[axis]) ^ own(Bundle::kCell + axis) >> 31;
+            }
+            const uint16_t id = id_at(grid_->blocks, grid_->map, cell);
+            return seal_of(*grid_, id, beside, face,
+                           [&] { return one_of(stays_of(vector, beside), n); });
+          });
+          if (!seal.exists) return;
+          for (int axis = 0; axis < 3; ++axis) own(Bundle::kCell + axis) += seal.beside[axis];
+          own(Bundle::kState) = seal.id << Bundle::kIdShift | Bundle::kEnded;
+          own(Bundle::kFace) = seal.face;
+        });
   }
 
-  static Mask has_entered(Int state) {
-    return (state & (kEntered | kOverUnloaded)) != kOverUnloaded;
-  }
-
-  // The usual case, in which the time limit alone keeps rays inside the island.
-  void advance_nearby() {
-    for (int vector = 0, end = vectors(); vector < end; ++vector) {
-      Marcher& marcher = marchers_[vector];
-      leap_nearby(marcher.axes, marcher.state, marcher.cell, marcher.time);
-      marcher.state = (has_entered(marcher.state) ? splat(kEntered) : Int{}) |
-                      (marcher.time > marcher.time_limit ? splat(kSpent) : Int{});
-    }
-  }
-
-  void advance_within(const Box box) {
-    const Int on_leaving = splat(can_strand_ ? kStranded : kSpent);
-    for (int vector = 0, end = vectors(); vector < end; ++vector) {
-      Marcher& marcher = marchers_[vector];
-      const Mask outside =
-          leap_within(box, marcher.axes, marcher.state, marcher.cell, marcher.time);
-      const Int next = has_entered(marcher.state) ? (outside ? on_leaving : splat(kEntered))
-                                                  : (outside ? splat(kSpent) : Int{});
-      marcher.state = marcher.time > marcher.time_limit ? splat(kSpent) : next;
-    }
-  }
-
-  const Grid grid_;
-  const MarchOptions options_;
-  int live_ = 0;
-  bool can_strand_, all_near_;  // of the island and the rays at hand
-  Marcher marchers_[kBundleVectors];
-  Probe probes_[kBundleVectors];
-  int32_t listed_[kBundleRays];
-  int32_t at_shapes_[kBundleRays];   // places in the list
-  int32_t faces_[kBundleRays] = {};  // of the rays that have just entered shapes
-  const uint16_t* ids_[kBundleRays];
-  uint16_t uniform_ids_[kBundleRays];
+  const Grid* grid_ = nullptr;
+  MarchOptions options_;
+  bool all_near_;  // of the rays at hand
+  Bundle bundle_;
+  Ray rays_[kBundleVectors];
+  int active_[kBundleVectors + 1];
+  union {
+    Probe probes_[kBundleVectors];
+    Look looks_[kBundleVectors];
+  };
 };
 
 }  // namespace voxjax

@@ -27,7 +27,7 @@ struct Stay {
 };
 
 // Returns rays as the cells `beside` their own see them, from `time` until they would leave their
-// own. Cells are counted from an island's corner, so their sign tells if they are mirrored.
+// own. Cells are counted from the map's corner, so their sign tells if they are mirrored.
 VOXJAX_ANYWHERE inline Stay stay_of(const Axes& axes, const Ints& cell, const Cell& beside,
                                     Float time, Float sight_end) {
   Stay stay = {{}, {}, time, splat(kInfinity), sight_end};
@@ -84,7 +84,7 @@ VOXJAX_ANYWHERE inline Entry enter_piece(const Shapes& shapes, int first, int en
                                          Float doubt) {
   Float earliest = stay.start * (1 - kDoubt), exits = stay.end, entries = splat(-kInfinity);
   Int entered_by{};
-  for (int plane = first; plane < end; plane += kLanes) {
+  for (int plane = first; plane < end; plane += kPlanesAtOnce) {
     const Crossings crossings = cross(shapes.planes_from(plane), stay, doubt);
     earliest = max(crossings.earliest, earliest);
     exits = min(crossings.exit, exits);

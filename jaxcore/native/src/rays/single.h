@@ -8,32 +8,25 @@ namespace voxjax {
 
 static_assert(kLanes == 1);
 
-// One ray in one island. Its cells are counted from the island's corner.
+// One ray. Its cells are counted from the corner of the grid's map.
 class SingleMarch {
  public:
-  VOXJAX_ANYWHERE SingleMarch(const Grid& grid, const Island& island, MarchOptions options,
-                              const Ray& ray, Ending& ending)
-      : grid_(grid), island_(island), options_(options), ray_(ray), ending_(ending) {}
+  VOXJAX_ANYWHERE SingleMarch(const Grid& grid, MarchOptions options, const Ray& ray,
+                              Ending& ending)
+      : grid_(grid), options_(options), ray_(ray), ending_(ending) {}
 
-  // Replaces the ending with whatever the island holds that comes before it.
+  // Replaces the ending with what the ray meets, if anything.
   VOXJAX_ANYWHERE void run() {
-    axes_ = axes_from(island_.corner, ray_);
-    const Passage passage = enter(island_.box, axes_, ray_.falling, cell_);
+    axes_ = axes_from(grid_.map.corner, ray_);
+    const Passage passage = enter(grid_.map.box, axes_, ray_.falling, cell_);
     if (!passage.exists()) return;
-    // Unless the ray can come out into unloaded space, a time limit keeps it within the island.
-    const bool can_strand = !options_.through_unloaded && !island_.fills(grid_.bounds);
-    const float time_limit =
-        min(min(ray_.time_limit(), ending_.time), can_strand ? kInfinity : passage.last_time());
-    const bool stays_near = !can_strand && time_limit <= kNearTime;
+    const float time_limit = min(ray_.time_limit(), passage.last_time());
+    const bool stays_near = time_limit <= kNearTime;
     time_ = passage.entry;
-    for (bool is_outside = false; time_ <= time_limit;) {
-      if (is_outside) {
-        if (is_stranded()) record(Cell{}, kUnloaded, 0);
-        return;
-      }
+    for (bool is_outside = false; time_ <= time_limit && !is_outside;) {
       if (options_.seal_diagonals && ends_on_seal()) return;
       const Cell cell = unmirrored(Cell{});
-      const int32_t section = confine(island_.entry_of(cell), grid_.blocks.count - 1);
+      const int32_t section = grid_.map.entry_of(cell);
       int32_t leap = leap_from(section, cell);
       if (leap != kCandidate) {
         has_entered_ = true;
@@ -43,7 +36,7 @@ class SingleMarch {
       if (stays_near) {
         leap_nearby(axes_, leap, cell_, time_);
       } else {
-        is_outside = leap_within(island_.box, axes_, leap, cell_, time_);
+        is_outside = leap_within(grid_.map.box, axes_, leap, cell_, time_);
       }
     }
   }
@@ -67,7 +60,7 @@ class SingleMarch {
       return (along(0) << bits | along(1)) << bits | along(2);
     };
     const int32_t octant = place(ray_.falling, 0, 1);
-    const int32_t page = grid_.directory[section * kOctants + octant];
+    const int32_t page = grid_.directory[section * kEntryWords + octant];
     if (page < 0) return (~page & 0xFF) | kSectionLeap;
     const uint8_t* brick = grid_.bricks + int64_t{min(page, grid_.last_page)} * kPageBytes +
                            place(cell, 2, 3) * kBrickBytes;
@@ -87,7 +80,8 @@ class SingleMarch {
       return true;
     }
     has_entered_ |= id != kUnloaded;
-    leap = stop != kShape && grid_.blocks.is_uniform(section) ? int32_t{kSectionLeap} : 0;
+    leap = stop != kShape && grid_.blocks.is_uniform(section) ? grid_.map.uniform_bits(section) << 8
+                                                              : 0;
     if (stop != kShape) return false;
     const Entry entry = enter_shape(grid_.shapes, id, stay_in(Cell{}));
     if (!entry.exists()) return false;
@@ -100,7 +94,7 @@ class SingleMarch {
     const int32_t stepped = diagonal_axes(axes_, cell_, time_);
     if (stepped == 0) return false;
     const Seal seal = find_seal(stepped, [&](const Cell& beside, int face) {
-      const uint16_t id = id_at(grid_.blocks, island_, unmirrored(beside));
+      const uint16_t id = id_at(grid_.blocks, grid_.map, unmirrored(beside));
       return seal_of(grid_, id, beside, face, [&] { return stay_in(beside); });
     });
     if (seal.exists) record(seal.beside, seal.id, seal.face);
@@ -119,7 +113,6 @@ class SingleMarch {
   }
 
   const Grid& grid_;
-  const Island& island_;
   const MarchOptions options_;
   const Ray& ray_;
   Ending& ending_;
@@ -132,10 +125,7 @@ class SingleMarch {
 VOXJAX_ANYWHERE inline void cast_ray(const Job& job, const Grid& grid, int64_t number) {
   const Ray ray = job.start(number);
   Ending ending;
-  for (int64_t row = 0; ray.valid && row + 7 <= job.islands().size; row += 7) {
-    const Island island(job.islands().data + row);
-    SingleMarch(grid, island, job.options(), ray, ending).run();
-  }
+  if (ray.valid) SingleMarch(grid, job.options(), ray, ending).run();
   job.finish(number, grid, ray, ending);
 }
 

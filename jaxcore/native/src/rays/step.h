@@ -144,24 +144,33 @@ VOXJAX_ANYWHERE inline Mask enters_by(const Axis& axis, Int falling, Int cell, F
   return (axis.crossing(cell) == time) & ((time > 0.0f) | (falling != 0));
 }
 
-// A leap names the empty box ahead of a ray: a reach byte of the grid, and the size of its unit.
-// The leap 0 is a step to the next cell.
+// A leap names the empty box ahead of a ray: a reach byte of the grid, and above that the width of
+// its unit in bits. The leap 0 is a step to the next cell.
 constexpr int32_t kReachIsEmpty = 0x80;
-constexpr int32_t leap_by(int unit_bits) { return unit_bits << 8; }
-constexpr int32_t kOctetLeap = leap_by(1), kBrickLeap = leap_by(2), kSectionLeap = leap_by(5);
+constexpr int32_t kOctetLeap = 1 << 8, kBrickLeap = 2 << 8, kSectionLeap = 5 << 8;
 
 // The last cell of a leap's box.
 VOXJAX_ANYWHERE inline Ints last_of_leap(Int leap, const Ints& cell) {
-  const Int unit_bits = leap >> 8 & 7, inside_unit = (1 << unit_bits) - 1;
+  const Int unit_bits = leap >> 8, inside_unit = (1 << unit_bits) - 1;
   const Int across = (leap & 7) << unit_bits, upright = (leap >> 3 & 7) << unit_bits;
-  // A brick's reach tells nothing of what lies beyond its own section.
-  const Int furthest = unit_bits < 5 ? splat(kSide - 1) : splat(INT32_MAX >> 1);
+  // A reach tells nothing of what lies beyond its own page of 8 x 8 x 8 units.
+  const Int inside_page = (inside_unit << 3 | 7) & INT32_MAX;
   Ints last;
   for (int axis = 0; axis < 3; ++axis) {
     last[axis] =
-        min((cell[axis] | inside_unit) + (axis == 1 ? upright : across), cell[axis] | furthest);
+        min((cell[axis] | inside_unit) + (axis == 1 ? upright : across), cell[axis] | inside_page);
   }
   return last;
+}
+
+// Moves a ray into the next cell that it enters, and returns when it does.
+inline Float step(const Axes& axes, Ints& cell) {
+  const Floats arrival = {axes[0].crossing(cell[0] + 1), axes[1].crossing(cell[1] + 1),
+                          axes[2].crossing(cell[2] + 1)};
+  const Float time = min(min(arrival[0], arrival[1]), arrival[2]);
+  for (int axis = 0; axis < 3; ++axis)
+    cell[axis] = arrival[axis] == time ? cell[axis] + 1 : cell[axis];
+  return time;
 }
 
 // Until this time a ray is within 2^20 blocks of its origin, where `cell_at` is exact.

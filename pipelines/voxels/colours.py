@@ -1,6 +1,7 @@
-"""Gives blocks colours for pictures: their own, or else one that suits their name."""
+"""Gives blocks colours: their own, or else one that suits their name."""
 
 import colorsys
+import functools
 import re
 import zlib
 from collections.abc import Sequence
@@ -8,8 +9,6 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxcore import Opacity
-from pipelines.formats.shell.blocks import BARRIER
 from pipelines.voxels.block import Block, Triple
 
 # The first row that has one of a name's words decides.
@@ -38,20 +37,6 @@ _BY_WORD: dict[str, Triple] = {
     "stone rock cobblestone andesite gravel ore clay gray iron": (130, 130, 134),
     "granite brick bricks": (152, 100, 82),
 }
-_INVISIBLE = {"barrier", "light", "structure_void"}
-
-
-def is_visible(block: Block) -> bool:
-    is_barrier = block.name in _INVISIBLE or block.name.startswith(BARRIER)
-    return not is_barrier and block.shape.kind != "none"
-
-
-def is_glass(block: Block) -> bool:
-    return block.opacity != Opacity.SOLID and "glass" in _words(block.name)
-
-
-def is_clear(block: Block) -> bool:
-    return is_glass(block) or (block.empty and not any(block.light))
 
 
 def shown_name(block: Block) -> str:
@@ -62,25 +47,19 @@ def srgb_colours(blocks: Sequence[Block]) -> NDArray[np.uint8]:
     return np.array([block.colour or _guess(block) for block in blocks], np.uint8)
 
 
-def block_colours(blocks: Sequence[Block]) -> NDArray[np.float32]:
-    """Returns linear red, green and blue from 0 to 1 for each block."""
-    return np.power(srgb_colours(blocks) / 255, 2.2, dtype=np.float32)
-
-
-def to_srgb(colours: NDArray[np.floating]) -> NDArray[np.uint8]:
-    softened = colours / np.sqrt(1 + 0.6 * colours**2)  # so that lamps do not burn out
-    return (np.minimum(softened, 1) ** np.float32(1 / 2.2) * 255 + 0.5).astype(np.uint8)
-
-
-def _words(name: str) -> set[str]:
+def words_of(name: str) -> set[str]:
     return set(re.split(r"[^a-z]+", name.lower()))
 
 
 def _guess(block: Block) -> tuple[float, ...]:
     if len(set(block.light)) > 1:
         return tuple(255 * (0.25 + 0.75 * level / max(block.light)) for level in block.light)
-    name = shown_name(block)
-    words = _words(name)
+    return _colour_of_name(shown_name(block))
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _colour_of_name(name: str) -> tuple[float, ...]:
+    words = words_of(name)
     for listed, colour in _BY_WORD.items():
         if words.intersection(listed.split()):
             return colour

@@ -1,4 +1,4 @@
-// Moves rays between the rows of a buffer and the lanes of vectors.
+// Moves rays and the like between the rows of a buffer and the lanes of vectors.
 #pragma once
 
 #include "lanes.h"
@@ -13,7 +13,7 @@ class Column {
   using Row = std::array<Float, Width>;
 
   template <typename Value>
-  Column(Span<Value> buffer)
+  VOXJAX_ANYWHERE Column(Span<Value> buffer)
       : values_(reinterpret_cast<float*>(buffer.data)), rows_(buffer.rows(Width)) {}
 
   VOXJAX_ANYWHERE int64_t rows() const { return rows_; }

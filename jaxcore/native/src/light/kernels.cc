@@ -1,18 +1,17 @@
-// The XLA entry points of the light kernels: they check the buffers and start a calculation.
+// The light kernels: they check the buffers and start a calculation. jaxcore/light/native.py lists
+// their buffers and settings.
 
 #include <cmath>
 
 #include "light/phases.h"
 #include "light/seamless.h"
-#include "runtime.h"
 
 namespace voxjax {
 namespace {
 
-using Operands = Arguments<ffi::RemainingArgs>;
-using CostList = ffi::Span<const int32_t>;
+using CostList = std::span<const int32_t>;
 
-LightTable read_table(Operands& operands, CostList leave, CostList enter) {
+LightTable read_table(Arguments& operands, CostList leave, CostList enter) {
   const Span<uint8_t> opacity = operands;
   const Span<uint16_t> emission = operands;
   const Span<uint8_t> faces = operands;
@@ -20,7 +19,6 @@ LightTable read_table(Operands& operands, CostList leave, CostList enter) {
   const int64_t states = opacity.size, face_count = std::lround(std::sqrt(sealed.size));
   require(emission.size == states && faces.rows(kFaces) == states, "a row for each state");
   require(sealed.rows(face_count) == face_count, "a square table of sealed faces");
-  require(leave.size() == kOpacities && enter.size() == kOpacities, "two costs for each opacity");
 
   LightTable table;
   for (int kind = 0; kind < kOpacities; ++kind) {
@@ -54,14 +52,17 @@ LightTable read_table(Operands& operands, CostList leave, CostList enter) {
   return table;
 }
 
-Sections read_sections(Operands& operands) {
+Sections read_sections(Arguments& operands) {
   const Span<int32_t> slots = operands;
   const Span<uint16_t> cells = operands;
   return {slots, cells};
 }
 
-// Every handler's operands begin with a batch and a table.
-Batch read_batch(Operands& operands, CostList leave, CostList enter) {
+// Every kernel's operands begin with a batch and a table, and its settings with the table's costs.
+Batch read_batch(Arguments& operands, std::span<const int32_t> settings) {
+  require(settings.size() >= 2 * kOpacities, "two costs for each opacity");
+  const CostList leave = settings.first(kOpacities),
+                 enter = settings.subspan(kOpacities, kOpacities);
   const Span<int32_t> keys = operands, neighbours = operands;
   const Sections blocks = read_sections(operands);
   require(keys.rows(3) == blocks.count && neighbours.rows(kNeighbourhood) == blocks.count,
@@ -69,70 +70,56 @@ Batch read_batch(Operands& operands, CostList leave, CostList enter) {
   return {blocks, keys.data, neighbours.data, read_table(operands, leave, enter)};
 }
 
-Skyline read_skyline(Operands& operands, const Batch& batch, int32_t sky, bool is_local) {
+Skyline read_skyline(Arguments& operands, const Batch& batch, int32_t sky, bool is_local) {
   const Span<int32_t> heights = operands, columns = operands;
   require(heights.size > 0 && columns.size == batch.blocks.count, "heights for each section");
   return {heights.data, heights.rows(kColumnCells), columns.data, Sky{sky}, is_local};
 }
 
-enum class Calculation : int32_t { kLocal, kGlobal, kSeamless };
+enum class Calculation : int32_t { kLocal, kGlobal, kSeamless, kWithinRim };
 
-ffi::Error light_sections(ffi::ThreadPool pool, ffi::RemainingArgs inputs,
-                          ffi::RemainingRets outputs, CostList leave, CostList enter, int32_t sky,
-                          int32_t calculation) {
-  return report_errors([&] {
-    Operands operands(inputs);
-    Arguments results(outputs);
-    const Batch batch = read_batch(operands, leave, enter);
+}  // namespace
+
+void light_sections(const Call& call) {
+  const int32_t sky = call.setting(2 * kOpacities);
+  const Calculation calculation{call.setting(2 * kOpacities + 1)};
+  call.for_each_world([&](int64_t world, const Workers& workers) {
+    Arguments operands = call.in(world), results = call.out(world);
+    const Batch batch = read_batch(operands, call.settings);
     const Span<int32_t> slots = results;
     const Span<uint16_t> cells = results;
     require(slots.size == batch.blocks.count && cells.rows(kSectionCells) >= slots.size &&
                 reinterpret_cast<uintptr_t>(cells.data) % alignof(Channels) == 0,
             "aligned room for the light of each section");
-    const Workers workers(pool);
-    if (Calculation{calculation} == Calculation::kGlobal) {
-      const Sections local = read_sections(operands);
-      require(local.count == batch.blocks.count, "local light for each section");
-      PhaseLighter(workers, batch, slots.data, cells.data).light_globally(local);
-    } else if (Calculation{calculation} == Calculation::kLocal) {
-      PhaseLighter(workers, batch, slots.data, cells.data)
-          .light_locally(read_skyline(operands, batch, sky, true));
-    } else {
-      SeamlessLighter(workers, batch, slots.data, cells.data)
-          .light_seamlessly(read_skyline(operands, batch, sky, false));
+    const auto read_light = [&] {
+      const Sections light = read_sections(operands);
+      require(light.count == batch.blocks.count, "light for each section");
+      return light;
+    };
+    if (calculation == Calculation::kGlobal) {
+      return PhaseLighter(workers, batch, slots.data, cells.data).light_globally(read_light());
     }
+    const Skyline skyline = read_skyline(operands, batch, sky, calculation == Calculation::kLocal);
+    if (calculation == Calculation::kLocal) {
+      return PhaseLighter(workers, batch, slots.data, cells.data).light_locally(skyline);
+    }
+    const auto former =
+        calculation == Calculation::kWithinRim ? std::optional(read_light()) : std::nullopt;
+    SeamlessLighter(workers, batch, slots.data, cells.data).light_seamlessly(skyline, former);
   });
 }
 
-ffi::Error column_heights(ffi::ThreadPool pool, ffi::RemainingArgs inputs,
-                          ffi::RemainingRets outputs, CostList leave, CostList enter) {
-  return report_errors([&] {
-    Operands operands(inputs);
-    Arguments results(outputs);
-    const Batch batch = read_batch(operands, leave, enter);
-    const Span<int32_t> stacks = operands, heights = results;
+void column_heights(const Call& call) {
+  call.for_each_world([&](int64_t world, const Workers& workers) {
+    Arguments operands = call.in(world);
+    const Batch batch = read_batch(operands, call.settings);
+    const Span<int32_t> stacks = operands, heights = call.out(world);
     const int64_t columns = heights.rows(kColumnCells), depth = stacks.rows(columns);
-    Workers(pool).for_each(columns, [&](int64_t column, int) {
+    workers.for_each(columns, [&](int64_t column, int) {
       find_heights(batch, stacks.data + column * depth, depth,
                    heights.data + column * kColumnCells);
     });
   });
 }
-
-}  // namespace
-
-VOXJAX_EXPORT XLA_FFI_Error* voxjax_light_sections(XLA_FFI_CallFrame*);
-VOXJAX_EXPORT XLA_FFI_Error* voxjax_column_heights(XLA_FFI_CallFrame*);
-
-// clang-format off
-XLA_FFI_DEFINE_HANDLER_SYMBOL(voxjax_light_sections, light_sections, ffi::Ffi::Bind()
-    .Ctx<ffi::ThreadPool>().RemainingArgs().RemainingRets()
-    .Attr<CostList>("leave").Attr<CostList>("enter")
-    .Attr<int32_t>("sky").Attr<int32_t>("calculation"));
-
-XLA_FFI_DEFINE_HANDLER_SYMBOL(voxjax_column_heights, column_heights, ffi::Ffi::Bind()
-    .Ctx<ffi::ThreadPool>().RemainingArgs().RemainingRets()
-    .Attr<CostList>("leave").Attr<CostList>("enter"));
-// clang-format on
 
 }  // namespace voxjax

@@ -1,0 +1,1 @@
+"""A world as a JAX value: how it is laid out, made, edited and read."""

@@ -1,0 +1,83 @@
+"""A world, and its table of blocks, as the kernels see them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Int32, UInt8, UInt16
+
+from jaxcore.arrays import AnyArray
+from jaxcore.grid.section_map import SectionMap
+from jaxcore.light.types import LightTable
+from jaxcore.reprs import readable
+from jaxcore.sections import UNLOADED, Sections
+from jaxcore.shapes import ShapeTable
+
+
+@readable()
+class BlockTable(NamedTuple):
+    """What each block id does to rays, movers, light and cameras. `block_table` makes one.
+
+    Pass it to jitted functions as an argument. Its fields are not part of the public interface.
+    """
+
+    stored_ids: UInt16[Array, " state"]  # 0 for every kind of air, and `UNLOADED` for padding
+    stops: UInt8[Array, " state"]  # its `Stop` by default
+    candidates: UInt8[Array, " state"]  # a bit for each layer in which it is one
+    colours: UInt8[Array, "state 3"]  # in sRGB
+    shapes: ShapeTable
+    light: LightTable
+
+
+@readable()
+class Grid(NamedTuple):
+    """An immutable world on the device, from `World.grid` or `make_grid`.
+
+    Pass it to jitted functions as an argument. Its fields are not part of the public interface.
+    """
+
+    map: SectionMap
+    blocks: Sections  # a section per entry
+    directory: Int32[Array, "entry 2 8"]  # per layer and octant, a page, or ~reach if it is clear
+    bricks: UInt8[Array, "page 512 16"]
+    table: BlockTable
+
+    @property
+    def bounds(self) -> Int32[Array, "2 3"]:
+        """The world's lowest cell, and the corner opposite, which is just outside it."""
+        return self.map.bounds
+
+    @property
+    def shapes(self) -> ShapeTable:
+        """The shapes of its table."""
+        return self.table.shapes
+
+
+def check_grid(grid: object) -> None:
+    """Raises an error that says where to get a grid, unless this is a single one."""
+    if isinstance(grid, Grid):
+        if grid.bounds.ndim > 2:
+            raise ValueError(
+                "this is a batch of grids; map over it with vmap, or take one with "
+                "jax.tree.map(lambda field: field[n], grids)"
+            )
+        return
+    advice = "give world.grid" if hasattr(type(grid), "grid") else "see make_grid and World.grid"
+    raise TypeError(f"a kernel takes a Grid, not {type(grid).__name__}; {advice}")
+
+
+def block_buffers(grid: Grid) -> tuple[Array, ...]:
+    """Returns what `BlockBuffers` in `native/src/blocks.h` takes."""
+    return *grid.map[:3], *grid.blocks, *grid.shapes[:4]
+
+
+def id_at(grid: Grid, cells: Int32[AnyArray, "*cell 3"]) -> Int32[Array, "*cell"]:
+    """Returns what any cells hold, which may be `UNLOADED`."""
+    return grid.map.read(grid.blocks, grid.map.from_corner(jnp.asarray(cells)), outside=UNLOADED)
+
+
+def of_state(table: Array, block: Int32[AnyArray, ""]) -> Array:
+    """Returns a block's row of a table; zero if it has none, or is `UNLOADED`."""
+    row = table.at[block].get(mode="fill", fill_value=0)
+    return jnp.where(block == UNLOADED, jnp.zeros_like(row), row)

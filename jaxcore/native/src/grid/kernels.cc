@@ -1,0 +1,121 @@
+// The kernels that build and edit grids. jaxcore/grid lists their buffers.
+
+#include <vector>
+
+#include "call.h"
+#include "grid/cutting.h"
+#include "grid/pages.h"
+
+namespace voxjax {
+namespace {
+
+Box box_at(const int32_t* corners) {
+  return {{corners[0], corners[1], corners[2]}, {corners[3], corners[4], corners[5]}};
+}
+
+}  // namespace
+
+// Takes the array's shape, and then its place in its first section. Gives each section its slot and
+// its highest id. The dense ones take the first slots, in any order.
+void cut_sections(const Call& call) {
+  Arguments out = call.out();
+  const Span<uint16_t> ids = call.in();
+  const Span<int32_t> slots = out, highest_ids = out;
+  const Span<uint16_t> cells = out;
+  Cell shape, start, counts;
+  for (int axis = 0; axis < 3; ++axis) {
+    shape[axis] = call.setting(axis), start[axis] = call.setting(3 + axis) & (kSide - 1);
+    require(0 < shape[axis] && shape[axis] <= 2 * kCoordinateLimit, "an array with cells in it");
+    counts[axis] = (start[axis] + shape[axis] + kSide - 1) / kSide;
+  }
+  require(1.0 * shape[0] * shape[1] * shape[2] == ids.size, "an array of the given shape");
+  require(slots.size == int64_t{counts[0]} * counts[1] * counts[2] &&
+              highest_ids.size == slots.size && cells.rows(kSectionCells) >= slots.size,
+          "room for each section");
+  std::atomic<int32_t> used = 0;
+  call.for_each_run(slots.size, std::min(counts[2], 16), [&](int64_t, int64_t first, int64_t end) {
+    thread_local std::vector<uint16_t> section(kSectionCells);  // a uniform one touches no slot
+    for (int64_t n = first; n < end; ++n) {
+      const int64_t key[] = {n / counts[2] / counts[1], n / counts[2] % counts[1], n % counts[2]};
+      const auto corner = [&](int axis) { return int32_t(key[axis] * kSide - start[axis]); };
+      const SectionPart part(ids.data, shape, {corner(0), corner(1), corner(2)});
+      const auto [lowest, highest] = part.copy(section.data());
+      highest_ids.data[n] = highest;
+      slots.data[n] = part.is_whole() && lowest == highest ? ~int32_t{lowest} : used++;
+      if (slots.data[n] < 0) continue;
+      std::copy(section.begin(), section.end(),
+                cells.data + int64_t{slots.data[n]} * kSectionCells);
+    }
+  });
+}
+
+void build_pages(const Call& call) {
+  const int64_t count = Span<uint8_t>(call.out()).rows(kLayers * kPageBytes);
+  call.for_each_run(count, 8, [&](int64_t world, int64_t first, int64_t end) {
+    Arguments in = call.in(world), out = call.out(world);
+    const Span<int32_t> slots = in;
+    const Sections sections(slots, in);
+    const Span<int32_t> insides = in;
+    PageBuilder builder(in);
+    const Span<uint8_t> pages = out;
+    const Span<int32_t> kinds = out;
+    require(slots.size == count && insides.size == 6 * count && kinds.size == kLayers * count,
+            "a slot, a box and two kinds for each section");
+    for (int64_t n = first; n < end; ++n) {
+      const auto found = builder.build(sections.dense(n), box_at(insides.data + 6 * n),
+                                       pages.data + n * kLayers * kPageBytes);
+      std::copy(found.begin(), found.end(), kinds.data + n * kLayers);
+    }
+  });
+}
+
+void find_reaches(const Call& call) {
+  const int64_t count = Span<bool>(call.in()).rows(kPageUnits);
+  call.for_each_run(count, 64, [&](int64_t world, int64_t first, int64_t end) {
+    const Span<bool> empty = call.in(world);
+    const Span<uint8_t> reaches = call.out(world);
+    require(reaches.size == kOctants * empty.size, "eight reaches for each unit");
+    for (int64_t page = first; page < end; ++page) {
+      write_reaches(reinterpret_cast<uint8_t*>(empty.data) + page * kPageUnits,
+                    reaches.data + page * kPageUnits * kOctants, kOctants);
+    }
+  });
+}
+
+// The results are the first two operands themselves, which XLA lets it change in place. An edit
+// whose section is -1 is skipped.
+void set_blocks(const Call& call) {
+  call.for_each_world([&](int64_t world, const Workers& workers) {
+    Arguments in = call.in(world), out = call.out(world);
+    const Span<uint16_t> given_cells = in, cells = out;
+    const Span<uint8_t> given_pages = in, pages = out, candidates = in;
+    const Span<int32_t> insides = in, sections = in, indices = in;
+    const Span<uint16_t> ids = in;
+    const int64_t count = cells.rows(kSectionCells);
+    require(given_cells.data == cells.data && given_pages.data == pages.data, "to work in place");
+    require(pages.size == count * kLayers * kPageBytes && insides.size == 6 * count,
+            "two pages and a box for each section");
+    require(sections.size == ids.size && indices.size == ids.size, "a cell for each id");
+
+    const PageBuilder table(candidates);
+    std::vector<int32_t> changed;
+    for (int64_t edit = 0; edit < ids.size; ++edit) {
+      const int32_t section = sections.data[edit];
+      if (section < 0 || section >= count) continue;
+      uint16_t& id =
+          cells.data[int64_t{section} * kSectionCells + (indices.data[edit] & (kSectionCells - 1))];
+      if (table.layers_of(id) != table.layers_of(ids.data[edit])) changed.push_back(section);
+      id = ids.data[edit];
+    }
+    std::sort(changed.begin(), changed.end());
+    changed.erase(std::unique(changed.begin(), changed.end()), changed.end());
+    workers.for_each(changed.size(), [&](int64_t task, int) {
+      const int64_t section = changed[task];
+      PageBuilder(candidates)
+          .build(cells.data + section * kSectionCells, box_at(insides.data + 6 * section),
+                 pages.data + section * kLayers * kPageBytes);
+    });
+  });
+}
+
+}  // namespace voxjax

@@ -1,0 +1,189 @@
+"""What rays gather on their way: sums over the blocks that they cross, and counts of cells."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Int32
+
+from jaxcore.arrays import AnyArray, Numbers
+from jaxcore.backends import dispatch
+from jaxcore.batching import as_cells, as_count, merging_batches, narrowed
+from jaxcore.grid.types import Grid, check_grid
+from jaxcore.rays import native, tallies
+from jaxcore.rays.cast import as_rays, as_stops, batch_shape, flatten_rays
+from jaxcore.rays.march import layer_for
+from jaxcore.rays.types import MarchOptions, Rays
+from jaxcore.reprs import readable
+from jaxcore.sections import UNLOADED
+
+_MOST_COUNTED = 2**30 - 1  # cells
+
+
+@readable()
+class CellCounts(NamedTuple):
+    """How many rays met each cell of a box, as an occupancy map needs.
+
+    Attributes:
+        passed: `[x, y, z]`, the rays that entered the cell and did not end on a block in it.
+        ended: `[x, y, z]`, the rays that hit a block in the cell.
+    """
+
+    passed: Int32[AnyArray, "x y z"]
+    ended: Int32[AnyArray, "x y z"]
+
+
+def sum_along_rays(
+    grid: Grid,
+    origins: ArrayLike,
+    directions: ArrayLike,
+    weights: ArrayLike,
+    max_distance: ArrayLike = math.inf,
+    *,
+    origin_cell: ArrayLike | None = None,
+    backend: str | None = None,
+) -> Float[Array, "*batch"]:
+    """Sums, along each ray, each cell's weight times the length that the ray goes in that cell.
+
+    No block stops a ray, and each counts as its whole cell. For the sum up to the first hit, give
+    that hit's `distance` as `max_distance`. Unloaded space and all beyond the bounds weigh nothing.
+
+    `grad` reaches the weights, and takes the rays as constants.
+
+    Args:
+        grid: The world, from `World.grid` or `make_grid`.
+        origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
+        directions: `[..., 3]`, of any length.
+        weights: A number per block id, air's included. Ids beyond them weigh nothing.
+        max_distance: `[...]`, in blocks.
+        origin_cell: `[..., 3]` integers to which the origins are relative.
+        backend: One of `available_backends()`. The default is the fastest on the device.
+
+    Returns:
+        `[...]` sums; 0 for a ray that is not valid.
+
+    Examples:
+        >>> grid = vx.kernels.make_grid([[[0, 1, 1, 0]]], floor.table)
+        >>> total = vx.kernels.sum_along_rays(grid, (0.5, 0.5, 0), (0, 0, 1), weights=[0.25, 3])
+        >>> round(float(total), 4)
+        6.5
+    """
+    check_grid(grid)
+    rays = as_rays(origins, origin_cell, directions, max_distance)
+    return _sum_along_rays(grid, rays, as_weights(grid, weights), backend)
+
+
+def count_cells(
+    grid: Grid,
+    origins: ArrayLike,
+    directions: ArrayLike,
+    max_distance: ArrayLike = math.inf,
+    *,
+    low: Numbers | None = None,
+    shape: tuple[int, int, int] | None = None,
+    stops: ArrayLike | None = None,
+    shapes: ArrayLike = True,
+    origin_cell: ArrayLike | None = None,
+    through_unloaded: bool = False,
+    backend: str | None = None,
+) -> CellCounts:
+    """Casts rays, and counts for each cell of a box those that pass it and those that end in it.
+
+    A ray passes the cells that `walk_cells` lists before its hit, within the world's bounds.
+
+    Args:
+        grid: The world, from `World.grid` or `make_grid`.
+        origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
+        directions: `[..., 3]`, of any length.
+        max_distance: `[...]`, in blocks.
+        low: The box's lowest cell, which may be traced. The default is the world's.
+        shape: The box's size, which is static. The default is that of a grid from `make_grid`.
+        stops: A flag per block id, as for `cast_rays`.
+        shapes: Whether blocks have their own shapes, or a flag for that per block id.
+        origin_cell: `[..., 3]` integers to which the origins are relative.
+        through_unloaded: Treats unloaded space as air, where it would otherwise end a ray.
+        backend: One of `available_backends()`. The default is the fastest on the device.
+
+    Returns:
+        Both counts, over all the rays.
+
+    Examples:
+        >>> grid = vx.kernels.make_grid([[[0, 0, 1, 0]]], floor.table)
+        >>> counts = vx.kernels.count_cells(grid, (0.5, 0.5, 0.5), (0, 0, 1))
+        >>> counts.passed.ravel().tolist(), counts.ended.ravel().tolist()
+        ([1, 1, 0, 0], [0, 0, 1, 0])
+    """
+    codes = as_stops(grid, stops, shapes)
+    size = grid.map.form.shape if shape is None else shape
+    if size is None:
+        raise ValueError("a World's grid needs the box to count in: give low= and shape=")
+    corner = grid.bounds[0] if low is None else as_cells(low, "low")
+    if corner.shape != (3,):
+        raise ValueError(f"low must be one cell, not shape {corner.shape}")
+    rays = as_rays(origins, origin_cell, directions, max_distance)
+    options = MarchOptions(through_unloaded, backend=backend)
+    return _count_cells(grid, codes, rays, corner, as_box_shape(size), options)
+
+
+def as_weights(grid: Grid, given: ArrayLike) -> Float[AnyArray, " state"]:
+    weights, most = narrowed(given), min(len(grid.table.stops), UNLOADED)
+    if weights.ndim != 1 or not 0 < len(weights) <= most:
+        raise ValueError(f"weights must be a number for each block id, not shape {weights.shape}")
+    return weights
+
+
+def as_box_shape(given: tuple[int, ...]) -> tuple[int, int, int]:
+    shape = tuple(as_count(size, "each side of the box") for size in given)
+    if len(shape) != 3 or math.prod(shape) > _MOST_COUNTED:
+        raise ValueError(f"the box needs three sides and under 2^30 cells, not the shape {shape}")
+    width, height, length = shape
+    return width, height, length
+
+
+@functools.partial(jax.jit, static_argnames="backend")
+def _sum_along_rays(grid: Grid, rays: Rays, weights: Array, backend: str | None) -> Array:
+    batch = batch_shape(rays)
+    sums = _sum(backend, *jax.lax.stop_gradient((grid, flatten_rays(rays))), weights)
+    return sums[: math.prod(batch)].reshape(batch)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _sum(backend: str | None, grid: Grid, rays: Rays, weights: Array) -> Array:
+    def kernel(world: tuple[Grid, Array], rays: Rays) -> Array:
+        return dispatch(backend, tallies.sum_weights, native.sum_weights, world[0], rays, world[1])
+
+    return merging_batches(kernel)((grid, weights), rays)
+
+
+_Given = tuple[Grid, Rays, Array]
+
+
+def _sum_forward(backend: str | None, *given: *_Given) -> tuple[Array, _Given]:
+    return _sum(backend, *given), given
+
+
+def _sum_backward(backend: str | None, given: _Given, factors: Array) -> tuple[None, None, Array]:
+    """The sum is linear in the weights, so its gradient is the lengths that went into it."""
+    grid, rays, weights = given
+    twins = (tallies.sum_lengths, native.sum_lengths)
+    kernels = (functools.partial(twin, states=len(weights)) for twin in twins)
+    return None, None, dispatch(backend, *kernels, grid, rays, factors)
+
+
+_sum.defvjp(_sum_forward, _sum_backward)
+
+
+@functools.partial(jax.jit, static_argnames=("shape", "options"))
+def _count_cells(
+    grid: Grid, stops: Array, rays: Rays, low: Array, shape: tuple[int, ...], options: MarchOptions
+) -> CellCounts:
+    stops = stops.at[0].set(np.uint8(0))  # the march leaps over air without asking
+    twins = (tallies.count_cells, native.count_cells)
+    kernels = (functools.partial(twin, shape=shape, options=options) for twin in twins)
+    operands = grid, layer_for(grid, stops), stops, flatten_rays(rays), low
+    counts = dispatch(options.backend, *kernels, *jax.lax.stop_gradient(operands))
+    return CellCounts(*counts)

@@ -1,0 +1,60 @@
+"""Writes hits as a table with the columns of `Hits.columns`: in CSV or in Parquet."""
+
+from collections.abc import Iterable, Sequence
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet
+
+from jaxcore import Hits, RayStatus
+from pipelines.formats.rays.hits import RECORD
+
+_NO_HITS = Hits(*(np.zeros(0, RECORD)[name] for name in Hits._fields))
+_STATUSES = pa.array([status.name.lower() for status in RayStatus])
+
+
+def write_parquet(file: BinaryIO, batches: Iterable[Hits], names: Sequence[str]) -> None:
+    listed = pa.array([name.encode(errors="backslashreplace").decode() for name in names])
+    with pa.parquet.ParquetWriter(file, _table(_NO_HITS, listed).schema) as writer:
+        for hits in batches:
+            writer.write_table(_table(hits, listed))
+
+
+def write_csv(file: BinaryIO, batches: Iterable[Hits], names: Sequence[str]) -> None:
+    """The cells are joined here, since pyarrow's own writer would quote all text or none."""
+    listed = pa.array([f"{_quoted(_as_text(name))}\n" for name in names])
+    file.write(f"{','.join(_table(_NO_HITS, listed).column_names)}\n".encode())
+    for hits in batches:
+        # Rounding drops the digits that only the kernel's float32 put there; adding, the sign of 0.
+        table = _table(
+            hits._replace(point=hits.point.round(7) + 0.0, normal=hits.normal + 0), listed
+        )
+        cells = [_as_cells(name, table[name].combine_chunks()) for name in table.column_names]
+        lines = pc.binary_join_element_wise(*cells, ",")
+        file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines), min_count=0).as_py()])
+
+
+def _table(hits: Hits, names: pa.Array) -> pa.Table:
+    columns = hits.columns() | {"status": _STATUSES.take(hits.status)}
+    return pa.table(columns | {"name": names.take(hits.block)})
+
+
+def _as_cells(name: str, column: pa.Array) -> pa.Array:
+    """Distances and points keep a decimal point, so that every reader takes them for floats."""
+    text = (column.cast(pa.int8()) if name == "hit" else column).cast(pa.string())
+    if name not in ("distance", "px", "py", "pz"):
+        return text
+    is_whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
+    return pc.binary_join_element_wise(text, pc.if_else(is_whole, ".0", ""), "")
+
+
+def _quoted(text: str) -> str:
+    return '"{}"'.format(text.replace('"', '""')) if "," in text or '"' in text else text
+
+
+def _as_text(name: str) -> str:
+    """Keeps a name in one row, and keeps a spreadsheet from taking it for a formula."""
+    name = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in name)
+    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name

@@ -1,0 +1,157 @@
+"""Every public name of the host. `pipelines` and `voxjax` hand these on."""
+
+import pipelines.draw as draw
+from jaxcore import (
+    Blasts,
+    BlockTable,
+    Box,
+    CellCounts,
+    Collisions,
+    Controls,
+    DepthCamera,
+    EntityTargets,
+    Frames,
+    GrenadePhysics,
+    Grenades,
+    Grid,
+    Hits,
+    Horizontal,
+    Lidar,
+    LightGrid,
+    LightRules,
+    Opacity,
+    PlayerPhysics,
+    Players,
+    RayStatus,
+    Readings,
+    SetTargets,
+    Sky,
+    Stab,
+    Walk,
+)
+from jaxcore.movers.players import MINECRAFT_PHYSICS, MINECRAFT_PLAYER_SIZE
+from pipelines.combat.arena.arena import Arena
+from pipelines.combat.arena.entity import Entity
+from pipelines.combat.interactions.assets import EXAMPLE_PACK, InteractionAssets
+from pipelines.combat.interactions.charging import ChargeInput, ChargeRules, ChargeServer, SyncData
+from pipelines.combat.interactions.scheduler import Event
+from pipelines.combat.interactions.stats import Stat
+from pipelines.combat.melee.areas import AOECircle, AOECylinder, Raycast
+from pipelines.combat.melee.bodies import Bodies
+from pipelines.combat.melee.picks import Picks, Selection
+from pipelines.combat.melee.selection import select_targets
+from pipelines.combat.volumes.index import Matches, VolumeIndex
+from pipelines.combat.volumes.triggers import Triggers, VolumeEvent
+from pipelines.combat.volumes.volume import Volume, VolumeShape
+from pipelines.formats.hytale.sets import read_block_set
+from pipelines.jobs.relight.call import relight_world
+from pipelines.jobs.relight.region import RelightReport
+from pipelines.lighting.calculations import Calculation, Flood, FullBright, LightBatch, Seamless
+from pipelines.lighting.check import LightDifference, LightReport
+from pipelines.lighting.section import SectionLight, SectionLightBuilder
+from pipelines.lighting.steps import SectionResult
+from pipelines.pictures.picture import Picture
+from pipelines.rays.surface import Survey
+from pipelines.rays.walk import walk_cells
+from pipelines.support.errors import (
+    AssetWarning,
+    DamageWarning,
+    DarkLampWarning,
+    FormatError,
+    UnknownBlocksWarning,
+)
+from pipelines.voxels.block import Block
+from pipelines.voxels.rules import HYTALE_RULES, MINECRAFT_RULES
+from pipelines.voxels.shape import Part, Shape
+from pipelines.voxels.stored_light import StoredLight
+from pipelines.world.manager import LightingInfo, LightingManager
+from pipelines.world.tables import block_table
+from pipelines.world.terrain import generate_world
+from pipelines.world.world import World
+
+__all__ = [
+    "EXAMPLE_PACK",
+    "HYTALE_RULES",
+    "MINECRAFT_PHYSICS",
+    "MINECRAFT_PLAYER_SIZE",
+    "MINECRAFT_RULES",
+    "AOECircle",
+    "AOECylinder",
+    "Arena",
+    "AssetWarning",
+    "Blasts",
+    "Block",
+    "BlockTable",
+    "Bodies",
+    "Box",
+    "Calculation",
+    "CellCounts",
+    "ChargeInput",
+    "ChargeRules",
+    "ChargeServer",
+    "Collisions",
+    "Controls",
+    "DamageWarning",
+    "DarkLampWarning",
+    "DepthCamera",
+    "Entity",
+    "EntityTargets",
+    "Event",
+    "Flood",
+    "FormatError",
+    "Frames",
+    "FullBright",
+    "GrenadePhysics",
+    "Grenades",
+    "Grid",
+    "Hits",
+    "Horizontal",
+    "InteractionAssets",
+    "Lidar",
+    "LightBatch",
+    "LightDifference",
+    "LightGrid",
+    "LightReport",
+    "LightRules",
+    "LightingInfo",
+    "LightingManager",
+    "Matches",
+    "Opacity",
+    "Part",
+    "Picks",
+    "Picture",
+    "PlayerPhysics",
+    "Players",
+    "RayStatus",
+    "Raycast",
+    "Readings",
+    "RelightReport",
+    "Seamless",
+    "SectionLight",
+    "SectionLightBuilder",
+    "SectionResult",
+    "Selection",
+    "SetTargets",
+    "Shape",
+    "Sky",
+    "Stab",
+    "Stat",
+    "StoredLight",
+    "Survey",
+    "SyncData",
+    "Triggers",
+    "UnknownBlocksWarning",
+    "Volume",
+    "VolumeEvent",
+    "VolumeIndex",
+    "VolumeShape",
+    "Walk",
+    "World",
+    "block_table",
+    "draw",
+    "generate_world",
+    "read_block_set",
+    "relight_world",
+    "select_targets",
+    "walk_cells",
+]

@@ -1,0 +1,59 @@
+"""Packs a table of blocks for all the kernels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from jaxcore import BlockTable, LightTable
+from jaxcore.grid.pages import IN_BOTH_LAYERS
+from jaxcore.rays.types import encode_stops
+from jaxcore.sections import UNLOADED
+from jaxcore.shapes import ShapeTable, Trait
+from pipelines.device.leases import SharedArray
+from pipelines.voxels.block import Block
+from pipelines.voxels.colours import srgb_colours
+from pipelines.voxels.light_table import FEWEST_STATES
+from pipelines.voxels.shape_table import ShapePacker
+
+
+class TablePacker:
+    """Packs a table that only ever grows. Each block is looked at once."""
+
+    def __init__(self) -> None:
+        self._shapes, self._count = ShapePacker(), 0
+        self._stored_ids = SharedArray((), np.uint16, UNLOADED, FEWEST_STATES)
+        self._stops = SharedArray((), np.uint8, least=FEWEST_STATES)
+        self._candidates = SharedArray((), np.uint8, IN_BOTH_LAYERS, FEWEST_STATES)
+        self._colours = SharedArray((3,), np.uint8, least=FEWEST_STATES)
+
+    def pack(self, blocks: Sequence[Block], light: LightTable) -> BlockTable:
+        """Returns a padded table of NumPy arrays."""
+        start, new, shapes = self._count, blocks[self._count :], self._shapes.pack(blocks)
+        is_there = np.array([not block.is_air for block in new], bool)
+        stops = is_there & np.array([not b.empty and b.shape.stops_rays for b in new], bool)
+        is_shaped = shapes.traits[start : len(blocks)] & Trait.SHAPED.value != 0
+        self._stored_ids.write(start, np.arange(start, len(blocks)) * is_there)
+        self._stops.write(start, encode_stops(stops, is_shaped))
+        self._candidates.write(start, stops + 2 * is_there)
+        self._colours.write(start, srgb_colours(new))
+        self._count = len(blocks)
+        columns = self._stored_ids, self._stops, self._candidates, self._colours
+        return BlockTable._make([*(column.lend() for column in columns), shapes, light])
+
+
+def without_padding(table: BlockTable, states: int) -> BlockTable:
+    """Under `vmap` a table may be copied for each world, so this one is as small as can be."""
+    traits, spans, planes, closes, ladders, overhang = table.shapes
+    opacity, emission, faces, sealed, rules = table.light
+    rows, parts = int(spans.max()), int(faces.max()) + 1
+    shapes = (
+        traits[:states],
+        spans[:states],
+        planes[:rows],
+        closes[:rows],
+        ladders[:states],
+        overhang,
+    )
+    light = opacity[:states], emission[:states], faces[:states], sealed[:parts, :parts], rules
+    columns = (column[:states] for column in table[:4])
+    return BlockTable._make([*columns, ShapeTable._make(shapes), LightTable._make(light)])
