@@ -1,4 +1,4 @@
-"""The shaped worlds that the benchmarks run on: LegacyShell maps, or a generated one."""
+"""The shaped worlds that the benchmarks run on: maps, builds and saves, or a generated one."""
 
 import argparse
 from collections.abc import Iterator
@@ -12,11 +12,15 @@ from pipelines import Block, Part, Shape, World
 
 def chosen_maps(description: str | None) -> Iterator[tuple[str, World]]:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("maps", nargs="*", type=Path, help="LegacyShell maps")
+    parser.add_argument("maps", nargs="*", type=Path, help="anything that World.open takes")
     parser.add_argument("--blocks", type=Path, help="their .babylon model file")
+    parser.add_argument("--box", type=int, nargs=6, help="the cells to load: low, then high")
     arguments = parser.parse_args()
+    box = arguments.box and (arguments.box[:3], arguments.box[3:])
     for path in arguments.maps:
-        yield path.stem, World.open(path, arguments.blocks)
+        world = World.open(path, arguments.blocks, box=box)
+        ids = world.block_ids(*world.bounds)
+        yield path.stem, World.from_array(ids, world.blocks, rules=world.rules)  # moved to 0
     if not arguments.maps:
         yield "generated", _generated()
 

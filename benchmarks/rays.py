@@ -1,5 +1,6 @@
 """World.raycast beside Open3D's Embree, both on all threads. Exits with 1 below the goal."""
 
+import functools
 import sys
 from typing import Any
 
@@ -52,17 +53,18 @@ def camera_rays(solid: NDArray[np.bool_]) -> Rays:
     return np.tile(eye, (RAYS, 1)), camera.directions().reshape(-1, 3)
 
 
-def compare(name: str, world: World, mesh: Any, rays: Rays) -> float:
+def compare(name: str, world: World, mesh: Any, rays: Rays, stops: str | None = None) -> float:
     origins, directions = (np.ascontiguousarray(field, np.float32) for field in rays)
     tensor = open3d.core.Tensor(np.hstack([origins, directions]))
-    ours, theirs = world.raycast(origins, directions), mesh.cast_rays(tensor)["t_hit"].numpy()
+    cast = functools.partial(world.raycast, origins, directions, stops=stops)
+    ours, theirs = cast(), mesh.cast_rays(tensor)["t_hit"].numpy()
     # Triangles and cells can disagree about a ray that grazes an edge.
     agreeing = np.isclose(ours.distance, theirs, rtol=1e-4, atol=1e-2).mean()
     if agreeing < 0.9995:
         sys.exit(f"{name}: only {agreeing:.3%} of the distances agree with Open3D")
     seconds = best_seconds(
         {
-            "voxjax": lambda: lambda: world.raycast(origins, directions),
+            "voxjax": lambda: cast,
             "Open3D": lambda: lambda: mesh.cast_rays(tensor),
         }
     )

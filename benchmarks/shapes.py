@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from benchmarks.maps import chosen_maps, standing_cells
 from benchmarks.rays import PICTURE_SIDE, RAYS, Rays, compare, exposed_faces, mesh_of
 from benchmarks.timing import meets_goal
-from pipelines import Block, World
+from pipelines import Block, Shape, World
 from pipelines.pictures.camera import looking
+from pipelines.voxels.block import collider_of
 from pipelines.voxels.shape_table import pieces_of, placed
 
 GOAL = 2.0
@@ -19,19 +20,20 @@ GOAL = 2.0
 _CELL_FACES = np.column_stack([np.vstack([np.eye(3), -np.eye(3)]), [1, 1, 1, 0, 0, 0]])
 
 
-def triangles_of(world: World) -> NDArray[Any]:
+def triangles_of(world: World, kind: str) -> NDArray[Any]:
     """Returns the cubes' exposed faces, and the faces of every shape as its cell cuts it."""
-    ids, stops = world.block_ids(*world.bounds), world.stop_mask("blocks")
-    is_cube = np.array([block.shape.kind == "full" for block in world.blocks])
+    ids, stops = world.block_ids(*world.bounds), world.stop_mask(kind)
+    shapes = [block.shape if kind == "blocks" else collider_of(block) for block in world.blocks]
+    is_cube = np.array([shape.kind == "full" for shape in shapes])
     parts = [exposed_faces((stops & is_cube)[ids])]
     for block_id in np.flatnonzero(stops & ~is_cube).tolist():
-        own = np.reshape(list(_faces_of(world.blocks[block_id])), (-1, 3, 3))
+        own = np.reshape(list(_faces_of(world.blocks[block_id], shapes[block_id])), (-1, 3, 3))
         parts += [own + cell for cell in np.argwhere(ids == block_id)]
     return np.concatenate(parts)
 
 
-def _faces_of(block: Block) -> Iterator[list[NDArray[Any]]]:
-    for piece in placed(pieces_of(block.shape)[0], block.rotation, block.filler):
+def _faces_of(block: Block, shape: Shape) -> Iterator[list[NDArray[Any]]]:
+    for piece in placed(pieces_of(shape)[0], block.rotation, block.filler):
         planes = np.vstack([piece, _CELL_FACES])
         for number, plane in enumerate(planes):
             outline = _square_in(plane)
@@ -77,9 +79,12 @@ def camera_rays(world: World) -> Rays:
 def main() -> int:
     ratios = []
     for name, world in chosen_maps(__doc__):
-        mesh = mesh_of(triangles_of(world))
-        for kind, make_rays in (("scattered", scattered_rays), ("camera", camera_rays)):
-            ratios.append(compare(f"{name}, {kind}", world, mesh, make_rays(world)))
+        has_colliders = any(block.collider for block in world.blocks)
+        for stops in ("blocks", "colliders")[: 1 + has_colliders]:
+            mesh = mesh_of(triangles_of(world, stops))
+            for kind, make_rays in (("scattered", scattered_rays), ("camera", camera_rays)):
+                title = f"{name[:14]:14} {stops:9} {kind:9}"
+                ratios.append(compare(title, world, mesh, make_rays(world), stops))
     return int(not meets_goal("shaped rays", ratios, GOAL))
 
 

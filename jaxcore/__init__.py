@@ -3,6 +3,7 @@
 from jaxcore.aiming.blocks import SetTargets, target_block, target_in_set
 from jaxcore.aiming.entities import EntityTargets, target_entity
 from jaxcore.aiming.look import look_direction, look_ray
+from jaxcore.aiming.reach import Reaches, reach_blocks
 from jaxcore.backends import available_backends
 from jaxcore.camera import Frames, render
 from jaxcore.grid.editing import blocks_at, make_grid, set_blocks
@@ -93,6 +94,7 @@ __all__ = [
     "PlayerPhysics",
     "Players",
     "RayStatus",
+    "Reaches",
     "Readings",
     "SectionBatch",
     "Sections",
@@ -129,6 +131,7 @@ __all__ = [
     "orthographic",
     "pack_light",
     "perspective",
+    "reach_blocks",
     "relight",
     "render",
     "seamless_light",

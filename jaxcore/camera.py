@@ -14,7 +14,7 @@ from jaxcore.batching import narrowed
 from jaxcore.grid.light import LightGrid, check_light_grid, light_at
 from jaxcore.grid.types import Grid, id_at
 from jaxcore.light.types import FULL_SKY, Opacity
-from jaxcore.rays.cast import as_stops, is_clear
+from jaxcore.rays.cast import Stops, as_stops, is_clear
 from jaxcore.rays.march import march
 from jaxcore.rays.types import Hits, MarchOptions, Rays
 from jaxcore.reprs import readable
@@ -61,7 +61,7 @@ def render(
     light: LightGrid | None = None,
     daylight: ArrayLike = 1.0,
     shadows: bool = False,
-    stops: ArrayLike | None = None,
+    stops: Stops = None,
     shapes: ArrayLike = True,
     origin_cell: ArrayLike | None = None,
     backend: str | None = None,
@@ -80,7 +80,7 @@ def render(
         light: From `relight` or `World.light_grid`. By default every face has full sky light.
         daylight: One number, from 0 at night to 1 at noon.
         shadows: Whether blocks shade each other from the sun, which takes a second ray a pixel.
-        stops: A flag per block id for what is seen, as for `cast_rays`.
+        stops: What is seen, as for `cast_rays`.
         shapes: Whether blocks have their own shapes, or a flag for that per block id.
         origin_cell: `[..., 3]` integers to which the positions are relative.
         backend: One of `available_backends()`. The default is the fastest on the device.
@@ -94,7 +94,7 @@ def render(
         >>> frame.colour.shape, round(float(frame.depth[0, 0]), 3)
         ((6, 8, 3), 2.0)
     """
-    codes = as_stops(grid, stops, shapes)
+    grid, codes = as_stops(grid, stops, shapes)
     if not isinstance(camera, DepthCamera):
         raise TypeError(f"camera must be a DepthCamera, not {type(camera).__name__}")
     if light is not None:

@@ -32,7 +32,7 @@ from jaxcore.batching import (
 )
 from jaxcore.grid.types import Grid
 from jaxcore.melee.projections import orientation
-from jaxcore.rays.cast import as_stops
+from jaxcore.rays.cast import Stops, as_stops
 from jaxcore.rays.march import march
 from jaxcore.rays.types import MarchOptions, Rays
 from jaxcore.reprs import readable
@@ -244,7 +244,7 @@ def sense(
     roll: ArrayLike = 0.0,
     *,
     max_distance: ArrayLike | None = None,
-    stops: ArrayLike | None = None,
+    stops: Stops = None,
     shapes: ArrayLike = True,
     origin_cell: ArrayLike | None = None,
     through_unloaded: bool = False,
@@ -263,7 +263,7 @@ def sense(
         pitch: `[...]`, in radians above the horizon.
         roll: `[...]`, in radians, by which the sensor's right side rises.
         max_distance: One range for all beams. The default is the sensor's own, or none.
-        stops: A flag per block id, as for `cast_rays`.
+        stops: What stops a ray, as for `cast_rays`.
         shapes: Whether blocks have their own shapes, or a flag for that per block id.
         origin_cell: `[..., 3]` integers to which the positions are relative, for precision far from
             0.
@@ -276,7 +276,7 @@ def sense(
     sensor, poses = as_sensor(sensor), Poses.of(positions, origin_cell, yaw, pitch, roll)
     reach = None if max_distance is None else narrowed(range_of(sensor, max_distance))
     options = MarchOptions(through_unloaded, backend=backend)
-    return _sense(grid, as_stops(grid, stops, shapes), sensor, reach, poses, options)
+    return _sense(*as_stops(grid, stops, shapes), sensor, reach, poses, options)
 
 
 @functools.partial(jax.jit, static_argnames="options")

@@ -7,9 +7,9 @@ Vocabulary:
     height: How far a point's product exceeds a plane's limit.
     piece: The convex part of a cell that lies within some planes. They fill one or more *rows* of
         eight, padded with planes that hold everywhere.
-    surface: The pieces that rays and grenades meet.
-    hull: The pieces that boxes meet. Each has the planes of all its separating axes, so a box
-        overlaps it if no one plane keeps the box out.
+    surface: The pieces that rays meet: those of a block's outline, or else of its collider.
+    hull: The pieces of the collider that boxes meet. Each has the planes of all its separating
+        axes, so a box overlaps it if no one plane keeps the box out.
 """
 
 import enum
@@ -36,10 +36,10 @@ class Trait(enum.IntEnum):
     POINTS = 4
     HARD_POINTS = 8  # it stops points that ignore soft blocks
     PLAYERS = 16
-    GRENADES = 32
+    PROJECTILES = 32  # it stops grenades, arrows and the rays that meet colliders
     BLOCK = 64  # it is not air, or a fluid alone
     FLUID = 128
-    SHAPED_HULL = 256
+    SHAPED_HULL = 256  # its collider is not simply a cube
     OVERHANGS = 512  # its hull reaches into the cells around
 
 
@@ -52,6 +52,8 @@ class ShapeTable(NamedTuple):
     closes: Bool[Array, " row"]  # whether a row is the last of its piece
     ladders: Int32[Array, "state 2"]  # the x and z that a ladder faces; zero if it is not climbed
     overhang: Int32[Array, "2 3"]  # 1 if any hull reaches below its cell on an axis; and above it
+    collider_spans: Int32[Array, "state 2 2"]  # as `spans`, with the collider's surface
+    extents: Float[Array, "state 2 3"]  # the corners of the box around its outline, in its cell
 
     @property
     def has_rows(self) -> bool:
@@ -59,6 +61,12 @@ class ShapeTable(NamedTuple):
 
     def has(self, trait: Trait) -> Bool[Array, " state"]:
         return self.traits & trait.value != 0
+
+    def as_colliders(self) -> "ShapeTable":
+        """Returns the table in which each block's surface is that of its collider."""
+        is_shaped = self.has(Trait.SHAPED_HULL).astype(self.traits.dtype)
+        traits = self.traits & ~Trait.SHAPED.value | is_shaped * Trait.SHAPED.value
+        return self._replace(traits=traits, spans=self.collider_spans)
 
 
 def fold_rows(

@@ -23,6 +23,7 @@ from jaxcore import (
     PlayerPhysics,
     Players,
     RayStatus,
+    Reaches,
     Readings,
     SetTargets,
     Sky,
@@ -44,10 +45,10 @@ from pipelines.combat.volumes.index import Matches, VolumeIndex
 from pipelines.combat.volumes.triggers import Triggers, VolumeEvent
 from pipelines.combat.volumes.volume import Volume, VolumeShape
 from pipelines.formats.hytale.sets import read_block_set
-from pipelines.jobs.relight.call import relight_world
-from pipelines.jobs.relight.region import RelightReport
+from pipelines.jobs.relight import relight_world
 from pipelines.lighting.calculations import Calculation, Flood, FullBright, LightBatch, Seamless
 from pipelines.lighting.check import LightDifference, LightReport
+from pipelines.lighting.saved.region import RelightReport
 from pipelines.lighting.section import SectionLight, SectionLightBuilder
 from pipelines.lighting.steps import SectionResult
 from pipelines.pictures.picture import Picture
@@ -58,6 +59,7 @@ from pipelines.support.errors import (
     DamageWarning,
     DarkLampWarning,
     FormatError,
+    LossWarning,
     UnknownBlocksWarning,
 )
 from pipelines.voxels.block import Block
@@ -65,6 +67,7 @@ from pipelines.voxels.rules import HYTALE_RULES, MINECRAFT_RULES
 from pipelines.voxels.shape import Part, Shape
 from pipelines.voxels.stored_light import StoredLight
 from pipelines.world.manager import LightingInfo, LightingManager
+from pipelines.world.saving.call import WriteReport
 from pipelines.world.tables import block_table
 from pipelines.world.terrain import generate_world
 from pipelines.world.world import World
@@ -115,6 +118,7 @@ __all__ = [
     "LightRules",
     "LightingInfo",
     "LightingManager",
+    "LossWarning",
     "Matches",
     "Opacity",
     "Part",
@@ -124,6 +128,7 @@ __all__ = [
     "Players",
     "RayStatus",
     "Raycast",
+    "Reaches",
     "Readings",
     "RelightReport",
     "Seamless",
@@ -147,6 +152,7 @@ __all__ = [
     "VolumeShape",
     "Walk",
     "World",
+    "WriteReport",
     "block_table",
     "draw",
     "generate_world",

@@ -15,7 +15,7 @@ from jaxtyping import Array, ArrayLike, Bool, Int32
 from jaxcore.arrays import AnyArray
 from jaxcore.batching import as_cells, leading_axes, over_rows, select, spread
 from jaxcore.grid.types import Grid, check_grid, id_at, of_state
-from jaxcore.rays.cast import as_flags, as_rays, as_stops
+from jaxcore.rays.cast import Stops, as_flags, as_rays, as_stops
 from jaxcore.rays.march import march
 from jaxcore.rays.step import leap_to, start_ray
 from jaxcore.rays.types import Hits, MarchOptions, Rays, RayStatus
@@ -44,7 +44,7 @@ def target_block(
     directions: ArrayLike,
     max_distance: ArrayLike = math.inf,
     *,
-    stops: ArrayLike | None = None,
+    stops: Stops = None,
     skip: ArrayLike | None = None,
     origin_cell: ArrayLike | None = None,
     backend: str | None = None,
@@ -59,7 +59,7 @@ def target_block(
         origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
         directions: `[..., 3]`, of any length.
         max_distance: `[...]`, in blocks. A block entered at just this distance is hit.
-        stops: A flag per block id, as for `cast_rays`.
+        stops: What stops a ray, as for `cast_rays`.
         skip: `[..., cell, 3]`, cells that are passed whatever they hold.
         origin_cell: `[..., 3]` integers to which the positions are relative, for precision far from
             0.
@@ -70,10 +70,7 @@ def target_block(
     """
     rays = as_rays(origins, origin_cell, directions, max_distance)
     skipped = None if skip is None else jnp.atleast_2d(as_cells(skip, "skip"))
-    check_grid(grid)
-    return _target_block(
-        grid, None if stops is None else as_flags(grid, stops), rays, skipped, backend
-    )
+    return _target_block(grid, _flags_of(grid, stops), rays, skipped, backend)
 
 
 def target_in_set(
@@ -83,6 +80,7 @@ def target_in_set(
     max_distance: ArrayLike,
     members: ArrayLike,
     *,
+    stops: Stops = None,
     origin_cell: ArrayLike | None = None,
     backend: str | None = None,
 ) -> SetTargets:
@@ -94,6 +92,7 @@ def target_in_set(
         directions: `[..., 3]`, of any length.
         max_distance: `[...]`, in blocks. A block entered at just this distance is hit.
         members: A flag per block id.
+        stops: What stops a ray, as for `cast_rays`.
         origin_cell: `[..., 3]` integers to which the positions are relative, for precision far from
             0.
         backend: One of `available_backends()`. The default is the fastest on the device.
@@ -102,14 +101,27 @@ def target_in_set(
         Whether it does, and the cell and block that ended the ray.
     """
     hits = target_block(
-        grid, origins, directions, max_distance, origin_cell=origin_cell, backend=backend
+        grid,
+        origins,
+        directions,
+        max_distance,
+        stops=stops,
+        origin_cell=origin_cell,
+        backend=backend,
     )
     return SetTargets(hits.hit & as_flags(grid, members)[hits.block], hits.cell, hits.block)
 
 
+def _flags_of(grid: Grid, stops: Stops) -> Bool[Array, " state"] | None:
+    check_grid(grid)
+    if isinstance(stops, str):
+        return as_stops(grid, stops, shapes=False)[1] != 0
+    return None if stops is None else as_flags(grid, stops)
+
+
 @functools.partial(jax.jit, static_argnames="backend")
 def _target_block(grid: Grid, flags: Any, rays: Rays, skip: Any, backend: str | None) -> Hits:
-    stops = as_stops(grid, flags, shapes=False)
+    _, stops = as_stops(grid, flags, shapes=False)
     skip = jnp.zeros((0, 3), jnp.int32) if skip is None else skip
     batch = leading_axes((rays[:3], jnp.empty((*skip.shape[:-2], 3))), rays.ranges)
     rays = Rays._make([*spread(rays[:3], (*batch, 3)), spread(rays.ranges, batch)])

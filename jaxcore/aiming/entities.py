@@ -23,8 +23,10 @@ from jaxcore.batching import (
     select,
     spread,
 )
-from jaxcore.grid.types import Grid, check_grid
-from jaxcore.rays.cast import cast_rays
+from jaxcore.grid.types import Grid
+from jaxcore.rays.cast import Stops, as_stops
+from jaxcore.rays.march import march
+from jaxcore.rays.types import MarchOptions, Rays
 from jaxcore.reprs import readable
 from jaxcore.sections import split_point
 from jaxcore.solids import Box, Intervals, box_interval
@@ -81,6 +83,8 @@ def target_entity(
     *,
     own: ArrayLike = -1,
     grid: Grid | None = None,
+    stops: Stops = None,
+    shapes: ArrayLike = True,
     origin_cell: ArrayLike | None = None,
     entity_cell: ArrayLike | None = None,
     backend: str | None = None,
@@ -100,6 +104,8 @@ def target_entity(
         radius: `[...]`, how far from the eye an entity's position may be.
         own: `[...]`, each looker's own place among the entities, or -1.
         grid: A world whose blocks hide entities, as they stop rays. By default nothing does.
+        stops: Which of its blocks do, as for `cast_rays`. Sight in the games is `"colliders"`.
+        shapes: Whether blocks have their own shapes, or a flag for that per block id.
         origin_cell: `[..., 3]` integers to which the feet are relative.
         entity_cell: The same for the entities' positions. By default it is `origin_cell`.
         backend: For the rays through `grid`.
@@ -113,9 +119,10 @@ def target_entity(
     cells = as_cells(origin_cell if entity_cell is None else entity_cell, "entity_cell")
     entities = places, cells, *(as_vectors(corners, "hitboxes") for corners in hitboxes)
     check_entities(places, entities)
-    if grid is not None:
-        check_grid(grid)
-    return _target_entity(vectors, (*numbers, narrowed(own, np.int32)), entities, grid, backend)
+    if grid is None and stops is not None:
+        raise ValueError("stops says which blocks hide entities, so it needs grid= too")
+    world = None if grid is None else as_stops(grid, stops, shapes)
+    return _target_entity(vectors, (*numbers, narrowed(own, np.int32)), entities, world, backend)
 
 
 def check_entities(positions: Any, vectors: Any) -> None:
@@ -131,7 +138,7 @@ def _target_entity(
     vectors: tuple[Array, ...],
     scalars: tuple[Array, ...],
     entities: tuple[Array, ...],
-    grid: Grid | None,
+    world: tuple[Grid, Array] | None,
     backend: str | None,
 ) -> EntityTargets:
     batch = leading_axes(vectors, scalars)
@@ -141,9 +148,10 @@ def _target_entity(
     height, yaw, pitch, radius, own = (part.ravel() for part in spread(scalars, batch))
     places, eyes = _Place(*split_point(feet, cells)), jnp.zeros_like(feet).at[:, 1].set(height)
     directions, clear = jnp.asarray(look_direction(yaw, pitch)), jnp.full_like(height, math.inf)
-    if grid is not None:
-        options: Any = {"origin_cell": places.cell, "through_unloaded": True, "backend": backend}
-        clear = jnp.asarray(cast_rays(grid, places.within + eyes, directions, **options).distance)
+    if world is not None:
+        looks = Rays._make([places.within + eyes, places.cell, directions, clear])
+        options = MarchOptions(through_unloaded=True, backend=backend)
+        clear = march(*world, looks, options).distance[: len(feet)]
 
     positions, entity_cells, low, high = spread(entities, entities[0].shape)
     others = _Place(*split_point(positions, entity_cells))

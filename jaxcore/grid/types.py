@@ -67,6 +67,11 @@ def check_grid(grid: object) -> None:
     raise TypeError(f"a kernel takes a Grid, not {type(grid).__name__}; {advice}")
 
 
+def with_colliders(grid: Grid) -> Grid:
+    """Returns the same world, in which rays meet the blocks' colliders in place of outlines."""
+    return grid._replace(table=grid.table._replace(shapes=grid.shapes.as_colliders()))
+
+
 def block_buffers(grid: Grid) -> tuple[Array, ...]:
     """Returns what `BlockBuffers` in `native/src/blocks.h` takes."""
     return *grid.map[:3], *grid.blocks, *grid.shapes[:4]

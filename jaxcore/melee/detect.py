@@ -29,7 +29,6 @@ from jaxcore.melee.projections import as_projections, bounding_planes
 from jaxcore.native import library
 from jaxcore.rays.cast import line_of_sight
 from jaxcore.reprs import readable
-from jaxcore.shapes import Trait
 from jaxcore.solids import Box
 
 Sight = Callable[..., Any]
@@ -337,9 +336,8 @@ def _hit_points(pairs: Pairs, sight: Sight | None) -> Bool[Array, " pair"]:
 
 
 def _past_solid_blocks(grid: Grid, starts: Array, ends: Array, origin_cell: Array) -> AnyArray:
-    stops = grid.shapes.has(Trait.GRENADES)
     return line_of_sight(
-        grid, starts, ends, stops=stops, origin_cell=origin_cell, through_unloaded=True
+        grid, starts, ends, stops="colliders", origin_cell=origin_cell, through_unloaded=True
     )
 
 

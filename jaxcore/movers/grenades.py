@@ -24,11 +24,11 @@ from jaxcore.batching import (
 )
 from jaxcore.grid.types import Grid, check_grid
 from jaxcore.movers.ticks import check_physics, check_ticks, run_ticks
-from jaxcore.rays.cast import as_stops, line_of_sight
+from jaxcore.rays.cast import Stops, as_segments, as_stops, clear_lines
 from jaxcore.rays.march import march
 from jaxcore.rays.types import Hits, MarchOptions, Rays
 from jaxcore.reprs import readable
-from jaxcore.shapes import Trait, along_normals
+from jaxcore.shapes import along_normals
 
 _UP = np.array([0, 1, 0], np.float32)
 # A step looks a little further than it goes, so that rounding never leaves it inside a block.
@@ -142,6 +142,8 @@ def blast_players(
     feet: ArrayLike,
     scale: ArrayLike = 1.0,
     *,
+    stops: Stops = None,
+    shapes: ArrayLike = True,
     origin_cell: ArrayLike | None = None,
     backend: str | None = None,
 ) -> Blasts:
@@ -156,6 +158,8 @@ def blast_players(
         feet: `[..., 3]`, the middle of each body's bottom. The leading axes of all per-body
             arguments broadcast.
         scale: `[...]`, by which a player's size is multiplied.
+        stops: What gives shelter, as for `cast_rays`.
+        shapes: Whether blocks have their own shapes, or a flag for that per block id.
         origin_cell: `[..., 3]` integers to which the positions are relative, for precision far from
             0.
         backend: One of `available_backends()`. The default is the fastest on the device.
@@ -163,9 +167,9 @@ def blast_players(
     Returns:
         Whether each player is damaged or sheltered, and how far away it is.
     """
-    check_grid(grid)
+    grid, codes = as_stops(grid, stops, shapes)
     vectors = as_vectors(origins, "origins"), as_vectors(feet, "feet"), as_cells(origin_cell)
-    return _blast_players(grid, vectors, narrowed(scale), backend)
+    return _blast_players(grid, codes, vectors, narrowed(scale), backend)
 
 
 @functools.partial(jax.jit, static_argnames=("ticks", "backend"))
@@ -178,7 +182,7 @@ def _step_grenades(
 ) -> Grenades:
     batch = leading_axes(vectors)
     positions, velocities, origin_cells = spread(vectors, (*batch, 3))
-    stops = as_stops(grid, grid.shapes.has(Trait.GRENADES), shapes=True)
+    grid, stops = as_stops(grid, "colliders")
     options = MarchOptions(True, seal_diagonals=True, range_is_fraction=True, backend=backend)
     physics = jax.tree.map(jnp.float32, physics)
 
@@ -217,12 +221,14 @@ def _fly_or_bounce(
 
 @functools.partial(jax.jit, static_argnames="backend")
 def _blast_players(
-    grid: Grid, vectors: tuple[Array, ...], scale: Array, backend: str | None
+    grid: Grid, stops: Array, vectors: tuple[Array, ...], scale: Array, backend: str | None
 ) -> Blasts:
     batch = leading_axes(vectors, scale)
     origins, feet, origin_cells = spread(vectors, (*batch, 3))
     chests = feet.at[..., 1].add(_CHEST_HEIGHT)
-    sheltered = ~line_of_sight(grid, origins, chests, origin_cell=origin_cells, backend=backend)
+    sheltered = ~clear_lines(
+        grid, stops, as_segments(origins, chests, origin_cells), MarchOptions(backend=backend)
+    )
     distance = jnp.linalg.norm(chests - origins, axis=-1)
     in_range = distance < _BLAST_REACH + jnp.maximum(spread(scale, batch), 1)
     return Blasts(in_range & ~sheltered, sheltered, distance)

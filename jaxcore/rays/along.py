@@ -15,7 +15,7 @@ from jaxcore.backends import dispatch
 from jaxcore.batching import as_cells, as_count, merging_batches, narrowed
 from jaxcore.grid.types import Grid, check_grid
 from jaxcore.rays import native, tallies
-from jaxcore.rays.cast import as_rays, as_stops, batch_shape, flatten_rays
+from jaxcore.rays.cast import Stops, as_rays, as_stops, batch_shape, flatten_rays
 from jaxcore.rays.march import layer_for
 from jaxcore.rays.types import MarchOptions, Rays
 from jaxcore.reprs import readable
@@ -85,7 +85,7 @@ def count_cells(
     *,
     low: Numbers | None = None,
     shape: tuple[int, int, int] | None = None,
-    stops: ArrayLike | None = None,
+    stops: Stops = None,
     shapes: ArrayLike = True,
     origin_cell: ArrayLike | None = None,
     through_unloaded: bool = False,
@@ -102,7 +102,7 @@ def count_cells(
         max_distance: `[...]`, in blocks.
         low: The box's lowest cell, which may be traced. The default is the world's.
         shape: The box's size, which is static. The default is that of a grid from `make_grid`.
-        stops: A flag per block id, as for `cast_rays`.
+        stops: What stops a ray, as for `cast_rays`.
         shapes: Whether blocks have their own shapes, or a flag for that per block id.
         origin_cell: `[..., 3]` integers to which the origins are relative.
         through_unloaded: Treats unloaded space as air, where it would otherwise end a ray.
@@ -117,7 +117,7 @@ def count_cells(
         >>> counts.passed.ravel().tolist(), counts.ended.ravel().tolist()
         ([1, 1, 0, 0], [0, 0, 1, 0])
     """
-    codes = as_stops(grid, stops, shapes)
+    grid, codes = as_stops(grid, stops, shapes)
     size = grid.map.form.shape if shape is None else shape
     if size is None:
         raise ValueError("a World's grid needs the box to count in: give low= and shape=")

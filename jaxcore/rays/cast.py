@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from typing import TypeAlias
 
 import chex
 import jax
@@ -12,11 +13,14 @@ from jaxtyping import Array, ArrayLike, Bool, UInt8
 
 from jaxcore.arrays import AnyArray
 from jaxcore.batching import as_cells, as_vectors, flatten, leading_axes, narrowed
-from jaxcore.grid.types import Grid, check_grid
+from jaxcore.grid.types import Grid, check_grid, with_colliders
 from jaxcore.rays.march import march
 from jaxcore.rays.types import Hits, MarchOptions, Rays, RayStatus, encode_stops
 from jaxcore.sections import BELOW_ONE
 from jaxcore.shapes import Trait
+
+Stops: TypeAlias = ArrayLike | str | None
+"""`"blocks"`, `"colliders"` or a flag per block id."""
 
 JUST_SHORT = float(BELOW_ONE)
 """The fraction of a line of sight that must be clear: all of it but the end point."""
@@ -28,7 +32,7 @@ def cast_rays(
     directions: ArrayLike,
     max_distance: ArrayLike = math.inf,
     *,
-    stops: ArrayLike | None = None,
+    stops: Stops = None,
     shapes: ArrayLike = True,
     origin_cell: ArrayLike | None = None,
     through_unloaded: bool = False,
@@ -45,8 +49,9 @@ def cast_rays(
         origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
         directions: `[..., 3]`, of any length.
         max_distance: `[...]`, in blocks. A block entered at just this distance is hit.
-        stops: A flag per block id, as from `World.stop_mask`. By default blocks stop a ray, but for
-            ladders, verysoft blocks and those of the shape `none`. Air never does.
+        stops: `"colliders"` for what projectiles meet, or a flag per block id, as from
+            `World.stop_mask`. By default outlines stop a ray, but for the kinds `ladder` and `none`
+            and verysoft ones. Air never does.
         shapes: Whether blocks have their own shapes, or a flag for that per block id. A block
             without is a cube, and by default stops a ray whatever its kind.
         origin_cell: `[..., 3]` integers. Origins, and the points that come back, are relative to
@@ -67,7 +72,7 @@ def cast_rays(
     """
     options = MarchOptions(through_unloaded, seal_diagonals, backend=backend)
     rays = as_rays(origins, origin_cell, directions, max_distance)
-    return _cast(grid, as_stops(grid, stops, shapes), rays, options)
+    return _cast(*as_stops(grid, stops, shapes), rays, options)
 
 
 def cast_segments(
@@ -75,7 +80,7 @@ def cast_segments(
     starts: ArrayLike,
     ends: ArrayLike,
     *,
-    stops: ArrayLike | None = None,
+    stops: Stops = None,
     shapes: ArrayLike = True,
     origin_cell: ArrayLike | None = None,
     through_unloaded: bool = False,
@@ -88,7 +93,7 @@ def cast_segments(
         grid: The world, from `World.grid` or `make_grid`.
         starts: `[..., 3]`. The leading axes of `starts` and `ends` broadcast.
         ends: `[..., 3]`.
-        stops: A flag per block id, as for `cast_rays`.
+        stops: What stops a ray, as for `cast_rays`.
         shapes: Whether blocks have their own shapes, or a flag for that per block id.
         origin_cell: `[..., 3]` integers to which the positions are relative, for precision far from
             0.
@@ -101,9 +106,7 @@ def cast_segments(
         The same as `cast_rays`.
     """
     options = MarchOptions(through_unloaded, seal_diagonals, True, backend=backend)
-    return _cast(
-        grid, as_stops(grid, stops, shapes), as_segments(starts, ends, origin_cell), options
-    )
+    return _cast(*as_stops(grid, stops, shapes), as_segments(starts, ends, origin_cell), options)
 
 
 def line_of_sight(
@@ -111,7 +114,7 @@ def line_of_sight(
     starts: ArrayLike,
     ends: ArrayLike,
     *,
-    stops: ArrayLike | None = None,
+    stops: Stops = None,
     shapes: ArrayLike = True,
     origin_cell: ArrayLike | None = None,
     through_unloaded: bool = False,
@@ -127,7 +130,7 @@ def line_of_sight(
         grid: The world, from `World.grid` or `make_grid`.
         starts: `[..., 3]`. The leading axes of `starts` and `ends` broadcast.
         ends: `[..., 3]`.
-        stops: A flag per block id, as for `cast_rays`.
+        stops: What stops a ray, as for `cast_rays`.
         shapes: Whether blocks have their own shapes, or a flag for that per block id.
         origin_cell: `[..., 3]` integers to which the positions are relative, for precision far from
             0.
@@ -139,10 +142,17 @@ def line_of_sight(
     Returns:
         `[...]` flags.
     """
-    options = MarchOptions(through_unloaded, seal_diagonals, True, True, backend)
-    rays = lengthen_points(as_segments(starts, ends, origin_cell))
+    options = MarchOptions(through_unloaded, seal_diagonals, backend=backend)
+    lines = as_segments(starts, ends, origin_cell)
+    return clear_lines(*as_stops(grid, stops, shapes), lines, options)
+
+
+def clear_lines(grid: Grid, stops: Array, lines: Rays, options: MarchOptions) -> AnyArray:
+    """Does `line_of_sight` for segments, given each state's `Stop`."""
+    rays = lengthen_points(lines)
     rays = rays._replace(ranges=rays.ranges * JUST_SHORT)
-    return is_clear(_cast(grid, as_stops(grid, stops, shapes), rays, options).status)
+    options = options._replace(range_is_fraction=True, status_only=True)
+    return is_clear(_cast(grid, stops, rays, options).status)
 
 
 def is_clear(status: AnyArray) -> Bool[AnyArray, "*batch"]:
@@ -199,15 +209,30 @@ def as_flags(grid: Grid, flags: ArrayLike) -> Bool[Array, " state"]:
     return jnp.pad(flags, (0, len(grid.table.stops) - len(flags)))
 
 
-def as_stops(grid: Grid, stops: ArrayLike | None, shapes: ArrayLike) -> UInt8[Array, " state"]:
-    """Turns the public arguments into each state's `Stop`."""
+def as_stops(
+    grid: Grid, stops: Stops, shapes: ArrayLike = True
+) -> tuple[Grid, UInt8[Array, " state"]]:
+    """Turns the public arguments into the grid to march through, and each state's `Stop`."""
     check_grid(grid)
+    if isinstance(stops, str):
+        grid, stops = _by_word(grid, stops)
     if stops is None and shapes is True:
-        return grid.table.stops
+        return grid, grid.table.stops
     shaped = as_flags(grid, shapes) if jnp.ndim(shapes) else jnp.asarray(shapes, bool)
     usual = jnp.where(shaped, grid.table.stops != 0, grid.shapes.has(Trait.BLOCK))
     flags = usual if stops is None else as_flags(grid, stops)
-    return encode_stops(flags, shaped & grid.shapes.has(Trait.SHAPED))
+    return grid, encode_stops(flags, shaped & grid.shapes.has(Trait.SHAPED))
+
+
+def _by_word(grid: Grid, word: str) -> tuple[Grid, Bool[Array, " state"] | None]:
+    if word not in ("blocks", "colliders"):
+        raise ValueError(
+            f"a kernel's stops are 'blocks', 'colliders' or a flag per id, not {word!r}; "
+            "see World.stop_mask"
+        )
+    if word == "blocks":
+        return grid, None
+    return with_colliders(grid), grid.shapes.has(Trait.PROJECTILES)
 
 
 @functools.partial(jax.jit, static_argnames="options")

@@ -22,7 +22,7 @@ _COMMANDS = {
     "raycast": "Cast a file of rays, and write a row for what each one hits.",
     "render": "Light a world and draw it.",
     "relight": "Relight a world and write it back, or check its light.",
-    "convert": "Import a world, with its stored light, into a zarr store.",
+    "convert": "Import a world into a zarr store, or export it as a .schem, .prefab.json or .vox.",
     "weapon": "Use a weapon on a dummy, and print the timeline of its interactions.",
     "bench": "Check every back end against a reference, and time rays, light, clips and rollouts.",
     "lighting": "Look at a saved world's light, or renew a store's.",

@@ -8,35 +8,39 @@ import typer
 from pipelines.cli import common
 from pipelines.cli.terminal import progress_bar, report
 from pipelines.formats.zarr.header import read_header
-from pipelines.jobs.convert import convert_world
+from pipelines.jobs.convert import convert_to_build, convert_world, is_named_as_a_file
 from pipelines.voxels.contents import warn_of_unknown
 
 
 def convert(
     path: common.WorldArgument,
-    out: Annotated[Path, typer.Option(metavar="STORE", help="The folder to write.")],
+    out: Annotated[Path, typer.Option(metavar="DEST", help="A store's folder, or a build's file.")],
     blocks: common.BlocksOption = None,
     box: common.BoxOption = None,
     skip_damaged: common.SkipDamagedOption = False,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Import a world, with its stored light, into a zarr store."""
-    out = out.expanduser()
+    """Import a world into a zarr store, or export it as a .schem, .prefab.json or .vox."""
+    out, within = out.expanduser(), common.box_of(box)
     with progress_bar("Converting") as progress:
-        unknown = convert_world(
-            path, out, blocks, common.box_of(box), skip_damaged=skip_damaged, progress=progress
-        )
+        if is_named_as_a_file(out):
+            build = convert_to_build(
+                path, out, blocks, within, skip_damaged=skip_damaged, progress=progress
+            )
+            unknown, bounds = build.source.count_unknown(), build.box
+            counts = {"states": len(build.blocks) + 1}
+        else:
+            unknown = convert_world(
+                path, out, blocks, within, skip_damaged=skip_damaged, progress=progress
+            )
+            header = read_header(out)
+            bounds = header.bounds
+            counts = {"states": len(header.blocks), "shards": len(header.shards)}
     warn_of_unknown(unknown, stacklevel=1)
-    header = read_header(out)
-    result = {
-        "out": str(out),
-        "bounds": header.bounds,
-        "states": len(header.blocks),
-        "shards": len(header.shards),
-    }
+    shards = f" in {counts['shards']:,} shards" if "shards" in counts else ""
     lines = {
-        "bounds": " to ".join(map(str, header.bounds)),
-        "content": f"{len(header.blocks):,} block states in {len(header.shards):,} shards",
+        "bounds": " to ".join(map(str, bounds)),
+        "content": f"{counts['states']:,} block states{shards}",
         "written to": out,
     }
-    report(result, lines, as_json)
+    report({"out": str(out), "bounds": bounds, **counts}, lines, as_json)

@@ -17,6 +17,7 @@ from pipelines.jobs.raycast.region import Query
 
 class Stop(enum.StrEnum):
     blocks = enum.auto()
+    colliders = enum.auto()
     fluids = enum.auto()
     both = enum.auto()
 
@@ -32,7 +33,9 @@ def raycast(
     ],
     out: Annotated[Path, typer.Option(metavar="HITS", help="A .csv, .parquet, .npy or .npz file.")],
     max_distance: Annotated[float, typer.Option(min=0, help="No ray goes further.")] = math.inf,
-    stops: Annotated[Stop, typer.Option(help="What stops a ray.")] = Stop.blocks,
+    stops: Annotated[
+        Stop, typer.Option(help="What stops a ray; both is blocks and fluids.")
+    ] = Stop.blocks,
     shapes: Annotated[
         bool, typer.Option(help="Hit blocks by their own shapes, or else as full cubes.")
     ] = True,

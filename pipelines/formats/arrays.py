@@ -12,6 +12,7 @@ from jaxcore.grid.types import check_grid
 from jaxcore.native import library
 from jaxcore.sections import SECTION_SHAPE, SIDE, UNLOADED
 from pipelines.formats.minecraft import states
+from pipelines.formats.minecraft.spelling import parse_state
 from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import Cell, as_cell, box_at
 from pipelines.voxels.contents import MOST_STATES, Contents
@@ -102,7 +103,7 @@ def define_block(block: Block | str, rules: LightRules) -> tuple[Block, str | No
     if not isinstance(block, str):
         raise TypeError(f"blocks must hold Block objects or names, not {block!r}")
     if rules.reads_block_states:
-        return states.define(states.parse_state(block))
+        return states.define(parse_state(block))
     return Block(block), None
 
 

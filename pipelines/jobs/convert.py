@@ -1,9 +1,18 @@
-"""Imports a saved world into a store, a region at a time."""
+"""Imports a saved world into a store, a region at a time, or exports a box of it as a build."""
 
 import collections
 from pathlib import Path
 
-from pipelines.formats.opening import BlockSources, existing, nothing_loaded, open_source
+from pipelines.formats.build import MOST_CELLS, Build, check_size
+from pipelines.formats.exports import export
+from pipelines.formats.opening import (
+    WHOLE_FILES,
+    BlockSources,
+    existing,
+    nothing_loaded,
+    open_source,
+    read_world,
+)
 from pipelines.formats.zarr.layout import is_store
 from pipelines.formats.zarr.writer import StoreWriter, write_store
 from pipelines.support.files import overlap
@@ -41,3 +50,32 @@ def convert_world(
     write_store(out, fill)
     warn_of_damage(damage, stacklevel=2)
     return unknown
+
+
+def is_named_as_a_file(out: Path) -> bool:
+    """Returns whether a name is that of a file that voxjax reads, and so no name for a store."""
+    return out.name.lower().endswith((*WHOLE_FILES, ".mca", ".region.bin")) and not is_store(out)
+
+
+def convert_to_build(
+    path: Path,
+    out: Path,
+    blocks: BlockSources,
+    box: Box,
+    *,
+    skip_damaged: bool,
+    progress: Progress,
+) -> Build:
+    """Writes what `World.open(path, blocks, box=box).export(out)` would."""
+    if overlap(existing(path), out) and path.expanduser().is_file():
+        raise ValueError(f"{out}: it would replace its own source; choose another")
+
+    def take_build() -> Build:
+        source = open_source(path, blocks, skip_damaged)
+        if bounds := source.find_bounds(box):
+            check_size(bounds, MOST_CELLS)  # before a whole world is loaded in vain
+        contents = read_world(source, path, box, progress)
+        warn_of_damage(contents.warnings, stacklevel=2)
+        return Build.of(contents, box)
+
+    return export(out, take_build)

@@ -9,6 +9,7 @@ from pipelines.voxels.boxes import EVERYWHERE, Box, Key, Section
 from pipelines.voxels.pasting import paste_into
 from pipelines.voxels.store import BlockStore
 from pipelines.voxels.stored_light import Validity
+from pipelines.voxels.turning import Turn
 from pipelines.world.world import World, view_of
 
 BUILDS = ("vox", "schem", "schematic", "structure", "litematic", "prefab")
@@ -52,6 +53,6 @@ def _in_open_air(build: World) -> BlockStore:
     if not bounds.is_empty:
         low, high = bounds.moved((-1, -1, -1)).low, bounds.moved((1, 1, 1)).high
         store.fill(Box(low, high).overlap(EVERYWHERE), 0)
-        clipping = view_of(build).clip((0, 0, 0), air=False)
+        clipping = view_of(build).clip(Turn(), (0, 0, 0), air=False)
         paste_into(store, clipping, clipping.blocks)
     return store

@@ -21,10 +21,10 @@ from jaxcore.shading import (
 )
 from pipelines.pictures.camera import Camera
 from pipelines.pictures.lit import fresh_light
-from pipelines.pictures.materials import is_clear, is_glass, is_visible
 from pipelines.support.work import Progress, silent
 from pipelines.voxels.boxes import ScatteredCells
 from pipelines.voxels.colours import srgb_colours
+from pipelines.voxels.materials import is_clear, is_glass, is_visible
 from pipelines.world.world import World, view_of
 
 Colours = NDArray[np.float32]

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from jaxcore import Hits
 from jaxcore.sections import SIDE, UNLOADED
 from pipelines.pictures.lit import BUILDS
-from pipelines.pictures.materials import is_visible
 from pipelines.voxels.boxes import Box, Section
+from pipelines.voxels.materials import is_visible
 from pipelines.world.world import World, view_of
 
 _FRAMED_COLUMNS = 5  # on each side of the middle; in a wider view, single blocks vanish

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from jaxcore.sections import UNLOADED
 from pipelines.pictures.camera import place_camera
 from pipelines.pictures.maps import Corners, part_of
-from pipelines.pictures.materials import is_visible
 from pipelines.voxels.colours import srgb_colours
+from pipelines.voxels.materials import is_visible
 from pipelines.world.world import World
 
 if TYPE_CHECKING:

@@ -11,10 +11,10 @@ import numpy as np
 
 from pipelines.pictures.camera import Camera, Points, View, place_camera
 from pipelines.pictures.lit import BUILDS
-from pipelines.pictures.materials import is_clear, is_visible
 from pipelines.pictures.picture import Picture
 from pipelines.pictures.render import render
 from pipelines.pictures.subject import check_world, outline
+from pipelines.voxels.materials import is_clear, is_visible
 from pipelines.world.world import World, view_of
 
 _GLANCE = (96, 96)

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import jaxcore
-from jaxcore import Box, Grid, Hits, RayStatus
+from jaxcore import Box, Grid, Hits, RayStatus, Reaches
 from jaxcore.aiming.blocks import SetTargets
 from jaxcore.aiming.entities import EntityTargets, check_entities
+from jaxcore.arrays import AnyArray
 from jaxcore.batching import as_cells, device_arrays_in, namespace_of
 from pipelines.device.batches import pad_rows
 from pipelines.device.inputs import (
@@ -22,6 +23,7 @@ from pipelines.device.inputs import (
     require_vectors,
     row_capacity,
 )
+from pipelines.rays.casts import Scene
 from pipelines.rays.inputs import host_rays
 from pipelines.rays.stops import Stops, stop_mask
 from pipelines.voxels.block import Block
@@ -50,15 +52,37 @@ def target_in_set(
     max_distance: ArrayLike,
     members: Collection[str] | Stops,
     *,
+    stops: Stops,
     backend: str | None,
 ) -> SetTargets:
-    hits = _target_block(grid, (origins, directions, max_distance), None, None, backend)
+    rays = origins, directions, max_distance
+    hits = target_block(grid, blocks, *rays, stops, skip=None, backend=backend)
     flags = namespace_of(hits).asarray(_member_flags(blocks, members))
     return SetTargets(hits.hit & flags[hits.block], hits.cell, hits.block)
 
 
+def reach_blocks(
+    scene: Scene,
+    eyes: ArrayLike,
+    cells: ArrayLike,
+    reach: ArrayLike,
+    *,
+    samples: int,
+    backend: str | None,
+) -> Reaches:
+    starts = Positions.of(require_vectors(eyes, "eyes"), "eyes")
+    reach_from = scene.calling(jaxcore.reach_blocks, samples=samples, backend=backend)
+
+    def kernel(eyes: AnyArray, origins: AnyArray, cells: AnyArray, reach: AnyArray) -> Reaches:
+        return reach_from(eyes=eyes, cells=cells, reach=reach, origin_cell=origins)
+
+    vectors = *starts[:2], as_cells(cells, "cells")
+    found = call_on_rows(kernel, vectors, [require(reach, "reach", 0, finite=False)])
+    return found._replace(point=starts.absolute(found.point))
+
+
 def target_entity(
-    grid: Grid | None,
+    scene: Scene | None,
     feet: ArrayLike,
     eye_height: ArrayLike,
     yaw: ArrayLike,
@@ -78,10 +102,12 @@ def target_entity(
         shape, size = others.offsets.shape, row_capacity(len(others.offsets))
         entities = [pad_rows(np.broadcast_to(field, shape), size) for field in entities]
 
+    target = jaxcore.target_entity if scene is None else scene.calling(jaxcore.target_entity)
+
     def kernel(feet: Any, cells: Any, *scalars: Any) -> EntityTargets:
         (height, yaw, pitch, radius, own), (places, entity_cells, *corners) = scalars, entities
         options: Any = {"origin_cell": cells, "entity_cell": entity_cells, "backend": backend}
-        return jaxcore.target_entity(
+        return target(
             feet,
             height,
             yaw,
@@ -90,7 +116,6 @@ def target_entity(
             Box(*corners),
             radius,
             own=own,
-            grid=grid,
             **options,
         )
 

@@ -21,6 +21,7 @@ from jaxcore.movers.players import spread_controls
 from jaxcore.movers.ticks import check_physics, check_ticks
 from pipelines.device.inputs import Positions, as_vectors, call_on_rows, require, require_vectors
 from pipelines.device.mirror import resident
+from pipelines.rays.casts import Scene
 
 
 def collide_players(
@@ -108,14 +109,15 @@ def step_grenades(
 
 
 def blast_players(
-    grid: Grid, origins: ArrayLike, feet: ArrayLike, scale: ArrayLike, *, backend: str | None
+    scene: Scene, origins: ArrayLike, feet: ArrayLike, scale: ArrayLike, *, backend: str | None
 ) -> Blasts:
     blasts = Positions.of(require_vectors(origins, "origins"), "origins")
     targets = require_vectors(feet, "feet")
     leading_axes((blasts.offsets, targets))  # it says so if they do not broadcast
 
     def kernel(origins: Any, cells: Any, feet: Any, scale: Any) -> Blasts:
-        return jaxcore.blast_players(grid, origins, feet, scale, origin_cell=cells, backend=backend)
+        blast = scene.calling(jaxcore.blast_players, backend=backend)
+        return blast(origins=origins, feet=feet, scale=scale, origin_cell=cells)
 
     vectors = *blasts[:2], blasts.relative(targets)
     return call_on_rows(kernel, vectors, [require(scale, "scale", 0)])

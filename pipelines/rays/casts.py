@@ -1,7 +1,8 @@
 """Ray queries on a world, answered with the kind of array that they were asked with."""
 
+import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
@@ -12,13 +13,15 @@ from jaxcore import Grid, Hits
 from jaxcore.backends import CPU_BACKENDS, choose_backend
 from jaxcore.batching import device_arrays_in
 from jaxcore.rays.cast import JUST_SHORT, is_clear
-from jaxcore.rays.types import MarchOptions
+from jaxcore.rays.types import MarchOptions, Stop
 from pipelines.device.arrays import upload
 from pipelines.device.devices import mesh_of
-from pipelines.device.mirror import shares_memory
+from pipelines.device.mirror import resident, shares_memory
 from pipelines.rays import on_device
 from pipelines.rays.caster import cast_in_chunks
 from pipelines.rays.inputs import host_rays
+
+Result = TypeVar("Result")
 
 
 class Scene(NamedTuple):
@@ -27,6 +30,12 @@ class Scene(NamedTuple):
     grid: Grid
     stops: np.ndarray  # each state's `Stop`
     options: MarchOptions
+
+    def calling(self, kernel: Callable[..., Result], **settings: object) -> Callable[..., Result]:
+        """Returns a public kernel that has been given this grid, and these stops."""
+        flags = self.stops != Stop.NOTHING.value, self.stops == Stop.SHAPE.value
+        stops, shapes = resident(flags)
+        return functools.partial(kernel, grid=self.grid, stops=stops, shapes=shapes, **settings)
 
 
 def cast_rays(scene: Scene, origins: ArrayLike, directions: ArrayLike, ranges: ArrayLike) -> Hits:

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxcore import BlockTable
+from jaxcore import BlockTable, Grid
+from jaxcore.grid.types import with_colliders
 from jaxcore.rays.types import encode_stops
 from jaxcore.shapes import Trait
 from pipelines.device.arrays import padded
-from pipelines.voxels.block import Block
+from pipelines.voxels.block import Block, stops_projectiles
 
 Stops = str | Sequence[str] | Callable[[Block], bool] | Sequence[bool] | np.ndarray | None
 
-_KINDS = ("blocks", "fluids")
+_KINDS = ("blocks", "colliders", "fluids")
 
 
 def stop_mask(blocks: Sequence[Block], stops: Stops, shapes: bool = True) -> NDArray[np.bool_]:
@@ -23,6 +24,8 @@ def stop_mask(blocks: Sequence[Block], stops: Stops, shapes: bool = True) -> NDA
     def is_of_kind(block: Block, kind: str) -> bool:
         if kind == "fluids":
             return block.fluid is not None
+        if kind == "colliders":
+            return stops_projectiles(block)
         return not block.empty and (block.shape.stops_rays or not shapes)
 
     if callable(stops):
@@ -33,22 +36,36 @@ def stop_mask(blocks: Sequence[Block], stops: Stops, shapes: bool = True) -> NDA
     if given.dtype == bool and given.shape == (len(blocks),):
         return given & stop_mask(blocks, lambda _: True)
     raise ValueError(
-        "stops must be 'blocks', 'fluids', a tuple of both, a function of a Block, "
-        f"or {len(blocks)} flags, not {stops!r}"
+        "stops must be 'blocks', 'colliders', 'fluids', a tuple of the last and another, "
+        f"a function of a Block, or {len(blocks)} flags, not {stops!r}"
     )
 
 
-def pack_stops(
+def with_stops(
+    grid: Grid, table: BlockTable, blocks: Sequence[Block], stops: Stops, shapes: bool
+) -> tuple[Grid, np.ndarray]:
+    """Returns the grid to march through and each state's `Stop`, given its table in NumPy."""
+    if meets_colliders(stops):
+        grid, table = with_colliders(grid), table._replace(shapes=table.shapes.as_colliders())
+    return grid, _pack_stops(table, blocks, stops, shapes)
+
+
+def meets_colliders(stops: Stops) -> bool:
+    return stops is not None and not callable(stops) and "colliders" in _kinds_in(stops)
+
+
+def _pack_stops(
     table: BlockTable, blocks: Sequence[Block], stops: Stops, shapes: bool
 ) -> np.ndarray:
-    """Returns each state's `Stop`, given a table in NumPy. A stopping fluid fills its cell."""
+    """A fluid that stops rays fills its cell."""
     if stops is None and shapes:
         return np.asarray(table.stops)
     shaped = np.asarray(table.shapes.has(Trait.SHAPED)) & bool(shapes)
     if kinds := _kinds_in(stops):
         solid = table.stops != 0 if shapes else table.shapes.has(Trait.BLOCK)
         fluid = table.shapes.has(Trait.FLUID) & ("fluids" in kinds)
-        return encode_stops((solid & ("blocks" in kinds)) | fluid, shaped & ~fluid)
+        colliding = table.shapes.has(Trait.PROJECTILES) & ("colliders" in kinds)
+        return encode_stops((solid & ("blocks" in kinds)) | colliding | fluid, shaped & ~fluid)
     mask = stop_mask(blocks, stops, shapes)
     if fluids := {blocks[n].fluid for n in np.flatnonzero(mask).tolist() if blocks[n].empty}:
         shaped[: len(blocks)] &= np.array(
@@ -61,4 +78,6 @@ def _kinds_in(stops: Any) -> set[str]:
     """Returns none if `stops` is of another form."""
     given = np.atleast_1d("blocks" if stops is None else stops)
     kinds = set(given.ravel().tolist()) if given.dtype.kind == "U" else set()
+    if kinds >= {"blocks", "colliders"}:
+        raise ValueError("a ray meets either outlines ('blocks') or 'colliders'; give one of them")
     return kinds if kinds.issubset(_KINDS) else set()

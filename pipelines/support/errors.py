@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 
 class FormatError(ValueError):
@@ -30,8 +30,18 @@ class DarkLampWarning(UserWarning):
     """A block emits light, but its opacity lets none of that out of its cell."""
 
 
+class LossWarning(UserWarning):
+    """Something of a build could not be carried over as it was turned or written out."""
+
+
 class AssetWarning(UserWarning):
     """Packs of interactions refer to what they lack, or hold what is not known here."""
+
+
+def some_of(names: Collection[str], most: int = 12) -> str:
+    """Lists names for a message, in order."""
+    others = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(sorted(names)[:most]) + others
 
 
 def placed(place: object, error: FormatError) -> FormatError:

@@ -27,7 +27,7 @@ class Block:
         colour: Red, green and blue from 0 to 255 for pictures, or None to go by the name.
         fluid: The name of the fluid in the cell, if any.
         empty: Whether the cell holds no block: it is air, or a fluid alone.
-        shape: What rays and movers meet.
+        shape: Its outline: what rays meet, and movers too unless it has a `collider`.
         collides: Whether it stops players, points and grenades at all. Grass stops only rays.
         rotation: Turns the shape: Hytale's `roll * 16 + pitch * 4 + yaw`, in quarter turns.
         filler: In a block of several cells, the offset from its base cell to this one. This cell
@@ -35,6 +35,8 @@ class Block:
         properties: Minecraft's state properties, such as `{"type": "top"}`.
         occlusion: Boxes `(x0, y0, z0, x1, y1, z1)` in sixteenths of a cell. Light cannot pass
             between two cells whose boxes together cover the face that they share.
+        collider: What movers and rays with `stops="colliders"` meet in place of `shape`. Movers
+            meet it up to a cell beyond its own, as a fence stands 1.5 high.
     """
 
     name: str
@@ -50,6 +52,7 @@ class Block:
     filler: Triple = (0, 0, 0)
     properties: Mapping[str, str] = dataclasses.field(default_factory=dict, hash=False)
     occlusion: tuple[ShapeBox, ...] = ()
+    collider: Shape | None = None
 
     def __post_init__(self) -> None:
         if self.opacity not in _OPACITIES:
@@ -60,7 +63,7 @@ class Block:
             self._replace("colour", self._checked("colour", self.colour, 3, 255))
         boxes = [self._checked("an occlusion box", box, 6, 16) for box in self.occlusion]
         self._replace("occlusion", tuple(boxes))
-        if self.shape is not FULL:
+        if self.shape is not FULL or self.collider is not None:
             self._check_shape()
 
     def __repr__(self) -> str:
@@ -82,9 +85,10 @@ class Block:
         return self.fluid is None and not any(self.light) and (self.empty or named_so)
 
     def _check_shape(self) -> None:
-        if not isinstance(self.shape, Shape):
-            raise ValueError(f"block {self.name}: shape must be a Shape, not {self.shape!r}")
-        if self.shape.kind == "full":
+        for what, shape in (("shape", self.shape), ("collider", collider_of(self))):
+            if not isinstance(shape, Shape):
+                raise ValueError(f"block {self.name}: {what} must be a Shape, not {shape!r}")
+        if self.shape.kind == collider_of(self).kind == "full":
             return
         if self.rotation not in range(ROTATIONS):
             raise ValueError(
@@ -107,6 +111,20 @@ class Block:
                 f"not {values!r}"
             )
         return tuple(map(int, values))
+
+
+def collider_of(block: Block) -> Shape:
+    """Returns the shape that movers meet, if the block stops them at all."""
+    return block.shape if block.collider is None else block.collider
+
+
+def stops_players(block: Block) -> bool:
+    return not block.empty and block.collides and collider_of(block).kind != "none"
+
+
+def stops_projectiles(block: Block) -> bool:
+    """Returns whether grenades, arrows and rays with `stops="colliders"` meet the block."""
+    return stops_players(block) and (block.shape.stops_rays or collider_of(block).stops_rays)
 
 
 AIR = Block("air", Opacity.TRANSPARENT, empty=True)

@@ -43,9 +43,9 @@ class TablePacker:
 
 def without_padding(table: BlockTable, states: int) -> BlockTable:
     """Under `vmap` a table may be copied for each world, so this one is as small as can be."""
-    traits, spans, planes, closes, ladders, overhang = table.shapes
+    traits, spans, planes, closes, ladders, overhang, collider_spans, extents = table.shapes
     opacity, emission, faces, sealed, rules = table.light
-    rows, parts = int(spans.max()), int(faces.max()) + 1
+    rows, parts = int(max(spans.max(), collider_spans.max())), int(faces.max()) + 1
     shapes = (
         traits[:states],
         spans[:states],
@@ -53,6 +53,8 @@ def without_padding(table: BlockTable, states: int) -> BlockTable:
         closes[:rows],
         ladders[:states],
         overhang,
+        collider_spans[:states],
+        extents[:states],
     )
     light = opacity[:states], emission[:states], faces[:states], sealed[:parts, :parts], rules
     columns = (column[:states] for column in table[:4])

@@ -11,30 +11,61 @@ from numpy.typing import NDArray
 
 from pipelines.voxels.block import Block, Triple
 
-# The first row that has one of a name's words decides.
+_GRAY, _PLANT, _WOOD = (130, 130, 134), (104, 160, 68), (166, 130, 80)
+
+# The first row that has one of a name's words, or of its runs of words, decides.
 _BY_WORD: dict[str, Triple] = {
-    "water": (48, 104, 190),
+    "potted flower_pot decorated_pot": (150, 84, 60),
+    "water bubble_column": (48, 104, 190),
     "cooled": (62, 54, 56),
-    "lava magma fire": (240, 110, 24),
-    "leaves vine vines bush cactus": (62, 122, 48),
+    "dead_bush dry_grass leaf_litter hanging_roots": (150, 112, 62),
+    "dead": (132, 124, 120),
+    "soul_fire soul_torch soul_wall_torch soul_lantern soul_campfire": (96, 210, 220),
+    "fire_coral rose_bush weeping nether_wart crimson_roots crimson_fungus tnt": (164, 44, 46),
+    "warped oxidized sea_pickle": (66, 146, 128),
+    "weathered": (108, 150, 110),
+    "lava magma fire campfire": (240, 110, 24),
+    "cherry_leaves cherry_sapling pink peony brain_coral spore_blossom": (226, 150, 186),
+    "red_poplar": (176, 62, 44),
+    "orange_poplar red_sand red_sandstone": (200, 110, 44),
+    "yellow_poplar sunflower wildflowers horn_coral sponge bell honey honeycomb": (226, 192, 58),
+    "pumpkin_stem melon_stem dripleaf_stem carrots potatoes beetroots": _PLANT,
+    "leaves vine vines bush cactus sapling propagule azalea dripleaf lily_pad": (62, 122, 48),
+    "blue_ice": (150, 190, 240),
     "snow white quartz marble calcite chalk diorite": (232, 235, 238),
-    "black obsidian blackstone coal": (44, 42, 50),
+    "daisy bluet valley cobweb bone skull cake mushroom_stem end_rod": (222, 222, 210),
+    "black obsidian blackstone coal netherite dragon_egg": (44, 42, 50),
+    "red redstone poppy cinnabar": (170, 56, 46),
+    "orange copper pumpkin jack resin torchflower shroomlight lightning_rod": (208, 120, 52),
+    "sea_lantern beacon": (190, 222, 216),
+    "yellow gold dandelion hay glowstone torch lantern lamp sulfur": (222, 190, 62),
+    "green lime emerald slime melon": (92, 150, 58),
+    "light_blue": (104, 168, 218),
+    "blue cyan prismarine lapis diamond cornflower tube_coral": (66, 118, 186),
+    "purple magenta amethyst lilac allium purpur chorus bubble_coral nether_portal": (164, 98, 182),
+    "light_gray": (160, 160, 156),
     "ice glass": (170, 206, 236),
-    "red redstone poppy": (170, 56, 46),
-    "orange copper": (208, 120, 52),
-    "yellow gold dandelion hay glowstone torch lantern lamp": (222, 190, 62),
-    "green lime emerald slime": (92, 150, 58),
-    "blue cyan prismarine lapis diamond": (66, 118, 186),
-    "purple magenta pink amethyst": (164, 98, 182),
     "path pathway farmland": (148, 122, 74),
-    "grass moss fern seagrass kelp plant": (104, 160, 68),
-    "sand sandstone": (218, 204, 152),
-    "dirt soil mud podzol brown terracotta": (128, 92, 62),
+    "wheat bamboo scaffolding bee beehive": (196, 176, 84),
+    "grass moss fern seagrass kelp plant crop cane lichen": _PLANT,
+    "soul_sand": (84, 66, 52),
+    "sand sandstone end_stone": (218, 204, 152),
+    "dirt soil mud podzol brown terracotta cocoa dripstone debris": (128, 92, 62),
+    "crimson": (112, 56, 76),
     "log trunk branch roots stem": (100, 76, 46),
-    "planks wood oak spruce birch acacia jungle furniture chest barrel": (166, 130, 80),
+    "spruce dark_oak": (110, 82, 50),
+    "birch pale_oak": (200, 184, 136),
+    "acacia mangrove": (160, 86, 56),
+    "cherry": (220, 172, 166),
+    "planks wood oak jungle poplar furniture chest barrel ladder bookshelf table": _WOOD,
+    "composter lectern loom jukebox note daylight": _WOOD,
     "netherrack nether": (112, 50, 50),
-    "deepslate basalt volcanic bedrock slate shale tuff": (76, 76, 84),
-    "stone rock cobblestone andesite gravel ore clay gray iron": (130, 130, 134),
+    "sculk": (20, 44, 54),
+    "deepslate basalt volcanic bedrock slate shale tuff anvil cauldron hopper": (76, 76, 84),
+    "spawner vault": (76, 76, 84),
+    "stone rock cobblestone andesite gravel ore clay gray iron mycelium": _GRAY,
+    "furnace smoker dispenser dropper observer piston crafter grindstone stonecutter": _GRAY,
+    "rail lever repeater comparator tripwire brewing lodestone chain": _GRAY,
     "granite brick bricks": (152, 100, 82),
 }
 
@@ -54,14 +85,16 @@ def words_of(name: str) -> set[str]:
 def _guess(block: Block) -> tuple[float, ...]:
     if len(set(block.light)) > 1:
         return tuple(255 * (0.25 + 0.75 * level / max(block.light)) for level in block.light)
+    if block.properties.get("half") == "lower" and not block.collides:  # a tall flower's stalk
+        return _PLANT
     return _colour_of_name(shown_name(block))
 
 
 @functools.lru_cache(maxsize=1 << 12)
 def _colour_of_name(name: str) -> tuple[float, ...]:
-    words = words_of(name)
+    spaced = f"_{re.sub(r'[^a-z]+', '_', name.lower())}_"
     for listed, colour in _BY_WORD.items():
-        if words.intersection(listed.split()):
+        if any(f"_{words}_" in spaced for words in listed.split()):
             return colour
     hue = zlib.crc32(name.encode(errors="replace")) / 2**32
     return tuple(255 * part for part in colorsys.hsv_to_rgb(hue, 0.3, 0.65))

@@ -10,6 +10,7 @@ from pipelines.voxels.shape import Part
 Floats = NDArray[np.float64]
 
 AXES = np.eye(3)
+_PLAIN_NORMALS = np.concatenate([AXES, -AXES])
 
 # What is flat gets this thickness: less than model files resolve, and more than a kernel's skin.
 _THINNEST = 2.0**-14
@@ -32,6 +33,16 @@ def box_piece(part: Part) -> Floats:
     if np.linalg.matrix_rank(edges) < 3:  # squashed flat, it has too few faces to be bounded by
         return separating_piece(part)
     return slabs_around(corners_of(part), _face_normals(edges))
+
+
+def is_plain_box(part: Part) -> bool:
+    """Returns whether a part is an upright box with some thickness, as nearly all of a game's."""
+    is_thick = all(high - low >= _THINNEST for low, high in zip(part.low, part.high, strict=True))
+    return is_thick and not part.triangles and part.transform == Part.transform
+
+
+def plain_box_piece(part: Part) -> Floats:
+    return np.column_stack([_PLAIN_NORMALS, np.concatenate([part.high, np.negative(part.low)])])
 
 
 def separating_piece(part: Part) -> Floats:

@@ -11,6 +11,7 @@ from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import Box, Cell, Key, ScatteredCells, Section, pieces, section_box
 from pipelines.voxels.contents import Contents
 from pipelines.voxels.store import BlockStore
+from pipelines.voxels.turning import Turn
 
 
 class Clipping(NamedTuple):
@@ -22,20 +23,21 @@ class Clipping(NamedTuple):
     clears: bool | dict[Key, NDArray[np.int64]]  # whether air replaces blocks, or where it does
 
 
-def clip(source: Contents, shift: Cell, air: bool) -> Clipping:
+def clip(source: Contents, turn: Turn, shift: Cell, air: bool) -> Clipping:
+    """Turns the cells about 0 and then moves them. The blocks in them are not turned yet."""
     store, back = source.store, tuple(-part for part in shift)
     assert store.bounds is not None
-    keys = {key for own in store.slots for key, *_ in pieces(section_box(own).moved(shift))}
+    boxes = (turn.box(section_box(own)).moved(shift) for own in store.slots)
     sections: dict[Key, Section] = {}
-    for key in sorted(keys):
-        ids = store.read(section_box(key).moved(back))
+    for key in sorted({key for box in boxes for key, *_ in pieces(box)}):
+        ids = turn.array(store.read(turn.inverse.box(section_box(key).moved(back))))
         if (lowest := int(ids.min())) != UNLOADED:
-            sections[key] = lowest if lowest == ids.max() else ids
+            sections[key] = lowest if lowest == ids.max() else np.ascontiguousarray(ids)
     used = np.flatnonzero(store.count_ids()[:UNLOADED]).tolist()
     blocks = {number: (source.blocks[number], source.unknown.get(number)) for number in used}
     listed = source.listed_air
-    clears = _by_section(np.add(listed, shift)) if air and listed is not None else air
-    return Clipping(store.bounds.moved(shift), sections, blocks, clears)
+    clears = _by_section(turn.cells(listed) + shift) if air and listed is not None else air
+    return Clipping(turn.box(store.bounds).moved(shift), sections, blocks, clears)
 
 
 def paste_into(store: BlockStore, clipping: Clipping, ids: Iterable[int]) -> None:

@@ -77,7 +77,9 @@ class Part:
 
 @dataclasses.dataclass(frozen=True, init=False)
 class Shape:
-    """What a block fills of its cell, before the block's rotation. All beyond the cell is cut off.
+    """What a block fills of its cell, before the block's rotation.
+
+    All beyond the cell is cut off, except that movers meet that much more of a `Block.collider`.
 
     Attributes:
         kind: `"full"`; `"wedge"`, a ramp that rises towards +z; `"iwedge"`, the cell's other half;

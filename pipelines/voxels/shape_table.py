@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxcore.shapes import ROW, ShapeTable, Trait
+from jaxcore.shapes import HULL, ROW, SURFACE, ShapeTable, Trait
 from pipelines.device.leases import SharedArray
 from pipelines.voxels import convex
-from pipelines.voxels.block import Block, Triple
+from pipelines.voxels.block import Block, Triple, collider_of, stops_players, stops_projectiles
 from pipelines.voxels.convex import Floats
 from pipelines.voxels.light_table import FEWEST_STATES
 from pipelines.voxels.meshes import mesh_pieces
@@ -18,6 +18,7 @@ from pipelines.voxels.shape import Part, Shape, rotation_matrix
 _RAMPS = {"wedge": (0.0, 1.0, -1.0, 0.0), "iwedge": (0.0, -1.0, 1.0, 0.0)}
 _EVERYWHERE = np.array([0, 0, 0, 1], np.float32)
 _FEWEST_ROWS = 2048
+_CELL = np.array([(0.0, 0, 0), (1, 1, 1)])
 
 # A face that a model's rounding leaves this close to the cell's own would open a crack there.
 _FLUSH = 2.0**-13
@@ -33,6 +34,8 @@ class ShapePacker:
     def __init__(self) -> None:
         self._traits = SharedArray((), np.int32, least=FEWEST_STATES)
         self._spans = SharedArray((2, 2), np.int32, least=FEWEST_STATES)
+        self._collider_spans = SharedArray((2, 2), np.int32, least=FEWEST_STATES)
+        self._extents = SharedArray((2, 3), np.float32, least=FEWEST_STATES)
         self._ladders = SharedArray((2,), np.int32, least=FEWEST_STATES)
         self._planes = SharedArray((4, ROW), np.float32, least=_FEWEST_ROWS)
         self._closes = SharedArray((), np.bool_, least=_FEWEST_ROWS)
@@ -44,17 +47,27 @@ class ShapePacker:
         """Returns a padded table of NumPy arrays."""
         start, new = self._states, blocks[self._states :]
         self._traits.write(start, np.array(list(map(_traits_of, new))))
-        self._spans.write(start, np.array(list(map(self._spans_of, new))))
+        spans = np.array(list(map(self._spans_of, new)), np.int32).reshape(-1, 3, 2)
+        self._spans.write(start, spans[:, ::2])
+        self._collider_spans.write(start, spans[:, 1:])
+        self._extents.write(start, np.array(list(map(_extent_of, new))))
         self._ladders.write(start, np.array(list(map(_ladder_of, new))))
-        self._states = len(blocks)
-        columns = self._traits, self._spans, self._planes, self._closes, self._ladders
-        return ShapeTable._make([*(column.lend() for column in columns), self._overhang])
+        overhangs = [self._overhang, *(_overhang_of(block) for block in new if block.collider)]
+        self._overhang, self._states = np.max(overhangs, axis=0).astype(np.int32), len(blocks)
+        first = self._traits, self._spans, self._planes, self._closes, self._ladders
+        last = self._collider_spans.lend(), self._extents.lend()
+        return ShapeTable._make([*(column.lend() for column in first), self._overhang, *last])
 
     def _spans_of(self, block: Block) -> list[tuple[int, int]]:
-        if not _is_shaped(block):
-            return [(0, 0)] * 2
-        filler = block.filler if block.shape.parts else (0, 0, 0)
-        return list(map(self._span_of, _rows_of(block.shape, block.rotation, filler)))
+        """Returns the spans of its outline's surface, and of its collider's surface and hull."""
+        collider, spans = collider_of(block), [(0, 0)] * 3
+        if _is_shaped(block, block.shape):
+            spans[0] = self._span_of(_surface_rows(*_placing(block, block.shape)))
+        if _is_shaped(block, collider):
+            spans[1] = self._span_of(_surface_rows(*_placing(block, collider)))
+        if _is_shaped(block, collider) and block.collides:
+            spans[2] = self._span_of(_hull_rows(*_placing(block, collider), _overhangs(block)))
+        return spans
 
     def _span_of(self, rows: Rows) -> tuple[int, int]:
         planes, closes = rows
@@ -68,37 +81,70 @@ class ShapePacker:
 
 
 def _ladder_of(block: Block) -> list[int]:
-    is_ladder = block.shape.kind == "ladder" and not block.empty
+    is_ladder = collider_of(block).kind == "ladder" and not block.empty
     return rotation_matrix(block.rotation)[::2, 2].tolist() if is_ladder else [0, 0]
 
 
-def _is_shaped(block: Block) -> bool:
-    return block.shape.kind not in ("full", "none") and not block.empty
+def _is_shaped(block: Block, shape: Shape) -> bool:
+    return shape.kind not in ("full", "none") and not block.empty
+
+
+def _placing(block: Block, shape: Shape) -> tuple[Shape, int, Triple]:
+    return shape, block.rotation, block.filler if shape.parts else (0, 0, 0)
 
 
 def _traits_of(block: Block) -> int:
     if block.empty:
         return Trait.FLUID * (block.fluid is not None)
-    shape = block.shape
-    stops_players = block.collides and shape.kind != "none"
-    stops_points = stops_players and shape.kind != "ladder"
+    collider = collider_of(block)
+    stops_points = stops_players(block) and {block.shape.kind, collider.kind} != {"ladder"}
     traits = {
         Trait.BLOCK: True,
         Trait.FLUID: block.fluid is not None,
-        Trait.SHAPED: _is_shaped(block),
-        Trait.SHAPED_HULL: _is_shaped(block),
-        Trait.PLAYERS: stops_players,
+        Trait.SHAPED: _is_shaped(block, block.shape),
+        Trait.SHAPED_HULL: _is_shaped(block, collider),
+        Trait.OVERHANGS: _overhangs(block),
+        Trait.PLAYERS: stops_players(block),
         Trait.POINTS: stops_points,
-        Trait.HARD_POINTS: stops_points and shape.softness is None,
-        Trait.GRENADES: stops_players and shape.stops_rays,
+        Trait.HARD_POINTS: stops_points and collider.softness is None,
+        Trait.PROJECTILES: stops_projectiles(block),
     }
     return sum(trait for trait, holds in traits.items() if holds)
 
 
+def _extent_of(block: Block) -> Floats:
+    if block.empty or not block.shape.parts:
+        return _CELL
+    return _box_around(*_placing(block, block.shape)).clip(0, 1)
+
+
+def _overhang_of(block: Block) -> NDArray[np.bool_]:
+    """Returns on which axes its collider reaches below its cell, and on which above."""
+    if not (block.collider and block.collider.parts and stops_players(block)):
+        return np.zeros((2, 3), bool)
+    low, high = _box_around(*_placing(block, block.collider))
+    return np.array([low < -_FLUSH, high > 1 + _FLUSH])
+
+
+def _overhangs(block: Block) -> bool:
+    return block.collider is not None and bool(_overhang_of(block).any())
+
+
 @functools.lru_cache(maxsize=1 << 14)
-def _rows_of(shape: Shape, rotation: int, filler: Triple) -> tuple[Rows, Rows]:
-    surface, hull = (_as_rows(list(placed(side, rotation, filler))) for side in pieces_of(shape))
-    return surface, hull
+def _box_around(shape: Shape, rotation: int, filler: Triple) -> Floats:
+    corners = np.concatenate(list(map(convex.corners_of, shape.parts)))
+    corners = (corners - 0.5) @ rotation_matrix(rotation).T + 0.5 - filler
+    return np.array([corners.min(axis=0), corners.max(axis=0)])
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _surface_rows(shape: Shape, rotation: int, filler: Triple) -> Rows:
+    return _as_rows(list(placed(pieces_of(shape)[SURFACE], rotation, filler)))
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _hull_rows(shape: Shape, rotation: int, filler: Triple, overhangs: bool) -> Rows:
+    return _as_rows(list(placed(pieces_of(shape)[HULL], rotation, filler, margin=int(overhangs))))
 
 
 @functools.lru_cache(maxsize=1 << 10)
@@ -107,6 +153,9 @@ def pieces_of(shape: Shape) -> tuple[list[Floats], list[Floats]]:
     if shape.kind in _RAMPS:
         ramp = [np.array([_RAMPS[shape.kind]])]
         return ramp, ramp
+    if shape.kind != "obb" and all(map(convex.is_plain_box, shape.parts)):
+        boxes = list(map(convex.plain_box_piece, shape.parts))
+        return boxes, boxes
     surface = [piece for part in shape.parts for piece in _surface_of(part)]
     if shape.kind == "obb":
         return surface, list(map(convex.separating_piece, shape.parts))
@@ -120,12 +169,16 @@ def _surface_of(part: Part) -> Iterator[Floats]:
         yield convex.box_piece(part)
 
 
-def placed(pieces: list[Floats], rotation: int, filler: Triple) -> Iterator[Floats]:
-    """Turns and moves pieces into a cell, and leaves out all that makes no difference there."""
+def placed(
+    pieces: list[Floats], rotation: int, filler: Triple, margin: int = 0
+) -> Iterator[Floats]:
+    """Turns and moves pieces into a cell, and leaves out what is over `margin` cells beyond it."""
     for piece in pieces:
         normals = piece[:, :3] @ rotation_matrix(rotation).T
         limits = piece[:, 3] + (normals - piece[:, :3]).sum(axis=1) / 2 - normals @ filler
-        deepest, highest = np.minimum(normals, 0).sum(axis=1), np.maximum(normals, 0).sum(axis=1)
+        beyond = margin * np.abs(normals).sum(axis=1)
+        deepest = np.minimum(normals, 0).sum(axis=1) - beyond
+        highest = np.maximum(normals, 0).sum(axis=1) + beyond
         if np.all(deepest < limits - _TOUCHING):
             planes = np.column_stack([normals, limits])[highest > limits + _FLUSH]
             # At an edge the first plane gives the normal, as the lowest axis does for a cube.

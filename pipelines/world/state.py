@@ -17,7 +17,7 @@ from pipelines.formats.arrays import checked_array, checked_ids, define_block
 from pipelines.lighting.heights import Heights
 from pipelines.lighting.state import LightState
 from pipelines.rays.grid import GridBuilder, Grids
-from pipelines.rays.stops import stop_mask
+from pipelines.rays.stops import Stops, stop_mask
 from pipelines.rays.surface import find_surface
 from pipelines.support.interrupts import run_whole
 from pipelines.support.world_locks import WorldLocks
@@ -27,6 +27,7 @@ from pipelines.voxels.contents import Contents
 from pipelines.voxels.palette import Additions, Palette
 from pipelines.voxels.pasting import Clipping, paste_into
 from pipelines.voxels.store import Transaction
+from pipelines.world.saving.provenance import Provenance
 
 _FormerHeights = dict[Column, Heights]
 
@@ -40,10 +41,11 @@ class WorldState:
         self.palette.light_table  # noqa: B018  (packing it refuses a table that light cannot take)
         self.light = LightState(contents, self.palette)
         self.locks = WorldLocks()
+        self.provenance: Provenance | None = None
         self._grid = Snapshot[GridBuilder, Key, Grids](GridBuilder)
         self._table = Snapshot[TreeMirror, int, BlockTable](TreeMirror)
         self._unknown: dict[str, int] | None = None
-        self._surface: dict[tuple[Box, bool], NDArray[np.int32]] = {}
+        self._surface: dict[tuple[Box, bool, bytes], NDArray[np.int32]] = {}
 
     def __getstate__(self) -> dict[str, object]:
         """Returns a copy, since other threads may edit while that is being pickled."""
@@ -83,14 +85,15 @@ class WorldState:
         with self.locks.lock:
             return self._table.get(lambda mirror, _: mirror.follow(self.palette.table))
 
-    def surface(self, box: Box, covered: bool) -> NDArray[np.int32]:
+    def surface(self, box: Box, covered: bool, stops: Stops) -> NDArray[np.int32]:
         """Returns the floors in a box. That costs more than a viewshed, so the last is kept."""
         with self.locks.lock:
-            if (box, covered) not in self._surface:
-                cells = find_surface(self.store, stop_mask(self.palette.blocks, None), box, covered)
+            is_ground = stop_mask(self.palette.blocks, stops)
+            if (key := (box, covered, is_ground.tobytes())) not in self._surface:
+                cells = find_surface(self.store, is_ground, box, covered)
                 cells.flags.writeable = False  # surveys share it
-                self._surface = {(box, covered): cells}
-            return self._surface[box, covered]
+                self._surface = {key: cells}
+            return self._surface[key]
 
     def id_of(self, given: Block | str) -> int:
         block, unknown_name = define_block(given, self.palette.rules)
@@ -145,6 +148,8 @@ class WorldState:
         keys = clipping.sections.keys()
         with self.locks.lock:
             ids, new = self.palette.plan(clipping.blocks.values())
+            if self.provenance and clipping.clears is not True:
+                self.provenance.guessed.update(filter(self._has_unloaded_cells, keys))
 
             def follow(former: _FormerHeights) -> None:
                 self._add_blocks(new)
@@ -179,6 +184,9 @@ class WorldState:
                     follow=lambda former: self.light.after_set_blocks(former, cell, ids),
                 )
 
+    def _has_unloaded_cells(self, key: Key) -> bool:
+        return bool(np.max(self.store.section(key)) == UNLOADED)
+
     def _build_grids(self, builder: GridBuilder, changed: Collection[Key]) -> Grids:
         return builder.build(self.store, self.bounds, self.palette.table, changed)
 
@@ -212,6 +220,8 @@ class WorldState:
         self.locks.refuse_edit()
         self._unknown, self._surface = None, {}
         self._grid.invalidate(keys)
+        if self.provenance:
+            self.provenance.edited.update(keys)
         former_heights, transaction = self.light.before_edit(keys, may_load), Transaction()
 
         def finish() -> None:

@@ -1,13 +1,18 @@
 """The one way for the layers above a world to read its insides."""
 
+from pathlib import Path
+
 from jaxcore import Grid, LightTable
+from pipelines.formats.build import Build
+from pipelines.formats.exports import export
 from pipelines.formats.zarr.writer import StoreWriter
 from pipelines.lighting.calculations import Calculation
 from pipelines.lighting.relight import WorldLight, relight
 from pipelines.support.work import Progress
 from pipelines.voxels.block import Block
-from pipelines.voxels.boxes import Cell, Column, Key, Section
+from pipelines.voxels.boxes import Box, Cell, Column, Key, Section
 from pipelines.voxels.pasting import Clipping, clip
+from pipelines.voxels.turning import Turn
 from pipelines.world.state import WorldState
 
 
@@ -61,10 +66,17 @@ class WorldView:
         with self.lock:
             return self._state.grid(), self._state.palette.blocks
 
-    def clip(self, shift: Cell, air: bool) -> Clipping:
-        """Returns a copy of all loaded cells, moved, for pasting."""
+    def clip(self, turn: Turn, shift: Cell, air: bool) -> Clipping:
+        """Returns a copy of all loaded cells, turned and moved, for pasting."""
         with self.lock:
-            return clip(self._state.contents, shift, air)
+            return clip(self._state.contents, turn, shift, air)
+
+    def export(self, path: Path, box: Box) -> None:
+        def take_build() -> Build:
+            with self.lock:
+                return Build.of(self._state.contents, box)
+
+        export(path, take_build)
 
     def fresh_light(self, calculation: Calculation, backend: str | None) -> WorldLight:
         """Returns what a relight would give, without publishing it."""

@@ -28,6 +28,7 @@ from jaxcore import (
 from jaxcore import Box as Hitboxes
 from jaxcore.aiming.blocks import SetTargets
 from jaxcore.aiming.entities import EntityTargets
+from jaxcore.aiming.reach import MINECRAFT_REACH, Reaches
 from jaxcore.arrays import AnyArray
 from jaxcore.batching import device_arrays_in
 from jaxcore.movers.collide import PLAYER_SIZE, Collisions
@@ -44,7 +45,7 @@ from pipelines.lighting.check import LightReport, compare_light
 from pipelines.queries import aiming, movers
 from pipelines.rays import along, casts, surveys
 from pipelines.rays.few import cast_few
-from pipelines.rays.stops import Stops, pack_stops, stop_mask
+from pipelines.rays.stops import Stops, meets_colliders, stop_mask, with_stops
 from pipelines.rays.surface import Survey
 from pipelines.support.errors import UnknownBlocksWarning
 from pipelines.support.work import Progress, silent
@@ -65,7 +66,11 @@ from pipelines.voxels.palette import warn_of_dark_lamps
 from pipelines.voxels.rules import as_rules
 from pipelines.voxels.store import MOST_SECTIONS_AT_ONCE, count_cut_sections
 from pipelines.voxels.stored_light import StoredLight
+from pipelines.voxels.turning import Turn
+from pipelines.world.saving.call import WriteReport, write_back
+from pipelines.world.saving.provenance import Provenance
 from pipelines.world.state import WorldState
+from pipelines.world.turning import with_turned_blocks
 from pipelines.world.view import WorldView
 
 _MOST_CUT_SECTIONS = 1 << 16
@@ -167,6 +172,7 @@ class World:
             FormatError: If a file is damaged, or of a version that is not supported.
         """
         source = open_source(path, blocks, skip_damaged)
+        provenance = Provenance.of(source, path, blocks, as_corners(box))  # before any is read
         contents = read_world(source, path, as_corners(box), progress)
         warn_of_damage(contents.warnings, stacklevel=2)
         if rules is not None:
@@ -174,7 +180,9 @@ class World:
             contents.rules = as_rules(rules)
             if not contents.rules.allows_flood:
                 contents.calculation = "seamless"
-        return cls(contents)
+        world = cls(contents)
+        world._state.provenance = provenance
+        return world
 
     def save(self, path: str | os.PathLike[str], *, progress: Progress = silent) -> None:
         """Writes the blocks, their table, the rules and the light as a zarr v3 folder.
@@ -193,6 +201,57 @@ class World:
         """
         self._state.locks.refuse_reentry()
         write_store(Path(path).expanduser(), lambda writer: self._view.write(writer, progress))
+
+    def export(
+        self, path: str | os.PathLike[str], box: tuple[ArrayLike, ArrayLike] | None = None
+    ) -> None:
+        """Writes the blocks as a build for WorldEdit, Hytale or MagicaVoxel.
+
+        A file that is there is replaced once the new one is whole. Only blocks are written, so
+        chests and signs arrive empty.
+
+        Args:
+            path: Its name ends in `.schem`, `.prefab.json` or `.vox`, which chooses the format.
+            box: `(low, high)`, to write only these cells. The default is `bounds`.
+
+        Raises:
+            ValueError: If the format cannot hold some of the blocks, which it names, or so many.
+
+        Examples:
+            >>> floor.export(folder / "floor.schem", box=((0, 0, 0), (4, 1, 4)))
+            >>> vx.World.open(folder / "floor.schem").block_counts().tolist()
+            [0, 16]
+        """
+        self._view.export(Path(path).expanduser(), as_corners(box))
+
+    def write_back(
+        self,
+        out: str | os.PathLike[str] | None = None,
+        *,
+        in_place: bool = False,
+        allow_unknown: bool = False,
+        progress: Progress = silent,
+    ) -> WriteReport:
+        """Writes the edits into a copy of the Minecraft save that this world was opened from.
+
+        The edited chunks and their neighbours get fresh light, and all else stays as it was. All is
+        checked before anything is written. If the call is interrupted, repeat it.
+
+        Args:
+            out: A new or empty folder, which becomes a complete copy of the save.
+            in_place: Replaces the save's own files instead, each in one step.
+            allow_unknown: Lights around blocks without a definition as if they were solid and dark.
+                Otherwise such blocks near an edit are an error.
+            progress: Is called with the number of regions done and their total.
+
+        Returns:
+            How many cells and chunks were changed, and how many chunks were lit.
+
+        Raises:
+            ValueError: If the world is from another kind of source, its files have changed since it
+                was opened, an edit lies outside the finished chunks, or the game lacks a block.
+        """
+        return write_back(self._state, out, in_place, allow_unknown, progress)
 
     def __repr__(self) -> str:
         low, high = self.bounds
@@ -386,26 +445,47 @@ class World:
             raise TypeError(f"fill takes one id, Block or name, not {type(block).__name__}")
         self._state.fill(box, self.id_of(block) if isinstance(block, Block | str) else int(block))
 
-    def paste(self, other: World, origin: ArrayLike | None = None, *, air: bool = True) -> None:
+    def paste(
+        self,
+        other: World,
+        origin: ArrayLike | None = None,
+        *,
+        air: bool = True,
+        turns: int = 0,
+        mirror: str | None = None,
+    ) -> None:
         """Copies another world's loaded cells in, and adds their blocks to this table.
 
         Cells that were not loaded here become so. If a block is refused, nothing changes.
 
         Args:
             other: It may be this world itself.
-            origin: Where the low corner of its bounds goes. By default its cells keep their places.
+            origin: Where the low corner of its bounds goes, once they are turned. By default that
+                corner stays where it is.
             air: Whether its air replaces blocks. A prefab's does only where the file lists it.
+            turns: Quarter turns of yaw. One takes `(x, z)` to `(z, -x)`, and so north to west. Each
+                block turns with the build, and a `LossWarning` names those that cannot.
+            mirror: `"x"` or `"z"`, the axis that is reversed before the turns.
+
+        Examples:
+            >>> names = ["air", "oak_stairs[facing=north]"]
+            >>> stairs = vx.World.from_array([[[1]]], names, rules="minecraft")
+            >>> stairs.paste(stairs, turns=1)
+            >>> stairs.block_names[stairs.block_ids(*stairs.bounds).item()]
+            'oak_stairs[facing=west]'
         """
         if not isinstance(other, World):
             raise TypeError(f"paste takes a World, not {type(other).__name__}")
+        turn = Turn.of(turns, mirror)
         with other._view.lock:
             if other.bounds.is_empty:
                 return
             low = other.bounds.low if origin is None else as_cell(origin, "origin")
-            as_cell(box_at(low, other.bounds.shape).high, "the pasted world's far corner")
-            shift = tuple(np.subtract(low, other.bounds.low).tolist())
-            clipping = other._view.clip(shift, bool(air))
-        self._state.paste(clipping)
+            turned = turn.box(other.bounds)
+            as_cell(box_at(low, turned.shape).high, "the pasted world's far corner")
+            shift = tuple(np.subtract(low, turned.low).tolist())
+            clipping = other._view.clip(turn, shift, bool(air))
+        self._state.paste(with_turned_blocks(clipping, turn, other.rules, stacklevel=2))
 
     def unload(self, low: ArrayLike, high: ArrayLike) -> None:
         """Forgets the blocks and the light in a box.
@@ -448,8 +528,9 @@ class World:
             origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
             directions: `[..., 3]`, of any length.
             max_distance: `[...]`, in blocks. A block entered at just this distance is hit.
-            stops: What stops a ray: `"blocks"` (the default), `"fluids"`, a tuple of both, a
-                function from `Block` to bool, or a flag per id. Air never does.
+            stops: What stops a ray: `"blocks"` by their outlines (the default), `"colliders"`,
+                `"fluids"`, a tuple with either of the others, a function from `Block` to bool, or
+                a flag per id. Air never does.
             shapes: Whether blocks have their own shapes. Ladders, verysoft blocks and the shape
                 `none` then do not count as `"blocks"`. Otherwise every block is a full cube.
             through_unloaded: Treats unloaded space as air, where it would otherwise end the ray.
@@ -813,6 +894,7 @@ class World:
         feet: ArrayLike,
         scale: ArrayLike = 1.0,
         *,
+        stops: Stops = None,
         backend: str | None = None,
     ) -> Blasts:
         """Finds which players a blast damages: those in its sight, within `2 + max(1, scale)`.
@@ -822,12 +904,15 @@ class World:
             feet: `[..., 3]`, the middle of each body's bottom. The leading axes of all per-body
                 arguments broadcast.
             scale: `[...]`, by which a player's size is multiplied.
+            stops: What gives shelter, as for `raycast`.
             backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
             Whether each player is damaged or sheltered, and how far away it is.
         """
-        return movers.blast_players(self.grid, origins, feet, scale, backend=backend)
+        return movers.blast_players(
+            self._device_scene(stops), origins, feet, scale, backend=backend
+        )
 
     def target_block(
         self,
@@ -868,6 +953,7 @@ class World:
         max_distance: ArrayLike,
         members: Collection[str] | Stops,
         *,
+        stops: Stops = None,
         backend: str | None = None,
     ) -> SetTargets:
         """Finds whether the first block on each ray belongs to a set, as Hytale's NPCs do.
@@ -878,6 +964,7 @@ class World:
             max_distance: `[...]`, in blocks. A block entered at just this distance is hit.
             members: Names, a set from `read_block_set`, any function of a `Block`, or a flag per
                 id.
+            stops: What stops a ray, as for `raycast`.
             backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
@@ -885,8 +972,41 @@ class World:
         """
         grid, blocks = self._view.grid_and_blocks()
         return aiming.target_in_set(
-            grid, blocks, origins, directions, max_distance, members, backend=backend
+            grid, blocks, origins, directions, max_distance, members, stops=stops, backend=backend
         )
+
+    def reach_blocks(
+        self,
+        eyes: ArrayLike,
+        cells: ArrayLike,
+        reach: ArrayLike = MINECRAFT_REACH,
+        *,
+        samples: int = 5,
+        stops: Stops = None,
+        backend: str | None = None,
+    ) -> Reaches:
+        """Finds whether each eye can see and reach the block in a given cell, and where to aim.
+
+        Rays try the block's middle, its nearest point, and then a lattice on each side that faces
+        the eye. So a yes is certain, while a gap that is finer than the lattice can be missed.
+
+        Args:
+            eyes: `[..., 3]`. The leading axes of all per-eye arguments broadcast.
+            cells: `[..., 3]` integers. A cell whose block stops no ray is never reached.
+            reach: `[...]`, the greatest distance to the point that is aimed at.
+            samples: The lattice's number of points each way.
+            stops: What stops a ray, as for `raycast`.
+            backend: One of `kernels.available_backends()`. The default is the fastest.
+
+        Returns:
+            For each pair, whether it can, and the point to look at.
+
+        Examples:
+            >>> floor.reach_blocks((0.5, 2.6, 0.5), [(2, 0, 2), (7, 0, 7)]).hit.tolist()
+            [True, False]
+        """
+        scene = self._device_scene(stops)
+        return aiming.reach_blocks(scene, eyes, cells, reach, samples=samples, backend=backend)
 
     def target_entity(
         self,
@@ -900,6 +1020,7 @@ class World:
         *,
         own: ArrayLike = -1,
         occlusion: bool = False,
+        stops: Stops = None,
         backend: str | None = None,
     ) -> EntityTargets:
         """Finds the nearest entity whose hitbox is on each looker's look ray.
@@ -915,14 +1036,16 @@ class World:
             radius: `[...]`, how far from the eye an entity's position may be.
             own: `[...]`, each looker's own index among the entities, or -1.
             occlusion: Whether blocks hide entities.
+            stops: Which blocks do, as for `raycast`. It implies `occlusion`. Sight in the games is
+                `"colliders"`.
             backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
             Each looker's target and the distance to it.
         """
-        grid = self.grid if occlusion else None
+        is_hidden = occlusion or stops is not None
         return aiming.target_entity(
-            grid,
+            self._device_scene(stops) if is_hidden else None,
             feet,
             eye_height,
             yaw,
@@ -1006,7 +1129,11 @@ class World:
         return surveys.visibility(scene, eyes, targets, max_distance, self._are_loaded)
 
     def surface(
-        self, box: tuple[ArrayLike, ArrayLike] | None = None, *, covered: bool = False
+        self,
+        box: tuple[ArrayLike, ArrayLike] | None = None,
+        *,
+        covered: bool = False,
+        stops: Stops = None,
     ) -> NDArray[np.int32]:
         """Lists the highest floor of each column.
 
@@ -1015,11 +1142,12 @@ class World:
         Args:
             box: `(low, high)`, to look only among these cells.
             covered: Also gives the floors beneath those, as in caves and houses.
+            stops: What counts as ground, as for `raycast`. With `"colliders"` a flower does not.
 
         Returns:
             `[cell, 3]` cells.
         """
-        return self._state.surface(as_corners(box), bool(covered)).copy()
+        return self._state.surface(as_corners(box), bool(covered), stops).copy()
 
     def viewshed(
         self,
@@ -1037,7 +1165,8 @@ class World:
 
         Args:
             eyes: `[..., 3]`. The values are `[..., cell]`.
-            cells: `[cell, 3]` integers. The default is the `surface`.
+            cells: `[cell, 3]` integers. The default is the `surface`, or that of the colliders if
+                rays meet those.
             max_distance: Beyond this, nothing is seen.
             height: How far above the middle of a cell's top the point lies that must be seen.
             stops: What stops a ray, as for `raycast`.
@@ -1049,7 +1178,7 @@ class World:
             A flag for each eye and cell.
         """
         scene = self._scene(stops, shapes, MarchOptions(through_unloaded, backend=backend))
-        return surveys.viewshed(scene, eyes, self._surveyed(cells), max_distance, height)
+        return surveys.viewshed(scene, eyes, self._surveyed(cells, stops), max_distance, height)
 
     def sun_hours(
         self,
@@ -1067,7 +1196,8 @@ class World:
         North is -z and east is +x. Unloaded space casts no shadow.
 
         Args:
-            cells: `[cell, 3]` integers. The default is the `surface`.
+            cells: `[cell, 3]` integers. The default is the `surface`, or that of the colliders if
+                rays meet those.
             latitude: In degrees north. By default the sun passes straight overhead.
             day: Of the year, from 1 to 366. The default is an equinox.
             samples: The number of rays, at even times from sunrise to sunset.
@@ -1083,7 +1213,7 @@ class World:
             12.0
         """
         scene = self._scene(stops, shapes, MarchOptions(through_unloaded=True, backend=backend))
-        return surveys.sun_hours(scene, self._surveyed(cells), latitude, day, samples)
+        return surveys.sun_hours(scene, self._surveyed(cells, stops), latitude, day, samples)
 
     def open_sky(
         self,
@@ -1097,7 +1227,8 @@ class World:
         """Finds the share of the sky's solid angle that is seen from the middle of each cell's top.
 
         Args:
-            cells: `[cell, 3]` integers. The default is the `surface`.
+            cells: `[cell, 3]` integers. The default is the `surface`, or that of the colliders if
+                rays meet those.
             samples: The number of rays, spread evenly over the sky.
             stops: What stops a ray, as for `raycast`.
             shapes: Whether blocks have their own shapes, or are all cubes.
@@ -1107,7 +1238,7 @@ class World:
             A share from 0 to 1 for each cell.
         """
         scene = self._scene(stops, shapes, MarchOptions(through_unloaded=True, backend=backend))
-        return surveys.open_sky(scene, self._surveyed(cells), samples)
+        return surveys.open_sky(scene, self._surveyed(cells, stops), samples)
 
     def _scene(
         self, stops: Stops, shapes: bool, options: MarchOptions, on_device: bool = False
@@ -1116,14 +1247,18 @@ class World:
         with self._state.locks.lock:
             grid, table = self._state.grid(on_host), palette.table
             blocks = () if stops is None else palette.blocks
-        return casts.Scene(grid, pack_stops(table, blocks, stops, shapes), options)
+        return casts.Scene(*with_stops(grid, table, blocks, stops, shapes), options)
+
+    def _device_scene(self, stops: Stops) -> casts.Scene:
+        return self._scene(stops, shapes=True, options=MarchOptions(), on_device=True)
 
     def _named(self, hits: Hits) -> Hits:
         return hits.with_names(self._state.palette.names)
 
-    def _surveyed(self, cells: ArrayLike | None) -> NDArray[np.int32]:
+    def _surveyed(self, cells: ArrayLike | None, stops: Stops) -> NDArray[np.int32]:
         if cells is None:
-            return self._state.surface(EVERYWHERE, covered=False)
+            ground = "colliders" if meets_colliders(stops) else None
+            return self._state.surface(EVERYWHERE, covered=False, stops=ground)
         return surveys.as_surveyed_cells(cells)
 
     def _are_loaded(self, points: np.ndarray) -> bool:

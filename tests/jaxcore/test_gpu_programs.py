@@ -51,6 +51,7 @@ def arguments():
         "blocks_at": (grid, cells),
         "count_cells": (own, VECTORS, VECTORS),
         "make_grid": (ids, world().table),
+        "reach_blocks": (grid, VECTORS, cells),
         "relight": (grid,),
         "render": (grid, jaxcore.DepthCamera(4, 3), VECTORS),
         "set_blocks": (own, cells, 1),

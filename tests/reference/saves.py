@@ -11,6 +11,8 @@ import nbtlib
 import numpy as np
 import zstandard
 
+from tests.reference.builds import state_text
+
 
 def files_in(folder):
     paths = (path for path in folder.rglob("*") if path.is_file())
@@ -64,6 +66,24 @@ def levels_of(nibbles):
 def minecraft_light(tags, name, heights):
     sections = sections_of(tags)
     return np.concatenate([levels_of(sections[y][name]) for y in heights], axis=1)
+
+
+def minecraft_states(tags, y):
+    """Returns a section's states as [x, y, z] text. It holds the palette to the game's rules."""
+    section, version = sections_of(tags).get(y, {}), tags["DataVersion"]
+    holder = section.get("block_states", {})
+    palette = [state_text(entry) for entry in holder.get("palette", section.get("Palette", []))]
+    words = holder.get("data", section.get("BlockStates"))
+    if words is None:
+        assert len(palette) <= (version >= 2844)
+        return np.full((16, 16, 16), palette[0] if palette else "minecraft:air", object)
+    assert len(set(palette)) == len(palette)
+    bits = max(4, (len(palette) - 1).bit_length())
+    used = 64 // bits * bits if version >= 2529 else 64
+    assert len(words) == -(-4096 * bits // used)
+    number = sum((int(word) % (1 << used)) << used * place for place, word in enumerate(words))
+    indices = [number >> bits * cell & (1 << bits) - 1 for cell in range(4096)]
+    return np.array(palette, object)[indices].reshape(16, 16, 16).transpose(2, 0, 1)
 
 
 def _lz4_blocks(stored):

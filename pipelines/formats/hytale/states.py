@@ -66,6 +66,11 @@ def _define(definitions: Definitions, state: _State) -> tuple[Block, str | None]
     return merged, unknown
 
 
+def pack_filler(filler: Triple) -> int:
+    x, y, z = (int(part) & 31 for part in filler)
+    return x | z << 5 | y << 10
+
+
 def _unpack_filler(filler: int) -> Triple:
     x, z, y = ((filler >> shift & 31 ^ 16) - 16 for shift in (0, 5, 10))  # five signed bits each
     return x, y, z

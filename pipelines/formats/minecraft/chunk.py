@@ -20,7 +20,7 @@ from pipelines.formats.minecraft.dimensions import (
 from pipelines.formats.minecraft.nbt import Tag, named, read_tags, read_tree
 from pipelines.formats.minecraft.numbered import block_codes
 from pipelines.formats.minecraft.outline import COMPOUND
-from pipelines.formats.minecraft.states import State, make_state
+from pipelines.formats.minecraft.spelling import State, make_state
 from pipelines.formats.trees import field
 from pipelines.support.errors import FormatError, placed
 from pipelines.voxels.block import AIR_NAMES

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pipelines.formats.block_table import Row, read_block_table
 from pipelines.formats.minecraft import states
-from pipelines.formats.minecraft.states import State
+from pipelines.formats.minecraft.spelling import State, parse_state
 from pipelines.support.errors import DamageWarning, FormatError
 from pipelines.voxels.block import Block
 
@@ -33,7 +33,7 @@ def _read_overrides(sources: Sequence[Path]) -> dict[str, list[_Override]]:
             raise FormatError(f"{source}: a Minecraft world takes its blocks from a .json table")
         for text, row in read_block_table(source).blocks.items():
             try:
-                override = _Override(states.parse_state(text), _known_state(row.like), row)
+                override = _Override(parse_state(text), _known_state(row.like), row)
             except ValueError as error:
                 raise FormatError(f"{source}: {text}: {error}") from error
             overrides.setdefault(override.pattern.name, []).append(override)
@@ -43,7 +43,7 @@ def _read_overrides(sources: Sequence[Path]) -> dict[str, list[_Override]]:
 def _known_state(text: str | None) -> State | None:
     if text is None:
         return None
-    state = states.parse_state(text)
+    state = parse_state(text)
     if states.define(state)[1] is not None:
         raise ValueError(f"it is like {text}, which is not one of the game's blocks")
     return state

@@ -1,4 +1,4 @@
-"""Unpacks a section's palette indices into ids. `native/src/minecraft/indices.cc` is the twin."""
+"""A section's packed palette indices. `native/src/minecraft/indices.cc` unpacks them too."""
 
 import array
 
@@ -19,7 +19,7 @@ def unpack_ids(words: np.ndarray, padded: bool, ids: list[int], out: NDArray[np.
         padded: Whether no index runs across two words.
         ids: The id of each entry of the palette.
     """
-    bits = max(4, (len(ids) - 1).bit_length())
+    bits = _bits_for(len(ids))
     expected = -(-CELLS // (64 // bits)) if padded else CELLS * bits // 64
     if bits > 16 or words.itemsize != 8 or len(words) != expected:
         raise FormatError(f"it has {len(words)} words of indices, not {expected} of {bits} bits")
@@ -33,6 +33,20 @@ def unpack_ids(words: np.ndarray, padded: bool, ids: list[int], out: NDArray[np.
         out[:], highest = to_xyz(np.take(ids, indices, mode="clip"), SIDE), indices.max()
     if highest >= len(ids):
         raise FormatError(f"a cell holds id {highest}, outside its palette of {len(ids)}")
+
+
+def pack_indices(indices: np.ndarray, entries: int, padded: bool) -> NDArray[np.uint64]:
+    """Packs `[x, y, z]` indices into a palette of so many entries, as big-endian words."""
+    bits, in_order = _bits_for(entries), indices.transpose(1, 2, 0).astype("<u2").reshape(-1, 1)
+    digits = np.unpackbits(in_order.view(np.uint8), axis=1, count=bits, bitorder="little").ravel()
+    used = 64 // bits * bits if padded else 64
+    words = np.pad(digits, (0, -len(digits) % used)).reshape(-1, used)
+    words = np.packbits(np.pad(words, [(0, 0), (0, 64 - used)]), axis=1, bitorder="little")
+    return words.view("<u8").ravel().astype(">u8")
+
+
+def _bits_for(entries: int) -> int:
+    return max(4, (entries - 1).bit_length())
 
 
 def _unpack(words: np.ndarray, bits: int, padded: bool) -> np.ndarray:

@@ -200,7 +200,24 @@ def apply_edits(data: bytes, edits: Iterable[Edit]) -> bytes:
 
 
 def named(kind: int, name: str, value: bytes) -> bytes:
-    return struct.pack(">BH", kind, len(name)) + name.encode() + value
+    return bytes([kind]) + _text(name) + value
+
+
+def byte_tag(name: str, value: int) -> bytes:
+    return named(outline.BYTE, name, struct.pack("b", value))
+
+
+def int_tag(name: str, value: int) -> bytes:
+    return named(outline.INT, name, struct.pack(">i", value))
+
+
+def string_tag(name: str, value: str) -> bytes:
+    return named(STRING, name, _text(value))
+
+
+def _text(text: str) -> bytes:
+    encoded = text.encode()
+    return len(encoded).to_bytes(2) + encoded
 
 
 def compound(children: Iterable[bytes]) -> bytes:

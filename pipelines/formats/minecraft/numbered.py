@@ -12,7 +12,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.formats.minecraft.states import State, make_state, parse_state
+from pipelines.formats.minecraft.spelling import State, make_state, parse_state
 
 # A code is a block's number times 16, plus its data.
 _DATA_BITS, _DATA_MASK = 4, 15

@@ -19,7 +19,7 @@ from pipelines.formats.minecraft.indices import unpack_ids
 from pipelines.formats.minecraft.light import MinecraftLight
 from pipelines.formats.minecraft.numbered import ids_of_codes
 from pipelines.formats.minecraft.region import MinecraftRegion
-from pipelines.formats.minecraft.states import State
+from pipelines.formats.minecraft.spelling import State, parse_state
 from pipelines.formats.regions import Slot
 from pipelines.support.errors import FormatError, UnsupportedError, placed
 from pipelines.support.work import PerProcess
@@ -118,7 +118,7 @@ class MinecraftLoader(GameLoader):
 
     def __init__(self, source: MinecraftSource, stored: MinecraftLight | None) -> None:
         super().__init__(source)
-        air, _ = states.define(states.parse_state("air"))
+        air, _ = states.define(parse_state("air"))
         self.stored, self._minecraft = stored, source
         self.filled: dict[Column, frozenset[int]] = {}
         self._table = table = StateTable(air, source.define.value)

@@ -39,7 +39,7 @@ def _home_by_names(regions: Path) -> Home:
         if above.name == "dimensions" and _is_dimension(folder, within=above):
             namespace, *name = folder.relative_to(above).parts
             return Home(above.parent, f"{namespace}:{'/'.join(name)}")
-    if _is_save(folder):
+    if is_save(folder):
         return Home(folder, OVERWORLD if regions.name == "region" else None)
     if folder.name in _IDS_BY_FOLDER:
         return Home(folder.parent, _IDS_BY_FOLDER[folder.name])
@@ -48,10 +48,10 @@ def _home_by_names(regions: Path) -> Home:
 
 def _is_dimension(folder: Path, within: Path) -> bool:
     """A user's own folder may be called `dimensions` too, and hold whole saves."""
-    return _is_save(within.parent) or not (_is_save(folder) or folder.name.startswith("DIM"))
+    return is_save(within.parent) or not (is_save(folder) or folder.name.startswith("DIM"))
 
 
-def _is_save(folder: Path) -> bool:
+def is_save(folder: Path) -> bool:
     return any((folder / name).is_file() for name in LEVEL_FILES)
 
 
@@ -83,7 +83,7 @@ def main_save(save: Path) -> Path:
     for suffix in _SERVER_SUFFIXES:
         if save.name.endswith(suffix) and save.name != suffix:
             main = save.with_name(save.name.removesuffix(suffix))
-            if _is_save(main):
+            if is_save(main):
                 return main
     return save
 
@@ -108,7 +108,7 @@ def passed_over(path: Path) -> list[str]:
     for sibling in (main, *(Path(f"{main}{suffix}") for suffix in _SERVER_SUFFIXES)):
         if sibling != save and sibling.is_dir() and any(map(_has_regions, region_folders(sibling))):
             notes.append(f"{sibling}: the server keeps it as a save of its own; relight it too")
-    if _is_save(path) and read_level(path) is None:
+    if is_save(path) and read_level(path) is None:
         notes.append(f"{path / LEVEL_FILES[0]}: it cannot be read, so the chunks gave the heights")
     return notes
 

@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.formats.binary import split_nibbles, unpack_bit_fields
-from pipelines.formats.minecraft import numbered, states, versions
+from pipelines.formats.minecraft import numbered, versions
 from pipelines.formats.minecraft.chunk import decode_palette
 from pipelines.formats.minecraft.compression import GZIP, decompress
 from pipelines.formats.minecraft.definitions import definer
 from pipelines.formats.minecraft.nbt import Tag, read_tags
 from pipelines.formats.minecraft.outline import COMPOUND
-from pipelines.formats.minecraft.states import State
+from pipelines.formats.minecraft.spelling import State, parse_state
 from pipelines.formats.minecraft.structures import read_listed_blocks
 from pipelines.formats.whole import CellArray, WholeSource, check_extent
 from pipelines.support.errors import FormatError, UnsupportedError, reading
@@ -102,7 +102,7 @@ def _read_sponge(root: Tag, box: Box, table: Table) -> CellArray:
 
 def _parse_state(text: str) -> State:
     try:
-        return states.parse_state(text)
+        return parse_state(text)
     except ValueError as error:
         raise FormatError(str(error)) from error
 

@@ -1,35 +1,18 @@
-"""Each Minecraft block state's light and shape: facts per block, and rules over its properties.
-
-The facts in `blocks.json` are those of each block's default state. They come from the
-minecraft-data package, by way of `scripts/minecraft_table.py`.
-"""
+"""Each Minecraft block state's light and shapes: facts per block, and rules over its properties."""
 
 import dataclasses
 import functools
-import importlib.resources
-import itertools
-import json
-import re
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import Any
 
 from jaxcore import Opacity
-from pipelines.formats.minecraft.shapes import occlusion_of, shape_of
+from pipelines.formats.minecraft.boxes import SIDES, YAWS, Boxes, as_shape, leaves_cell
+from pipelines.formats.minecraft.facts import Facts, Properties, known_blocks
+from pipelines.formats.minecraft.occlusion import occlusion_of
+from pipelines.formats.minecraft.outlines import outline_of
+from pipelines.formats.minecraft.spelling import State, in_full, make_state, respelled
 from pipelines.voxels.block import AIR_NAMES, Block
+from pipelines.voxels.shape import Shape
 
-Properties = Mapping[str, str]
-
-_RENAMED = {
-    "chain": "iron_chain",
-    "grass": "short_grass",
-    "grass_path": "dirt_path",
-    "sign": "oak_sign",
-    "wall_sign": "oak_wall_sign",
-}
-_DYES = (
-    *("white", "light_gray", "gray", "black", "brown", "red", "orange", "yellow"),
-    *("lime", "green", "cyan", "light_blue", "blue", "purple", "magenta", "pink"),
-)
 _OPACITIES = {0: Opacity.TRANSPARENT, 1: Opacity.SEMITRANSPARENT, 15: Opacity.SOLID}
 _FLUIDS_ALONE = {"water": "water", "bubble_column": "water", "lava": "lava"}
 _ALWAYS_IN_WATER = {"kelp", "kelp_plant", "seagrass", "tall_seagrass"}
@@ -51,37 +34,7 @@ _EMISSION_WHEN_LIT = {
     "copper_bulb": 15,
 }
 _FLAGS = ("true", "false")
-_SIDES = ("up", "down", "north", "south", "west", "east")
-
-
-class State(NamedTuple):
-    name: str
-    properties: tuple[tuple[str, str], ...]
-
-
-class _Facts(NamedTuple):
-    opacity: int
-    emission: int
-    collides: bool
-    defaults: Properties
-
-
-_NEWER_OWN_FACTS = {
-    "straw_bed": _Facts(0, 0, True, {"facing": "north", "part": "foot"}),
-    "shelf_mushroom": _Facts(0, 0, True, {"facing": "north", "age": "0"}),
-}
-
-
-def make_state(name: str, properties: Properties) -> State:
-    return State(name.removeprefix("minecraft:"), tuple(sorted(properties.items())))
-
-
-def parse_state(text: str) -> State:
-    """Reads a state as commands spell it, such as `minecraft:oak_slab[type=top]`."""
-    match = re.fullmatch(r"([^\[\]]+)(?:\[((?:\w+=\w+,?)*)\])?", text.replace(" ", ""))
-    if not match:
-        raise ValueError(f"{text!r} is not a block state like oak_slab[type=top]")
-    return make_state(match[1], dict(re.findall(r"(\w+)=(\w+)", match[2] or "")))
+_LADDER = Shape("ladder", [(0, 0, 13 / 16, 1, 1, 1)])  # as it faces north
 
 
 def define(state: State) -> tuple[Block, str | None]:
@@ -92,13 +45,22 @@ def define(state: State) -> tuple[Block, str | None]:
     Raises:
         ValueError: If a known block has a property value that the game does not know.
     """
-    name = _RENAMED.get(state.name, state.name)
-    if name in _facts():
-        return _define_as(state, name), None
+    if is_known(state):
+        return _define_known(state), None
     for ending in ("_slab", "_stairs"):
-        if name.endswith(ending):
+        if state.name.endswith(ending):
             return define_like(state, State(f"stone{ending}", ())), state.name
     return Block(state.name, properties=dict(state.properties)), state.name
+
+
+def is_known(state: State) -> bool:
+    return respelled(state).name in known_blocks()
+
+
+def geometry_of(block: Block) -> dict[str, Any]:
+    """Returns the fields of a block that follow from the boxes of its state."""
+    names = ("shape", "collider", "collides", "rotation", "occlusion")
+    return {name: getattr(block, name) for name in names}
 
 
 def define_like(state: State, model: State) -> Block:
@@ -127,70 +89,52 @@ def _is_valid(state: State) -> bool:
     return True
 
 
-def _define_as(state: State, name: str) -> Block:
-    facts = _facts()[name]
-    properties = {**facts.defaults, **dict(state.properties)}
+def _define_known(state: State) -> Block:
+    today = in_full(state)
+    facts, properties = known_blocks()[today.name], dict(today.properties)
+    name = facts.model
     try:
         _check_flags(facts, properties)
         emission = _emission(name, facts, properties)
-        occlusion = occlusion_of(name, properties)
-        shape, rotation = shape_of(name, properties, occlusion)
+        collision = facts.collision(properties)
+        outline = outline_of(name, properties, collision)
         if not 0 <= emission <= 15:
             raise ValueError(emission)
-    except (KeyError, ValueError) as error:
+    except (LookupError, ValueError) as error:
         shown = Block(state.name, properties=dict(state.properties))
         raise ValueError(f"{shown} has a property value that the game does not know") from error
     in_water = properties.get("waterlogged") == "true" or name in _ALWAYS_IN_WATER
-    is_empty = name in _FLUIDS_ALONE or name in AIR_NAMES
-    return Block(
+    block = functools.partial(
+        Block,
         state.name,
         _OPACITIES[_opacity(name, facts, properties)],
         (emission, emission, emission),
         fluid=_FLUIDS_ALONE.get(name, "water" if in_water else None),
-        empty=is_empty,
-        shape=shape,
-        collides=is_empty or facts.collides or properties.get("layers", "1") != "1",
-        rotation=rotation,
         properties=dict(state.properties),
-        occlusion=occlusion,
+        occlusion=occlusion_of(name, outline, collision),
     )
+    if name in _FLUIDS_ALONE or name in AIR_NAMES:
+        return block(empty=True)
+    if name == "ladder":
+        yaw = YAWS[properties["facing"]]
+        return block(shape=Shape("aabb", _LADDER.parts), collider=_LADDER, rotation=yaw)
+    collider = _own_collider(outline, collision)
+    return block(shape=as_shape(outline), collider=collider, collides=bool(collision))
 
 
-@functools.cache
-def _facts() -> dict[str, _Facts]:
-    table = importlib.resources.files("pipelines.formats.minecraft") / "blocks.json"
-    facts = {
-        name: _Facts(group["opacity"], group["emission"], group["collides"], group["defaults"])
-        for group in json.loads(table.read_bytes())["groups"]
-        for name in group["names"].split()
-    }
-    models = _newer_blocks(facts.keys())
-    return facts | {name: facts[model] for name, model in models.items()} | _NEWER_OWN_FACTS
+def _own_collider(outline: Boxes, collision: Boxes) -> Shape | None:
+    """An outline serves as the collider too, unless movers must meet it beyond its cell."""
+    is_needed = collision and (collision != outline or leaves_cell(collision))
+    return as_shape(collision) if is_needed else None
 
 
-def _newer_blocks(known: Iterable[str]) -> dict[str, str]:
-    """Returns the blocks of 26.2 and 26.3, which the table lacks, each with one that it is like."""
-    models = {"potent_sulfur": "stone", "sulfur_spike": "pointed_dripstone", "red_shrub": "bush"}
-    for rock in ("sulfur", "cinnabar"):
-        cubes = (rock, f"polished_{rock}", f"{rock}_bricks", f"chiseled_{rock}")
-        models |= dict.fromkeys(cubes, "stone")
-        for base in (rock, f"polished_{rock}", f"{rock}_brick"):
-            models |= {f"{base}_{cut}": f"tuff_{cut}" for cut in ("slab", "stairs", "wall")}
-    for dye, base, cut in itertools.product(_DYES, ("wool", "concrete"), ("slab", "stairs")):
-        models[f"{dye}_{base}_{cut}"] = f"tuff_{cut}"
-    for name in known:
-        if re.fullmatch(r"(stripped_|potted_)?oak_(?!leaves)\w+", name):
-            models[name.replace("oak", "poplar")] = name
-    return models | {f"{dye}_poplar_leaves": "oak_leaves" for dye in ("red", "orange", "yellow")}
-
-
-def _check_flags(facts: _Facts, properties: Properties) -> None:
+def _check_flags(facts: Facts, properties: Properties) -> None:
     for key, default in facts.defaults.items():
         if default in _FLAGS and properties[key] not in _FLAGS:
             raise ValueError(key)
 
 
-def _opacity(name: str, facts: _Facts, properties: Properties) -> int:
+def _opacity(name: str, facts: Facts, properties: Properties) -> int:
     if properties.get("type") == "double" or properties.get("layers") == "8":
         return 15
     if properties.get("extended") == "true" or name.endswith("copper_grate"):
@@ -204,10 +148,10 @@ def _opacity(name: str, facts: _Facts, properties: Properties) -> int:
 
 
 def _has_any_side(properties: Properties) -> bool:
-    return any(properties.get(side) == "true" for side in _SIDES)
+    return any(properties.get(side) == "true" for side in SIDES)
 
 
-def _emission(name: str, facts: _Facts, properties: Properties) -> int:
+def _emission(name: str, facts: Facts, properties: Properties) -> int:
     if "lit" in facts.defaults:
         return _emission_when_lit(name, facts, properties) if properties["lit"] == "true" else 0
     match name:
@@ -229,7 +173,7 @@ def _emission(name: str, facts: _Facts, properties: Properties) -> int:
     return facts.emission
 
 
-def _emission_when_lit(name: str, facts: _Facts, properties: Properties) -> int:
+def _emission_when_lit(name: str, facts: Facts, properties: Properties) -> int:
     if "candles" in facts.defaults:
         return 3 * int(properties["candles"])
     fitting = (level for ending, level in _EMISSION_WHEN_LIT.items() if name.endswith(ending))

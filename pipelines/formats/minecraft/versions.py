@@ -6,12 +6,16 @@ FLATTENED_STRUCTURES = 1450  # structure files name blocks as 1.13 does
 PALETTES = 1451  # chunks name their blocks, where they had numbered them
 STATUS = 1519  # 1.13: every chunk has a `Status`
 MODERN_LIGHT = 1901  # the light rules of 1.14
+OLDEST_WRITTEN = 1952  # 1.14
+WALL_HEIGHTS = 2503  # a wall's sides are `none`, `low` or `tall`, where they were flags
 PADDED_WORDS = 2529  # no palette index runs across two words
+FILLED_CAULDRONS = 2679  # a cauldron with water has a name of its own
 CUSTOM_HEIGHTS = 2685  # a dimension's type can set its height
 DEEP_OVERWORLD = 2825  # the overworld reaches from -64 to 320
 NO_LEVEL = 2844  # a chunk lists all its sections, at its root
 SKY_IN_THE_END = 4537
 DIMENSIONS_FOLDER = 4772  # the three built-in dimensions moved into `dimensions/`
+SULFUR, POPLARS = 4903, 5023  # 26.2 and 26.3, which brought those blocks
 
 # A snapshot gets the number of the release that it leads to, as Paper has no snapshots.
 _PAPER_LIGHT_VERSIONS = {4537: 10, 3451: 9, 3077: 8, NO_LEVEL: 7, 2724: 5}

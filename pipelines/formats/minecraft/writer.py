@@ -23,7 +23,7 @@ from pipelines.formats.minecraft.chunk import (
     sections_name,
 )
 from pipelines.formats.minecraft.light import PAPER_ALL_ZERO, PAPER_HAS_ARRAY, block_level
-from pipelines.formats.minecraft.outline import BYTE, BYTE_ARRAY, INT, LIST
+from pipelines.formats.minecraft.outline import BYTE_ARRAY, LIST
 from pipelines.voxels.boxes import Section
 
 _LIGHT_TAGS = (BLOCK_LIGHT, SKY_LIGHT, PAPER_BLOCK_STATE, PAPER_SKY_STATE)
@@ -81,7 +81,7 @@ def encode_with_light(
     }
     edits = [
         *_edit_sections(chunk, tags),
-        chunk.level.with_child(LIGHT_FLAG, nbt.named(BYTE, LIGHT_FLAG, bytes([is_final]))),
+        chunk.level.with_child(LIGHT_FLAG, nbt.byte_tag(LIGHT_FLAG, is_final)),
         chunk.level.with_child(PAPER_VERSION, _int_tag(PAPER_VERSION, paper_version)),
     ]
     return nbt.apply_edits(chunk.data, edits)
@@ -103,14 +103,14 @@ def _section_tags(light: PackedLight, *, has_sky: bool, with_states: bool) -> di
 
 @functools.cache
 def _int_tag(name: str, value: int | None) -> bytes:
-    return b"" if value is None else nbt.named(INT, name, struct.pack(">i", value))
+    return b"" if value is None else nbt.int_tag(name, value)
 
 
 def _edit_sections(chunk: Chunk, tags: dict[int, dict[str, bytes]]) -> Iterator[nbt.Edit]:
     """Changes the sections' light, and adds or removes those that are there for light alone."""
     present = {y for y, _ in chunk.sections}
     added = {
-        y: nbt.compound([nbt.named(BYTE, "Y", struct.pack("b", y)), *tags[y].values()])
+        y: nbt.compound([nbt.byte_tag("Y", y), *tags[y].values()])
         for y in sorted(tags.keys() - present)
         if any(tags[y].values())
     }

@@ -9,6 +9,7 @@ import numpy as np
 from jaxcore import Opacity
 from pipelines.formats.shell.models import Models
 from pipelines.voxels.block import Block
+from pipelines.voxels.materials import BARRIER
 from pipelines.voxels.shape import (
     KINDS,
     KINDS_WITH_PARTS,
@@ -18,8 +19,6 @@ from pipelines.voxels.shape import (
     quarter_turns,
     rotation_matrix,
 )
-
-BARRIER = "SPECIAL.barrier."
 
 _MARKERS = ("SPECIAL.spawn", "SPECIAL.spatula.none", "DYNAMIC.capture-zone.none")
 

@@ -16,6 +16,7 @@ from pipelines.support.errors import FormatError, UnknownBlocksWarning, reading
 from pipelines.voxels.block import AIR, Block
 from pipelines.voxels.boxes import Box, Cell
 from pipelines.voxels.contents import Contents, StateTable
+from pipelines.voxels.materials import BARRIER
 from pipelines.voxels.rules import HYTALE_RULES
 from pipelines.voxels.store import BlockStore
 
@@ -83,7 +84,7 @@ def _warn_of_absent(
     absent = [
         name
         for name, (_, lack) in definitions.items()
-        if not (lack or name.startswith(blocks.BARRIER) or any(name in file for file in models))
+        if not (lack or name.startswith(BARRIER) or any(name in file for file in models))
     ]
     if models and absent:
         message = f"{path}: no model file has {', '.join(absent)}; their names give their shapes"

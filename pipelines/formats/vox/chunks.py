@@ -11,7 +11,7 @@ from pipelines.support.errors import FormatError, placed
 
 Attributes = dict[str, str]
 
-_LONGEST_SIDE = 256  # a voxel's coordinates are bytes
+LONGEST_SIDE = 256  # a voxel's coordinates are bytes
 
 
 class Model(NamedTuple):
@@ -84,8 +84,8 @@ def _take_model(content: Cursor, size: NDArray[np.int32] | None) -> Model:
     if size is None:
         raise FormatError("no SIZE comes before it")
     shown = " x ".join(map(str, size))
-    if size.min() < 0 or size.max() > _LONGEST_SIDE:
-        raise FormatError(f"a model has at most {_LONGEST_SIDE} voxels to a side, not {shown}")
+    if size.min() < 0 or size.max() > LONGEST_SIDE:
+        raise FormatError(f"a model has at most {LONGEST_SIDE} voxels to a side, not {shown}")
     voxels = content.array(np.uint8, 4 * content.number("<I")).reshape(-1, 4)
     if len(outside := voxels[np.any(voxels[:, :3] >= size, axis=1), :3]):
         raise FormatError(f"the voxel {tuple(outside[0].tolist())} is outside its model of {shown}")

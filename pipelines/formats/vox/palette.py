@@ -7,6 +7,7 @@ from jaxcore import Opacity
 from pipelines.formats.vox.chunks import Attributes, VoxFile
 from pipelines.support.errors import FormatError
 from pipelines.voxels.block import Block, Triple
+from pipelines.voxels.materials import is_clear
 
 _BRIGHTEST = 15
 
@@ -22,6 +23,14 @@ def block_of(file: VoxFile, number: int) -> Block:
             # Under Hytale's rules no light leaves a solid block.
             return Block(f"lamp_{number}", Opacity.TRANSPARENT, light, colour=colour)
     return Block(f"colour_{number}", colour=colour)
+
+
+def material_of(block: Block) -> Attributes:
+    """Returns the material that `block_of` would read as this block's light and clarity."""
+    if level := max(block.light):
+        power = 1 if level == _BRIGHTEST else ((level - 0.5) / _BRIGHTEST) ** 2
+        return {"_type": "_emit", "_emit": f"{power:.4g}"}
+    return {"_type": "_glass", "_trans": "0.5", "_alpha": "0.5"} if is_clear(block) else {}
 
 
 def _light_of(colour: Triple, material: Attributes) -> Triple:

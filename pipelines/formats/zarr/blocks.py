@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from pipelines.formats.block_table import parse_opacity
-from pipelines.formats.minecraft import states
 from pipelines.formats.trees import field
 from pipelines.support.errors import FormatError
 from pipelines.voxels.block import Block
@@ -32,6 +31,8 @@ def encode_table(blocks: Sequence[Block], unknown: dict[int, str]) -> dict[str, 
     for block_id, (block, row) in enumerate(zip(blocks, rows, strict=True)):
         if block.shape != FULL:
             row["shape"] = places.setdefault(block.shape, len(places))
+        if block.collider is not None:
+            row["collider"] = places.setdefault(block.collider, len(places))
         if block_id in unknown:
             row["undefined"] = unknown[block_id]
     return {"blocks": rows, "shapes": list(map(dataclasses.asdict, places))}
@@ -44,24 +45,6 @@ def decode_table(tree: dict[str, Any]) -> tuple[list[Block], dict[int, str]]:
     names = enumerate(field(row, "undefined", str, None) for row in rows)
     unknown = {block_id: name for block_id, name in names if name is not None}
     return [_decode_block(row, shapes) for row in rows], unknown
-
-
-def with_minecraft_shape(block: Block) -> Block:
-    """Version 1 kept no shapes, but a Minecraft state's name and properties tell its own."""
-    try:
-        state, _ = states.define(states.make_state(block.name, block.properties))
-    except ValueError:  # the user's own block, under one of the game's names
-        return block
-    if (
-        block.empty
-        or block.rotation
-        or block.filler != (0, 0, 0)
-        or state.occlusion != block.occlusion
-    ):
-        return block
-    return dataclasses.replace(
-        block, shape=state.shape, collides=state.collides, rotation=state.rotation
-    )
 
 
 def _encode_block(block: Block) -> dict[str, Any]:
@@ -78,11 +61,14 @@ def _decode_block(row: Any, shapes: list[Shape]) -> Block:
         name: field(row, name, kind, _PLAIN_BLOCK[name]) for name, kind in _BLOCK_FIELDS.items()
     }
     fields |= {"filler": tuple(fields["filler"]), "properties": dict(fields["properties"])}
-    name, place = field(row, "name", str), field(row, "shape", int, None)
-    if place is not None and place not in range(len(shapes)):
-        raise FormatError(f"the block {name} has the shape {place}, of only {len(shapes)}")
-    shape = FULL if place is None else shapes[place]
-    return Block(name, parse_opacity(field(row, "opacity", str)), shape=shape, **fields)
+    name = field(row, "name", str)
+    for key in ("shape", "collider"):
+        if (place := field(row, key, int, None)) is None:
+            continue
+        if place not in range(len(shapes)):
+            raise FormatError(f"the block {name} has the {key} {place}, of only {len(shapes)}")
+        fields[key] = shapes[place]
+    return Block(name, parse_opacity(field(row, "opacity", str)), **fields)
 
 
 def _decode_shape(row: Any) -> Shape:

@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 
 from jaxcore import LightRules, Opacity, Sky
 from pipelines.formats.trees import field, parse_json
-from pipelines.formats.zarr.blocks import decode_table, encode_table, with_minecraft_shape
+from pipelines.formats.zarr.blocks import decode_table, encode_table
 from pipelines.formats.zarr.layout import METADATA, shard_box, shard_of
+from pipelines.formats.zarr.upgrades import TRUE_SHAPES, with_minecraft_shapes
 from pipelines.support.errors import FormatError, reading
 from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import Box, Cell, Key, as_box, as_numbers
 from pipelines.voxels.contents import MOST_STATES, LightRecord
 from pipelines.voxels.rules import check_calculation
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _ATTRIBUTE = "voxjax"
 
@@ -81,8 +82,11 @@ def _decode_header(tree: dict[str, Any]) -> Header:
         raise FormatError(f"blocks must list 1 to {MOST_STATES:,} blocks, with air first")
     rules, calculation = _decode_rules(field(tree, "rules", dict)), field(tree, "calculation", str)
     check_calculation(calculation, rules)
-    if tree["format_version"] == 1 and rules.reads_block_states:
-        blocks = [b if n in unknown else with_minecraft_shape(b) for n, b in enumerate(blocks)]
+    if (version := tree["format_version"]) < TRUE_SHAPES and rules.reads_block_states:
+        blocks = [
+            block if block_id in unknown else with_minecraft_shapes(block, version)
+            for block_id, block in enumerate(blocks)
+        ]
 
     bounds = as_box(*field(tree, "bounds", list))
     x, y, z = shard_of(bounds.low)

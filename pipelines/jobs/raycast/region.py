@@ -15,7 +15,7 @@ from pipelines.formats.source import Source
 from pipelines.jobs.raycast.spool import Stretch
 from pipelines.rays import casts
 from pipelines.rays.grid import GridBuilder
-from pipelines.rays.stops import pack_stops
+from pipelines.rays.stops import with_stops
 from pipelines.support.files import naming
 from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import Box, Column
@@ -83,7 +83,7 @@ def make_scene(contents: Contents, bounds: Box, query: Query) -> casts.Scene:
     table = Palette(contents.blocks, contents.unknown, contents.rules).table
     grids = GridBuilder().build(contents.store, bounds, table)
     grid = grids.host if casts.is_on_host(query.options.backend) else grids.device
-    stops = pack_stops(table, contents.blocks, query.stops, query.shapes)
+    grid, stops = with_stops(grid, table, contents.blocks, query.stops, query.shapes)
     return casts.Scene(grid, stops, query.options)
 
 

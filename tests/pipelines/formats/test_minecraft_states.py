@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from pipelines import Opacity, World
-from pipelines.formats.minecraft.states import define, make_state, parse_state
+from pipelines.formats.minecraft.spelling import make_state, parse_state
+from pipelines.formats.minecraft.states import define
 from pipelines.voxels.light_table import _faces_of
 
 GAME_OPACITY = {Opacity.TRANSPARENT: 0, Opacity.SEMITRANSPARENT: 1, Opacity.SOLID: 15}

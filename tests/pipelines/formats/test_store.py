@@ -77,7 +77,7 @@ def test_zarr_python_reads_it(world, store):
     group = zarr.open_group(store, mode="r")
     described = group.attrs["voxjax"]
     box = described["origin"], described["bounds"][1]
-    assert (group.metadata.zarr_format, described["format_version"]) == (3, 2)
+    assert (group.metadata.zarr_format, described["format_version"]) == (3, 3)
     assert [row["name"] for row in described["blocks"]] == [block.name for block in BLOCKS]
     ids = np.where(world.loaded(*box), world.block_ids(*box), 65535)
     np.testing.assert_array_equal(group["blocks"][...], ids)
@@ -136,6 +136,41 @@ def test_the_store_of_version_2_still_opens():
         Block("fern", shape=Shape("wedge"), collides=False),
     )
     assert opened.block_ids(*opened.bounds).ravel().tolist() == [1, 2, 3]
+
+
+def test_minecrafts_blocks_in_a_store_of_version_2_gain_their_true_shapes():
+    states = [
+        *("air", "oak_slab[type=top]", "short_grass", "ladder[facing=west]", "water"),
+        *("oak_fence[east=true]", "red_carpet", "oak_stairs[shape=inner_left]", "flower_pot"),
+        "cobblestone_wall[north=true]",
+    ]
+    own = Block("oak_door"), Block("torch", Opacity.TRANSPARENT, (14,) * 3, shape=Shape("wedge"))
+    expected = World.from_array([[range(12)]], [*states, *own], rules="minecraft")
+    assert_same(World.open(FIXTURES / "store-v2-minecraft"), expected)
+
+
+@pytest.mark.filterwarnings("ignore::pipelines.UnknownBlocksWarning")
+@pytest.mark.parametrize("name", ["generated", "house", "map", "temple", "village"])
+def test_real_stores_of_version_2_open_whole(data, tmp_path, name):
+    shutil.unpack_archive(data / "stores" / "09594eb.tar.gz", tmp_path, filter="data")
+    opened, group = (
+        World.open(tmp_path / f"{name}.zarr"),
+        zarr.open_group(tmp_path / f"{name}.zarr"),
+    )
+    start = np.subtract(opened.bounds.low, group.attrs["voxjax"]["origin"])
+    ids = group["blocks"][tuple(slice(part, None) for part in start.tolist())]
+    np.testing.assert_array_equal(opened.block_ids(*opened.bounds), np.where(ids == 65535, 0, ids))
+    assert opened.check_light().counts()["differing"] == 0
+    if opened.rules.reads_block_states:
+        fresh = World.from_array([[[0]]], [*map(str, opened.blocks)], rules="minecraft")
+        assert opened.blocks == fresh.blocks
+
+
+def test_the_store_of_version_3_still_opens():
+    post = Shape("aabb", [(0.25, 0, 0.25, 0.75, 1.5, 0.75)])
+    opened = World.open(FIXTURES / "store-v3")
+    assert opened.blocks[1:] == (Block("post", collider=post), Block("oak_fence"))
+    assert opened.block_ids(*opened.bounds).ravel().tolist() == [1, 2]
 
 
 def test_its_size_follows_the_content(tmp_path):
@@ -203,7 +238,7 @@ def test_nothing_but_a_store_is_replaced(world, own_world, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 3}, "its format version is 3.*upgrade voxjax"),
+        ({"format_version": 4}, "its format version is 4.*upgrade voxjax"),
         (
             {"blocks": [{"name": "air", "opacity": "transparent"}]},
             "is outside the table of 1 blocks",

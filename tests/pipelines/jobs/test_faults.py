@@ -14,7 +14,7 @@ import time
 import pytest
 
 from pipelines import FormatError, World, relight_world
-from pipelines.jobs.relight import job
+from pipelines.lighting.saved import job
 from tests.builders.minecraft import chunk, section, write_region
 from tests.pipelines.jobs.conftest import COMMAND
 from tests.reference.saves import files_in

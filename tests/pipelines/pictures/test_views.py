@@ -1,6 +1,7 @@
 """Pictures in perspective, against pinhole geometry that is worked out here."""
 
 import base64
+import colorsys
 import html.parser
 import io
 import math
@@ -24,6 +25,7 @@ from pipelines import (
     draw,
     generate_world,
 )
+from pipelines.voxels.colours import srgb_colours
 from tests.pipelines.pictures.tints import BLUE, GREEN, RED, tints
 
 # From 10 above the floor, a block is 5 pixels wide. x runs right and z runs down.
@@ -248,3 +250,18 @@ def test_every_build_and_map_among_the_samples_is_drawn(data):
 def test_bad_arguments_are_named(yard, call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call(yard)
+
+
+@pytest.mark.parametrize(
+    ("names", "hues"),
+    [
+        ("sunflower dandelion wheat bell", (40, 65)),
+        ("carrots potatoes beetroots oak_sapling melon_stem sugar_cane lily_pad", (80, 130)),
+        ("poppy rose_bush tnt", (-10, 10)),
+        ("crafting_table ladder composter pumpkin", (20, 40)),
+    ],
+)
+def test_well_known_blocks_have_their_hues(names, hues):
+    for colour in srgb_colours(list(map(Block, names.split()))):
+        degrees = (colorsys.rgb_to_hsv(*colour / 255)[0] * 360 + 30) % 360 - 30
+        assert hues[0] <= degrees <= hues[1]

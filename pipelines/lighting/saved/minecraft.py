@@ -11,9 +11,9 @@ from pipelines.formats.minecraft.light import near_sections
 from pipelines.formats.minecraft.reader import MinecraftLoader, MinecraftSource
 from pipelines.formats.minecraft.writer import PackedLight, encode_with_light, pack_light
 from pipelines.formats.regions import Slot
-from pipelines.jobs.relight.games import GameTask, Tile
-from pipelines.jobs.relight.region import RelightReport
 from pipelines.lighting.relight import WorldLight, relight
+from pipelines.lighting.saved.games import GameTask, Tile
+from pipelines.lighting.saved.region import RelightReport
 from pipelines.voxels.boxes import Box, Key, Section
 
 _HALVES = (slice(SIDE), slice(SIDE, None))

@@ -6,9 +6,9 @@ from pipelines.formats.hytale.chunk import SECTIONS
 from pipelines.formats.hytale.codec import ChunkWriter
 from pipelines.formats.hytale.reader import HytaleSource
 from pipelines.formats.regions import Slot
-from pipelines.jobs.relight.games import GameTask, Tile
-from pipelines.jobs.relight.region import RelightReport
 from pipelines.lighting.relight import relight_for_server
+from pipelines.lighting.saved.games import GameTask, Tile
+from pipelines.lighting.saved.region import RelightReport
 
 
 class HytaleTask(GameTask[HytaleSource]):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import warnings
+from collections.abc import Generator, Sequence
 from pathlib import Path
 
 from jaxcore.backends import check_backend_name
@@ -20,10 +21,10 @@ from pipelines.formats.opening import (
 from pipelines.formats.whole import WholeSource
 from pipelines.formats.zarr.layout import is_store
 from pipelines.jobs.convert import convert_world
-from pipelines.jobs.relight import guards
-from pipelines.jobs.relight.job import Job
-from pipelines.jobs.relight.region import RelightReport, Settings
-from pipelines.jobs.workers import check_workers
+from pipelines.jobs.workers import check_workers, starting_workers
+from pipelines.lighting.saved import guards
+from pipelines.lighting.saved.job import Job
+from pipelines.lighting.saved.region import Outcome, RegionTask, RelightReport, Settings
 from pipelines.support.errors import DamageWarning
 from pipelines.support.files import workspace
 from pipelines.support.locks import with_folder_locked
@@ -88,6 +89,10 @@ def relight_world(
     world = existing(path).absolute()
     definitions = [source.absolute() for source in definition_paths(blocks)]
 
+    def run_tasks(tasks: Sequence[RegionTask]) -> Generator[Outcome, None, None]:
+        with starting_workers(min(workers, len(tasks)), scheduler) as pool:
+            yield from pool.run(tasks)
+
     def run() -> RelightReport:
         nonlocal world, calculation
         sources, passed_over = _dimensions(world, definitions, sky, in_place)
@@ -110,7 +115,7 @@ def relight_world(
                 folder, target or folder, calculation, tile_size, backend, allow_unknown
             )
             job = Job(world, sources, definitions, settings)
-            report = job.run(restart, workers, scheduler, progress)
+            report = job.run(restart, run_tasks, progress)
 
         report.passed_over = passed_over
         return report

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from pipelines.formats.opening import UNFINISHED
-from pipelines.jobs.relight.files import IN_PLACE_JOURNAL, Stamp, has_bytes_of, stamp_of
-from pipelines.jobs.relight.region import Outcome
+from pipelines.lighting.saved.files import IN_PLACE_JOURNAL, Stamp, has_bytes_of, stamp_of
+from pipelines.lighting.saved.region import Outcome
 from pipelines.support.files import move_into_place, naming
 from pipelines.support.locks import busy, take_own_lock
 
@@ -72,8 +72,8 @@ class Journal:
     def difference(self, now: Plan) -> str | None:
         """Returns what has changed since the job began, other than by its own doing."""
         assert self.plan is not None
-        for name, value in now.options.items():
-            if self.plan.options.get(name) != value:
+        for name in now.options | self.plan.options:
+            if self.plan.options.get(name) != now.options.get(name):
                 return f"the {name} changed"
         ours = {
             (name, *stamp[:2])

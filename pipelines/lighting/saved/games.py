@@ -10,7 +10,7 @@ import numpy as np
 from jaxcore.sections import SECTION_SHAPE, SIDE
 from pipelines.formats.games import GameLoader, GameSource
 from pipelines.formats.regions import Slot
-from pipelines.jobs.relight.region import RegionTask, RelightReport
+from pipelines.lighting.saved.region import RegionTask, RelightReport
 from pipelines.support.errors import FormatError
 from pipelines.voxels.boxes import Box, Column, columns_around
 from pipelines.voxels.contents import Contents
@@ -36,7 +36,7 @@ class Tile(NamedTuple):
         return self.finished.issuperset(columns_around(chunk))
 
 
-class _Work(NamedTuple):
+class Work(NamedTuple):
     """What a region's tiles share."""
 
     file: BinaryIO
@@ -57,6 +57,16 @@ class GameTask(RegionTask[Game]):
     def _is_too_old(self, chunk: Any) -> bool:
         return False
 
+    def _loader(self) -> GameLoader:
+        return self._source.loader(with_light=False)
+
+    def _is_changed(self, slot: Slot, data: bytes, tile: Tile) -> bool:
+        return data != tile.own[slot].data
+
+    def _damage_beyond_tiles(self, file: BinaryIO) -> dict[Column, str]:
+        """Returns the chunks that cannot be read, among those that no tile will come to."""
+        return {}
+
     def _new_files(self, report: RelightReport) -> Iterator[tuple[Path, bytes]]:
         region = self._source.file_at(self._region)
         with region.path.open("rb") as file:
@@ -65,7 +75,9 @@ class GameTask(RegionTask[Game]):
             except FormatError as error:
                 report.damaged.append(str(error))
                 return
-            work = _Work(file, report, {}, {}, Pool(SECTION_SHAPE, np.uint16))
+            work = Work(
+                file, report, {}, self._damage_beyond_tiles(file), Pool(SECTION_SHAPE, np.uint16)
+            )
             across = min(self._settings.tile_size, self._source.region_side) // SIDE + 2
             work.spare.reserve(_SECTIONS_IN_A_COLUMN * across**2)
             for box in self._tiles():
@@ -77,7 +89,7 @@ class GameTask(RegionTask[Game]):
             if work.changed:
                 yield from region.rebuild(file, work.changed, work.damaged).items()
 
-    def _relight_tile(self, box: Box, work: _Work) -> None:
+    def _relight_tile(self, box: Box, work: Work) -> None:
         region, tile = self._source.file_at(self._region), self._load_tile(box, work)
         if not tile.own:
             return
@@ -86,12 +98,12 @@ class GameTask(RegionTask[Game]):
         for slot, data, is_final in self._encode(tile, work.report):
             work.report.lit += 1
             work.report.rim += not is_final
-            if data != tile.own[slot].data:
+            if self._is_changed(slot, data, tile):
                 work.changed[slot.place] = region.deflate(work.file, slot, data)
 
-    def _load_tile(self, box: Box, work: _Work) -> Tile:
+    def _load_tile(self, box: Box, work: Work) -> Tile:
         """Damage in the halo is left for its own tile to report."""
-        loader = self._source.loader(with_light=False)
+        loader = self._loader()
         loader.contents.store.pool.rows = work.spare.rows
         tile = Tile(loader, {}, set(), {})
         xs, _, zs = box.in_units_of(self._source.chunk_side)

@@ -3,7 +3,7 @@
 import contextlib
 import re
 import stat
-from collections.abc import Sequence
+from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +13,18 @@ from pipelines.formats.source import Source
 from pipelines.formats.zarr.header import encode_header, read_header
 from pipelines.formats.zarr.layout import METADATA
 from pipelines.formats.zarr.reader import ZarrSource
-from pipelines.jobs.relight import files
-from pipelines.jobs.relight.hytale import HytaleTask
-from pipelines.jobs.relight.journal import Journal, Plan, opening_journal
-from pipelines.jobs.relight.minecraft import MinecraftTask
-from pipelines.jobs.relight.region import Outcome, RegionTask, RelightReport, Settings
-from pipelines.jobs.relight.store import StoreTask
-from pipelines.jobs.workers import starting_workers
+from pipelines.lighting.saved import files
+from pipelines.lighting.saved.hytale import HytaleTask
+from pipelines.lighting.saved.journal import Journal, Plan, opening_journal
+from pipelines.lighting.saved.minecraft import MinecraftTask
+from pipelines.lighting.saved.region import Outcome, RegionTask, RelightReport, Settings
+from pipelines.lighting.saved.store import StoreTask
 from pipelines.support.version import __version__
 from pipelines.support.work import Progress
 from pipelines.voxels.contents import LightRecord
+
+RunTasks = Callable[[Sequence[RegionTask]], Generator[Outcome, None, None]]
+"""Yields what comes of some tasks, in any order. Closing it ends whatever runs them."""
 
 _TASKS: dict[type, Any] = {
     HytaleSource: HytaleTask,
@@ -43,9 +45,7 @@ class Job:
         self._in_place = settings.out == settings.world
         self._store = sources[0] if isinstance(sources[0], ZarrSource) else None
 
-    def run(
-        self, restart: bool, workers: int, scheduler: str | None, progress: Progress
-    ) -> RelightReport:
+    def run(self, restart: bool, run_tasks: RunTasks, progress: Progress) -> RelightReport:
         plan, is_new = self._plan(), not self._out.exists()
         self._out.mkdir(self._settings.world.stat().st_mode | stat.S_IRWXU, exist_ok=True)
         with opening_journal(self._out, self._in_place) as journal:
@@ -53,7 +53,7 @@ class Job:
             try:
                 if self._in_place:
                     self._mark_store(journal, None)
-                report = self._relight(journal, workers, scheduler, progress)
+                report = self._relight(journal, run_tasks, progress)
                 self._complete(journal, plan)
                 fresh = LightRecord(self._settings.calculation, [])
                 self._mark_store(journal, None if report.damaged else fresh)
@@ -119,9 +119,7 @@ class Job:
         if former is None or restart:
             journal.begin(plan)
 
-    def _relight(
-        self, journal: Journal, workers: int, scheduler: str | None, progress: Progress
-    ) -> RelightReport:
+    def _relight(self, journal: Journal, run_tasks: RunTasks, progress: Progress) -> RelightReport:
         tasks: list[RegionTask[Any]] = [
             _TASKS[type(source)](source.near(region), region, self._settings)
             for source in self._sources
@@ -139,8 +137,8 @@ class Job:
         for entry in finished.values():
             report._add(RelightReport(**entry.report))
         progress(report.regions, len(tasks))
-        with starting_workers(min(workers, len(remaining)), scheduler) as pool:
-            for outcome in pool.run(remaining):
+        with contextlib.closing(run_tasks(remaining)) as outcomes:
+            for outcome in outcomes:
                 journal.commit(outcome)
                 report._add(outcome.report)
                 progress(report.regions, len(tasks))
@@ -160,7 +158,7 @@ class Job:
         self._copy([name for name in others if Path(name).name not in _MARKS_OF_A_WORLD], plan)
         if difference := journal.difference(self._plan()):
             raise ValueError(
-                f"{self._world}: {difference} while it was being relit; close what writes to it, "
+                f"{self._world}: {difference} while it was being read; close what writes to it, "
                 "and start over with --restart (restart=True)"
             )
         self._copy(sorted(marks, key=lambda name: -name.count("/")), plan)

@@ -1,9 +1,10 @@
 """Says which blocks a picture shows, and which it sees through."""
 
 from jaxcore import Opacity
-from pipelines.formats.shell.blocks import BARRIER
 from pipelines.voxels.block import Block
 from pipelines.voxels.colours import words_of
+
+BARRIER = "SPECIAL.barrier."  # how the names of LegacyShell's invisible walls begin
 
 _INVISIBLE = {"barrier", "light", "structure_void"}
 

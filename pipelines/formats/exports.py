@@ -1,0 +1,33 @@
+"""Writes a build in the format that a file's name asks for."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import BinaryIO
+
+from pipelines.formats.build import Build
+from pipelines.formats.hytale.prefab_writer import write_prefab
+from pipelines.formats.minecraft.schematic_writer import write_schematic
+from pipelines.formats.vox.writer import write_vox
+from pipelines.support.files import check_destination, replacing
+
+_WRITERS: dict[str, Callable[[BinaryIO, Build], None]] = {
+    ".schem": write_schematic,
+    ".prefab.json": write_prefab,
+    ".vox": write_vox,
+}
+
+
+def export(path: Path, take_build: Callable[[], Build]) -> Build:
+    """Checks the destination before it asks for the build, which may take long."""
+    name = path.name.lower()
+    write = next((writer for ending, writer in _WRITERS.items() if name.endswith(ending)), None)
+    if write is None:
+        raise ValueError(f"{path}: a build's name must end in one of {', '.join(_WRITERS)}")
+    check_destination(path, (path.suffix.lower(),))
+    build = take_build()
+    try:
+        with replacing(path) as file:
+            write(file, build)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    return build

@@ -1,1 +1,0 @@
-"""Relights a saved world and writes it back."""
