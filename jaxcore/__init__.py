@@ -25,6 +25,7 @@ from jaxcore.melee.charge import (
 from jaxcore.melee.detect import VolumeHits, hit_boxes, hit_points, solid_sight
 from jaxcore.melee.projections import Horizontal, Stab, direction_view, orthographic, perspective
 from jaxcore.movers.collide import Collisions, collide_players, collide_points
+from jaxcore.movers.explosions import explosion_damage
 from jaxcore.movers.grenades import (
     Blasts,
     GrenadePhysics,
@@ -40,6 +41,12 @@ from jaxcore.movers.players import (
     PlayerPhysics,
     Players,
     step_players,
+)
+from jaxcore.movers.projectiles import (
+    FlightStatus,
+    ProjectilePhysics,
+    Projectiles,
+    step_projectiles,
 )
 from jaxcore.rays.along import CellCounts, count_cells, sum_along_rays
 from jaxcore.rays.cast import cast_rays, cast_segments, line_of_sight
@@ -76,6 +83,7 @@ __all__ = [
     "Ellipsoid",
     "EntityTargets",
     "FaceHits",
+    "FlightStatus",
     "Frames",
     "GrenadePhysics",
     "Grenades",
@@ -93,6 +101,8 @@ __all__ = [
     "Opacity",
     "PlayerPhysics",
     "Players",
+    "ProjectilePhysics",
+    "Projectiles",
     "RayStatus",
     "Reaches",
     "Readings",
@@ -117,6 +127,7 @@ __all__ = [
     "column_heights",
     "count_cells",
     "direction_view",
+    "explosion_damage",
     "first_face",
     "global_light",
     "guard_hits",
@@ -142,6 +153,7 @@ __all__ = [
     "solid_sight",
     "step_grenades",
     "step_players",
+    "step_projectiles",
     "sum_along_rays",
     "target_block",
     "target_entity",

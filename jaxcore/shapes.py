@@ -52,6 +52,7 @@ class ShapeTable(NamedTuple):
     closes: Bool[Array, " row"]  # whether a row is the last of its piece
     ladders: Int32[Array, "state 2"]  # the x and z that a ladder faces; zero if it is not climbed
     overhang: Int32[Array, "2 3"]  # 1 if any hull reaches below its cell on an axis; and above it
+    collider_traits: Int32[Array, " state"]  # as `traits`, with `SHAPED` for the collider
     collider_spans: Int32[Array, "state 2 2"]  # as `spans`, with the collider's surface
     extents: Float[Array, "state 2 3"]  # the corners of the box around its outline, in its cell
 
@@ -64,9 +65,7 @@ class ShapeTable(NamedTuple):
 
     def as_colliders(self) -> "ShapeTable":
         """Returns the table in which each block's surface is that of its collider."""
-        is_shaped = self.has(Trait.SHAPED_HULL).astype(self.traits.dtype)
-        traits = self.traits & ~Trait.SHAPED.value | is_shaped * Trait.SHAPED.value
-        return self._replace(traits=traits, spans=self.collider_spans)
+        return self._replace(traits=self.collider_traits, spans=self.collider_spans)
 
 
 def fold_rows(

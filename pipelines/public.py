@@ -10,6 +10,7 @@ from jaxcore import (
     Controls,
     DepthCamera,
     EntityTargets,
+    FlightStatus,
     Frames,
     GrenadePhysics,
     Grenades,
@@ -22,6 +23,8 @@ from jaxcore import (
     Opacity,
     PlayerPhysics,
     Players,
+    ProjectilePhysics,
+    Projectiles,
     RayStatus,
     Reaches,
     Readings,
@@ -32,11 +35,14 @@ from jaxcore import (
 )
 from jaxcore.movers.players import MINECRAFT_PHYSICS, MINECRAFT_PLAYER_SIZE
 from pipelines.combat.arena.arena import Arena
+from pipelines.combat.arena.balance import WeaponUse, try_weapons
 from pipelines.combat.arena.entity import Entity
+from pipelines.combat.arena.projectile import Projectile
 from pipelines.combat.interactions.assets import EXAMPLE_PACK, InteractionAssets
 from pipelines.combat.interactions.charging import ChargeInput, ChargeRules, ChargeServer, SyncData
 from pipelines.combat.interactions.scheduler import Event
 from pipelines.combat.interactions.stats import Stat
+from pipelines.combat.interactions.steps.registry import Branch
 from pipelines.combat.melee.areas import AOECircle, AOECylinder, Raycast
 from pipelines.combat.melee.bodies import Bodies
 from pipelines.combat.melee.picks import Picks, Selection
@@ -87,6 +93,7 @@ __all__ = [
     "BlockTable",
     "Bodies",
     "Box",
+    "Branch",
     "Calculation",
     "CellCounts",
     "ChargeInput",
@@ -100,6 +107,7 @@ __all__ = [
     "Entity",
     "EntityTargets",
     "Event",
+    "FlightStatus",
     "Flood",
     "FormatError",
     "Frames",
@@ -126,6 +134,9 @@ __all__ = [
     "Picture",
     "PlayerPhysics",
     "Players",
+    "Projectile",
+    "ProjectilePhysics",
+    "Projectiles",
     "RayStatus",
     "Raycast",
     "Reaches",
@@ -151,6 +162,7 @@ __all__ = [
     "VolumeIndex",
     "VolumeShape",
     "Walk",
+    "WeaponUse",
     "World",
     "WriteReport",
     "block_table",
@@ -159,5 +171,6 @@ __all__ = [
     "read_block_set",
     "relight_world",
     "select_targets",
+    "try_weapons",
     "walk_cells",
 ]

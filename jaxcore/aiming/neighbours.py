@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int32, UInt32
 
 Carry = TypeVar("Carry")
 
-_AT_ONCE = 16  # candidates
+AT_ONCE = 16  # candidates
 _WIDEST = 2.0**30
 # Cubes that follow along z have keys that follow. Keys that clash only bring more candidates.
 _WEIGHTS = np.array([0x9E3779B1, 0x85EBCA77, 1], np.uint32)
@@ -47,11 +47,11 @@ class Neighbours(NamedTuple):
         before = jnp.cumsum(counts) - counts
 
         def visit_some(turn: Int32[Array, ""], carry: Carry) -> Carry:
-            numbers = turn * _AT_ONCE + _count(_AT_ONCE)
+            numbers = turn * AT_ONCE + _count(AT_ONCE)
             rows = jnp.sum(numbers[:, None] >= before[None, 1:], axis=1)
             return visit(carry, self.order[((starts - before)[rows] + numbers) % size])
 
-        turns = jnp.where(wanted, -(-jnp.sum(counts, dtype=jnp.int32) // _AT_ONCE), 0)
+        turns = jnp.where(wanted, -(-jnp.sum(counts, dtype=jnp.int32) // AT_ONCE), 0)
         return jax.lax.fori_loop(0, turns, visit_some, carry)
 
 

@@ -118,7 +118,7 @@ def _search(grid: Grid, is_point: bool, body: Body) -> Overlap:
         met = jnp.where(matters, block, 0)  # air has no rows to go through
         met = jnp.where(_overlaps(grid.shapes, box, reach, met, cell), met, 0)
         found = jnp.where(is_wall, wall, met)
-        following = _next_cell(cell, first, end)
+        following = next_cell(cell, first, end)
         goes_on = (found == 0) & ~is_wall & (following[1] < end[1])
         return found, jnp.where(goes_on, following, cell), goes_on
 
@@ -132,7 +132,7 @@ def whole_below(values: Float[Array, " part"]) -> Int32[Array, " part"]:
     return jnp.floor(jnp.clip(values, -_FURTHEST, _FURTHEST)).astype(jnp.int32)
 
 
-def _next_cell(cell: Int32[Array, "3"], first: Array, end: Array) -> Int32[Array, "3"]:
+def next_cell(cell: Int32[Array, "3"], first: Array, end: Array) -> Int32[Array, "3"]:
     """Steps z fastest, then x, then y."""
     at_end = cell + 1 == end
     steps = jnp.stack([at_end[2], at_end[2] & at_end[0], jnp.bool_(True)])

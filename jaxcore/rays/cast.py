@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, UInt8
 
 from jaxcore.arrays import AnyArray
-from jaxcore.batching import as_cells, as_vectors, flatten, leading_axes, narrowed
+from jaxcore.batching import as_array, as_cells, as_vectors, flatten, leading_axes, narrowed
 from jaxcore.grid.types import Grid, check_grid, with_colliders
 from jaxcore.rays.march import march
 from jaxcore.rays.types import Hits, MarchOptions, Rays, RayStatus, encode_stops
@@ -214,25 +214,31 @@ def as_stops(
 ) -> tuple[Grid, UInt8[Array, " state"]]:
     """Turns the public arguments into the grid to march through, and each state's `Stop`."""
     check_grid(grid)
-    if isinstance(stops, str):
-        grid, stops = _by_word(grid, stops)
-    if stops is None and shapes is True:
-        return grid, grid.table.stops
-    shaped = as_flags(grid, shapes) if jnp.ndim(shapes) else jnp.asarray(shapes, bool)
-    usual = jnp.where(shaped, grid.table.stops != 0, grid.shapes.has(Trait.BLOCK))
-    flags = usual if stops is None else as_flags(grid, stops)
-    return grid, encode_stops(flags, shaped & grid.shapes.has(Trait.SHAPED))
-
-
-def _by_word(grid: Grid, word: str) -> tuple[Grid, Bool[Array, " state"] | None]:
+    word, flags = (stops, None) if isinstance(stops, str) else ("blocks", stops)
     if word not in ("blocks", "colliders"):
         raise ValueError(
             f"a kernel's stops are 'blocks', 'colliders' or a flag per id, not {word!r}; "
             "see World.stop_mask"
         )
-    if word == "blocks":
-        return grid, None
-    return with_colliders(grid), grid.shapes.has(Trait.PROJECTILES)
+    if word == "colliders":
+        grid = with_colliders(grid)
+    elif flags is None and shapes is True:
+        return grid, grid.table.stops
+    given = None if flags is None else as_array(flags)
+    return grid, _encode(grid, given, None if shapes is True else as_array(shapes), word)
+
+
+@functools.partial(jax.jit, static_argnames="word")
+def _encode(grid: Grid, flags: Array | None, shapes: Array | None, word: str) -> Array:
+    shaped = jnp.asarray(True if shapes is None else shapes)
+    shaped = as_flags(grid, shaped) if shaped.ndim else shaped.astype(bool)
+    if flags is not None:
+        stops = as_flags(grid, flags)
+    elif word == "colliders":
+        stops = grid.shapes.has(Trait.PROJECTILES)
+    else:
+        stops = jnp.where(shaped, grid.table.stops != 0, grid.shapes.has(Trait.BLOCK))
+    return encode_stops(stops, shaped & grid.shapes.has(Trait.SHAPED))
 
 
 @functools.partial(jax.jit, static_argnames="options")

@@ -46,6 +46,6 @@ def _air_cube_and_slab() -> BlockTable:
     spans[2, :, 1] = 1
     top = np.tile(np.array([[0], [1], [0], [0.3]], np.float32), (1, 1, ROW))
     traits = np.array([0, Trait.BLOCK, Trait.BLOCK | Trait.SHAPED], np.int32)
-    shapes = ShapeTable._make([traits, spans, top, np.ones(1, bool), *[None] * 4])
+    shapes = ShapeTable._make([traits, spans, top, np.ones(1, bool), *[None] * 5])
     stops, candidates = np.array([[Stop.NOTHING, Stop.CUBE, Stop.SHAPE], [0, 3, 3]], np.uint8)
     return BlockTable._make([np.arange(3, dtype=np.uint16), stops, candidates, None, shapes, None])

@@ -23,7 +23,7 @@ _COMMANDS = {
     "render": "Light a world and draw it.",
     "relight": "Relight a world and write it back, or check its light.",
     "convert": "Import a world into a zarr store, or export it as a .schem, .prefab.json or .vox.",
-    "weapon": "Use a weapon on a dummy, and print the timeline of its interactions.",
+    "weapon": "Use a weapon on a dummy and print the timeline, or compare all weapons.",
     "bench": "Check every back end against a reference, and time rays, light, clips and rollouts.",
     "lighting": "Look at a saved world's light, or renew a store's.",
 }

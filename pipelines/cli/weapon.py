@@ -1,25 +1,28 @@
 """`voxjax weapon`."""
 
 import enum
-import json
-import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-import numpy as np
 import typer
 
 from pipelines.cli.common import JsonOption
-from pipelines.cli.terminal import one_line, print_table
-from pipelines.combat.arena.trial import TICK_RATE, Trial
+from pipelines.cli.terminal import complain, one_line, progress_bar
+from pipelines.cli.weapon_output import print_steps, print_timeline, print_uses
+from pipelines.combat.arena.balance import ahead, try_weapons, unknown_steps
+from pipelines.combat.arena.trial import Trial
 from pipelines.combat.interactions.assets import EXAMPLE_PACK, InteractionAssets
 from pipelines.combat.interactions.roots import BUTTONS
 from pipelines.combat.interactions.scheduler import Event
+from pipelines.combat.interactions.steps.flow import HEADINGS
 from pipelines.pictures.reach import draw_reach
 from pipelines.support.errors import FormatError
 from pipelines.support.files import check_destination, replacing
 
 Button = enum.StrEnum("Button", {name: name for name in BUTTONS})  # type: ignore[misc]
+Heading = enum.StrEnum("Heading", {name: name for name in HEADINGS})  # type: ignore[misc]
+
+UNKNOWN_STEP = 4
 
 _LONGEST_HOLD = 3600
 
@@ -30,13 +33,16 @@ def weapon(
         typer.Argument(
             metavar="[PACK]...",
             help="Asset folders or zip files; later ones override earlier ones. Default: an "
-            "example with the items Ash_Staff, Buckler and Sling.",
+            "example, whose items --all lists.",
         ),
     ] = None,
     root: Annotated[str | None, typer.Option(metavar="ID", help="A root interaction.")] = None,
     item: Annotated[
         str | None, typer.Option(metavar="ID", help="An item, for its root and its variables.")
     ] = None,
+    every: Annotated[
+        bool, typer.Option("--all", help="Compare a tap and a full hold of every weapon.")
+    ] = False,
     hold: Annotated[
         float, typer.Option(min=0, max=_LONGEST_HOLD, metavar="SECONDS", help="Of each press.")
     ] = 0,
@@ -47,65 +53,84 @@ def weapon(
     distance: Annotated[
         float, typer.Option(metavar="BLOCKS", help="How far ahead the dummy stands.")
     ] = 2,
+    stat: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=VALUE",
+            help="A stat that the fighter starts with, such as Mana=100. Repeatable.",
+        ),
+    ] = None,
+    move: Annotated[
+        Heading | None,
+        typer.Option(
+            metavar="DIRECTION",
+            case_sensitive=False,
+            help=f"Which way the fighter walks: {', '.join(HEADINGS)}. Default: it stands.",
+        ),
+    ] = None,
     plot: Annotated[
         Path | None, typer.Option(metavar="PNG", help="Draw the weapon's reach.")
     ] = None,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print --all as CSV.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Use a weapon on a dummy, and print the timeline of its interactions."""
-    if root is None and item is None:
-        raise ValueError("name what to use, with --item or --root")
-    if not math.isfinite(distance):
-        raise ValueError(f"--distance must be a number of blocks, not {distance}")
+    """Use a weapon on a dummy and print the timeline, or compare all weapons."""
+    if every and (item or root or hold or presses > 1 or plot):
+        raise ValueError("--all does not go with --item, --root, --hold, --presses or --plot")
+    if not every and root is None and item is None:
+        raise ValueError("name what to use, with --item or --root, or compare weapons with --all")
+    if as_csv and (as_json or not every):
+        raise ValueError("--csv needs --all, and does not go with --json")
     if plot:
         check_destination(plot, (".png",))
-    trial = Trial(InteractionAssets(packs or EXAMPLE_PACK), item, root, str(button), hold, presses)
-    rows: list[dict[str, Any]] = []
+    stats, heading = dict(map(_read_stat, stat or ())), move and str(move)
+    assets = InteractionAssets(packs or EXAMPLE_PACK)
+    trial = Trial(assets, item, root, str(button), hold, presses, stats, heading)
+    if every:
+        _compare(trial, distance, as_csv, as_json)
+    else:
+        _use(trial, distance, plot, as_json)
+
+
+def _read_stat(given: str) -> tuple[str, float]:
+    name, _, value = given.partition("=")
     try:
-        for event in trial.run(np.array([(0, 0, -distance)], float)):
-            rows.append(_as_row(event))
+        return name.strip(), float(value if name.strip() else "")
+    except ValueError:
+        raise ValueError(f"--stat takes NAME=VALUE, such as Mana=100, not {given!r}") from None
+
+
+def _compare(trial: Trial, distance: float, as_csv: bool, as_json: bool) -> None:
+    if not trial.assets.weapons():
+        raise ValueError("the packs have no item with an interaction; --root tries a root alone")
+    with progress_bar("Trying weapons") as progress:
+        uses = try_weapons(
+            trial.assets,
+            button=trial.button,
+            distance=distance,
+            stats=trial.stats,
+            heading=trial.heading,
+            progress=progress,
+        )
+    print_uses(uses, as_csv=as_csv, as_json=as_json)
+
+
+def _use(trial: Trial, distance: float, plot: Path | None, as_json: bool) -> None:
+    trial.check_stats()
+    events: list[Event] = []
+    try:
+        for event in trial.events_in(trial.prepared(ahead([distance]))):
+            events.append(event)
     except FormatError:
         if not as_json:  # the timeline shows how the chain came to that
-            _print_table(rows)
+            print_steps(events)
         raise
-    damage = sum(row["amount"] for row in rows if row["kind"] == "damage")
-    hits, seconds = sum(row["kind"] == "hit" for row in rows), rows[-1]["time"]
     if plot:
+        title = one_line(f"{trial.item or trial.root}, held for {trial.hold:g} s")
         with replacing(plot) as file:
-            draw_reach(file, one_line(f"{item or root}, held for {hold:g} s"), trial.first_hits)
-    if as_json:
-        print(
-            json.dumps(
-                {"hits": hits, "damage": damage, "seconds": seconds, "events": rows}, indent=2
-            )
-        )
-    else:
-        _print_table(rows)
-        print(f"\nhits: {hits}, damage: {damage:g}, seconds: {seconds:.3f}")
-
-
-def _as_row(event: Event) -> dict[str, Any]:
-    who = "dummy" if event.entity == 0 else "fighter"
-    row = {"tick": event.tick, "time": event.tick / TICK_RATE, "who": who}
-    return row | {"kind": event.kind, "id": event.name} | event.details
-
-
-def _is_worth_a_line(row: dict[str, Any]) -> bool:
-    """Steps without an id are glue, and a dummy's health only repeats the damage."""
-    is_glue = row["kind"] == "step" and not row["id"]
-    return not is_glue and not (row["kind"] == "stat" and row["who"] == "dummy")
-
-
-def _print_table(rows: list[dict[str, Any]]) -> None:
-    lines = [("tick", "time", "event", "id", "")]
-    for row in filter(_is_worth_a_line, rows):
-        tick, time, _, kind, name, *details = row.items()
-        said = ", ".join(f"{key} {_shown(value)}" for key, value in details if value is not False)
-        lines.append((str(tick[1]), f"{time[1]:.3f}", kind[1], one_line(name[1]), one_line(said)))
-    print_table(lines, ">><<<")
-
-
-def _shown(value: Any) -> str:
-    if isinstance(value, list | tuple):
-        return f"({', '.join(map(_shown, value))})"
-    return f"{round(value, 3) + 0.0:g}" if isinstance(value, float) else str(value)
+            draw_reach(file, title, trial.first_hits)
+    print_timeline(events, as_json)
+    if unknown := unknown_steps(events):
+        for name, place in unknown.items():
+            complain("error", f"{place}: {name} is not known, so this result lacks what it does")
+        raise typer.Exit(UNKNOWN_STEP)

@@ -43,19 +43,11 @@ class TablePacker:
 
 def without_padding(table: BlockTable, states: int) -> BlockTable:
     """Under `vmap` a table may be copied for each world, so this one is as small as can be."""
-    traits, spans, planes, closes, ladders, overhang, collider_spans, extents = table.shapes
     opacity, emission, faces, sealed, rules = table.light
-    rows, parts = int(max(spans.max(), collider_spans.max())), int(faces.max()) + 1
-    shapes = (
-        traits[:states],
-        spans[:states],
-        planes[:rows],
-        closes[:rows],
-        ladders[:states],
-        overhang,
-        collider_spans[:states],
-        extents[:states],
-    )
+    shapes, parts = table.shapes, int(faces.max()) + 1
+    rows = int(max(shapes.spans.max(), shapes.collider_spans.max()))
+    lengths = {"planes": rows, "closes": rows, "overhang": len(shapes.overhang)}
+    cut = (column[: lengths.get(name, states)] for name, column in shapes._asdict().items())
     light = opacity[:states], emission[:states], faces[:states], sealed[:parts, :parts], rules
     columns = (column[:states] for column in table[:4])
-    return BlockTable._make([*columns, ShapeTable._make(shapes), LightTable._make(light)])
+    return BlockTable._make([*columns, ShapeTable._make(cut), LightTable._make(light)])

@@ -68,6 +68,11 @@ _BY_WORD: dict[str, Triple] = {
     "rail lever repeater comparator tripwire brewing lodestone chain": _GRAY,
     "granite brick bricks": (152, 100, 82),
 }
+_ROWS = {
+    run: (place, colour)
+    for place, (listed, colour) in enumerate(_BY_WORD.items())
+    for run in listed.split()
+}
 
 
 def shown_name(block: Block) -> str:
@@ -92,9 +97,9 @@ def _guess(block: Block) -> tuple[float, ...]:
 
 @functools.lru_cache(maxsize=1 << 12)
 def _colour_of_name(name: str) -> tuple[float, ...]:
-    spaced = f"_{re.sub(r'[^a-z]+', '_', name.lower())}_"
-    for listed, colour in _BY_WORD.items():
-        if any(f"_{words}_" in spaced for words in listed.split()):
-            return colour
+    words = re.split(r"[^a-z]+", name.lower())
+    runs = ("_".join(words[at : at + size]) for at in range(len(words)) for size in (1, 2, 3))
+    if rows := [_ROWS[run] for run in runs if run in _ROWS]:
+        return min(rows)[1]
     hue = zlib.crc32(name.encode(errors="replace")) / 2**32
     return tuple(255 * part for part in colorsys.hsv_to_rgb(hue, 0.3, 0.65))

@@ -34,6 +34,7 @@ class ShapePacker:
     def __init__(self) -> None:
         self._traits = SharedArray((), np.int32, least=FEWEST_STATES)
         self._spans = SharedArray((2, 2), np.int32, least=FEWEST_STATES)
+        self._collider_traits = SharedArray((), np.int32, least=FEWEST_STATES)
         self._collider_spans = SharedArray((2, 2), np.int32, least=FEWEST_STATES)
         self._extents = SharedArray((2, 3), np.float32, least=FEWEST_STATES)
         self._ladders = SharedArray((2,), np.int32, least=FEWEST_STATES)
@@ -46,7 +47,10 @@ class ShapePacker:
     def pack(self, blocks: Sequence[Block]) -> ShapeTable:
         """Returns a padded table of NumPy arrays."""
         start, new = self._states, blocks[self._states :]
-        self._traits.write(start, np.array(list(map(_traits_of, new))))
+        traits = np.array(list(map(_traits_of, new)), np.int32)
+        is_shaped = traits & Trait.SHAPED_HULL != 0
+        self._traits.write(start, traits)
+        self._collider_traits.write(start, traits & ~Trait.SHAPED | is_shaped * Trait.SHAPED)
         spans = np.array(list(map(self._spans_of, new)), np.int32).reshape(-1, 3, 2)
         self._spans.write(start, spans[:, ::2])
         self._collider_spans.write(start, spans[:, 1:])
@@ -55,7 +59,7 @@ class ShapePacker:
         overhangs = [self._overhang, *(_overhang_of(block) for block in new if block.collider)]
         self._overhang, self._states = np.max(overhangs, axis=0).astype(np.int32), len(blocks)
         first = self._traits, self._spans, self._planes, self._closes, self._ladders
-        last = self._collider_spans.lend(), self._extents.lend()
+        last = self._collider_traits.lend(), self._collider_spans.lend(), self._extents.lend()
         return ShapeTable._make([*(column.lend() for column in first), self._overhang, *last])
 
     def _spans_of(self, block: Block) -> list[tuple[int, int]]:

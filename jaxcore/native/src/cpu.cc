@@ -23,6 +23,8 @@ VOXJAX_KERNEL(find_reaches);
 VOXJAX_KERNEL(set_blocks);
 VOXJAX_KERNEL(first_overlaps);
 VOXJAX_KERNEL(step_players);
+VOXJAX_KERNEL(sweep_blocks);
+VOXJAX_KERNEL(sweep_boxes);
 VOXJAX_KERNEL(clip_faces);
 VOXJAX_KERNEL(light_sections);
 VOXJAX_KERNEL(column_heights);

@@ -14,7 +14,13 @@ constexpr int kRowPlanes = 8;
 constexpr int kPlanesAtOnce = std::min(kLanes, kRowPlanes);
 constexpr int kRowNumbers = 4 * kRowPlanes;
 
-enum Trait : int32_t { kWall = 2, kPlayers = 16, kShapedHull = 256, kOverhangs = 512 };
+enum Trait : int32_t {
+  kWall = 2,
+  kPlayers = 16,
+  kProjectiles = 32,
+  kShapedHull = 256,
+  kOverhangs = 512
+};
 enum Outline { kSurface, kHull };
 
 // A plane in each lane.
@@ -67,6 +73,12 @@ class Shapes {
     const float* x = buffers_.planes.data + place_of(plane);
     const auto part = [&](int n) { return load_planes(x + n * kRowPlanes); };
     return {{part(0), part(1), part(2)}, part(3)};
+  }
+
+  // Returns one plane's normal, and then its limit.
+  std::array<float, 4> plane(uint32_t number) const {
+    const float* x = buffers_.planes.data + place_of(number);
+    return {x[0], x[kRowPlanes], x[2 * kRowPlanes], x[3 * kRowPlanes]};
   }
 
   VOXJAX_ANYWHERE Planes planes_at(Int planes) const {

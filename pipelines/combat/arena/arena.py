@@ -6,6 +6,7 @@ import collections
 import itertools
 import math
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, cast
 
 import jax
@@ -14,19 +15,24 @@ from numpy.typing import ArrayLike
 
 from jaxcore import Box
 from pipelines.combat.arena.buttons import Buttons
-from pipelines.combat.arena.entity import Entity
+from pipelines.combat.arena.entity import Entity, find_hotbar
+from pipelines.combat.arena.projectile import Projectile
+from pipelines.combat.arena.simulation import Simulation
+from pipelines.combat.arena.vitals import Vitals
 from pipelines.combat.interactions.assets import InteractionAssets
-from pipelines.combat.interactions.chain import TIME_SLACK, Activity, Chain, Sweep
+from pipelines.combat.interactions.chain import Activity, Actor, Chain, Sweep
+from pipelines.combat.interactions.cooldowns import TIME_SLACK
 from pipelines.combat.interactions.scheduler import Event, Scheduler
 from pipelines.combat.interactions.stats import USUAL_STATS, Stat, as_stat
 from pipelines.combat.interactions.steps.selecting import Pick
-from pipelines.combat.melee.bodies import EYE_HEIGHT, HITBOX, Bodies
-from pipelines.combat.melee.picks import rows_of
+from pipelines.combat.melee.bodies import EYE_HEIGHT, HITBOX, PLAYER_PARTS, Bodies
+from pipelines.combat.melee.picks import joined, rows_of
 from pipelines.combat.melee.selection import select_targets
 from pipelines.combat.volumes.index import VolumeIndex
 from pipelines.combat.volumes.triggers import Triggers
 from pipelines.combat.volumes.volume import check_kinds
 from pipelines.device.arrays import capacity, padded
+from pipelines.device.inputs import require_hitboxes
 from pipelines.support.errors import FormatError
 from pipelines.support.work import collector_paused
 from pipelines.world.world import World
@@ -41,6 +47,8 @@ class Arena:
         volumes: Trigger volumes, whose events then come with the others.
         seed: Makes hit points and the spread of damage random. By default nothing is.
         tick_rate: Ticks per second.
+        simulate: Also flies projectiles and sets off explosions, and gives stats and effects the
+            limits, regeneration, durations and pulses of their assets. Otherwise those are yours.
 
     Attributes:
         ticks: How many have run.
@@ -55,6 +63,7 @@ class Arena:
         volumes: VolumeIndex | None = None,
         seed: int | None = None,
         tick_rate: float = 30,
+        simulate: bool = False,
     ) -> None:
         if not 0 < tick_rate < math.inf:
             raise ValueError(f"tick_rate must be above 0, not {tick_rate!r}")
@@ -65,6 +74,7 @@ class Arena:
         self._bodies = Bodies.at(np.zeros((0, 3)))  # with spare rows
         self._ids = itertools.count()
         self._buttons, self._scheduler = Buttons(), Scheduler(seed)
+        self._simulation = Simulation(self, self._scheduler, bool(simulate))
 
     def __repr__(self) -> str:
         return f"<Arena entities: {len(self._entities):,}, ticks: {self.ticks:,}>"
@@ -73,6 +83,23 @@ class Arena:
     def entities(self) -> Sequence[Entity]:
         """All entities, in the order of `bodies`."""
         return tuple(self._entities)
+
+    @property
+    def projectiles(self) -> Sequence[Projectile]:
+        """Those in flight or at rest, oldest first. Only an arena that simulates has any."""
+        return tuple(self._simulation.projectiles.values())
+
+    def entities_in_sphere(self, centre: ArrayLike, radius: float) -> list[Entity]:
+        """Finds the entities whose positions are within some distance of a point.
+
+        Args:
+            centre: The point.
+            radius: The distance, which itself counts as within.
+
+        Returns:
+            The entities, nearest first.
+        """
+        return [self._entities[row] for row in self.bodies.in_sphere(centre, radius).tolist()]
 
     @property
     def bodies(self) -> Bodies:
@@ -97,7 +124,7 @@ class Arena:
             pitch: In radians above the horizon.
             eye_height: Above its feet.
             hitbox: Relative to its position.
-            **settings: `item`, `kind`, `stats` and `inventory`, as for `spawn_many`.
+            **settings: `item`, `kind`, `stats` and the others, as for `spawn_many`.
 
         Returns:
             The entity.
@@ -114,6 +141,8 @@ class Arena:
         kind: str = "Player",
         stats: Mapping[str, Stat | float] | None = None,
         inventory: Mapping[str, int] | None = None,
+        hotbar: Sequence[str | None] | None = None,
+        parts: Mapping[str, Box] | None = None,
     ) -> list[Entity]:
         """Adds an entity for each body.
 
@@ -122,28 +151,40 @@ class Arena:
             item: The id of what they hold.
             kind: `Player`, `Npc`, `ItemDrop` or `Projectile`.
             stats: In addition to, or in place of, 100 `Health`, 10 `Stamina`, and no
-                `SignatureEnergy` or `SignatureCharges`. A number is a stat that is full.
+                `SignatureEnergy` or `SignatureCharges`, and if it simulates, the stats of the
+                assets. A number is a stat that is full.
             inventory: Items by id. By default they have an endless supply of everything.
+            hotbar: The ids of up to nine items, in place of `item`. They hold the first.
+            parts: Boxes by name, relative to the position, that projectiles meet in place of the
+                hitbox. A `Player` with the usual hitbox has a `Head` and a `Body` by default.
 
         Returns:
             The entities, in the order of the bodies.
         """
         check_kinds([kind])
-        own_stats = USUAL_STATS | {
-            name: as_stat(name, stat) for name, stat in (stats or {}).items()
-        }
-        held = None if item is None else self.assets.item(item)
+        if item is not None and hotbar is not None:
+            raise ValueError("give an item or a hotbar, not both")
+        types = self._simulation.stat_types
+        given = {name: as_stat(name, stat) for name, stat in (stats or {}).items()}
+        own_stats = USUAL_STATS | {name: each.first for name, each in types.items()} | given
+        items = find_hotbar(self.assets, [item] if hotbar is None else hotbar)
+        own_parts = _parts_of(bodies, kind, parts)
         first, end = len(self._entities), len(self._entities) + len(bodies.position)
         if end > len(self._bodies.position):
             self._bodies = Bodies._make(padded(field, capacity(end)) for field in self._bodies)
         for field, rows in zip(self._bodies, bodies, strict=True):
             field[first:end] = rows
-        for row in range(first, end):
-            entity = Entity(self, next(self._ids), kind, dict(own_stats), Activity(self._scheduler))
-            entity._row, entity.activity.item = row, held
+        self._simulation.note_comings_and_goings()
+        for row, boxes in enumerate(own_parts, first):
+            activity = Activity(self._scheduler, self._simulation)
+            entity = Entity(self, next(self._ids), kind, dict(own_stats), activity)
+            entity._row, entity._hotbar, activity.item, entity.parts = row, items, items[0], boxes
             entity.inventory = None if inventory is None else collections.Counter(inventory)
             entity.invulnerable = not self._bodies.vulnerable[row]
             self._entities.append(entity)
+            if self._simulation.is_on:
+                entity._vitals = Vitals(entity, types)
+                entity._vitals.move_limits()
         return self._entities[first:]
 
     def remove(self, entity: Entity) -> None:
@@ -162,6 +203,7 @@ class Arena:
         self._entities[row], last._row = last, row
         self._entities.pop()
         entity._row = None
+        self._simulation.note_comings_and_goings()
 
     def tick(self) -> list[Event]:
         """Runs one tick.
@@ -175,8 +217,11 @@ class Arena:
         """
         # A large tick would set off full collections, each of which visits every running chain.
         with collector_paused():
+            if self._simulation.is_on:
+                self._simulation.begin_tick()
             self._start_chains()
             self._scheduler.run_tick(self.time, self._select)
+            self._simulation.end_tick()
         self._buttons.end_tick()
         if self._triggers is not None:
             self._test_volumes(self._triggers)
@@ -225,12 +270,15 @@ class Arena:
 
     def _select(self, asking: Sequence[tuple[Chain, Sweep]]) -> list[tuple[list[Pick], list[Pick]]]:
         selectors, before, after, wants_blocks = zip(*(sweep for _, sweep in asking), strict=True)
-        random = self._scheduler.random
+        random, (bodies, rows) = (
+            self._scheduler.random,
+            self._with_users([c.user for c, _ in asking]),
+        )
         found = select_targets(
             self.world,
-            self.bodies,
+            bodies,
             selectors,
-            [chain.user.row for chain, _ in asking],
+            rows,
             np.array(before),
             np.array(after),
             blocks=wants_blocks,
@@ -239,10 +287,22 @@ class Arena:
         )
         answers: list[tuple[list[Pick], list[Pick]]] = [([], []) for _ in asking]
         for swing, row, point, distance in zip(*(f.tolist() for f in found.entities), strict=True):
-            answers[swing][0].append(Pick(self._entities[row], tuple(point), distance))
+            if row < len(self._entities):
+                answers[swing][0].append(Pick(self._entities[row], tuple(point), distance))
         for swing, cell, point, distance in zip(*(f.tolist() for f in found.blocks), strict=True):
             answers[swing][1].append(Pick(tuple(cell), tuple(point), distance))
         return answers
+
+    def _with_users(self, users: Sequence[Actor]) -> tuple[Bodies, list[int]]:
+        """Returns the bodies and each user's row. A projectile gets one after the entities'."""
+        extra_rows = itertools.count(len(self._entities))
+        rows = [user.row if isinstance(user, Entity) else next(extra_rows) for user in users]
+        poses = [(u.position, u.yaw, u.pitch) for u in users if not isinstance(u, Entity)]
+        if not poses:
+            return self.bodies, rows
+        positions, yaw, pitch = map(np.array, zip(*poses, strict=True))
+        points = Bodies.at(positions, yaw, pitch, 0, Box((0, 0, 0), (0, 0, 0)), vulnerable=False)
+        return joined([self.bodies, points]), rows
 
     def _test_volumes(self, triggers: Triggers) -> None:
         bodies = self.bodies
@@ -252,3 +312,15 @@ class Arena:
             self._scheduler.events.append(
                 Event(self.ticks, kind, cast(int, entity), volume, None, {})
             )
+
+
+def _parts_of(
+    bodies: Bodies, kind: str, given: Mapping[str, Box] | None
+) -> list[Mapping[str, Box]]:
+    if given is not None:
+        checked = {
+            name: Box(*np.reshape(require_hitboxes(box), (2, 3))) for name, box in given.items()
+        }
+        return [MappingProxyType(checked)] * len(bodies.position)
+    is_usual = np.all((bodies.low == HITBOX.low) & (bodies.high == HITBOX.high), axis=1)
+    return [PLAYER_PARTS if flag and kind == "Player" else {} for flag in is_usual.tolist()]

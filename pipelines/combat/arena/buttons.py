@@ -1,10 +1,15 @@
 """Decides which presses start chains: by clicks, cooldowns and the rules between chains."""
 
+import functools
 from collections.abc import Iterator
 
 from pipelines.combat.arena.entity import Entity
-from pipelines.combat.interactions.chain import TIME_SLACK, Chain, Context, Press
-from pipelines.combat.interactions.roots import Root, Rules
+from pipelines.combat.interactions.chain import Actor, Chain, Context, Press
+from pipelines.combat.interactions.cooldowns import TIME_SLACK
+from pipelines.combat.interactions.keys import Keys, Reference
+from pipelines.combat.interactions.roots import BUTTONS, SWAP_FROM, Root, Rules
+from pipelines.combat.interactions.steps.handling import ChangeActiveSlot
+from pipelines.formats.trees import Tree
 
 
 class Buttons:
@@ -16,8 +21,9 @@ class Buttons:
 
     def note(self, entity: Entity, press: Press) -> None:
         self._open[press] = entity
-        self._new.append(entity)
-        entity.activity.new_presses.append(press)
+        if press.button in BUTTONS:  # a swap is no click that could cancel a charge
+            self._new.append(entity)
+            entity.activity.new_presses.append(press)
 
     def end_tick(self) -> None:
         while self._new:
@@ -44,21 +50,33 @@ class Buttons:
         if not (is_click or (is_held and not root.requires_new_click)):
             return None
         self._open[press] = entity
-        is_cool = now >= entity.activity.cooldowns.get(root.cooldown_id, now) - TIME_SLACK
-        if not (is_cool or (is_click and root.click_bypasses_cooldown)):
+        timer = entity.activity.cooldowns[root.cooldown_id]
+        ready_at = timer.charged_at if is_click and root.click_bypasses_cooldown else timer.ready_at
+        if now < ready_at - TIME_SLACK or not make_way(entity, press.button, root.rules):
             return None
-        if not _make_way(entity, press.button, root.rules):
-            return None
-        press.is_fresh, entity.activity.cooldowns[root.cooldown_id] = False, now + root.cooldown
+        press.is_fresh = False
+        timer.follow(root.cooldown_for(press.button))
+        timer.spend(now)
         return Chain(root, Context(entity, entity.activity.item, press, is_click))
 
 
 def _root_of(press: Press, entity: Entity) -> Root | None:
     reference = entity.activity.item.roots.get(press.button) if entity.activity.item else None
-    return press.root or (reference.follow() if reference else None)
+    usual = _plain_swap() if press.button == SWAP_FROM else None
+    return press.root or (reference.follow() if reference else usual)
 
 
-def _make_way(entity: Entity, button: str, rules: Rules) -> bool:
+@functools.cache
+def _plain_swap() -> Root:
+    """Returns the root of an item that has none for being put away."""
+
+    def refer(namespace: str, given: Tree, place: str) -> Reference:
+        return Reference(namespace, given, place, ChangeActiveSlot("", Keys(given, place, refer)))
+
+    return Root("", Keys({"Interactions": [{"Type": "ChangeActiveSlot"}]}, "a swap", refer))
+
+
+def make_way(entity: Actor, button: str, rules: Rules) -> bool:
     """Interrupts the chains that a new one prevails over, unless another blocks it."""
     interrupted = set()
     for chain in entity.activity.chains:
@@ -67,7 +85,7 @@ def _make_way(entity: Entity, button: str, rules: Rules) -> bool:
         running, theirs = chain.context.press.button, list(_rules_of(chain))
         if running in rules.interrupting or any(button in r.interrupted_by for r in theirs):
             interrupted.add(chain)
-        elif running in rules.blocked_by or any(button in r.blocking for r in theirs):
+        elif running in rules.blockers_of(button) or any(button in r.blocking for r in theirs):
             return False
     entity.activity.runner.abort(
         chain for chain in entity.activity.chains if chain.origin in interrupted
@@ -77,5 +95,6 @@ def _make_way(entity: Entity, button: str, rules: Rules) -> bool:
 
 def _rules_of(chain: Chain) -> Iterator[Rules]:
     yield chain.root.rules
+    yield from chain.standing_rules
     if chain.step:
         yield chain.step.rules

@@ -4,24 +4,30 @@ from __future__ import annotations
 
 import collections
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from jaxcore import Box
+from pipelines.combat.arena.vitals import Vitals
+from pipelines.combat.interactions.assets import InteractionAssets
 from pipelines.combat.interactions.chain import Activity, Press
 from pipelines.combat.interactions.charging import ChargeInput
 from pipelines.combat.interactions.damage import take_damage
-from pipelines.combat.interactions.roots import BUTTONS
+from pipelines.combat.interactions.roots import SWAP_FROM, Item, check_button
 from pipelines.combat.interactions.stats import HEALTH, STAMINA, UNSET, Stat
+from pipelines.combat.interactions.steps.handling import SLOTS
 from pipelines.combat.interactions.steps.holding import STAMINA_BROKEN
 from pipelines.combat.melee.bodies import Bodies
 from pipelines.device.inputs import require
 
 if TYPE_CHECKING:
     from pipelines.combat.arena.arena import Arena
+
+_NO_ITEMS: tuple[Item | None, ...] = (None,) * SLOTS
 
 
 class _BodyField:
@@ -52,10 +58,16 @@ class Entity:
         kind: `Player`, `Npc`, `ItemDrop` or `Projectile`.
         position: Of its feet, as a copy. `yaw`, `pitch` and `eye_height` are as in `Bodies` too.
         body_yaw: Which way it guards, if that is not where it looks.
-        effects: The names of its active effects. None runs out by itself.
+        effects: The names of its active effects. They run out only in an arena that simulates.
         inventory: Items by id, or None for an endless supply of everything.
         game_mode: For conditions.
-        movement: Which of `Jumping`, `Swimming`, `Crouching`, `Running` and `Flying` it is.
+        movement: Which of `Jumping`, `Swimming`, `Crouching`, `Running`, `Flying`, `Gliding` and
+            `Climbing` it is.
+        heading: Which way it walks, such as `Forward` or `BackLeft`, or None if it stands.
+        on_ground: Whether it has landed from a push. With None that is worked out from the push.
+        has_collided: Whether a push has run it into something. With None, it has if any entity is
+            within 1.5 blocks.
+        parts: The boxes by name, such as `Head`, that projectiles meet in place of its hitbox.
         latency: The ticks that the reports of its charges take to reach the server side.
         last_charge: For how many seconds it had charged at its last release.
         activity: Its presses, chains and cooldowns, for the steps. It is not for callers.
@@ -73,10 +85,14 @@ class Entity:
         self.inventory: collections.Counter[str] | None = None
         self.game_mode, self.movement = "Adventure", set[str]()
         self.latency, self.last_charge = 0, 0.0
+        self.heading: str | None = None
+        self.on_ground: bool | None = None
+        self.has_collided: bool | None = None
+        self.parts: Mapping[str, Box] = MappingProxyType({})
+        self._hotbar, self._slot = _NO_ITEMS, 0
+        self._vitals: Vitals | None = None
         self._row: int | None = None
-        self._last_body: Bodies | None = (
-            None  # once it is removed, for the arrows that it left in the air
-        )
+        self._last_body: Bodies | None = None  # once it is removed, for the arrows that it left
         self._stats, self._is_invulnerable = stats, False
 
     def __repr__(self) -> str:
@@ -117,26 +133,75 @@ class Entity:
     @invulnerable.setter
     def invulnerable(self, is_so: bool) -> None:
         self._is_invulnerable = bool(is_so)
+        self._update_vulnerable()
+
+    def _update_vulnerable(self) -> None:
         self.arena._bodies.vulnerable[self.row] = self.is_vulnerable
 
     @property
     def is_vulnerable(self) -> bool:
-        """Whether it is alive and can be hurt."""
-        return self.is_alive and not self._is_invulnerable
+        """Whether it is alive, and neither `invulnerable` nor protected by an effect."""
+        is_protected = self._is_invulnerable or (self._vitals and self._vitals.is_protected)
+        return self.is_alive and not is_protected
 
     @property
     def item(self) -> str | None:
-        """The id of what it holds. A change aborts the chains whose steps say so."""
+        """The id of what it holds. Setting it is at once, and aborts the chains that say so."""
         return self.activity.item.name if self.activity.item else None
 
     @item.setter
     def item(self, name: str | None) -> None:
-        item = None if name is None else self.arena.assets.item(name)
-        if item is not self.activity.item:
-            self.activity.item = item
+        self.hotbar = (*self.hotbar[: self._slot], name, *self.hotbar[self._slot + 1 :])
+
+    @property
+    def hotbar(self) -> tuple[str | None, ...]:
+        """The ids of the items in its nine slots. It can be set, to nine or fewer."""
+        return tuple(item.name if item else None for item in self._hotbar)
+
+    @hotbar.setter
+    def hotbar(self, names: Sequence[str | None]) -> None:
+        self._hotbar = find_hotbar(self.arena.assets, names)
+        self._take_slot(self._slot)
+
+    @property
+    def slot(self) -> int:
+        """The place in its `hotbar` of what it holds. `swap` changes it."""
+        return self._slot
+
+    def swap(self, slot: int) -> None:
+        """Asks for another slot of the hotbar, from the next tick.
+
+        That starts the held item's `SwapFrom` root, unless a running chain blocks it, and the slot
+        changes when the root says so.
+
+        Args:
+            slot: From 0 to 8.
+        """
+        if slot not in range(SLOTS):
+            raise ValueError(f"a slot is from 0 to {SLOTS - 1}, not {slot!r}")
+        if slot != self._slot:
+            press = Press(SWAP_FROM, self.arena.time, self.arena.time, slot=int(slot))
+            self.activity.presses[SWAP_FROM] = press
+            self.arena._buttons.note(self, press)
+
+    def _take_slot(self, slot: int) -> None:
+        is_other = slot != self._slot or self._hotbar[slot] is not self.activity.item
+        self._slot, self.activity.item = slot, self._hotbar[slot]
+        if is_other:
             self.activity.runner.abort(
                 c for c in self.activity.chains if c.step and c.step.cancels_on_item_change
             )
+            if self._vitals:
+                self._vitals.take_item()
+
+    def apply_effect(self, name: str) -> None:
+        """Gives it an effect, which in an arena that simulates acts and ends as its asset says.
+
+        Args:
+            name: The effect's id.
+        """
+        self.activity.runner.emit("effect", None, name, self)
+        self.activity.simulation.apply_effect(self, name, source=None)
 
     @property
     def is_busy(self) -> bool:
@@ -183,8 +248,7 @@ class Entity:
         Args:
             button: As for `press`.
         """
-        if button not in BUTTONS:
-            raise ValueError(f"a button is one of {', '.join(BUTTONS)}, not {button!r}")
+        check_button(button)
         if press := self.activity.presses.get(button):
             press.release_time = min(press.release_time, self.arena.time)
 
@@ -206,20 +270,37 @@ class Entity:
             name: The stat's id.
             value: It is clamped to the bounds.
         """
-        former, maximum, minimum = self.stat(name)
         if math.isnan(value):
             raise ValueError(f"the stat {name} must be a number, not {value}")
+        self._change_stat(name, value)
+
+    def _change_stat(self, name: str, value: float, **details: object) -> None:
+        former, maximum, minimum = self.stat(name)
         value = min(max(value, minimum), maximum)
         self._stats[name] = Stat(value, maximum, minimum)
-        if value != former:
-            self.activity.runner.emit("stat", self, name, None, value=value, change=value - former)
-        if name == STAMINA and value > 0:
+        if (
+            name == STAMINA
+            and value == maximum
+            and not self.activity.simulation.breaks_stamina_itself()
+        ):
             self.effects.discard(STAMINA_BROKEN)
+        if value == former:
+            return
+        change = value - former
+        self.activity.runner.emit("stat", self, name, None, value=value, change=change, **details)
         if name == HEALTH and (former > minimum) != (value > minimum):
-            self.arena._bodies.vulnerable[self.row] = self.is_vulnerable
+            self._update_vulnerable()
             if not self.is_alive:
                 self.activity.runner.emit("death", self, "", None)
                 self.activity.runner.abort(self.activity.chains)
+        if self._vitals:
+            self._vitals.note_change(name, former)
+
+    def _set_limits(self, name: str, maximum: float, minimum: float) -> None:
+        value = self.stat(name).value
+        self._stats[name] = Stat(value, maximum, minimum)
+        if not minimum <= value <= maximum:
+            self._change_stat(name, value)
 
     def change_inventory(self, changes: Iterable[tuple[str, int]]) -> bool:
         """Adds and takes items in turn: all of them, or none.
@@ -259,3 +340,10 @@ class Entity:
             raise ValueError(f"damage must be finite and 0 or more, not {amount!r}")
         if self.is_vulnerable:
             take_damage(self, {cause: amount}, source, knockback)
+
+
+def find_hotbar(assets: InteractionAssets, names: Sequence[str | None]) -> tuple[Item | None, ...]:
+    if isinstance(names, str) or len(names) > SLOTS:
+        raise ValueError(f"a hotbar is a list of up to {SLOTS} items, not {names!r}")
+    items = (None if name is None else assets.item(name) for name in names)
+    return (*items, *_NO_ITEMS)[:SLOTS]

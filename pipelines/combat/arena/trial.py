@@ -1,82 +1,143 @@
-"""Tries a weapon on dummies that stand still."""
+"""Tries a weapon on dummies, and finds where it reaches."""
 
-import math
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pipelines.combat.arena.arena import Arena
+from jaxcore import Box, segment_meets_box
 from pipelines.combat.arena.entity import Entity
+from pipelines.combat.arena.yard import TICK_RATE, Places, Stretch, Yard
 from pipelines.combat.interactions.assets import InteractionAssets
+from pipelines.combat.interactions.roots import Root
 from pipelines.combat.interactions.scheduler import Event
-from pipelines.combat.interactions.stats import HEALTH
-from pipelines.combat.melee.bodies import Bodies
-from pipelines.support.errors import FormatError
+from pipelines.combat.melee.bodies import HITBOX
+from pipelines.support.errors import AssetWarning, FormatError
 
-Places = NDArray[np.float64]
-
-TICK_RATE = 30
-
-_LONGEST_WAIT = 60  # seconds
-_DUMMY_HEALTH = 1e6
 _OUT_OF_REACH = 1000  # blocks
+_ORIGIN, _NOBODY = np.zeros((1, 3)), np.zeros((0, 3))
 
 
 class Trial(NamedTuple):
-    """A fighter at the origin, facing -z, presses a button as soon as it can start something."""
+    """A fighter at the origin, facing -z, presses a button as soon as it can start something.
+
+    Attributes:
+        stats: Values that it starts with. A maximum that is lower is raised.
+        heading: Which way it says that it walks. It stays where it is.
+        loads_first: Whether a tap comes before the presses.
+    """
 
     assets: InteractionAssets
     item: str | None
     root: str | None
     button: str
     hold: float
-    presses: int
+    presses: int = 1
+    stats: Mapping[str, float] = {}
+    heading: str | None = None
+    loads_first: bool = False
 
-    def run(self, dummies: Places, fighters: Places | None = None) -> Iterator[Event]:
-        """Yields the events, also those before an error. The dummies have the first ids."""
-        if self.root is None and self.button not in self.assets.item(self.item or "").roots:
-            own = ", ".join(self.assets.item(self.item or "").roots) or "no button"
+    def started_root(self) -> Root:
+        if self.root is not None:
+            return self.assets.root(self.root)
+        roots = self.assets.item(self.item or "").roots
+        if self.button not in roots:
+            own = ", ".join(roots) or "no button"
             raise ValueError(f"the item {self.item} has nothing for {self.button}, only for {own}")
-        arena = Arena(None, self.assets, tick_rate=TICK_RATE)
-        arena.spawn_many(Bodies.at(dummies, yaw=math.pi), kind="Npc", stats={HEALTH: _DUMMY_HEALTH})
-        users = arena.spawn_many(
-            Bodies.at((0, 0, 0) if fighters is None else fighters), item=self.item
-        )
+        return roots[self.button].follow()
+
+    def prepared(self, dummies: Places, fighters: Places = _ORIGIN) -> Yard:
+        """Returns a yard that is ready for the first press."""
+        self.started_root()
+        yard = Yard(self.assets, self.item, dummies, fighters)
+        for fighter in yard.fighters:
+            fighter.heading = self.heading
+            for name, value in self.stats.items():
+                _grant(fighter, name, value)
+        if self.loads_first:
+            list(yard.press(self.button, 0, self.root))
+            list(yard.cool_down())
+        yard.arena._scheduler.events.clear()
+        return yard
+
+    def check_stats(self) -> None:
+        """Raises for a value that a stat cannot have, and warns of a name that no pack has."""
+        (fighter,) = Yard(self.assets, self.item, _NOBODY, _ORIGIN).fighters
+        known = sorted(fighter.stats)
+        for given, value in self.stats.items():
+            if _grant(fighter, given, value) not in known and fighter.arena._simulation.stat_types:
+                message = f"no pack has the stat {given}, only {', '.join(known)}"
+                warnings.warn(message, AssetWarning, stacklevel=2)
+
+    def events_in(self, yard: Yard) -> Iterator[Event]:
+        """Yields the events of the presses and of their aftermath, also those before an error."""
         try:
             for _ in range(self.presses):
-                yield from self._press(arena, users)
+                yield from yard.cool_down()
+                yield from yard.press(self.button, self.hold, self.root)
+            yield from yard.settle()
         except FormatError:
-            yield from arena._scheduler.events
+            yield from yard.arena._scheduler.events
             raise
 
     def first_hits(self, dummies: Places) -> Places:
         """Returns the seconds at which each dummy would first be hit if it stood alone, or NaN."""
-        hits = [event for event in self.run(dummies) if event.kind == "hit"]
-        if any(hit.details["selector"] == "Raycast" for hit in hits):  # one dummy hides the others
+        events = self._among(dummies, _ORIGIN)
+        if any(hit.details["selector"] == "Raycast" for hit in _melee_hits(events)):
+            # One dummy hides the others, so each gets a fighter of its own.
             fighters = np.arange(len(dummies))[:, None] * np.array([_OUT_OF_REACH, 0.0, 0])
-            hits = [
-                event for event in self.run(dummies + fighters, fighters) if event.kind == "hit"
-            ]
-        times = np.full(len(dummies), np.nan)
-        for hit in reversed(hits):
-            times[hit.target] = hit.tick / TICK_RATE
-        return times
+            events = self._among(dummies + fighters, fighters)
+        ticks = np.full(len(dummies), np.nan)
+        for hit in reversed(_melee_hits(events)):
+            ticks[hit.target] = hit.tick
+        if any(event.kind == "projectile" for event in events):
+            ticks = np.fmin(ticks, _ticks_of_shots(dummies, *self.free_flight()))
+        return ticks / TICK_RATE
 
-    def _press(self, arena: Arena, users: list[Entity]) -> Iterator[Event]:
-        cool_at = max(users[0].activity.cooldowns.values(), default=0)
-        if cool_at > arena.time + _LONGEST_WAIT:
-            raise ValueError(f"another press must wait {cool_at - arena.time:g} s for the cooldown")
-        while arena.time < cool_at:
-            yield from arena.tick()
-        for user in users:
-            user.press(self.button, self.hold, self.root)
-        deadline = arena.time + self.hold + _LONGEST_WAIT
-        yield from arena.tick()
-        while any(user.is_busy for user in users):
-            if arena.time > deadline:
-                raise ValueError(f"the chain still runs {_LONGEST_WAIT} s after the release")
-            yield from arena.tick()
-        for user in users:
-            user.release(self.button)
+    def free_flight(self) -> tuple[list[Stretch], list[Event]]:
+        """Returns where the projectiles go with nobody in their way, and the events."""
+        yard = self.prepared(_NOBODY)
+        return yard.stretches, list(self.events_in(yard))
+
+    def landings(self) -> list[Places]:
+        """Returns where each projectile first meets the ground, or else goes off or is lost."""
+        stretches, events = self.free_flight()
+        ends = {stretch.projectile: stretch.end for stretch in stretches}
+        for event in reversed(events):
+            if event.kind in ("bounce", "miss"):
+                ends[event.details["projectile"]] = np.array(event.details["point"])
+        return list(ends.values())
+
+    def _among(self, dummies: Places, fighters: Places) -> list[Event]:
+        yard = self.prepared(dummies, fighters)
+        for fighter in yard.fighters:
+            fighter.has_collided = False  # or the nearest dummy would cut a leap short
+        return list(self.events_in(yard))
+
+
+def _grant(fighter: Entity, given: str, value: float) -> str:
+    """Returns the stat's own id, as the given one may be in any case."""
+    name = next((own for own in fighter.stats if own.lower() == given.lower()), given)
+    assert fighter._vitals is not None
+    fighter._vitals.grant(name, value)
+    return name
+
+
+def _melee_hits(events: Sequence[Event]) -> list[Event]:
+    shots = {event.details.get("projectile") for event in events if event.kind == "projectile"}
+    hits = (event for event in events if event.kind == "hit" and event.entity not in shots)
+    return [hit for hit in hits if hit.details["selector"] != "Projectile"]
+
+
+def _ticks_of_shots(
+    dummies: Places, stretches: Sequence[Stretch], events: Sequence[Event]
+) -> Places:
+    ticks = np.full(len(dummies), np.nan)
+    for _, tick, start, end, box in reversed(stretches):
+        widened = Box(dummies + HITBOX.low - box.high, dummies + HITBOX.high - box.low)
+        ticks[segment_meets_box(start, end, widened)] = tick
+    for blast in (event for event in events if event.kind == "explosion"):
+        distances = np.linalg.norm(dummies - blast.details["centre"], axis=1)
+        ticks = np.fmin(ticks, np.where(distances < blast.details["radius"], blast.tick, np.nan))
+    return ticks

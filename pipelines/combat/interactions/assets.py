@@ -5,23 +5,53 @@ from __future__ import annotations
 import collections
 import difflib
 import warnings
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pipelines.combat.interactions.effects import Effect
 from pipelines.combat.interactions.inheritance import inherit
-from pipelines.combat.interactions.keys import INTERACTION, ITEM, NOUNS, ROOT, Keys, Reference
+from pipelines.combat.interactions.keys import (
+    ALL_NOUNS,
+    CONFIG,
+    EFFECT,
+    INTERACTION,
+    ITEM,
+    MODEL,
+    NOUNS,
+    PROJECTILE,
+    ROOT,
+    STAT,
+    Keys,
+    Reference,
+)
+from pipelines.combat.interactions.projectiles import (
+    read_config,
+    read_hitbox,
+    read_older_projectile,
+)
 from pipelines.combat.interactions.roots import Item, Root
+from pipelines.combat.interactions.stats import StatType
 from pipelines.combat.interactions.steps.registry import Action, make_step
 from pipelines.formats.hytale.packs import Asset, find_assets
 from pipelines.formats.opening import BlockSources, definition_paths
 from pipelines.support.errors import AssetWarning, FormatError
 
 EXAMPLE_PACK = Path(__file__).parent / "example"
-"""A small pack of weapons: the items `Ash_Staff`, `Buckler` and `Sling`."""
+"""A small pack of weapons: the items `Ash_Staff`, `Buckler`, `Sling`, `Fan_Bow` and others."""
 
 _LONGEST_LINEAGE = 64
 _MOST_NAMED = 30  # in one warning
+
+_READERS: dict[str, Callable[[str, Keys], object]] = {
+    ROOT: Root,
+    ITEM: Item,
+    STAT: StatType,
+    EFFECT: Effect,
+    CONFIG: read_config,
+    PROJECTILE: read_older_projectile,
+    MODEL: read_hitbox,
+}
 
 _Id = tuple[str, str, int]  # a namespace, an id in lower case, and which pack's
 
@@ -34,14 +64,16 @@ class _Definition(NamedTuple):
 
 
 class InteractionAssets:
-    """The interactions, roots and items of some packs. Ids do not mind case.
+    """The interactions, roots, items, stats, effects and projectiles of some packs.
 
-    An id that no pack has gets a warning here, and is an error only when a chain reaches it.
+    Ids do not mind case. One that no pack has gets a warning here, and is an error only when a
+    chain reaches it.
 
     Args:
         packs: Folders or zip files with `Server/Item` in them. Later ones override earlier ones.
         types: Your own values of `Type`. Each is a function that takes the running `Chain` and the
-            step's keys, acts, and returns False to fail. It may replace a type that is built in.
+            step's keys, acts, and returns False to fail or a `Branch` to take. It may replace a
+            type that is built in.
 
     Attributes:
         missing: For each id that is referred to and absent, one place that refers to it.
@@ -58,13 +90,15 @@ class InteractionAssets:
         self._inline: dict[tuple[str, int], Reference] = {}
         self._unresolved: collections.deque[Reference] = collections.deque()
         self._unreadable: list[str] = []
+        self._empty_roots: list[str] = []
+        on_demand = ALL_NOUNS.keys() - NOUNS.keys()
         for pack in definition_paths(packs):
-            for key, asset in find_assets(pack, NOUNS, "interactions or items").items():
+            for key, asset in find_assets(pack, NOUNS, "interactions or items", on_demand).items():
                 self._files[key].append(asset)
         for (namespace, name), versions in list(self._files.items()):
-            self._named((namespace, name, len(versions) - 1), ())
-        while self._unresolved:
-            self._resolve(self._unresolved.popleft())
+            if namespace in NOUNS:
+                self._named((namespace, name, len(versions) - 1), ())
+        self._resolve_all()
         self._warn()
 
     def __repr__(self) -> str:
@@ -106,6 +140,40 @@ class InteractionAssets:
         found = self._definitions.get(self._latest(ITEM, name), _Definition()).value
         return found.tags if found else frozenset()
 
+    def weapons(self) -> list[str]:
+        """Lists the items that have a `Weapon` key or tag, without the templates.
+
+        Returns:
+            Their ids, in order. If no item is marked so, those of all that have a root.
+        """
+        latest = (self._latest(ITEM, name) for kind, name in self._files if kind == ITEM)
+        items = [item for key in latest if (item := self._definitions[key].value)]
+        items = [item for item in items if not item.name.lower().startswith("template_")]
+        marked = [item for item in items if item.is_weapon]
+        return sorted(item.name for item in marked or filter(lambda item: item.roots, items))
+
+    def _find(self, namespace: str, given: str | Keys) -> Any:
+        """Returns an asset of a kind that is read on demand, or None if no pack has it."""
+        if isinstance(given, Keys):
+            found = self._refer(namespace, given.tree, given.place)
+            self._resolve_all()
+            return found.target
+        if (key := self._latest(namespace, given))[2] < 0:
+            return None
+        if key not in self._definitions:
+            self._asset(key).tree  # noqa: B018  (as it is needed now, it must be JSON)
+            self._named(key, ())
+            self._resolve_all()
+        return self._definitions[key].value
+
+    def _find_all(self, namespace: str) -> list[Any]:
+        found = (self._find(kind, name) for kind, name in list(self._files) if kind == namespace)
+        return list(filter(None, found))
+
+    def _resolve_all(self) -> None:
+        while self._unresolved:
+            self._resolve(self._unresolved.popleft())
+
     def _get(self, namespace: str, name: str) -> Any:
         definition = self._definitions.get(self._latest(namespace, name))
         if definition is None:
@@ -125,7 +193,7 @@ class InteractionAssets:
         key = namespace, id(given)
         if key in self._inline:
             return self._inline[key]
-        self._unresolved.append(Reference(namespace, given, place))
+        self._unresolved.append(Reference(namespace, given, place, resolve=self._resolve_all))
         if isinstance(given, dict):
             self._inline[key] = self._unresolved[-1]
         return self._unresolved[-1]
@@ -141,7 +209,7 @@ class InteractionAssets:
     def _lookup(self, key: _Id, name: str, place: str, heirs: tuple[_Id, ...]) -> _Definition:
         if key[2] < 0:
             self.missing.setdefault(name, place)
-            return _Definition(lack=f"no pack has the {NOUNS[key[0]]} {name}")
+            return _Definition(lack=f"no pack has the {ALL_NOUNS[key[0]]} {name}")
         if key in heirs or len(heirs) > _LONGEST_LINEAGE:
             lineage = " -> ".join(self._asset(each).name for each in (*heirs, key))
             raise FormatError(f"{place}: the parents never end: {lineage}")
@@ -176,9 +244,11 @@ class InteractionAssets:
         name = name or parent.name
         if parent.lack and namespace != ITEM:  # an item can do without what it would inherit
             return _Definition(name, lack=parent.lack)
-        keys = inherit(parent.keys, own) if parent.keys else own
+        keys = inherit(parent.keys, own, namespace == ITEM) if parent.keys else own
+        if namespace == ROOT and not keys.listed("Interactions").tree:
+            self._empty_roots.append(name or keys.place)
         if namespace != INTERACTION:
-            return _Definition(name, keys, (Item if namespace == ITEM else Root)(name, keys))
+            return _Definition(name, keys, _READERS[namespace](name, keys))
         step = make_step(name, keys, self._types)
         self._unknown_types |= dict.fromkeys(step.unknown)
         return _Definition(name, keys, step)
@@ -187,6 +257,7 @@ class InteractionAssets:
         complaints: dict[str, Collection[str]] = {
             "no pack has {}; a chain that reaches one of them stops with an error": self.missing,
             "not known, and so only events: {}": self._unknown_types,
+            "these roots list no interactions, and do nothing: {}": self._empty_roots,
             "these files are passed over: {}": self._unreadable,
         }
         for message, names in complaints.items():

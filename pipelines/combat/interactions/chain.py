@@ -1,5 +1,6 @@
 """A running copy of a root interaction."""
 
+import collections
 import dataclasses
 import math
 from collections.abc import Generator, Iterable, Mapping
@@ -8,17 +9,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 import numpy as np
 
 from pipelines.combat.interactions.charging import ChargeInput
+from pipelines.combat.interactions.cooldowns import TIME_SLACK, Timer
+from pipelines.combat.interactions.keys import Keys
 from pipelines.combat.interactions.program import Call, Jump, Program
-from pipelines.combat.interactions.roots import Item, Root
+from pipelines.combat.interactions.projectiles import Explosion
+from pipelines.combat.interactions.roots import Item, Root, Rules
 from pipelines.combat.interactions.stats import Stat
 from pipelines.support.errors import FormatError
 
 if TYPE_CHECKING:
     from pipelines.combat.interactions.steps.base import Step
     from pipelines.combat.interactions.steps.holding import Wielding
-
-TIME_SLACK = 1e-6
-"""Seconds. The server's float32 times end a step of 0.1 s on its third tick."""
 
 _MOST_INSTANT_STEPS = 10_000
 # Forks for hits multiply, so a loop through them must be caught after a few turns.
@@ -44,6 +45,7 @@ class Press:
     Attributes:
         root: What it starts, in place of what the item has for it.
         is_fresh: Whether it has yet to start anything.
+        slot: For a swap, the one that is asked for.
     """
 
     button: str
@@ -51,6 +53,7 @@ class Press:
     release_time: float = math.inf
     root: Root | None = None
     is_fresh: bool = True
+    slot: int | None = None
 
     def is_held(self, now: float) -> bool:
         return now < self.release_time - TIME_SLACK
@@ -61,26 +64,27 @@ class Activity:
 
     Attributes:
         runner: Runs its chains.
+        simulation: Does for them what takes more than one entity, or goes on after them.
         item: What it holds.
         presses: The latest of each button.
         new_presses: Those since the last tick.
         chains: Its running chains, in the order of their starts.
         charges: The input side of each charge that it holds.
         guards: The chains that are at a `Wielding` step, with that step.
-        cooldowns: When each ends.
+        cooldowns: The state of each, by its id.
         combos: The entry that each last ran.
         combo_time: When any last did.
     """
 
-    def __init__(self, runner: "Runner") -> None:
-        self.runner = runner
+    def __init__(self, runner: "Runner", simulation: "Simulator") -> None:
+        self.runner, self.simulation = runner, simulation
         self.item: Item | None = None
         self.presses: dict[str, Press] = {}
         self.new_presses: list[Press] = []
         self.chains: dict[Chain, None] = {}
         self.charges: list[ChargeInput] = []
         self.guards: dict[Chain, Wielding] = {}
-        self.cooldowns: dict[str, float] = {}
+        self.cooldowns = collections.defaultdict[str, Timer](Timer)
         self.combos: dict[str, int] = {}
         self.combo_time = -math.inf
 
@@ -103,6 +107,9 @@ class Actor(Protocol):
     movement: set[str]
     latency: int
     last_charge: float
+    heading: str | None
+    on_ground: bool | None
+    has_collided: bool | None
 
     @property
     def arena(self) -> Clock: ...
@@ -114,8 +121,6 @@ class Actor(Protocol):
     def pitch(self) -> np.ndarray: ...
     @property
     def eye_height(self) -> np.ndarray: ...
-    @property
-    def row(self) -> int: ...
     @property
     def facing(self) -> float: ...
     @property
@@ -139,10 +144,24 @@ class Runner(Protocol):
     random: np.random.Generator | None
 
     def launch(self, chain: "Chain") -> None: ...
+    def launch_event(self, chain: "Chain") -> None: ...
     def abort(self, chains: Iterable["Chain"]) -> None: ...
     def emit(
         self, kind: str, entity: Actor | None, name: str, target: Actor | None, /, **details: object
     ) -> None: ...
+
+
+class Simulator(Protocol):
+    """What steps know of the arena's simulation. Where that is off, these only make events."""
+
+    def launch(self, chain: "Chain", namespace: str, given: str | Keys) -> None: ...
+    def explode(self, explosion: Explosion, centre: np.ndarray, source: Actor) -> None: ...
+    def remove(self, entity: Actor) -> None: ...
+    def apply_effect(self, entity: Actor, given: str | Keys, source: Actor | None) -> None: ...
+    def clear_effect(self, entity: Actor, name: str) -> bool: ...
+    def take_slot(self, entity: Actor, slot: int) -> None: ...
+    def note_hit(self, entity: Actor) -> float: ...
+    def breaks_stamina_itself(self) -> bool: ...
 
 
 class Context(NamedTuple):
@@ -154,6 +173,8 @@ class Context(NamedTuple):
         block: The cell that was hit, if any.
         point: Where.
         earlier_hits: How many entities the same run of the selector hit before.
+        owner: If the user is a projectile, who launched it.
+        detail: The part of the target that a projectile hit, such as `Head`.
     """
 
     user: "Actor"
@@ -164,6 +185,8 @@ class Context(NamedTuple):
     block: tuple[int, ...] | None = None
     point: tuple[float, ...] | None = None
     earlier_hits: int = 0
+    owner: "Actor | None" = None
+    detail: str | None = None
 
 
 class Chain:
@@ -175,12 +198,14 @@ class Chain:
         step: The step that it is at.
         result: Whether its last operation succeeded, once it has ended. Otherwise None.
         wakes_at: The time until which it only waits.
+        standing_rules: Those of the steps that are waiting for the one that it is at.
     """
 
     def __init__(self, root: Root, context: Context, parent: "Chain | None" = None) -> None:
         self.root, self.context = root, context
         self.user, self.arena = context.user, context.user.arena
-        self.runner = self.user.activity.runner
+        self.runner, self.simulation = self.user.activity.runner, self.user.activity.simulation
+        self.standing_rules: tuple[Rules, ...] = ()
         self._origin = parent.origin if parent else None  # not itself, which would be a cycle
         self.step: Step | None = None
         self.result: bool | None = None
@@ -194,6 +219,11 @@ class Chain:
     def origin(self) -> "Chain":
         """The chain that a button started, of which this is a fork; or itself."""
         return self._origin or self
+
+    @property
+    def owner(self) -> "Actor":
+        """The user or, if that is a projectile, who launched it."""
+        return self.context.owner or self.user
 
     @property
     def is_running(self) -> bool:
@@ -290,3 +320,5 @@ class Chain:
         if self._instant_steps > _MOST_INSTANT_STEPS:
             raise FormatError(f"{step.place}: the chain loops through here without time passing")
         self.runner.emit("step", self.user, step.name, self.context.target, type=step.type)
+        for what in step.unknown:
+            self.emit("unknown", what, place=step.place)

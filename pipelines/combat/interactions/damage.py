@@ -1,11 +1,17 @@
 """What a hit does to an entity, through its guard."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from jaxcore import guard_hits
 from pipelines.combat.interactions.chain import Actor, Chain
 from pipelines.combat.interactions.stats import HEALTH, STAMINA
 from pipelines.combat.interactions.steps.holding import STAMINA_BROKEN, Wielding
+
+
+class Harm(NamedTuple):
+    amount: float  # after the guard
+    was_blocked: bool
 
 
 def take_damage(
@@ -15,10 +21,12 @@ def take_damage(
     knockback: float,
     stamina_drain: float = 1.0,
     dealer: Chain | None = None,
-) -> bool:
-    """Takes amounts by cause; the first carries the knockback. Returns whether any is blocked."""
-    full_health, was_blocked = target.stats[HEALTH].maximum, False
-    guarding = next(iter(target.activity.guards.items()), None)
+    meets_guard: bool = True,
+) -> Harm:
+    """Takes amounts by cause. The first carries the knockback."""
+    full_health, total, was_blocked = target.stats[HEALTH].maximum, 0.0, False
+    guarding = next(iter(target.activity.guards.items()), None) if meets_guard else None
+    knockback *= target.activity.simulation.note_hit(target)
     for cause, amount in amounts.items():
         blocked, factor, stamina = False, 1.0, 0.0
         if source and guarding:
@@ -32,15 +40,18 @@ def take_damage(
         for charge in target.activity.charges if target.kind == "Player" else ():
             charge.hurt(amount / full_health)
         target.set_stat(HEALTH, target.health - amount)
-        knockback, was_blocked = 0.0, was_blocked or blocked
+        knockback, total, was_blocked = 0.0, total + amount, was_blocked or blocked
     if was_blocked and guarding and source and target.is_alive:
         _answer(*guarding, source, dealer)
-    return was_blocked
+    return Harm(total, was_blocked)
 
 
 def _spend_stamina(defender: Actor, cost: float) -> None:
+    """Stamina breaks below 0, or at its minimum if it cannot go so low."""
     defender.set_stat(STAMINA, defender.stat(STAMINA).value - cost)
-    if cost and defender.stat(STAMINA).value <= 0:
+    value, _, minimum = defender.stat(STAMINA)
+    is_spent = value < 0 or value == minimum
+    if cost and is_spent and not defender.activity.simulation.breaks_stamina_itself():
         defender.effects.add(STAMINA_BROKEN)
 
 

@@ -6,24 +6,29 @@ from pipelines.combat.interactions.keys import Keys
 
 _FIXED_SHAPE = {
     "AngledWielding",
+    "Config",
     "Cooldown",
     "DamageCalculator",
     "DamageEffects",
     "Delay",
     "Effects",
+    "Physics",
     "Selector",
+    "SpawnOffset",
+    "SpawnRotationOffset",
 }
 _FREE_KEYS = {"BaseDamage", "DamageModifiers", "KnockbackModifiers"}
 
 
-def inherit(parent: Keys, own: Keys) -> Keys:
+def inherit(parent: Keys, own: Keys, is_item: bool) -> Keys:
     """Lists, references and maps of free keys replace the parent's whole. A null clears a key."""
     merged = parent.tree | own.tree
     for key in _FIXED_SHAPE & own.tree.keys():
         merged[key] = _merge(parent.tree.get(key), own.tree[key])
-    inherited, variables = (keys.tree.get("InteractionVars") for keys in (parent, own))
-    if isinstance(inherited, dict) and isinstance(variables, dict):
-        merged["InteractionVars"] = inherited | variables
+    for key in ("Interactions", "InteractionVars") if is_item else ():
+        inherited, roots = (keys.tree.get(key) for keys in (parent, own))
+        if isinstance(inherited, dict) and isinstance(roots, dict):
+            merged[key] = inherited | roots
     places = {key: parent.place_of(key) for key in parent.tree.keys() - own.tree.keys()}
     return Keys(merged, own.place, own.refer, places)
 

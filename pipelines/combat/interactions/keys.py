@@ -14,6 +14,18 @@ INTERACTION, ROOT, ITEM = "Interactions", "RootInteractions", "Items"
 
 NOUNS = {INTERACTION: "interaction", ROOT: "root interaction", ITEM: "item"}
 
+STAT, EFFECT = "Entity/Stats", "Entity/Effects"
+CONFIG, PROJECTILE, MODEL = "ProjectileConfigs", "Projectiles", "Models"
+"""The namespaces whose assets are read only once they are needed."""
+
+ALL_NOUNS = NOUNS | {
+    STAT: "stat",
+    EFFECT: "effect",
+    CONFIG: "projectile config",
+    PROJECTILE: "projectile",
+    MODEL: "model",
+}
+
 
 @dataclasses.dataclass(eq=False)
 class Reference:
@@ -24,8 +36,11 @@ class Reference:
     place: str
     target: Any = None
     lack: str = ""
+    resolve: Callable[[], None] | None = None  # for one that is made after the loading
 
     def follow(self) -> Any:
+        if self.target is None and self.resolve:
+            self.resolve()
         if self.target is None:
             raise FormatError(f"{self.place}: {self.lack}")
         return self.target
@@ -102,6 +117,10 @@ class Keys:
             raise self.error(f"{key} must be the id of, or an inline, {NOUNS[namespace]}")
         return self.refer(namespace, self.tree[key], self.place_of(key))
 
+    def id_or_keys(self, key: str) -> "str | Keys":
+        """Returns an id or an inline asset, of a kind that is looked up only once it is needed."""
+        return self.within(key) if isinstance(self.tree.get(key), dict) else self.text(key, "")
+
     def references(self, namespace: str = INTERACTION) -> dict[str, Reference]:
         """Takes every value of this object for a reference."""
         found = zip(
@@ -127,3 +146,8 @@ class Keys:
         if key.startswith("["):
             return self.place + key
         return f"{self.place}: {key}" if self.place.endswith(".json") else f"{self.place}.{key}"
+
+
+def name_of(given: str | Keys) -> str:
+    """An inline asset goes by its parent's id."""
+    return given if isinstance(given, str) else given.text("Parent", "")

@@ -64,6 +64,11 @@ class Scheduler:
         if chain.origin is chain:
             chain.emit("start", chain.root.name, button=chain.context.press.button)
 
+    def launch_event(self, chain: Chain) -> None:
+        """Launches a chain that another may have set off, such that a loop of those is caught."""
+        chain.follow_from(self._advancing)
+        self.launch(chain)
+
     def abort(self, chains: Iterable[Chain]) -> None:
         for chain in list(chains):
             if chain is self._advancing:  # it has ended its own user, and cannot be closed yet

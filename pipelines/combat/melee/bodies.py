@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +20,12 @@ Places = NDArray[np.intp]
 
 EYE_HEIGHT = 1.6
 HITBOX = Box((-0.325, 0.0, -0.325), (0.325, 1.8, 0.325))
+PLAYER_PARTS: Mapping[str, Box] = MappingProxyType(
+    {
+        "Head": Box((-0.25, 1.35, -0.25), (0.25, 1.85, 0.25)),
+        "Body": Box((-0.3, 0.0, -0.3), (0.3, 1.35, 0.3)),
+    }
+)
 
 _CUBE_SIDE = 4
 _KEY_BITS = 21
@@ -77,6 +85,28 @@ class Bodies(NamedTuple):
         fields: list[Any] = [full(values, name, feet.shape[:1]) for name, values in scalars.items()]
         fields += [full(corner, "hitboxes", feet.shape) for corner in require_hitboxes(hitboxes)]
         return cls._make([feet, *fields, np.broadcast_to(vulnerable, len(feet)).astype(bool)])
+
+    def in_sphere(self, centre: ArrayLike, radius: float) -> Places:
+        """Finds the entities whose positions are within some distance of a point.
+
+        Args:
+            centre: The point.
+            radius: The distance, which itself counts as within.
+
+        Returns:
+            Their places among the bodies, nearest first.
+
+        Examples:
+            >>> vx.Bodies.at([(0, 0, 5), (0, 0, 9), (1, 0, 0)]).in_sphere((0, 0, 0), 5).tolist()
+            [2, 0]
+        """
+        if np.shape(centre) != (3,) or np.ndim(radius):
+            raise ValueError(
+                f"a sphere has one centre and one radius, not {centre!r} and {radius!r}"
+            )
+        distances = np.linalg.norm(self.position - require_vectors(centre, "centre"), axis=1)
+        within = np.flatnonzero(distances <= require(radius, "radius", 0, finite=False))
+        return within[np.argsort(distances[within], kind="stable")]
 
 
 class Crowd:

@@ -34,14 +34,18 @@ class Asset:
             return parse_json(self._read())
 
 
-def find_assets(pack: Path, kinds: Iterable[str], what: str) -> dict[tuple[str, str], Asset]:
-    """Returns a pack's assets by the folder of their kind and their id in lower case."""
-    pattern = re.compile(
-        rf"(?:^|/)Server/Item/(?P<kind>{'|'.join(kinds)})/(?:.*/)?(?P<id>[^/.][^/]*)\.json$"
-    )
+def find_assets(
+    pack: Path, kinds: Iterable[str], what: str, other_kinds: Iterable[str] = ()
+) -> dict[tuple[str, str], Asset]:
+    """Returns a pack's assets by the folder of their kind and their id in lower case.
+
+    The folders of `kinds` lie in `Server/Item`, and those of `other_kinds` in `Server`.
+    """
+    folders = "|".join([*(f"Item/{kind}" for kind in kinds), *other_kinds])
+    pattern = re.compile(rf"(?:^|/)Server/(?P<kind>{folders})/(?:.*/)?(?P<id>[^/.][^/]*)\.json$")
     files = _folder_files(pack) if pack.is_dir() else _zip_files(pack)
     assets = {
-        (match["kind"], match["id"].lower()): asset
+        (match["kind"].removeprefix("Item/"), match["id"].lower()): asset
         for name, asset in files
         if (match := pattern.search(name))
     }

@@ -24,7 +24,7 @@ def write_parquet(file: BinaryIO, batches: Iterable[Hits], names: Sequence[str])
 
 def write_csv(file: BinaryIO, batches: Iterable[Hits], names: Sequence[str]) -> None:
     """The cells are joined here, since pyarrow's own writer would quote all text or none."""
-    listed = pa.array([f"{_quoted(_as_text(name))}\n" for name in names])
+    listed = pa.array([f"{_quoted(as_text(name))}\n" for name in names])
     file.write(f"{','.join(_table(_NO_HITS, listed).column_names)}\n".encode())
     for hits in batches:
         # Rounding drops the digits that only the kernel's float32 put there; adding, the sign of 0.
@@ -54,7 +54,7 @@ def _quoted(text: str) -> str:
     return '"{}"'.format(text.replace('"', '""')) if "," in text or '"' in text else text
 
 
-def _as_text(name: str) -> str:
+def as_text(name: str) -> str:
     """Keeps a name in one row, and keeps a spreadsheet from taking it for a formula."""
     name = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in name)
     return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name

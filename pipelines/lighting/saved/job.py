@@ -158,7 +158,7 @@ class Job:
         self._copy([name for name in others if Path(name).name not in _MARKS_OF_A_WORLD], plan)
         if difference := journal.difference(self._plan()):
             raise ValueError(
-                f"{self._world}: {difference} while it was being read; close what writes to it, "
+                f"{self._world}: {difference} while it was being relit; close what writes to it, "
                 "and start over with --restart (restart=True)"
             )
         self._copy(sorted(marks, key=lambda name: -name.count("/")), plan)

@@ -1,6 +1,7 @@
 // The kernels of movers on the CPU. jaxcore/movers lists their buffers.
 
 #include "call.h"
+#include "movers/crowd.h"
 #include "movers/players.h"
 
 namespace voxjax {
@@ -85,6 +86,104 @@ void step_players(const Call& call) {
   const int64_t count = Span<float>(call.out()).rows(3);
   call.for_each_run(count, kTaskBodies, [&](int64_t world, int64_t first, int64_t end) {
     step_some(call, count, world, first, end);
+  });
+}
+
+namespace {
+
+// Sweeps come in any order, so the memory of those this far ahead is asked for early.
+constexpr int64_t kLookahead = 8;
+
+// The buffers of `Sweeps` in jaxcore/movers/sweeps.py.
+struct SweepRows {
+  SweepRows(Arguments& list, int64_t count)
+      : bases(list, count),
+        middles(list, count),
+        halves(list, count),
+        moves(list, count),
+        skins(list, count),
+        wanted(list, count) {}
+
+  Sweep operator[](int64_t row) const {
+    return {base_at(row), four_of(middles[row]), four_of(halves[row]), four_of(moves[row]),
+            skins[row]};
+  }
+
+  FourInts base_at(int64_t row) const { return within_limit(four_of(bases[row])); }
+
+  static FourInts within_limit(FourInts cell) {
+    return lesser(greater(cell, FourInts{} - kCoordinateLimit), FourInts{} + kCoordinateLimit);
+  }
+
+  CellRows bases;
+  VectorRows middles, halves, moves;
+  Rows<float> skins;
+  Rows<bool> wanted;
+};
+
+Crowd crowd_of(Arguments& in) {
+  const Span<int32_t> entities = in;
+  const CellRows bases(in, entities.size);
+  const VectorRows lows(in, entities.size), highs(in, entities.size);
+  const Rows<bool> present(in, entities.size);
+  require(entities.size < 1 << 30, "a fair number of boxes");
+  std::vector<TargetBox> boxes;
+  boxes.reserve(entities.size);
+  for (int32_t row = 0; row < entities.size; ++row) {
+    if (!present[row]) continue;
+    boxes.push_back({SweepRows::within_limit(four_of(bases[row])), four_of(lows[row]),
+                     four_of(highs[row]), row, entities.data[row]});
+  }
+  return Crowd(boxes);
+}
+
+}  // namespace
+
+void sweep_blocks(const Call& call) {
+  const int64_t count = Span<float>(call.out()).size;
+  call.for_each_run(count, 2 * kTaskBodies, [&](int64_t world, int64_t first, int64_t end) {
+    Arguments in = call.in(world), out = call.out(world);
+    const Obstacles obstacles(in, call.setting(0));
+    const SweepRows sweeps(in, count);
+    const Rows<float> times(out, count);
+    const VectorRows normals(out, count);
+    const CellRows cells(out, count);
+    for (int64_t row = first; row < end; ++row) {
+      if (const int64_t soon = row + kLookahead; soon < end && sweeps.wanted[soon]) {
+        const auto [low, high] = sweeps[soon].cells_between(0, 1, four_of(sweeps.halves[soon]));
+        obstacles.expect(low, high);
+      }
+      const BlockContact met =
+          sweeps.wanted[row] ? first_block(obstacles, sweeps[row]) : BlockContact{};
+      times.set(row, met.time);
+      normals.set(row, three_of(met.normal));
+      cells.set(row, three_of(met.cell));
+    }
+  });
+}
+
+void sweep_boxes(const Call& call) {
+  const int64_t count = Span<float>(call.out()).size;
+  call.for_each_world([&](int64_t world, const Workers& workers) {
+    Arguments in = call.in(world), out = call.out(world);
+    const Crowd crowd = crowd_of(in);
+    const SweepRows sweeps(in, count);
+    const Rows<int32_t> passed(in, count);
+    const Rows<float> times(out, count);
+    const VectorRows normals(out, count);
+    const Rows<int32_t> numbers(out, count);
+    workers.for_each((count + kTaskBodies - 1) / kTaskBodies, [&](int64_t task, int) {
+      const int64_t end = std::min((task + 1) * kTaskBodies, count);
+      for (int64_t row = task * kTaskBodies; row < end; ++row) {
+        crowd.expect_bucket(sweeps.base_at(std::min(row + 2 * kLookahead, count - 1)));
+        crowd.expect_boxes(sweeps.base_at(std::min(row + kLookahead, count - 1)));
+        const BoxContact met =
+            sweeps.wanted[row] ? crowd.first_met(sweeps[row], passed[row]) : BoxContact{};
+        times.set(row, met.time);
+        normals.set(row, three_of(met.normal));
+        numbers.set(row, met.number);
+      }
+    });
   });
 }
 

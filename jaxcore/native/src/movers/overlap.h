@@ -91,6 +91,35 @@ class Obstacles {
     return found;
   }
 
+  const Shapes& shapes() const { return shapes_; }
+  FourInts world_low() const { return world_low_; }
+  FourInts world_high() const { return world_high_; }
+
+  // Calls `visit(cell, id)` for every loaded block that may reach into the cells up to `high`.
+  template <typename Visit>
+  void for_each_near(FourInts low, FourInts high, Visit&& visit) const {
+    const FourInts first = greater(low - look_below_, world_low_) - corner_;
+    const FourInts end = lesser(high + look_above_, world_high_) - corner_;
+    if (axes_of(first >= end)) return;
+    for_each_block(first, end, [&](FourInts from_corner, uint16_t id) {
+      if (id != kUnloaded) visit(from_corner + corner_, id);
+      return false;
+    });
+  }
+
+  // Asks for the memory of a few cells that will be looked at soon. Each x and y has a cache line.
+  void expect(FourInts low, FourInts high) const {
+    const FourInts first = greater(low - look_below_, world_low_) - corner_;
+    const FourInts end = lesser(lesser(high, low + 8), world_high_) - corner_;
+    if (axes_of(first >= end)) return;
+    for (int32_t x = first[0]; x < end[0]; ++x) {
+      const uint16_t* section = blocks_.dense(map_.entry_of(Cell{x, first[1], first[2]}));
+      for (int32_t y = first[1]; y < end[1]; ++y) {
+        __builtin_prefetch(section + cell_index(x & 31, y & 31, 0));
+      }
+    }
+  }
+
  private:
   Obstacles(const BlockBuffers& buffers, Arguments& in, int32_t tree_depth)
       : blocks_(buffers.slots, buffers.ids), map_(buffers, tree_depth), shapes_(buffers.shapes) {

@@ -3,94 +3,107 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from jaxcore.melee.charge import is_in_arc
-from pipelines.combat.interactions.chain import Chain, Steps
+from pipelines.combat.interactions.calculator import Calculator
+from pipelines.combat.interactions.chain import Actor, Chain, Steps
 from pipelines.combat.interactions.damage import take_damage
 from pipelines.combat.interactions.keys import Keys, Reference
 from pipelines.combat.interactions.steps.base import FAILED, NO_BRANCH, Outcome, Step
 
 _BLOCKED = Outcome(2, True)
-
-
-class _Calculator(NamedTuple):
-    amounts: dict[str, float]  # by cause
-    spread: float
-    sequential_step: float
-    sequential_minimum: float
-
-    @classmethod
-    def read(cls, keys: Keys, run_time: float) -> "_Calculator":
-        scale = run_time if keys.choice("Type", ("Absolute", "Dps")) == "Dps" else 1
-        return cls(
-            {cause: amount * scale for cause, amount in keys.amounts("BaseDamage").items()},
-            keys.number("RandomPercentageModifier"),
-            keys.number("SequentialModifierStep"),
-            keys.number("SequentialModifierMinimum"),
-        )
-
-    def damage(self, earlier_hits: int, random: np.random.Generator | None) -> dict[str, float]:
-        scale = 1 + random.uniform(-1, 1) * self.spread if random and self.spread else 1
-        if earlier_hits:
-            scale *= max(1 - earlier_hits * self.sequential_step, self.sequential_minimum)
-        return {cause: amount * scale for cause, amount in self.amounts.items()}
+_SHARES_BY_TARGET, _SHARE_OF_OTHERS = (1, 0.6, 0.4, 0.2, 0.1), 0.05
 
 
 class _Blow(NamedTuple):
-    calculator: _Calculator
-    knockback: float
-    stamina_drain: float
-    label: int
+    """An angle or a part of the body has None for what it leaves as it is."""
+
+    calculator: Calculator | None
+    effects: tuple[float, float] | None  # the knockback, and the factor on a guard's stamina
+    label: int | None
+
+    def over(self, usual: "_Blow") -> "_Blow":
+        return _Blow._make(b if a is None else a for a, b in zip(self, usual, strict=True))
+
+
+class _Gain(NamedTuple):
+    """What the attacker gets of a stat for a hit. Each further target of a swing gives less."""
+
+    stat: str
+    amount: float
+    shares: Sequence[float]
+    share_of_others: float
+
+    @classmethod
+    def read(cls, keys: Keys) -> "_Gain":
+        if not (stat := keys.text("EntityStatId")):
+            raise keys.error("each of EntityStatsOnHit needs an EntityStatId")
+        listed = keys.listed("MultipliersPerEntitiesHit")
+        shares = list(map(listed.number, listed.tree)) or _SHARES_BY_TARGET
+        others = keys.number("MultiplierPerExtraEntityHit", _SHARE_OF_OTHERS)
+        return cls(stat, keys.number("Amount"), shares, others)
+
+    def after(self, earlier_hits: int) -> float:
+        is_listed = earlier_hits < len(self.shares)
+        return self.amount * (self.shares[earlier_hits] if is_listed else self.share_of_others)
 
 
 class DamageEntity(Step):
-    """Its labels are `Next`, `Failed`, `Blocked`, and the `Next` of each angled damage."""
+    """Its labels are `Next`, `Failed`, `Blocked`, and the `Next` of each angle and then part."""
 
     def read(self, keys: Keys) -> None:
-        self._blow, self._angled = self._read_blow(keys, keys, 0), []
-        for label, angled in enumerate(keys.objects("AngledDamage"), 3):
-            blow = self._read_blow(angled, keys, label if "Next" in angled else 0)
-            self._angled.append((angled.angle("Angle"), angled.angle("AngleDistance"), blow))
-        gains = keys.objects("EntityStatsOnHit")
-        self._gains = [(gain.text("EntityStatId"), gain.number("Amount")) for gain in gains]
-        if not all(name for name, _ in self._gains):
-            raise keys.error("each of EntityStatsOnHit needs an EntityStatId")
+        angles, parts = keys.objects("AngledDamage"), keys.within("TargetedDamage")
+        self._variants = [*angles, *(parts.within(name) for name in parts.tree)]
+        blows = [
+            self._read_blow(each, label if "Next" in each else None)
+            for label, each in enumerate(self._variants, 3)
+        ]
+        harmless = _Blow(Calculator.read(keys.within("DamageCalculator"), 0), (0.0, 1.0), 0)
+        self._blow = self._read_blow(keys, 0).over(harmless)
+        self._angled = [
+            (each.angle("Angle"), each.angle("AngleDistance"), blow)
+            for each, blow in zip(angles, blows, strict=False)
+        ]
+        self._targeted = dict(zip(parts.tree, blows[len(angles) :], strict=True))
+        self._gains = list(map(_Gain.read, keys.objects("EntityStatsOnHit")))
 
-    def _read_blow(self, own: Keys, usual: Keys, label: int) -> _Blow:
-        calculator, effects = (
-            (own if key in own else usual).within(key)
-            for key in ("DamageCalculator", "DamageEffects")
+    def _read_blow(self, keys: Keys, label: int | None) -> _Blow:
+        calculator = Calculator.read(keys.within("DamageCalculator"), self.run_time)
+        given = keys.within("DamageEffects")
+        effects = (
+            given.within("Knockback").number("Force"),
+            given.number("StaminaDrainMultiplier", 1),
         )
         return _Blow(
-            _Calculator.read(calculator, self.run_time),
-            effects.within("Knockback").number("Force"),
-            effects.number("StaminaDrainMultiplier", 1),
+            calculator if "DamageCalculator" in keys else None,
+            effects if "DamageEffects" in keys else None,
             label,
         )
 
     def read_branches(self, keys: Keys) -> Sequence[Reference | None]:
-        angled = (each.reference("Next") for each in keys.objects("AngledDamage"))
-        return *map(keys.reference, ("Next", "Failed", "Blocked")), *angled
+        variants = (each.reference("Next") for each in self._variants)
+        return *map(keys.reference, ("Next", "Failed", "Blocked")), *variants
 
     def run(self, chain: Chain) -> Steps:
-        user, target = chain.user, chain.context.target
+        owner, target, earlier_hits = chain.owner, chain.context.target, chain.context.earlier_hits
         if target is None or not target.is_vulnerable:
             return FAILED
-        blow = next(
-            (
-                blow
-                for *arc, blow in self._angled
-                if is_in_arc(user.position, target.position, target.facing, *arc)
-            ),
-            self._blow,
-        )
-        amounts = blow.calculator.damage(chain.context.earlier_hits, chain.runner.random)
+        calculator, effects, label = self._blow_on(target, chain)
+        assert calculator and effects
+        amounts = calculator.damage(earlier_hits, chain.runner.random)
         if not amounts:
             return NO_BRANCH
-        was_blocked = take_damage(target, amounts, user, blow.knockback, blow.stamina_drain, chain)
-        for name, gain in self._gains:
-            user.set_stat(name, user.stat(name).value + gain)
+        harm = take_damage(target, amounts, owner, *effects, chain)
+        for gain in self._gains if harm.amount > 0 and owner.is_alive else ():
+            owner.set_stat(gain.stat, owner.stat(gain.stat).value + gain.after(earlier_hits))
         if self.run_time:
             yield from chain.wait(self.run_time)
-        return _BLOCKED if was_blocked else Outcome(blow.label, True)
+        return _BLOCKED if harm.was_blocked else Outcome(label, True)
+
+    def _blow_on(self, target: Actor, chain: Chain) -> _Blow:
+        blow = self._blow
+        for angle, width, angled in self._angled:
+            if is_in_arc(chain.user.position, target.position, target.facing, angle, width):
+                blow = angled.over(blow)
+                break
+        targeted = self._targeted.get(chain.context.detail or "")
+        return targeted.over(blow) if targeted else blow

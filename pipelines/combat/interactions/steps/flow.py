@@ -3,9 +3,26 @@
 import itertools
 from collections.abc import Sequence
 
-from pipelines.combat.interactions.chain import TIME_SLACK, Chain, Steps
+from pipelines.combat.interactions.chain import Chain, Steps
+from pipelines.combat.interactions.cooldowns import TIME_SLACK
 from pipelines.combat.interactions.keys import ROOT, Keys, Reference
 from pipelines.combat.interactions.steps.base import FAILED, NEXT, Outcome, Step
+
+HEADINGS = (
+    "Forward",
+    "Back",
+    "Left",
+    "Right",
+    "ForwardLeft",
+    "ForwardRight",
+    "BackLeft",
+    "BackRight",
+)
+
+
+def check_heading(heading: str | None) -> None:
+    if heading is not None and heading not in HEADINGS:
+        raise ValueError(f"a heading is None or one of {', '.join(HEADINGS)}, not {heading!r}")
 
 
 class _Unbranched(Step):
@@ -76,11 +93,42 @@ class Repeat(Step):
 
     def run(self, chain: Chain) -> Steps:
         assert self._root is not None
-        for _ in itertools.count() if self._count < 0 else range(int(self._count)):
-            yield from chain.wait(self.run_time)
-            if not (yield self._root.follow()):
-                return FAILED
+        outer, chain.standing_rules = chain.standing_rules, (*chain.standing_rules, self.rules)
+        try:
+            for _ in itertools.count() if self._count < 0 else range(int(self._count)):
+                yield from chain.wait(self.run_time)
+                if not (yield self._root.follow()):
+                    return FAILED
+            return NEXT
+        finally:
+            chain.standing_rules = outer
+
+
+class RunRootInteraction(Step):
+    def read(self, keys: Keys) -> None:
+        if not keys.text("RootInteraction"):
+            raise keys.error("RootInteraction is missing")
+        self._root = keys.reference("RootInteraction", ROOT)
+
+    def run(self, chain: Chain) -> Steps:
+        assert self._root is not None
+        yield from chain.wait(self.run_time)
+        yield self._root.follow()
         return NEXT
+
+
+class MovementCondition(Step):
+    """Its labels are `Failed`, which also serves any heading without a branch, and the headings."""
+
+    def read_branches(self, keys: Keys) -> Sequence[Reference | None]:
+        return [keys.reference(key) for key in ("Failed", *HEADINGS)]
+
+    def run(self, chain: Chain) -> Steps:
+        heading = chain.user.heading if chain.user.kind == "Player" else None
+        check_heading(heading)
+        label = 1 + HEADINGS.index(heading) if heading else 0
+        yield from ()
+        return Outcome(label if self.branches[label] else 0, True)
 
 
 class FirstClick(Step):

@@ -73,8 +73,11 @@ class Charging(Step):
             return Outcome(None, True)
         if self._tiers:
             chain.user.last_charge = server.charge
-        tier = None if server.tier is None else self.charge_rules.tiers[server.tier]
+        tiers = self.charge_rules.tiers
+        tier = None if server.tier is None else tiers[server.tier]
         chain.emit("released", self.name, charge=server.charge, tier=tier)
+        if tiers and tier is None:
+            chain.emit("undercharged", self.name, needed=tiers[0])
         return Outcome(server.tier, True)
 
     def _hold(self, chain: Chain, source: ChargeInput, server: ChargeServer) -> Steps:

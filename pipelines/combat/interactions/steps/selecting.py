@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from jaxcore import Horizontal, Stab
-from pipelines.combat.interactions.chain import TIME_SLACK, Actor, Chain, Steps, Sweep
+from pipelines.combat.interactions.chain import Actor, Chain, Steps, Sweep
+from pipelines.combat.interactions.cooldowns import TIME_SLACK
 from pipelines.combat.interactions.keys import ROOT, Keys, Reference
 from pipelines.combat.interactions.steps.base import FAILED, NEXT, Step
 from pipelines.combat.melee.areas import AOECircle, AOECylinder, Raycast
@@ -46,6 +47,7 @@ class Selecting(Step):
         self._rules = list(map(_read_rule, keys.objects("HitEntityRules")))
         self._fails_on = keys.choice("FailOn", ("Neither", "Entity", "Block", "Either"))
         self._wants_blocks = bool(self._on_block) or self._fails_on in ("Block", "Either")
+        self._spares_owner: bool = keys.flag("IgnoreOwner", True)
         matchers = {kind for rule in self._rules for kind, _ in rule.matchers}
         self.unknown = [f"the matcher {name}" for name in matchers - _MATCHERS.keys()]
         self.unknown += [] if self.selector else [f"the selector {kind}"]
@@ -75,7 +77,7 @@ class Selecting(Step):
 
     def _hit_entities(self, chain: Chain, picks: list[Pick], earlier: set[Actor]) -> None:
         for entity, point, _ in picks:
-            if entity in earlier:
+            if entity in earlier or (self._spares_owner and entity is chain.owner):
                 continue
             chain.emit("hit", self.name, entity, selector=self._kind, point=point)
             usual = self._on_entity if entity.is_vulnerable else None
@@ -83,7 +85,7 @@ class Selecting(Step):
                 (rule.root for rule in reversed(self._rules) if rule.matches(entity)), usual
             )
             if root:
-                hit: Any = {"target": entity, "block": None, "point": point}
+                hit: Any = {"target": entity, "block": None, "point": point, "detail": None}
                 chain.fork(root.follow(), earlier_hits=len(earlier), **hit)
             earlier.add(entity)
 

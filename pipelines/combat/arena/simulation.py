@@ -1,0 +1,232 @@
+"""What an arena does beside its chains: flight, explosions, and the passing of time.
+
+Where that is switched off, the steps' calls only make events and mark effects by name.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import warnings
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import jaxcore
+from jaxcore import Box, FlightStatus, look_ray
+from jaxcore.arrays import AnyArray
+from pipelines.combat.arena.buttons import make_way
+from pipelines.combat.arena.entity import Entity
+from pipelines.combat.arena.flights import Flights, Hitboxes, Impact
+from pipelines.combat.arena.projectile import Projectile
+from pipelines.combat.interactions.chain import Activity, Actor, Chain, Context, Press
+from pipelines.combat.interactions.cooldowns import TIME_SLACK
+from pipelines.combat.interactions.damage import take_damage
+from pipelines.combat.interactions.keys import ALL_NOUNS, EFFECT, MODEL, STAT, Keys, name_of
+from pipelines.combat.interactions.projectiles import Explosion, ProjectileType
+from pipelines.combat.interactions.scheduler import Scheduler
+from pipelines.combat.interactions.stats import STAMINA, StatType
+from pipelines.device.inputs import call_on_rows
+from pipelines.support.errors import AssetWarning, FormatError
+from pipelines.world.world import World
+
+if TYPE_CHECKING:
+    from pipelines.combat.arena.arena import Arena
+
+_EVENTS = {
+    FlightStatus.BOUNCED: ("bounce", "ProjectileBounce"),
+    FlightStatus.HIT: ("hit", "ProjectileHit"),
+    FlightStatus.MISSED: ("miss", "ProjectileMiss"),
+}
+
+
+class Simulation:
+    """Serves one arena's steps and ticks.
+
+    Attributes:
+        is_on: Whether it acts.
+        ground: Whose blocks stop projectiles and explosions, in place of the arena's world.
+        stat_types: The assets of stats, if it is on.
+        projectiles: By id, in flight or at rest.
+    """
+
+    def __init__(self, arena: Arena, scheduler: Scheduler, is_on: bool) -> None:
+        self._arena, self._scheduler, self.is_on = arena, scheduler, is_on
+        self.ground: World | None = None
+        found = arena.assets._find_all(STAT) if is_on else []
+        self.stat_types: dict[str, StatType] = {kind.name: kind for kind in found}
+        self.projectiles: dict[int, Projectile] = {}
+        self._flights, self._removed = Flights(), dict[Actor, None]()
+        self._hitboxes: Hitboxes | None = None
+        self._absent: set[str] = set()
+
+    def begin_tick(self) -> None:
+        now, rate = self._arena.time, self._arena.tick_rate
+        for entity in self._arena._entities:
+            if entity._vitals and entity.is_alive:
+                try:
+                    entity._vitals.tick(now, 1 / rate)
+                except FormatError as error:
+                    self._scheduler.errors.append(error)
+        if not self._flights.is_empty:
+            self._hitboxes = self._hitboxes or Hitboxes(self._arena._entities)
+            for impact in self._flights.tick(
+                self._grid(), self._hitboxes, self._arena.bodies, rate
+            ):
+                self._land(impact)
+        for projectile in self.projectiles.values():
+            if projectile._ends_at <= now + TIME_SLACK:
+                self._expire(projectile)
+
+    def end_tick(self) -> None:
+        """Entities go only now, so that all that their last chain has forked can run."""
+        removed, self._removed = self._removed, {}
+        for each in removed:
+            self._scheduler.emit("removed", each, "", None)
+            if isinstance(each, Entity):
+                self._arena.remove(each)
+            elif isinstance(each, Projectile):
+                self._scheduler.abort(each.activity.chains)
+                self.projectiles.pop(each.id).is_moving = False
+        self._flights.drop_stopped()
+
+    def has_aftermath(self) -> bool:
+        """Returns whether a projectile or an effect that ends has yet to do something."""
+        return any(
+            each.is_moving or each.activity.chains or each._asset.explosion
+            for each in self.projectiles.values()
+        ) or any(each._vitals and each._vitals.is_pulsing for each in self._arena._entities)
+
+    def note_comings_and_goings(self) -> None:
+        self._hitboxes = None
+
+    def launch(self, chain: Chain, namespace: str, given: str | Keys) -> None:
+        user, name = chain.user, name_of(given)
+        eye, look = look_ray(user.position, user.eye_height, user.yaw, user.pitch)
+        details: dict[str, object] = {"origin": eye.tolist(), "direction": look.tolist()}
+        if (asset := self._projectile_asset(namespace, given)) is None:
+            chain.emit("projectile", name, None, **details)
+            if self.is_on:
+                self._note_absent(chain, namespace, name)
+            return
+        start = asset.launch(np.asarray(eye), float(user.yaw), float(user.pitch))
+        details |= {"position": start[0].tolist(), "velocity": start[1].tolist()}
+        if not self.is_on:
+            chain.emit("projectile", name, None, **details)
+            return
+        box = self._arena.assets._find(MODEL, asset.model) or asset.physics.box
+        asset = asset._replace(physics=asset.physics._replace(box=box))
+        activity = Activity(self._scheduler, self)
+        projectile = Projectile(next(self._arena._ids), asset, chain.owner, start, activity)
+        self.projectiles[projectile.id] = projectile
+        self._flights.add(projectile, asset.physics)
+        chain.emit("projectile", name, None, projectile=projectile.id, **details)
+        self._start_root(projectile, "ProjectileSpawn")
+
+    def explode(self, explosion: Explosion, centre: np.ndarray, source: Actor) -> None:
+        if not self.is_on:
+            return
+        point = tuple(centre.tolist())
+        self._scheduler.emit("explosion", source, "", None, centre=point, radius=explosion.radius)
+        near = self._arena.entities_in_sphere(centre, explosion.radius) if explosion.damage else []
+        if not (hurt := [entity for entity in near if entity.is_vulnerable]):
+            return
+        bodies, rows, cell = self._arena.bodies, [entity.row for entity in hurt], np.floor(centre)
+
+        def kernel(positions: AnyArray, low: AnyArray, high: AnyArray) -> AnyArray:
+            given = centre - cell, positions, Box(low, high), *explosion[:3]
+            return jaxcore.explosion_damage(self._grid(), *given, origin_cell=cell.astype(np.int64))
+
+        vectors = bodies.position[rows] - cell, bodies.low[rows], bodies.high[rows]
+        for entity, amount in zip(hurt, call_on_rows(kernel, vectors, []).tolist(), strict=True):
+            if amount > 0:
+                amounts = {"Environment": amount}
+                take_damage(entity, amounts, source, explosion.knockback, meets_guard=False)
+
+    def remove(self, entity: Actor) -> None:
+        is_there = (
+            entity._row is not None if isinstance(entity, Entity) else entity.id in self.projectiles
+        )
+        if self.is_on and is_there:
+            self._removed[entity] = None
+
+    def apply_effect(self, entity: Actor, given: str | Keys, source: Actor | None) -> None:
+        vitals = entity._vitals if isinstance(entity, Entity) else None
+        if vitals is None or (effect := self._arena.assets._find(EFFECT, given)) is None:
+            entity.effects.add(name_of(given))
+        elif entity.is_alive:
+            vitals.apply(effect, source)
+
+    def clear_effect(self, entity: Actor, name: str) -> bool:
+        cleared = {active for active in entity.effects if active.lower() == name.lower()}
+        entity.effects -= cleared
+        if isinstance(entity, Entity) and entity._vitals:
+            entity._vitals.drop_cleared()
+        return bool(cleared)
+
+    def take_slot(self, entity: Actor, slot: int) -> None:
+        if isinstance(entity, Entity):
+            entity._take_slot(slot)
+
+    def note_hit(self, entity: Actor) -> float:
+        """Returns the factor on the knockback that the entity takes."""
+        if not (isinstance(entity, Entity) and entity._vitals):
+            return 1.0
+        entity._vitals.hurt_at = self._arena.time
+        return entity._vitals.knockback_factor
+
+    def breaks_stamina_itself(self) -> bool:
+        """Returns whether the asset of Stamina has a root for running out."""
+        return STAMINA in self.stat_types and self.stat_types[STAMINA].at_minimum is not None
+
+    def _grid(self) -> jaxcore.Grid | None:
+        world = self.ground or self._arena.world
+        return None if world is None else world.grid
+
+    def _projectile_asset(self, namespace: str, given: str | Keys) -> ProjectileType | None:
+        """A caller who flies projectiles itself does not depend on their assets being sound."""
+        with contextlib.suppress(*(() if self.is_on else (FormatError,))):
+            return self._arena.assets._find(namespace, given)
+        return None
+
+    def _note_absent(self, chain: Chain, namespace: str, name: str) -> None:
+        chain.emit("absent", name)
+        if name not in self._absent:
+            self._absent.add(name)
+            message = f"no pack has the {ALL_NOUNS[namespace]} {name}, so nothing flies"
+            warnings.warn(message, AssetWarning, stacklevel=2)
+
+    def _land(self, impact: Impact) -> None:
+        projectile, target, asset = impact.projectile, impact.target, impact.projectile._asset
+        kind, event = _EVENTS[impact.status]
+        what = (
+            {"selector": "Projectile", "part": impact.detail} if target else {"cell": impact.cell}
+        )
+        where = {"point": tuple(projectile.position.tolist()), "normal": impact.normal}
+        details = {"projectile": projectile.id, **where, **what}
+        self._scheduler.emit(kind, projectile.owner, asset.name, target, **details)
+        if asset.dead_times and not projectile.is_moving:
+            projectile._ends_at = self._arena.time + asset.dead_times[target is None]
+        try:
+            if asset.damage and target and target.is_vulnerable:
+                take_damage(target, {"Projectile": asset.damage}, projectile.owner, knockback=0)
+            self._start_root(projectile, event, impact)
+        except FormatError as error:
+            self._scheduler.errors.append(error)
+
+    def _expire(self, projectile: Projectile) -> None:
+        if projectile._asset.explosion and not projectile.is_moving:
+            self.explode(projectile._asset.explosion, projectile.position, projectile.owner)
+        self.remove(projectile)
+
+    def _start_root(self, projectile: Projectile, event: str, impact: Impact | None = None) -> None:
+        reference = projectile._asset.roots.get(event)
+        owner, now = projectile.owner, self._arena.time
+        if reference is None or not make_way(projectile, event, reference.follow().rules):
+            return
+        context = Context(projectile, owner.activity.item, Press(event, now, now), owner=owner)
+        if impact:
+            point = tuple(projectile.position.tolist())
+            context = context._replace(
+                target=impact.target, block=impact.cell, point=point, detail=impact.detail
+            )
+        self._scheduler.launch_event(Chain(reference.follow(), context))
