@@ -11,7 +11,7 @@ nav:
   - Worlds: [worlds.md, editing.md, worlds-in-jit.md, shapes.md, pictures.md, formats.md, writing.md, store.md]
   - Rays and bodies: [rays.md, sensors.md, movers.md, aiming.md]
   - Light: [light.md, relighting.md]
-  - Combat: [melee.md, volumes.md, interactions.md, arena.md]
+  - Combat: [melee.md, volumes.md, interactions.md, arena.md, projectiles.md]
   - Running it: [command-line.md, gpu.md, workers.md, performance.md, differences.md]
   - Reference: [reference/vx.md, reference/draw.md, reference/kernels.md]
   - Developing: [architecture.md, development.md]

@@ -11,8 +11,10 @@ from jaxcore.grid.light import LightGrid, light_at, relight
 from jaxcore.grid.types import BlockTable, Grid
 from jaxcore.light.kernels import column_heights, global_light, local_light, seamless_light
 from jaxcore.light.packing import pack_light, unpack_light
-from jaxcore.light.types import LightRules, LightTable, Opacity, SectionBatch, Sky, Skyline
+from jaxcore.light.types import Channel, LightRules, LightTable, Opacity, SectionBatch, Sky, Skyline
 from jaxcore.melee.charge import (
+    CHARGE_CANCELLED,
+    CHARGE_HELD,
     ChargeDelay,
     ChargeState,
     ChargeTick,
@@ -67,12 +69,15 @@ from jaxcore.solids import (
 from jaxcore.volumes import Occupancy, VolumeGrid, volumes_at
 
 __all__ = [
+    "CHARGE_CANCELLED",
+    "CHARGE_HELD",
     "MINECRAFT_PHYSICS",
     "MINECRAFT_PLAYER_SIZE",
     "Blasts",
     "BlockTable",
     "Box",
     "CellCounts",
+    "Channel",
     "ChargeDelay",
     "ChargeState",
     "ChargeTick",

@@ -188,6 +188,21 @@ def merging_batches(kernel: Callable[[Tree, Rows], Result]) -> Callable[[Tree, R
     return merging
 
 
+@jax.custom_batching.custom_vmap
+def any_in_batches(flags: Array) -> Array:
+    """Returns whether any flag is set, in any batch of a `vmap` too.
+
+    A `cond` on that stays a branch under `vmap`. On a mapped flag it would run both sides, and
+    copy all that they read for each batch.
+    """
+    return flags.any()
+
+
+@any_in_batches.def_vmap
+def _any_in_mapped_batches(size: int, mapped: object, flags: Array) -> tuple[Array, bool]:
+    return any_in_batches(flags), False
+
+
 def _split(field: Array, size: int, count: int) -> Array:
     """A field without rows stays without."""
     return field[: size * count].reshape(size, count * (len(field) > 0), *field.shape[1:])

@@ -37,6 +37,25 @@ class Box(NamedTuple, Generic[Corner]):
         """The same boxes, with both corners as arrays of one shape."""
         return Box(*_aligned(self._asdict())[1:])
 
+    @property
+    def width(self) -> AnyArray:
+        """The size of each along x."""
+        return self._size()[..., 0]
+
+    @property
+    def height(self) -> AnyArray:
+        """The size of each along y."""
+        return self._size()[..., 1]
+
+    @property
+    def depth(self) -> AnyArray:
+        """The size of each along z."""
+        return self._size()[..., 2]
+
+    def _size(self) -> AnyArray:
+        _, low, high = _aligned(self._asdict())
+        return high - low
+
     def contains(self, points: Numbers, all_pairs: bool = False) -> AnyArray:
         """Tests whether points lie inside, or on the boundary.
 

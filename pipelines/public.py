@@ -2,10 +2,13 @@
 
 import pipelines.draw as draw
 from jaxcore import (
+    CHARGE_CANCELLED,
+    CHARGE_HELD,
     Blasts,
     BlockTable,
     Box,
     CellCounts,
+    Channel,
     Collisions,
     Controls,
     DepthCamera,
@@ -79,6 +82,8 @@ from pipelines.world.terrain import generate_world
 from pipelines.world.world import World
 
 __all__ = [
+    "CHARGE_CANCELLED",
+    "CHARGE_HELD",
     "EXAMPLE_PACK",
     "HYTALE_RULES",
     "MINECRAFT_PHYSICS",
@@ -96,6 +101,7 @@ __all__ = [
     "Branch",
     "Calculation",
     "CellCounts",
+    "Channel",
     "ChargeInput",
     "ChargeRules",
     "ChargeServer",

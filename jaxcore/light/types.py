@@ -30,6 +30,15 @@ BOTTOM_FACE = 2
 _IMPLIED_BY_NAME = {"minecraft": {"reads_block_states": True, "allows_flood": False}}
 
 
+class Channel(enum.IntEnum):
+    """The four channels of light, by their numbers: each has four bits of packed light."""
+
+    RED = 0
+    GREEN = 1
+    BLUE = 2
+    SKY = 3
+
+
 class Opacity(enum.IntEnum):
     """How a block treats light. The rules say what each kind costs; all but the last shade sky."""
 

@@ -13,8 +13,11 @@ from jaxcore.arrays import AnyArray, Numbers
 from jaxcore.batching import as_floats, namespace_of
 from jaxcore.reprs import readable
 
-HELD, CANCELLED = -1.0, -2.0
-"""The charges that stand for no release."""
+CHARGE_HELD = -1.0
+"""The charge that is reported while the button is down."""
+
+CHARGE_CANCELLED = -2.0
+"""The charge that is reported once another button has cancelled it."""
 
 
 class ChargeState(enum.IntEnum):
@@ -31,7 +34,7 @@ class ChargeTick(NamedTuple):
 
     Attributes:
         state: A `ChargeState`.
-        charge: The seconds at release; otherwise -1, or -2 if it was cancelled.
+        charge: The seconds at release; otherwise `CHARGE_HELD` or `CHARGE_CANCELLED`.
     """
 
     state: Int32[AnyArray, "*batch"]
@@ -150,7 +153,7 @@ def charge_tick(
     is_charging = held & (elapsed < limit)
     fails, goes_on = is_charging & damaged, is_charging & ~damaged & ~interrupted
     ended = xp.where(fails, np.int32(ChargeState.FAILED), np.int32(ChargeState.FINISHED))
-    unreleased = xp.where(goes_on | fails, np.float32(HELD), np.float32(CANCELLED))
+    unreleased = xp.where(goes_on | fails, np.float32(CHARGE_HELD), np.float32(CHARGE_CANCELLED))
     return ChargeTick(
         xp.where(goes_on, np.int32(ChargeState.NOT_FINISHED), ended),
         xp.where(is_charging, unreleased, xp.maximum(elapsed, 0)),

@@ -25,7 +25,13 @@ from jaxcore.batching import (
 )
 from jaxcore.grid.types import Grid, check_grid
 from jaxcore.melee.clipping import centroids, clip, random_points
-from jaxcore.melee.projections import as_projections, bounding_planes
+from jaxcore.melee.projections import (
+    as_projections,
+    bounding_planes,
+    direction_view,
+    orientation,
+    product,
+)
 from jaxcore.native import library
 from jaxcore.rays.cast import line_of_sight
 from jaxcore.reprs import readable
@@ -108,6 +114,8 @@ def hit_boxes(
     pitch: Numbers,
     boxes: Box,
     *,
+    view: Numbers | None = None,
+    box_turn: tuple[Numbers, Numbers, Numbers] | None = None,
     model: ArrayLike | None = None,
     sight: Sight | None = None,
     max_tests: int = MAX_TESTS,
@@ -124,6 +132,10 @@ def hit_boxes(
         yaw: `[...]`, of the look, as for `look_ray`.
         pitch: `[...]`, in radians above the horizon.
         boxes: The hitboxes, in the world.
+        view: `[..., 4, 4]`, a view matrix. With a yaw and a pitch of 0 it is the whole look, and
+            otherwise it turns that further. Its translation is not read: `eyes` gives the place.
+        box_turn: The yaw, pitch and roll, each `[...]`, by which each box is turned about its
+            middle. Its model turns with it.
         model: `[face, 4, 3]`, flat and convex quads in the unit cube, which is stretched to each
             box. By default they are its own faces, +y, -x, -y, +x, -z and +z, and it is solid.
         sight: From `solid_sight`, or any traceable `sight(starts, ends, origin_cell=)` that returns
@@ -142,8 +154,16 @@ def hit_boxes(
     quads = None if model is None else narrowed(model)
     if quads is not None and (quads.shape[1:] != (4, 3) or len(quads) == 0):
         raise ValueError(f"a model must have the shape [face, 4, 3], not {quads.shape}")
+    if view is not None:
+        projections = _through_view(projections, view)
+    turns = None if box_turn is None else narrowed(orientation(*box_turn))
+    if turns is not None:  # so that the turns count for the batch's shape
+        xp = namespace_of(yaw, turns)
+        yaw = xp.broadcast_arrays(as_floats(xp, yaw), turns[..., 0, 0])[0]
     batch, pairs = _pairs(projections, eyes, yaw, pitch, boxes, origin_cell)
-    found = hit_pairs(pairs, quads, _as_tree(sight), key, max_tests, backend)
+    if turns is not None:
+        turns = namespace_of(turns).broadcast_to(turns, (*batch, 3, 3)).reshape(-1, 3, 3)
+    found = hit_pairs(pairs, quads, _as_tree(sight), key, max_tests, backend, turns)
     found = found._replace(point=found.point + pairs.eyes)
     return VolumeHits(*(field.reshape(batch + field.shape[1:]) for field in found))
 
@@ -185,14 +205,18 @@ def hit_pairs(
     key: Array | None,
     max_tests: int,
     backend: str | None = None,
+    turns: Float[Array, "pair 3 3"] | None = None,
 ) -> VolumeHits:
-    """Points come back measured from the eyes."""
+    """Points come back measured from the eyes. The columns of `turns` are each box's own axes."""
     choices = _Choices(is_solid=model is None, nearest_only=sight is None, backend=backend)
     quads = jnp.asarray(_CUBE if model is None else model)
+    aligned = pairs if turns is None else _in_axes_of_boxes(pairs, turns)
     if key is None and len(pairs.low):
-        faces, points = _clip(choices, pairs, quads)
+        faces, points = _clip(choices, aligned, quads)
     else:
-        faces, points = _portable_clip(choices, pairs, quads, key)
+        faces, points = _portable_clip(choices, aligned, quads, key)
+    if turns is not None:
+        points = jnp.sum(turns[:, None] * points[:, :, None], axis=-1)
     if sight is not None:
         if max_tests < faces.shape[1]:
             nearest = jax.lax.top_k(-_distances(faces, points), max_tests)[1]
@@ -200,6 +224,32 @@ def hit_pairs(
         faces = jnp.where(_is_seen(pairs, points, faces != _NO_FACE, sight), faces, _NO_FACE)
         faces, points = _nearest(faces, points)
     return VolumeHits(faces[:, 0] != _NO_FACE, points[:, 0], faces[:, 0])
+
+
+def _through_view(projections: Numbers, view: Numbers) -> AnyArray:
+    xp = namespace_of(projections, view)
+    matrices = as_floats(xp, view)
+    if matrices.shape[-2:] != (4, 4):
+        raise ValueError(f"view must have the shape [..., 4, 4], not {matrices.shape}")
+    return product(as_projections(xp, projections), _about_eye(matrices[..., :3, :3]))
+
+
+def _in_axes_of_boxes(pairs: Pairs, turns: Array) -> Pairs:
+    """Turns all about the eye until each box lies along the axes. No distance changes."""
+    middles = jnp.sum(turns * ((pairs.low + pairs.high) / 2)[:, :, None], axis=1)
+    half, level = (pairs.high - pairs.low) / 2, jnp.zeros_like(pairs.yaw)
+    look = direction_view(pairs.yaw, pairs.pitch)
+    projections = jnp.asarray(product(pairs.projections, look, _about_eye(turns)))
+    return pairs._replace(
+        projections=projections, yaw=level, pitch=level, low=middles - half, high=middles + half
+    )
+
+
+def _about_eye(turns: AnyArray) -> AnyArray:
+    """Makes `[..., 4, 4]` of `[..., 3, 3]`."""
+    xp = namespace_of(turns)
+    matrices = xp.pad(turns, [(0, 0)] * (turns.ndim - 2) + [(0, 1)] * 2)
+    return xp.where(np.broadcast_to(np.diag([False] * 3 + [True]), matrices.shape), 1, matrices)
 
 
 class _Choices(NamedTuple):

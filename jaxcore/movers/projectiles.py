@@ -13,6 +13,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int32
 
 from jaxcore.arrays import AnyArray, Numbers
 from jaxcore.batching import (
+    any_in_batches,
     as_cells,
     as_floats,
     as_vectors,
@@ -166,7 +167,7 @@ _TYPES = ("f4", "f4", "f4", "i4", "i4", "i4", "i4", "i4", "f4", "?")
 def step_projectiles(
     grid: Grid | None,
     projectiles: Projectiles,
-    physics: ProjectilePhysics = ProjectilePhysics(),
+    physics: ProjectilePhysics | None = None,
     hitboxes: Box | None = None,
     *,
     entities: ArrayLike | None = None,
@@ -183,7 +184,8 @@ def step_projectiles(
     Args:
         grid: The world, from `World.grid` or `make_grid`, or None for no blocks.
         projectiles: Their state.
-        physics: Its fields broadcast to the projectiles' axes, and may be traced.
+        physics: Its fields broadcast to the projectiles' axes, and may be traced. By default there
+            is no gravity.
         hitboxes: `[box, 3]` corners, in the world and not relative to entities. A box that is not
             finite is absent. The work follows the boxes near each projectile.
         entities: `[box]`, whose each is, from 0 up. By default each is an entity of its own.
@@ -206,6 +208,7 @@ def step_projectiles(
     """
     if grid is not None:
         check_grid(grid)
+    physics = ProjectilePhysics() if physics is None else physics
     if not isinstance(physics, ProjectilePhysics):
         raise TypeError(f"physics must be ProjectilePhysics, not {physics!r}")
     state = Projectiles._make(map(narrowed, projectiles, map(np.dtype, _TYPES)))
@@ -324,7 +327,8 @@ class _Tick(NamedTuple):
     def _sweeps_from(self, state: Any) -> Sweeps:
         """Returns sweeps that have no move yet."""
         low, high = self.physics.box
-        base, middle, is_valid = split_point(state.position + (low + high) / 2, self.origin_cells)
+        cells = spread(self.origin_cells, state.position.shape)
+        base, middle, is_valid = split_point(state.position + (low + high) / 2, cells)
         is_valid &= jnp.isfinite(state.velocity).all(axis=1) & (high - low < jnp.inf).all(axis=1)
         skin = _SKIN + _SKIN_PER_BLOCK * jnp.abs(state.position).max(axis=1)
         half = jnp.maximum((high - low) / 2, 2 * skin[:, None])  # a thinner box could pass a seam
@@ -335,7 +339,8 @@ class _Tick(NamedTuple):
     def _is_in_water(self, cells: Array) -> Array:
         if self.grid is None:
             return jnp.zeros((len(cells), 1), bool)
-        traits = of_state(self.grid.shapes.traits, id_at(self.grid, cells))
+        blocks = id_at(self.grid, cells)
+        traits = jax.vmap(functools.partial(of_state, self.grid.shapes.traits))(blocks)
         return (traits & Trait.FLUID.value != 0)[:, None]
 
     def _accelerated(self, state: Any, in_water: Array) -> Array:
@@ -375,7 +380,7 @@ class _Tick(NamedTuple):
                 functools.partial(jnp.where, slides), (along, second), (velocity, first)
             )
 
-        return jax.lax.cond(slides.any(), slide, lambda: (velocity, first))
+        return jax.lax.cond(any_in_batches(slides), slide, lambda: (velocity, first))
 
     def _sweep_blocks(self, grid: Grid, sweeps: Sweeps, velocity: Array) -> Contacts:
         time, normal, cell = sweep_blocks(grid, _moving(sweeps, velocity / self.rate), self.backend)

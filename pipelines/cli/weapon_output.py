@@ -40,9 +40,8 @@ def print_timeline(events: Sequence[Event], as_json: bool) -> None:
 def print_steps(events: Sequence[Event]) -> None:
     lines = [("tick", "time", "event", "id", "")]
     for event in filter(_is_worth_a_line, events):
-        said = [
-            f"{key} {_shown(value)}" for key, value in event.details.items() if value is not False
-        ]
+        details = event.details.items()
+        said = [f"{k} {_shown(v)}" for k, v in details if v is not False and v is not None]
         if event.kind == "damage" and event.target == FIGHTER:
             said.append("to the fighter")
         time, name = f"{event.tick / TICK_RATE:.3f}", one_line(event.name)

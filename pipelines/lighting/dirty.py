@@ -38,6 +38,7 @@ class DirtySections:
         queue: First in, first out. It is a dict so that it holds a section once.
         waiting: The sections that left the queue for lack of a neighbour.
         not_coming: Absent chunks that nothing is to wait for.
+        overridden: Sections whose light was set by hand. It stands until they are invalidated.
         in_flight: The sections being calculated, with the change ids that they had.
     """
 
@@ -50,6 +51,7 @@ class DirtySections:
         self.queue: dict[Key, None] = {}
         self.waiting: set[Key] = set()
         self.not_coming: set[Column] = set()
+        self.overridden: set[Key] = set()
         self.in_flight: dict[Key, int] = {}
         self._change_ids: dict[Key, int] = {}
         self._store = store
@@ -70,7 +72,7 @@ class DirtySections:
         """
         if self.calculation is None:
             return
-        earlier = self.changes if self.parts else []
+        earlier = None if self.overridden else self.changes if self.parts else []
         is_known = earlier is not None and within is not None and len(earlier) < _MOST_CHANGES
         self.changes = [*(earlier or ()), *(within or ())] if is_known else None
         loaded = self._store.slots
@@ -81,10 +83,24 @@ class DirtySections:
         )
         touched = [key for key in parts if key in loaded]
         for key in touched:
-            self.parts[key] = _both(self.parts.get(key), parts[key])
+            former = WHOLE if key in self.overridden else self.parts.get(key)
+            self.parts[key] = _both(former, parts[key])
             self._advance(key)
+        self.overridden.difference_update(touched)
         self.lacking_local.update(key for key in changed if key in loaded)
         self.enqueue(touched)
+
+    def override(self, key: Key) -> None:
+        """Takes a section's published light for final, whatever was due or under way for it."""
+        if key in self.lacking_local:
+            self.local.pop(key, None)
+            self.lacking_local.discard(key)
+        self.parts.pop(key, None)
+        self.queue.pop(key, None)
+        self.waiting.discard(key)
+        self.overridden.add(key)
+        self.changes = None  # a window would take that light for the truth at its edge
+        self._advance(key)
 
     def forget(self, gone: Collection[Key]) -> None:
         """Drops the records of unloaded sections. Their chunks are not expected back."""
@@ -97,6 +113,7 @@ class DirtySections:
                 self._change_ids.pop(key, None)
         self.lacking_local.difference_update(gone)
         self.waiting.difference_update(gone)
+        self.overridden.difference_update(gone)
         loaded = self._store.columns
         emptied = {(x, z) for x, _, z in gone if (x, z) not in loaded}
         self.not_coming |= emptied
@@ -126,6 +143,7 @@ class DirtySections:
         self.calculation, self.changes = calculation, None
         for records in (self.parts, self.lacking_local, self.local, self.queue, self.waiting):
             records.clear()
+        self.overridden.clear()
         for key in self.in_flight:
             self._advance(key)
 

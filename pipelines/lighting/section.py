@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from jaxcore import unpack_light
-from jaxcore.light.types import FULL_LEVEL, FULL_SKY
+from jaxcore import pack_light, unpack_light
+from jaxcore.light.types import FULL_LEVEL, FULL_SKY, Channel
 from jaxcore.sections import SECTION_SHAPE, SIDE
 from pipelines.lighting.dirty import CHANGE_IDS
 
@@ -18,7 +18,6 @@ Light = int | np.ndarray
 _CELLS = SIDE**3
 _CHILDREN, _DEPTH = 8, 5
 _MOST_LIGHT = 0xFFFF
-_RED, _GREEN, _BLUE, _SKY = range(4)
 
 
 class _Getters(abc.ABC):
@@ -39,6 +38,18 @@ class _Getters(abc.ABC):
         light = self._at(_index_of(cell))
         return light if np.ndim(light) else int(light)
 
+    def level(self, *cell: ArrayLike, channel: int) -> Light:
+        """Reads one channel of a cell's light.
+
+        Args:
+            *cell: An index, `y * 1024 + z * 32 + x`, or x, y and z. They may be arrays.
+            channel: A `Channel`, or its number from 0 to 3.
+
+        Returns:
+            A level from 0 to 15.
+        """
+        return self.raw(*cell) >> _shift_of(channel) & FULL_LEVEL
+
     def red(self, *cell: ArrayLike) -> Light:
         """Reads a cell's red light.
 
@@ -48,7 +59,7 @@ class _Getters(abc.ABC):
         Returns:
             A level from 0 to 15.
         """
-        return self.raw(*cell) >> 4 * _RED & FULL_LEVEL
+        return self.level(*cell, channel=Channel.RED)
 
     def green(self, *cell: ArrayLike) -> Light:
         """Reads a cell's green light.
@@ -59,7 +70,7 @@ class _Getters(abc.ABC):
         Returns:
             A level from 0 to 15.
         """
-        return self.raw(*cell) >> 4 * _GREEN & FULL_LEVEL
+        return self.level(*cell, channel=Channel.GREEN)
 
     def blue(self, *cell: ArrayLike) -> Light:
         """Reads a cell's blue light.
@@ -70,7 +81,7 @@ class _Getters(abc.ABC):
         Returns:
             A level from 0 to 15.
         """
-        return self.raw(*cell) >> 4 * _BLUE & FULL_LEVEL
+        return self.level(*cell, channel=Channel.BLUE)
 
     def sky(self, *cell: ArrayLike) -> Light:
         """Reads a cell's sky light.
@@ -81,7 +92,7 @@ class _Getters(abc.ABC):
         Returns:
             A level from 0 to 15.
         """
-        return self.raw(*cell) >> 4 * _SKY & FULL_LEVEL
+        return self.level(*cell, channel=Channel.SKY)
 
     def block_light(self, *cell: ArrayLike) -> Light:
         """Reads a cell's packed light without its sky.
@@ -103,7 +114,7 @@ class _Getters(abc.ABC):
         Returns:
             A level from 0 to 15.
         """
-        level = np.max(unpack_light(np.asarray(self.raw(*cell)))[:_SKY], axis=0)
+        level = np.max(unpack_light(np.asarray(self.raw(*cell)))[: Channel.SKY], axis=0)
         return level if np.ndim(level) else int(level)
 
     def to_array(self) -> NDArray[np.uint16]:
@@ -194,6 +205,18 @@ class SectionLightBuilder(_Getters):
         """
         return self._set(cell_and_light, 0, _MOST_LIGHT)
 
+    def set_level(self, *cell_and_level: ArrayLike, channel: int) -> Self:
+        """Sets one channel of a cell's light.
+
+        Args:
+            *cell_and_level: The cell, as for `raw`, and then a level from 0 to 15.
+            channel: A `Channel`, or its number from 0 to 3.
+
+        Returns:
+            This builder.
+        """
+        return self._set(cell_and_level, _shift_of(channel), FULL_LEVEL)
+
     def set_red(self, *cell_and_level: ArrayLike) -> Self:
         """Sets a cell's red light.
 
@@ -203,7 +226,7 @@ class SectionLightBuilder(_Getters):
         Returns:
             This builder.
         """
-        return self._set(cell_and_level, 4 * _RED, FULL_LEVEL)
+        return self.set_level(*cell_and_level, channel=Channel.RED)
 
     def set_green(self, *cell_and_level: ArrayLike) -> Self:
         """Sets a cell's green light.
@@ -214,7 +237,7 @@ class SectionLightBuilder(_Getters):
         Returns:
             This builder.
         """
-        return self._set(cell_and_level, 4 * _GREEN, FULL_LEVEL)
+        return self.set_level(*cell_and_level, channel=Channel.GREEN)
 
     def set_blue(self, *cell_and_level: ArrayLike) -> Self:
         """Sets a cell's blue light.
@@ -225,7 +248,7 @@ class SectionLightBuilder(_Getters):
         Returns:
             This builder.
         """
-        return self._set(cell_and_level, 4 * _BLUE, FULL_LEVEL)
+        return self.set_level(*cell_and_level, channel=Channel.BLUE)
 
     def set_sky(self, *cell_and_level: ArrayLike) -> Self:
         """Sets a cell's sky light.
@@ -236,18 +259,40 @@ class SectionLightBuilder(_Getters):
         Returns:
             This builder.
         """
-        return self._set(cell_and_level, 4 * _SKY, FULL_LEVEL)
+        return self.set_level(*cell_and_level, channel=Channel.SKY)
 
     def set_block_light(self, *cell_and_light: ArrayLike) -> Self:
         """Sets a cell's red, green and blue, and keeps its sky.
 
         Args:
-            *cell_and_light: The cell, as for `raw`, and then the packed light.
+            *cell_and_light: The cell, as for `raw`, and then the packed light. So four numbers are
+                always x, y, z and packed light. `set_rgb` takes three levels.
 
         Returns:
             This builder.
         """
         return self._set(cell_and_light, 0, _MOST_LIGHT - FULL_SKY)
+
+    def set_rgb(self, *cell: ArrayLike, red: ArrayLike, green: ArrayLike, blue: ArrayLike) -> Self:
+        """Sets a cell's block light from three levels, and keeps its sky.
+
+        Args:
+            *cell: An index, `y * 1024 + z * 32 + x`, or x, y and z. They may be arrays.
+            red: From 0 to 15. The levels go by name, so that none is taken for a coordinate.
+            green: From 0 to 15.
+            blue: From 0 to 15.
+
+        Returns:
+            This builder.
+
+        Examples:
+            >>> builder = vx.SectionLightBuilder().set_rgb(7, red=15, green=9, blue=2)
+            >>> builder.level(7, 0, 0, channel=vx.Channel.GREEN)
+            9
+        """
+        given = {"red": red, "green": green, "blue": blue}
+        r, g, b = (_checked(level, name, FULL_LEVEL) for name, level in given.items())
+        return self.set_block_light(*cell, pack_light(r, g, b, np.zeros_like(r)))
 
     def _at(self, index: np.ndarray) -> np.ndarray:
         return self._cells[index]
@@ -263,6 +308,10 @@ def _checked(value: ArrayLike, name: str, most: int) -> NDArray[np.int64]:
     if numbers.dtype.kind not in "iu" or np.any((numbers < 0) | (numbers > most)):
         raise ValueError(f"{name} must be a whole number from 0 to {most}, not {value!r}")
     return numbers.astype(np.int64)
+
+
+def _shift_of(channel: int) -> int:
+    return 4 * int(_checked(channel, "a channel", Channel.SKY.value))
 
 
 def _index_of(cell: tuple[ArrayLike, ...]) -> np.ndarray:

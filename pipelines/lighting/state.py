@@ -68,8 +68,8 @@ class LightState:
 
     @property
     def is_fresh(self) -> bool:
-        """Whether all the light is current, and not merely what the files held."""
-        return self.is_current and not self._is_from_files
+        """Whether all the light is current, and neither what the files held nor set by hand."""
+        return self.is_current and not (self._is_from_files or self.dirty.overridden)
 
     def section(self, key: Key) -> Section:
         if key in self.published or self._stored is None or key not in self.store.slots:
@@ -86,7 +86,7 @@ class LightState:
         calculation = self.dirty.calculation
         if calculation is None or not is_built_in(calculation):
             return None
-        return LightRecord(calculation.name, sorted(self.dirty.parts))
+        return LightRecord(calculation.name, sorted({*self.dirty.parts, *self.dirty.overridden}))
 
     def resolve(self, given: str | Calculation) -> Calculation:
         return as_calculation(given, self.calculation, self.palette.rules)
@@ -95,6 +95,10 @@ class LightState:
         if self.published.get(key) is not light:
             self._grid.invalidate([key])
             self.published[key] = light
+
+    def override(self, key: Key, light: Section) -> None:
+        self.publish(key, _where_loaded(light, self.store.section(key)))
+        self.dirty.override(key)
 
     def use(self, calculation: Calculation) -> None:
         """Switches to a calculation. If it is another one, every section is out of date."""

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxcore.backends import CPU_BACKENDS, choose_backend
+from jaxcore.light.types import FULL_SKY
 from jaxcore.sections import SIDE
 from pipelines.lighting.calculations import Calculation, is_built_in
 from pipelines.lighting.section import SectionLight
@@ -80,6 +81,7 @@ class LightingManager:
     ) -> None:
         if not isinstance(world, World):
             raise TypeError(f"a LightingManager takes a World, not {world!r}")
+        self._world = world
         self._light, self._locks = world._state.light, world._state.locks
         self._dirty, self._store = self._light.dirty, self._light.store
         self._backend, self._process = choose_backend(backend), os.getpid()
@@ -104,6 +106,11 @@ class LightingManager:
 
     def __repr__(self) -> str:
         return f"<LightingManager {self.calculation.name}, {self.queue_size:,} sections queued>"
+
+    @property
+    def world(self) -> World:
+        """The world that it lights."""
+        return self._world
 
     @property
     def calculation(self) -> Calculation:
@@ -295,6 +302,20 @@ class LightingManager:
     def invalidate_all(self) -> None:
         """Invalidates every loaded section."""
         self._change(lambda: self._dirty.invalidate(self._store.slots.keys()))
+
+    def set_full_bright(self, section: ArrayLike) -> None:
+        """Gives one section full sky light and no block light, until it is next invalidated.
+
+        No other section changes. A store records the section as out of date.
+
+        Args:
+            section: Its x, y and z.
+        """
+        key = as_numbers(section, "section", 3)
+        with self._locks.lock:
+            if key not in self._store.slots:
+                raise ValueError(f"the section {key} is not loaded")
+            self._change(lambda: self._light.override(key, FULL_SKY))
 
     def section_light(self, section: ArrayLike, local: bool = False) -> SectionLight | None:
         """Reads one section's light as an immutable value.

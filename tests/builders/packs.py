@@ -2,14 +2,22 @@
 
 import json
 
-FOLDERS = {"steps": "Interactions", "roots": "RootInteractions", "items": "Items"}
+FOLDERS = {
+    "steps": "Item/Interactions",
+    "roots": "Item/RootInteractions",
+    "items": "Item/Items",
+    "stats": "Entity/Stats",
+    "effects": "Entity/Effects",
+    "configs": "ProjectileConfigs",
+    "projectiles": "Projectiles",
+}
 
 
 def write_pack(folder, **namespaces):
-    """Takes `steps`, `roots` and `items`, each as trees or as bytes by their ids."""
+    """Takes the keys of `FOLDERS`, each as trees or as bytes by their ids."""
     for namespace, assets in namespaces.items():
         for name, tree in assets.items():
-            path = folder / "Server" / "Item" / FOLDERS[namespace] / f"{name}.json"
+            path = folder / "Server" / FOLDERS[namespace] / f"{name}.json"
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(tree if isinstance(tree, bytes) else json.dumps(tree).encode())
     return folder

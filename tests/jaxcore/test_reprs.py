@@ -32,5 +32,5 @@ def test_objects_say_what_they_hold():
     assets = InteractionAssets(EXAMPLE_PACK)
     arena = Arena(None, assets)
     arena.spawn((0, 0, 0))
-    assert "items: 3" in repr(assets) and "entities: 1" in repr(arena)
+    assert "items: 6" in repr(assets) and "entities: 1" in repr(arena)
     assert "volumes: 0" in repr(VolumeIndex())

@@ -97,3 +97,9 @@ def test_bounds():
     assert_array_equal(Ellipsoid((1, 2, 3), (2, 1, 0.5)).bounds, [(-1, 1, 2.5), (3, 3, 3.5)])
     assert_array_equal(Cylinder((1, 2, 3), 3, 2, 0.5).bounds, [(-1, 2, 1), (3, 5, 5)])
     assert_array_equal(UNIT.bounds, UNIT)
+
+
+def test_a_boxs_width_height_and_depth():
+    boxes = Box((0, 1, 2), [(1, 3, 5), (4, 1, 2.5)])
+    sizes = [size.tolist() for size in (boxes.width, boxes.height, boxes.depth)]
+    assert sizes == [[1, 4], [2, 0], [3, 0.5]]

@@ -33,7 +33,8 @@ class WeaponUse(NamedTuple):
         damage_per_second: The one over the other.
         stamina: What the fighter spends.
         reach: The furthest blocks ahead at which a dummy is hit, to a tenth. For a projectile that
-            is shot level, how far ahead it lands or goes off. A leap adds nothing.
+            is shot level, how far ahead it lands or goes off, or gets in 15 s. A leap adds
+            nothing.
         reason: Why the damage is zero, or else empty.
         note: What was done to get damage, such as loading first, and which steps were not known.
     """

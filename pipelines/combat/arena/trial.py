@@ -101,12 +101,14 @@ class Trial(NamedTuple):
         return yard.stretches, list(self.events_in(yard))
 
     def landings(self) -> list[Places]:
-        """Returns where each projectile first meets the ground, or else goes off or is lost."""
+        """Returns where each projectile first meets the ground or goes off, or else ends."""
         stretches, events = self.free_flight()
         ends = {stretch.projectile: stretch.end for stretch in stretches}
         for event in reversed(events):
             if event.kind in ("bounce", "miss"):
                 ends[event.details["projectile"]] = np.array(event.details["point"])
+            elif (event.kind, event.name) == ("action", "Explode") and event.entity in ends:
+                ends[event.entity] = np.array(event.details["centre"])
         return list(ends.values())
 
     def _among(self, dummies: Places, fighters: Places) -> list[Event]:

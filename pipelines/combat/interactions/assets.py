@@ -38,7 +38,7 @@ from pipelines.formats.opening import BlockSources, definition_paths
 from pipelines.support.errors import AssetWarning, FormatError
 
 EXAMPLE_PACK = Path(__file__).parent / "example"
-"""A small pack of weapons: the items `Ash_Staff`, `Buckler`, `Sling`, `Fan_Bow` and others."""
+"""Our own pack: `Ash_Staff`, `Buckler`, `Ember_Wand`, `Fan_Bow`, `Sling` and `Thorn_Dagger`."""
 
 _LONGEST_LINEAGE = 64
 _MOST_NAMED = 30  # in one warning

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxcore import ChargeDelay, ChargeState
-from jaxcore.melee.charge import CANCELLED, HELD
+from jaxcore.melee.charge import CHARGE_CANCELLED, CHARGE_HELD
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,12 +60,12 @@ class SyncData(NamedTuple):
 
     Attributes:
         state: A `ChargeState`.
-        charge: The seconds at release; otherwise -1, or -2 if it was cancelled.
+        charge: The seconds at release; otherwise `CHARGE_HELD` or `CHARGE_CANCELLED`.
         fork_counts: How often each fork's button has been pressed.
     """
 
     state: ChargeState = ChargeState.NOT_FINISHED
-    charge: float = HELD
+    charge: float = CHARGE_HELD
     fork_counts: Mapping[str, int] = {}
 
 
@@ -131,11 +131,11 @@ class ChargeInput:
         if not held or not (rules.allow_indefinite_hold or self.charge < rules.highest_tier):
             self.sync = SyncData(ChargeState.FINISHED, self.charge, counts)
         elif self._is_damaged and rules.fail_on_damage:
-            self.sync = SyncData(ChargeState.FAILED, HELD, counts)
+            self.sync = SyncData(ChargeState.FAILED, CHARGE_HELD, counts)
         elif was_clicked and rules.cancel_on_other_click:
-            self.sync = SyncData(ChargeState.FINISHED, CANCELLED, counts)
+            self.sync = SyncData(ChargeState.FINISHED, CHARGE_CANCELLED, counts)
         else:
-            self.sync = SyncData(ChargeState.NOT_FINISHED, HELD, counts)
+            self.sync = SyncData(ChargeState.NOT_FINISHED, CHARGE_HELD, counts)
         return self.sync
 
 
@@ -144,13 +144,13 @@ class ChargeServer:
 
     Attributes:
         state: A `ChargeState`. Once the charge has ended, nothing here changes.
-        charge: The seconds at release; otherwise -1, or -2 if it was cancelled.
+        charge: The seconds at release; otherwise `CHARGE_HELD` or `CHARGE_CANCELLED`.
         tier: The place of the tier to run, or None.
         fork_counts: How many forks of each button it has started.
     """
 
     def __init__(self, rules: ChargeRules) -> None:
-        self.rules, self.state, self.charge = rules, ChargeState.NOT_FINISHED, HELD
+        self.rules, self.state, self.charge = rules, ChargeState.NOT_FINISHED, CHARGE_HELD
         self.tier: int | None = None
         self.fork_counts: dict[str, int] = {}
 
@@ -172,7 +172,7 @@ class ChargeServer:
         fork = None if is_forking else self._owed_fork(sync)
         if fork is not None:
             self.fork_counts[fork] = self.fork_counts.get(fork, 0) + 1
-        if sync.charge != HELD and self._owed_fork(sync) is None:
+        if sync.charge != CHARGE_HELD and self._owed_fork(sync) is None:
             self.state, self.charge = ChargeState.FINISHED, sync.charge
             reached = bisect.bisect_right(self.rules.tiers, as_float32(sync.charge))
             self.tier = reached - 1 if reached else None

@@ -54,7 +54,8 @@ class Root:
         self.cooldown = (
             _USUAL_COOLDOWN if self._cooldown.seconds is None else self._cooldown.seconds
         )
-        self.cooldown_id: str = self._cooldown.id or name or keys.place
+        self.cooldown_name = self._cooldown.id or name
+        self.cooldown_id: str = self.cooldown_name or keys.place
         self.click_bypasses_cooldown = self._cooldown.click_bypasses
         self.requires_new_click: bool = keys.flag("RequireNewClick")
         self.click_timeout = keys.number("ClickQueuingTimeout", least=0)

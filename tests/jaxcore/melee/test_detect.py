@@ -130,3 +130,41 @@ def test_it_traces_under_vmap_and_scan_and_takes_empty_batches():
 def test_bad_arguments_are_explained(projection, options, message):
     with pytest.raises(ValueError, match=message):
         hit_boxes(projection, EYE, 0, 0, TARGET, **options)
+
+
+def test_a_view_matrix_stands_for_a_look_whatever_its_translation():
+    eye, box = np.array([5.0, 2, 1]), Box((2, 1, 0), (3, 3, 1.25))
+    view = jaxcore.direction_view(math.pi / 2, 0.1)
+    expected = hit_boxes(AHEAD, eye, math.pi / 2, 0.1, box)
+    view[:3, 3] = -view[:3, :3] @ eye
+    found = hit_boxes(AHEAD, eye, 0, 0, box, view=view)
+    assert found.hit and found.face == expected.face
+    assert_allclose(found.point, expected.point, atol=1e-5)
+    with pytest.raises(ValueError, match="view must have the shape"):
+        hit_boxes(AHEAD, eye, 0, 0, box, view=np.eye(3))
+
+
+@pytest.mark.parametrize("wrap", [lambda kernel: kernel, jax.jit])
+def test_a_turned_hitbox_is_hit_where_it_has_turned_to(wrap):
+    plank, yaws = Box((1, -0.25, -3.1), (3, 0.25, -2.9)), np.radians([0, 90, 0], dtype="f4")
+    eyes = np.float32([(1.2, 0, 0), (1.2, 0, 0), (2, 0, 0)])
+    needle = orthographic(0.05, 0.05, 0.05, 0.05, 0, 4)
+
+    def hits(yaws, eyes):
+        return hit_boxes(needle, eyes, 0, 0, plank, box_turn=(yaws, 0, 0))
+
+    assert wrap(hits)(yaws, eyes).hit.tolist() == [True, False, True]
+    # A quarter turn to the left brings its -x end to the front; an eighth shows its side aslant.
+    found = wrap(hits)(np.radians([90, 45], dtype="f4"), eyes[2])
+    assert found.face.tolist() == [1, 5]
+    assert_allclose(found.point, [(2, 0, -2), (2, 0, -3 + 0.1 * math.sqrt(2))], atol=1e-5)
+
+
+def test_sight_is_tested_to_the_turned_hitboxs_own_point():
+    def sight(starts, ends, origin_cell):
+        return ends[..., 2] > -2.5
+
+    plank = Box((-1, -0.25, -3.1), (1, 0.25, -2.9))
+    turn = np.radians([0, 90]), 0, 0
+    found = hit_boxes(AHEAD, EYE, 0, 0, plank, box_turn=turn, sight=sight)
+    assert found.hit.tolist() == [False, True]

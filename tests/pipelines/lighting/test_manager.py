@@ -404,3 +404,25 @@ def test_a_calculation_that_returns_the_wrong_thing_is_told_so(world):
     wrong.global_light = lambda batch, local: np.zeros(3)
     with pytest.raises(TypeError, match="must return Sections"):
         LightingManager(world, wrong).wait()
+
+
+@pytest.mark.parametrize("calculation", ["flood", "seamless"])
+def test_one_section_is_fully_bright_until_it_is_invalidated(calculation, tmp_path):
+    ids = air(3, 2, 1)
+    ids[:, 40] = STONE
+    world = World.from_array(ids, BLOCKS)
+    manager = LightingManager(world, calculation)
+    manager.set_full_bright((0, 0, 0))  # while it is queued
+    manager.wait()
+    assert manager.world is world and manager.section_light((0, 0, 0)).raw(5, 5, 5) == DAY
+    assert world.light_at([(31, 5, 5), (32, 5, 5)]).tolist() == [DAY, 0]
+    world.save(tmp_path / "store")
+    assert LightingManager(World.open(tmp_path / "store")).queue_size == 1
+
+    world.set_blocks((34, 5, 5), LAMP)  # which would otherwise relight only a few cells of it
+    manager.wait()
+    patched = world.light((0, 0, 0), ids.shape)
+    world.relight(calculation)
+    np.testing.assert_array_equal(patched, world.light((0, 0, 0), ids.shape))
+    with pytest.raises(ValueError, match=r"section \(9, 0, 0\) is not loaded"):
+        manager.set_full_bright((9, 0, 0))

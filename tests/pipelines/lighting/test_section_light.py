@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from jaxcore import light_at, pack_light, unpack_light
-from pipelines import SectionLight, SectionLightBuilder
+from pipelines import Channel, SectionLight, SectionLightBuilder
 from tests.builders.worlds import BLOCKS, LAMP, world_of_parts
 
 
@@ -105,3 +105,14 @@ def test_lookups_under_jit_vmap_and_scan():
     assert light_at(world.light_grid, (-1, -1, 0)) == 0xF18E
     with pytest.raises(TypeError, match="floor positions first"):
         light_at(world.light_grid, np.zeros(3))
+
+
+def test_light_by_channel_number_and_from_three_levels():
+    builder = SectionLightBuilder().set_level(1, 2, 3, 9, channel=3)
+    builder.set_rgb(2145, red=1, green=2, blue=3).set_level(2145, 7, channel=Channel.GREEN)
+    assert [builder.build().level(1, 2, 3, channel=each) for each in Channel] == [1, 7, 3, 9]
+    assert builder.set_block_light(1, 2, 3, 0x456).raw(2145) == 0x9456
+    with pytest.raises(ValueError, match="a channel must be a whole number from 0 to 3"):
+        builder.level(0, channel=4)
+    with pytest.raises(ValueError, match="green must be a whole number from 0 to 15"):
+        builder.set_rgb(0, red=0, green=16, blue=0)

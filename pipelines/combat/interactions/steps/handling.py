@@ -37,11 +37,11 @@ class TriggerCooldown(Step):
         self._cooldown = Cooldown.read(keys)
 
     def act(self, chain: Chain) -> bool:
-        name = self._cooldown.id or chain.origin.root.cooldown_id
-        timer = chain.user.activity.cooldowns[name]
+        root = chain.origin.root
+        timer = chain.user.activity.cooldowns[self._cooldown.id or root.cooldown_id]
         timer.follow(self._cooldown)
         self._restart(timer, chain.arena.time)
-        chain.emit("cooldown", name, ready_at=timer.ready_at)
+        chain.emit("cooldown", self._cooldown.id or root.cooldown_name, ready_at=timer.ready_at)
         return True
 
     def _restart(self, timer: Timer, now: float) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jaxcore import ChargeDelay, ChargeState, Guard
-from jaxcore.melee.charge import CANCELLED
+from jaxcore.melee.charge import CHARGE_CANCELLED
 from pipelines.combat.interactions.chain import Chain, Steps
 from pipelines.combat.interactions.charging import (
     ChargeInput,
@@ -68,7 +68,7 @@ class Charging(Step):
         if server.state != ChargeState.FINISHED:
             chain.emit("charge_failed", self.name)
             return Outcome(len(self._tiers), False)
-        if server.charge == CANCELLED:
+        if server.charge == CHARGE_CANCELLED:
             chain.emit("charge_cancelled", self.name)
             return Outcome(None, True)
         if self._tiers:

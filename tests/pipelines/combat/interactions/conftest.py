@@ -1,7 +1,7 @@
 import pytest
 
 from pipelines import Arena, InteractionAssets
-from tests.builders.packs import root, write_pack
+from tests.builders.packs import root, step, write_pack
 
 
 @pytest.fixture
@@ -13,5 +13,17 @@ def fighter_with(tmp_path):
         pack = write_pack(tmp_path, steps=steps or {}, items={"Tool": {"Interactions": roots}})
         arena = Arena(None, InteractionAssets(pack, types), seed=seed)
         return arena.spawn((0, 0, 0), item="Tool", **options)
+
+    return spawn
+
+
+@pytest.fixture
+def simulated(tmp_path):
+    """Returns a fighter like `fighter_with`, in an arena that simulates, with more assets."""
+
+    def spawn(*primary, item=None, items=None, world=None, **assets):
+        tool = {"Interactions": {"Primary": root(*primary or [step()], RequireNewClick=True)}}
+        pack = write_pack(tmp_path, items={"Tool": tool | (item or {}), **(items or {})}, **assets)
+        return Arena(world, InteractionAssets(pack), simulate=True).spawn((0, 0, 0), item="Tool")
 
     return spawn
