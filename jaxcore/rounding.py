@@ -1,16 +1,27 @@
-"""A float32 division that is rounded correctly on every device.
+"""Products and quotients in float32 that are rounded alike on every device, and as in C++.
 
 The march tells that a ray passes through an edge by two quotients being equal. On NVIDIA's cards
 XLA's own division may be two units in the last place off, which would part them.
+
+XLA also computes a cheap value anew for each reader, and may fuse a product with a sum in some of
+those copies only. One value would then be two.
 """
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int32
 
+from jaxcore.arrays import AnyArray
+
 _FRACTION_BITS = 23
 _ONE = 1 << _FRACTION_BITS  # as a significand
 _BIAS, _INFINITE = 127, 255  # as exponents
+_LARGEST = float(jnp.finfo(jnp.float32).max)
+
+
+def multiply(a: Float[AnyArray, "*#part"], b: Float[AnyArray, "*#part"]) -> Array:
+    """Returns a finite product, which is rounded before anything is added to it."""
+    return jnp.minimum(a * b, _LARGEST)  # no compiler fuses across a minimum
 
 
 @jax.custom_jvp

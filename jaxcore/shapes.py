@@ -17,10 +17,10 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 import jax
-import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32
 
 from jaxcore.arrays import AnyArray
+from jaxcore.rounding import multiply
 
 Carry = TypeVar("Carry")
 
@@ -82,4 +82,5 @@ def fold_rows(
 
 def along_normals(planes: Float[AnyArray, "part *plane"], vector: Float[AnyArray, "3"]) -> Array:
     """Returns a vector's product with each normal. A matrix product may have fewer digits."""
-    return jnp.asarray(planes[0] * vector[0] + planes[1] * vector[1] + planes[2] * vector[2])
+    x, y, z = (multiply(planes[axis], vector[axis]) for axis in range(3))
+    return x + y + z

@@ -12,6 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int32
 
+from jaxcore.rounding import multiply
+
 Outlines = Sequence[Float[Array, "corner polygon"]]
 Points = Sequence[Float[Array, " polygon"]]
 Flags = Bool[Array, " polygon"]
@@ -61,7 +63,7 @@ def random_points(outlines: Outlines, key: Array) -> Points:
 
 def _heights(outlines: Outlines, plane: Float[Array, "4 polygon"]) -> Array:
     x, y, z = outlines
-    return x * plane[:1] + y * plane[1:2] + z * plane[2:3] + plane[3:]
+    return multiply(x, plane[:1]) + multiply(y, plane[1:2]) + multiply(z, plane[2:3]) + plane[3:]
 
 
 def _clip_once(outlines: Outlines, heights: Array) -> tuple[Outlines, Flags]:

@@ -19,6 +19,7 @@ from jaxcore.batching import count_rows, map_in_groups, merging_batches, select
 from jaxcore.grid.types import Grid, block_buffers, id_at, of_state
 from jaxcore.movers.overlap import next_cell, whole_below
 from jaxcore.native import library
+from jaxcore.rounding import multiply
 from jaxcore.shapes import HULL, Trait, along_normals, fold_rows
 
 # A box's faces, as `[part, plane]`. At an edge the first wins, which is a floor.
@@ -38,7 +39,7 @@ class Sweeps(NamedTuple):
     wanted: Bool[Array, "*sweep"]
 
     def at(self, time: Array) -> Array:
-        return self.middle + self.move * time
+        return self.middle + multiply(self.move, time)
 
 
 class Targets(NamedTuple):

@@ -10,8 +10,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int32
 
 from jaxcore.batching import select
-from jaxcore.rays.division import divide
 from jaxcore.rays.step import Motion
+from jaxcore.rounding import divide, multiply
 from jaxcore.shapes import ROW, SURFACE, ShapeTable, along_normals, fold_rows
 
 # An origin this close to a plane is on it. That covers the rounding of a point that was hit.
@@ -83,9 +83,9 @@ def point_on_plane(
     plane = shapes.planes[entry.plane // ROW, :, entry.plane % ROW]
     normal, squared_length = plane[:3], along_normals(plane, plane[:3])
     origin, velocity = _seen_from(ray, cell)
-    within = jnp.clip(origin + velocity * entry.time, 0, 1)
+    within = jnp.clip(origin + multiply(velocity, entry.time), 0, 1)
     height = along_normals(plane, within) - plane[3]
-    within = jnp.clip(within - normal * (height / squared_length), 0, 1)
+    within = jnp.clip(within - multiply(normal, height / squared_length), 0, 1)
     point = jax.lax.optimization_barrier(corner + within)  # its rounding is what is measured
     sunk = (point - corner - within) * normal < 0
     point = jnp.where(sunk, jnp.nextafter(point, jnp.copysign(jnp.inf, normal)), point)

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32
 
 from jaxcore.arrays import AnyArray
-from jaxcore.rays.division import divide
+from jaxcore.rounding import divide, multiply
 from jaxcore.sections import COORDINATE_LIMIT
 
 _EXPONENT = 0x7F800000
@@ -52,7 +52,7 @@ class Motion(NamedTuple):
 
     def cell_at(self, time: Float[Array, ""]) -> Int32[Array, "*axis"]:
         """Returns the cell that the ray is in at `time`. Only the nearest plane can be in doubt."""
-        plane = self.base + jnp.round(self.offset + self.speed * time).astype(jnp.int32)
+        plane = self.base + jnp.round(self.offset + multiply(self.speed, time)).astype(jnp.int32)
         return jnp.where(self.crossing(plane) <= time, plane, plane - 1)
 
     def enters_by(
@@ -101,8 +101,7 @@ def start_ray(
     speed = jax.lax.optimization_barrier(speed)
     whole = jnp.trunc(origin)
     base, offset = origin_cell + whole.astype(jnp.int32), origin - whole
-    # No square comes near 64. The minimum keeps XLA from fusing it with the sum, as C++ does not.
-    squares = jnp.minimum(speed * speed, 64)
+    squares = multiply(speed, speed)
     length = jnp.sqrt(squares[0] + squares[1] + squares[2])
     motion = Motion(
         jnp.where(falling, -base, base), jnp.where(falling, -offset, offset), speed, falling

@@ -1,4 +1,4 @@
-"""The march on a device whose float32 division is up to 2 units in the last place off."""
+"""Exact arithmetic on a device whose float32 division is up to 2 units in the last place off."""
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 import jaxcore
 from jaxcore.rays import step
-from jaxcore.rays.division import divide
+from jaxcore.rounding import divide, multiply
 from pipelines import World
 from pipelines.bench.plain import walk_in_integers
 
@@ -44,6 +44,12 @@ def test_quotients_are_numpys():
     dividends, divisors = np.concatenate([wide, whole, special], axis=1).astype(np.float32)
     assert np.mean(jnp.divide(dividends, divisors) != dividends / divisors) > 0.5
     assert_array_equal(jax.jit(divide)(dividends, divisors), dividends / divisors)
+
+
+def test_a_product_is_rounded_before_a_sum_takes_it():
+    a, b = np.random.default_rng(0).standard_normal((2, 10_000)).astype(np.float32)
+    rests = jax.jit(lambda a, b, rounded: multiply(a, b) - rounded)(a, b, a * b)
+    assert not rests.any()  # a fused multiply-add would give what the rounding lost
 
 
 def test_rays_through_edges_and_corners_end_in_the_same_cells(monkeypatch):
