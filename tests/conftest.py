@@ -1,5 +1,6 @@
 """Strict settings for all tests, and the fixtures that many of them share."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -12,6 +13,21 @@ from tests import shapes
 
 DATA = Path(os.environ.get("VOXJAX_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
+
+def compile_quickly():
+    """Spares XLA most of its optimising, which would be half of the suite's time."""
+    flags = [
+        "--xla_backend_optimization_level=0",
+        "--xla_llvm_disable_expensive_passes=true",
+        "--xla_cpu_parallel_codegen_split_count=1",
+    ]
+    if jax.__version_info__ < (0, 11):  # later versions refuse the flag
+        flags.append("--xla_cpu_use_fusion_emitters=false")
+    os.environ["XLA_FLAGS"] = " ".join(flags)
+
+
+if "XLA_FLAGS" not in os.environ:  # set it, even to nothing, to compile as users do
+    compile_quickly()
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_numpy_dtype_promotion", "strict")
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)  # the workers share these
@@ -20,6 +36,14 @@ shapes.install()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def short_collections():
+    """Hides JAX's ever growing caches from the cycle collector, which takes seconds over them."""
+    yield
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(params=available_backends(), scope="session")
