@@ -52,8 +52,7 @@ class Flood {
     if (!offering_layers_) return {};
     [&]<int... Step>(std::integer_sequence<int, Step...>) {
       (settle<kFullLevel - 1 - Step>(medium, levels), ...);
-    }
-    (std::make_integer_sequence<int, kFullLevel - 1>());
+    }(std::make_integer_sequence<int, kFullLevel - 1>());
 
     const Row layers = std::exchange(offering_layers_, 0);
     const Layer seen_from_above = std::exchange(offering_, Layer{});
@@ -104,7 +103,7 @@ class Flood {
 
   // The level is a template argument because comparing with a constant is one operation a digit.
   template <int Level>
-  __attribute__((flatten)) void settle(const Medium& medium, Levels& levels) {
+  VOXJAX_FLATTEN void settle(const Medium& medium, Levels& levels) {
     Pending& offers = offers_[Level];
     Pending& deferred = deferred_[Level];
     const Row layers = offers.layers | offers.layers << 1 | offers.layers >> 1 | deferred.layers;

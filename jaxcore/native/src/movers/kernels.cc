@@ -58,8 +58,8 @@ struct PlayerRows {
   Rows<bool> dead;
 };
 
-__attribute__((flatten)) void step_some(const Call& call, int64_t count, int64_t world,
-                                        int64_t first, int64_t end) {
+VOXJAX_FLATTEN void step_some(const Call& call, int64_t count, int64_t world, int64_t first,
+                              int64_t end) {
   Arguments in = call.in(world), out = call.out(world);
   const Obstacles obstacles(in, call.setting(0));
   const Span<int32_t> ladders = in;

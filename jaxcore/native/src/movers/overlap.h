@@ -65,8 +65,8 @@ class Obstacles {
 
   uint16_t id_of(FourInts cell) const { return id_at(blocks_, map_, three_of(cell - corner_)); }
 
-  // Goes through the cells in layers from the bottom up.
-  Overlap first_overlap(const Body& body) const {
+  // Goes through the cells in layers from the bottom up. A tick has a dozen calls, which share it.
+  VOXJAX_FLATTEN __attribute__((noinline)) Overlap first_overlap(const Body& body) const {
     const Overlap wall = {body.stopped_by & kWall ? kUnloaded : 0, FourInts{}};
     const Extent box = extent_of(body);
     const FourInts low = box.base + whole_below(box.low),

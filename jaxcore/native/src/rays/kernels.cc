@@ -105,7 +105,7 @@ class CellCounter {
     }
   }
 
-  __attribute__((flatten)) void count(March& march, Stage stage) {
+  VOXJAX_FLATTEN void count(March& march, Stage stage) {
     march.run(stage);
     for (int vector = 0; vector < stage.count; ++vector) {
       march.place(vector, corner_, box_, count_ending(march.ray(vector), march.ending(vector)));
@@ -172,8 +172,8 @@ class CellCounter {
 
 #if defined(__AVX2__)
 
-__attribute__((flatten)) void finish(const Job& job, const Grid& grid, March& march, Stage stage,
-                                     int64_t first) {
+VOXJAX_FLATTEN void finish(const Job& job, const Grid& grid, March& march, Stage stage,
+                           int64_t first) {
   for (int vector = 0; vector < stage.count; ++vector) {
     job.finish(first + vector * kLanes, grid, march.ray(vector), march.ending(vector));
   }
@@ -189,7 +189,7 @@ void cast(const Job& job, int64_t first, int64_t end) {
 
 #else
 
-__attribute__((flatten)) void cast(const Job& job, int64_t first, int64_t end) {
+VOXJAX_FLATTEN void cast(const Job& job, int64_t first, int64_t end) {
   const Grid grid = job.grid();
   for (; first < end; ++first) cast_ray(job, grid, first);
 }

@@ -31,8 +31,7 @@ class March {
   Ray& ray(int vector) { return rays_[vector]; }
 
   // Makes up to `kBundleRays` rays from `first` on the bundle's, and returns their stage.
-  __attribute__((flatten)) Stage admit(const RaysInWorld& job, const Grid& grid, int64_t first,
-                                       int64_t end) {
+  VOXJAX_FLATTEN Stage admit(const RaysInWorld& job, const Grid& grid, int64_t first, int64_t end) {
     grid_ = &grid, options_ = job.options(), all_near_ = true;
     const int count = std::min<int64_t>(kBundleRays, end - first);
     const Stage stage = {0, (count + kLanes - 1) / kLanes};
@@ -191,7 +190,7 @@ class March {
   }
 
   // One round of leaps.
-  __attribute__((flatten, noinline)) Marching leap(int active) {
+  VOXJAX_FLATTEN __attribute__((noinline)) Marching leap(int active) {
     locate(active);
     fetch_entries(active);
     choose_leaps(active);
@@ -257,7 +256,8 @@ class March {
 
   // Ends each halted ray in its cell, or takes it past that and all that are known to be alike.
   template <typename OnPassed>
-  __attribute__((flatten, noinline)) Marching inspect(Stage stage, const OnPassed& on_passed) {
+  VOXJAX_FLATTEN __attribute__((noinline)) Marching inspect(Stage stage,
+                                                            const OnPassed& on_passed) {
     const int active = list_active(stage, Bundle::kHalted).vectors;
     fetch_ids(active);
     return for_active(active, [&](int vector, int place) {
