@@ -276,8 +276,7 @@ def _clip_with_tangents(
 
 
 def _native_clip(choices: _Choices, pairs: Pairs, model: Array, *, backend: str) -> _Slots:
-    turn = [part(angle) for angle in (pairs.yaw, pairs.pitch) for part in (jnp.sin, jnp.cos)]
-    operands = model, pairs.projections, *turn, pairs.low, pairs.high
+    operands = model, pairs.projections, pairs.yaw, pairs.pitch, pairs.low, pairs.high
     slots = len(pairs.low), 1 if choices.nearest_only else len(model)
     forms, settings = [(slots, "i4"), ((*slots, 3), "f4")], [slots[1], choices.is_solid]
     faces, points = library.call("clip_faces", backend, operands, forms, settings)

@@ -1,69 +1,101 @@
-// Sutherland-Hodgman clipping of one quad. jaxcore/melee/clipping.py is its portable twin.
+// Clips quads to planes, a quad in each lane. jaxcore/melee/clipping.py is its portable twin.
+//
+// A polygon is kept as its edges in no order. A plane shortens or drops each edge where it lies,
+// and adds one that closes the cut, so no lane ever has to shift its corners along.
 #pragma once
 
-#include <cmath>
-
-#include "fours.h"
-#include "sections.h"
+#include "lanes.h"
 
 namespace voxjax {
 
-// A plane is a `Four`: its normal, and then its offset.
 constexpr int kVolumePlanes = 6;
+
+inline Floats difference(const Floats& a, const Floats& b) {
+  return {a[0] - b[0], a[1] - b[1], a[2] - b[2]};
+}
+
+inline Float dot(const Floats& a, const Floats& b) {
+  return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+}
+
+inline Floats cross(const Floats& a, const Floats& b) {
+  return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
+}
+
+inline void set_where(Mask mask, Floats& point, const Floats& value) {
+  for (int axis = 0; axis < 3; ++axis) point[axis] = mask ? value[axis] : point[axis];
+}
+
+struct Plane {
+  Floats normal;  // points inwards
+  Float offset;
+
+  Float height_of(const Floats& point) const { return dot(point, normal) + offset; }
+};
 
 class Polygon {
  public:
-  explicit Polygon(const std::array<Four, 4>& quad) {
-    std::copy(quad.begin(), quad.end(), corners_);
-    corners_[count_] = quad[0];
+  explicit Polygon(const std::array<Floats, 4>& quad) {
+    for (int n = 0; n < 4; ++n) edges_[n] = {quad[n], quad[(n + 1) % 4], Int{} == 0};
   }
 
-  // Keeps what lies on a plane's inner side, or on it. Returns whether anything does.
-  bool clip(Four plane) {
-    float heights[kRoom];
-    for (int n = 0; n <= count_; ++n) {
-      const Four terms = corners_[n] * plane;
-      heights[n] = terms[0] + terms[1] + terms[2] + plane[3];
-    }
-    // Both candidates of an edge are always written and then counted or not, for a branch on
-    // which side a corner lies could not be predicted.
-    Four* const kept = corners_ == rooms_[0] ? rooms_[1] : rooms_[0];
-    int count = 0;
+  // Keeps what lies on a plane's inner side, or on it. It may be called `kVolumePlanes` times.
+  void clip(const Plane& plane) {
+    Floats exit{}, entry{};
+    Mask has_exit{}, has_entry{};
     for (int n = 0; n < count_; ++n) {
-      const bool is_inside = heights[n] >= 0;
-      kept[count] = corners_[n];
-      count += is_inside;
-      const float share = heights[n] / (heights[n] - heights[n + 1]);
-      kept[count] = corners_[n] + (corners_[n + 1] - corners_[n]) * share;
-      count += is_inside != (heights[n + 1] >= 0);
+      Edge& edge = edges_[n];
+      const Float before = plane.height_of(edge.start), after = plane.height_of(edge.end);
+      const Mask starts_inside = edge.exists & (before >= 0.0f);
+      const Mask ends_inside = edge.exists & (after >= 0.0f);
+      const Mask exits = starts_inside & !ends_inside, enters = ends_inside & !starts_inside;
+      const Floats crossing = edge.at(before / (before - after));
+      set_where(exits, edge.end, crossing), set_where(exits, exit, crossing);
+      set_where(enters, edge.start, crossing), set_where(enters, entry, crossing);
+      has_exit |= exits, has_entry |= enters;
+      edge.exists = starts_inside | ends_inside;
     }
-    count_ = std::min(count, kMostCorners);
-    corners_ = kept;
-    corners_[count_] = corners_[0];
-    return count_ > 0;
+    edges_[count_++] = {exit, entry, Mask(has_exit & has_entry)};
+  }
+
+  Mask exists() const {
+    Mask any{};
+    for (int n = 0; n < count_; ++n) any |= edges_[n].exists;
+    return any;
   }
 
   // A coordinate that all corners share comes back exactly, so the point stays on its face.
-  Four centroid() const {
-    Four moment{};
-    float total = 1e-20f;  // a polygon may be a line or a point
-    for (int n = 1; n < count_; ++n) {
-      const Four a = corners_[n] - corners_[0], b = corners_[n + 1] - corners_[0];
-      const Four cross = a * Four{b[1], b[2], b[0]} - Four{a[1], a[2], a[0]} * b;
-      const Four squares = cross * cross;
-      const float area = std::sqrt(squares[0] + squares[1] + squares[2]) + 1e-20f;
-      moment += (a + b) * area;
-      total += area;
+  Floats centroid() const {
+    constexpr float kLeastArea = 1e-20f;  // a polygon may be a line or a point
+    Floats apex{}, moment{};
+    Float total{};
+    for (int n = count_ - 1; n >= 0; --n) set_where(edges_[n].exists, apex, edges_[n].start);
+    for (int n = 0; n < count_; ++n) {
+      const Edge& edge = edges_[n];
+      const Floats a = difference(edge.start, apex), b = difference(edge.end, apex);
+      const Floats normal = cross(a, b);
+      const Float area = square_root(dot(normal, normal)) + kLeastArea;
+      for (int axis = 0; axis < 3; ++axis) {
+        moment[axis] += edge.exists ? (a[axis] + b[axis]) * area : Float{};
+      }
+      total += edge.exists ? area : Float{};
     }
-    return corners_[0] + moment / (3 * total);
+    for (int axis = 0; axis < 3; ++axis) apex[axis] += moment[axis] / (3.0f * total);
+    return apex;
   }
 
  private:
-  // Each plane adds a corner, unless rounding has made the polygon concave.
-  static constexpr int kMostCorners = 4 + kVolumePlanes + 2, kRoom = 2 * kMostCorners + 1;
+  struct Edge {
+    Floats start, end;
+    Mask exists;
 
-  Four rooms_[2][kRoom];
-  Four* corners_ = rooms_[0];  // the last is followed by a copy of the first
+    Floats at(Float share) const {
+      const auto along = [&](int axis) { return start[axis] + (end[axis] - start[axis]) * share; };
+      return {along(0), along(1), along(2)};
+    }
+  };
+
+  Edge edges_[4 + kVolumePlanes];
   int count_ = 4;
 };
 
