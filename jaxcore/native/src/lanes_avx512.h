@@ -74,15 +74,28 @@ class LaneChoice {
   const __mmask16 chosen_;
 };
 
+inline const volatile uint32_t* stored_lanes(const Int& vector) {
+  return reinterpret_cast<const volatile uint32_t*>(&vector);
+}
+
+// Here too, loads are faster than the gather instruction. The quarters do not wait for each other.
 inline Int look_up(const int32_t* table, const Int& indices) {
-  return Int(_mm512_i32gather_epi32(__m512i(indices), table, sizeof *table));
+  const auto quarter = [&](int first) {
+    __m512i found = _mm512_setzero_si512();
+#pragma GCC unroll 4
+    for (int lane = first; lane < first + 4; ++lane) {
+      const __m128i value = _mm_cvtsi32_si128(table[stored_lanes(indices)[lane]]);
+      found = _mm512_mask_broadcastd_epi32(found, 1 << lane, value);
+    }
+    return found;
+  };
+  return Int(quarter(0) | quarter(4) | quarter(8) | quarter(12));
 }
 
 // Each quarter of a vector is shuffled on its own, so one shuffle serves a lane of each quarter.
 inline Int pick_bytes(const uint8_t* bytes, const Int& offsets, Int places) {
   const auto row = [&](int lane) {
-    const uint32_t offset = reinterpret_cast<const volatile uint32_t*>(&offsets)[lane];
-    return _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes + offset));
+    return _mm_loadu_si128(reinterpret_cast<const __m128i*>(bytes + stored_lanes(offsets)[lane]));
   };
   __m512i picked = _mm512_setzero_si512();
 #pragma GCC unroll 4

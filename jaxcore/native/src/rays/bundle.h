@@ -11,7 +11,7 @@
 
 namespace voxjax {
 
-constexpr int kBundleRays = 512;
+constexpr int kBundleRays = kLanes == 16 ? 1024 : 512;  // wider vectors need more to stay full
 constexpr int kBundleVectors = kBundleRays / kLanes;
 
 // Some consecutive vectors of a bundle's arrays.
