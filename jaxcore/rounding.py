@@ -20,8 +20,8 @@ _LARGEST = float(jnp.finfo(jnp.float32).max)
 
 
 def multiply(a: Float[AnyArray, "*#part"], b: Float[AnyArray, "*#part"]) -> Array:
-    """Returns a finite product, which is rounded before anything is added to it."""
-    return jnp.minimum(a * b, _LARGEST)  # no compiler fuses across a minimum
+    """Multiplies without a fused multiply-add, capping the product at the largest float32."""
+    return jnp.minimum(a * b, _LARGEST)  # XLA does not fuse across a minimum
 
 
 @jax.custom_jvp

@@ -15,7 +15,7 @@ DATA = Path(os.environ.get("VOXJAX_DATA", Path(__file__).parents[2] / "shared" /
 
 
 def compile_quickly():
-    """Spares XLA most of its optimising, which would be half of the suite's time."""
+    """Turns off most of XLA's optimisations, which would take a third of the suite's time."""
     flags = [
         "--xla_backend_optimization_level=0",
         "--xla_llvm_disable_expensive_passes=true",

@@ -92,6 +92,10 @@ VOXJAX_ANYWHERE inline Int bits_of(Float value) { return std::bit_cast<Int>(valu
 VOXJAX_ANYWHERE inline Float float_of(Int bits) { return std::bit_cast<Float>(bits); }
 VOXJAX_ANYWHERE inline Float magnitude(Float value) { return float_of(bits_of(value) & INT32_MAX); }
 
+VOXJAX_ANYWHERE inline Float dot(const Floats& a, const Floats& b) {
+  return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+}
+
 VOXJAX_ANYWHERE inline Float least(Float values) { return -greatest(-values); }
 VOXJAX_ANYWHERE inline float first_lane(Float values) {
   return std::bit_cast<std::array<float, kLanes>>(values)[0];

@@ -7,6 +7,8 @@
 #include <bit>
 #include <cstdint>
 
+#include "stored_lanes.h"
+
 namespace voxjax {
 
 constexpr int kLanes = 8;
@@ -94,11 +96,6 @@ class LaneChoice {
   const Mask chosen_;
   const __m256i sources_, ranks_;
 };
-
-// Lanes that stay in memory: loading them one by one is cheaper than extracting them.
-inline const volatile uint32_t* stored_lanes(const Int& vector) {
-  return reinterpret_cast<const volatile uint32_t*>(&vector);
-}
 
 // Loads and blends take half the time of the gather instruction.
 inline Int look_up(const int32_t* table, const Int& indices) {

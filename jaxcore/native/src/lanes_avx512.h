@@ -7,6 +7,8 @@
 #include <bit>
 #include <cstdint>
 
+#include "stored_lanes.h"
+
 namespace voxjax {
 
 constexpr int kLanes = 16;
@@ -73,10 +75,6 @@ class LaneChoice {
  private:
   const __mmask16 chosen_;
 };
-
-inline const volatile uint32_t* stored_lanes(const Int& vector) {
-  return reinterpret_cast<const volatile uint32_t*>(&vector);
-}
 
 // Here too, loads are faster than the gather instruction. The quarters do not wait for each other.
 inline Int look_up(const int32_t* table, const Int& indices) {

@@ -28,9 +28,7 @@ struct Planes {
   Floats normal;
   Float limit;
 
-  VOXJAX_ANYWHERE Float along_normals(const Floats& vector) const {
-    return normal[0] * vector[0] + normal[1] * vector[1] + normal[2] * vector[2];
-  }
+  VOXJAX_ANYWHERE Float along_normals(const Floats& vector) const { return dot(normal, vector); }
 };
 
 struct ShapeBuffers {

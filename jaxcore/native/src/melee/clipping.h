@@ -14,10 +14,6 @@ inline Floats difference(const Floats& a, const Floats& b) {
   return {a[0] - b[0], a[1] - b[1], a[2] - b[2]};
 }
 
-inline Float dot(const Floats& a, const Floats& b) {
-  return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-}
-
 inline Floats cross(const Floats& a, const Floats& b) {
   return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
 }

@@ -42,11 +42,11 @@ Int without_lowest(Int bits) { return bits & (bits - 1); }
 
 class BoxClipper {
  public:
-  explicit BoxClipper(const Model& model)
-      : model_(model), outside_(model.corners.size() * kBundlePairs) {}
+  explicit BoxClipper(const Model& model) : model_(model) {}
 
   VOXJAX_FLATTEN void load(const PairRows& rows, int64_t first, int count) {
     pairs_.load(rows, first, count);
+    outside_.resize(model_.corners.size() * pairs_.vectors() * kLanes);
     for (int vector = 0; vector < pairs_.vectors(); ++vector) mark_corners(vector);
   }
 
@@ -78,7 +78,7 @@ class BoxClipper {
 
   // A bit for each plane that has the corner on its outer side.
   int32_t* outside(int corner, int vector) {
-    return outside_.data() + int64_t{corner} * kBundlePairs + vector * kLanes;
+    return outside_.data() + (int64_t{corner} * pairs_.vectors() + vector) * kLanes;
   }
 
   void mark_corners(int vector) {
