@@ -47,7 +47,8 @@ def test_edits_and_new_arguments_do_not_trace_again(name):
     kernel = jax.jit(chex.assert_max_traces(lambda *given: KERNELS[name](*given), n=1))
     for seed in range(4):
         edited.set_blocks(vectors(seed)[0].astype(int), STONE)
-        kernel(edited.grid, *vectors(seed))
+        # A call in flight holds its snapshot, and several held at once make the grid grow.
+        jax.block_until_ready(kernel(edited.grid, *vectors(seed)))
 
 
 def test_the_annotated_shapes_are_checked():

@@ -365,7 +365,7 @@ def test_no_edit_compiles_anything_once_warm(calculation):
     def edit(count):
         world.set_blocks(random.integers(192, size=(count, 3)), random.integers(9, size=count))
         manager.wait()
-        return look(world.grid, world.light_grid)
+        return look(world.grid, world.light_grid).block_until_ready()  # which frees the snapshots
 
     edit(0)
     with jax.no_tracing():
