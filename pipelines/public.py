@@ -54,15 +54,15 @@ from pipelines.combat.volumes.index import Matches, VolumeIndex
 from pipelines.combat.volumes.triggers import Triggers, VolumeEvent
 from pipelines.combat.volumes.volume import Volume, VolumeShape
 from pipelines.formats.hytale.sets import read_block_set
-from pipelines.jobs.relight import relight_world
 from pipelines.lighting.calculations import Calculation, Flood, FullBright, LightBatch, Seamless
 from pipelines.lighting.check import LightDifference, LightReport
-from pipelines.lighting.saved.region import RelightReport
 from pipelines.lighting.section import SectionLight, SectionLightBuilder
 from pipelines.lighting.steps import SectionResult
 from pipelines.pictures.picture import Picture
 from pipelines.rays.surface import Survey
 from pipelines.rays.walk import walk_cells
+from pipelines.saves.relight import relight_world
+from pipelines.saves.tasks import RelightReport
 from pipelines.support.errors import (
     AssetWarning,
     DamageWarning,
@@ -76,10 +76,10 @@ from pipelines.voxels.rules import HYTALE_RULES, MINECRAFT_RULES
 from pipelines.voxels.shape import Part, Shape
 from pipelines.voxels.stored_light import StoredLight
 from pipelines.world.manager import LightingInfo, LightingManager
-from pipelines.world.saving.call import WriteReport
 from pipelines.world.tables import block_table
 from pipelines.world.terrain import generate_world
 from pipelines.world.world import World
+from pipelines.world.write_back import WriteReport
 
 __all__ = [
     "CHARGE_CANCELLED",

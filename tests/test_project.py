@@ -18,8 +18,8 @@ ROOT = Path(__file__).parents[1]
 
 
 STACK = [
-    *("support", "device", "voxels", "formats", "rays", "lighting", "queries", "world", "combat"),
-    *("jobs", "pictures", "draw", "bench", "cli", "public"),
+    *("support", "device", "voxels", "formats", "rays", "lighting", "queries", "saves", "world"),
+    *("combat", "pictures", "draw", "bench", "cli", "public"),
 ]
 COMBAT_STACK = ["melee", "volumes", "interactions", "arena"]
 

@@ -8,7 +8,7 @@ import typer
 from pipelines.cli import common
 from pipelines.cli.terminal import progress_bar, report
 from pipelines.formats.zarr.header import read_header
-from pipelines.jobs.convert import convert_to_build, convert_world, is_named_as_a_file
+from pipelines.saves.convert import convert_to_build, convert_world, is_named_as_a_file
 from pipelines.voxels.contents import warn_of_unknown
 
 

@@ -11,8 +11,8 @@ from jaxcore import RayStatus
 from jaxcore.rays.types import MarchOptions
 from pipelines.cli import common
 from pipelines.cli.terminal import progress_bar, report
-from pipelines.jobs.raycast.job import cast_file
-from pipelines.jobs.raycast.region import Query
+from pipelines.saves.raycast.job import cast_file
+from pipelines.saves.raycast.region import Query
 
 
 class Stop(enum.StrEnum):

@@ -19,6 +19,7 @@ from pipelines.lighting.state import LightState
 from pipelines.rays.grid import GridBuilder, Grids
 from pipelines.rays.stops import Stops, stop_mask
 from pipelines.rays.surface import find_surface
+from pipelines.saves.provenance import Provenance
 from pipelines.support.interrupts import run_whole
 from pipelines.support.world_locks import WorldLocks
 from pipelines.voxels.block import Block
@@ -27,7 +28,6 @@ from pipelines.voxels.contents import Contents
 from pipelines.voxels.palette import Additions, Palette
 from pipelines.voxels.pasting import Clipping, paste_into
 from pipelines.voxels.store import Transaction
-from pipelines.world.saving.provenance import Provenance
 
 _FormerHeights = dict[Column, Heights]
 

@@ -47,6 +47,7 @@ from pipelines.rays import along, casts, surveys
 from pipelines.rays.few import cast_few
 from pipelines.rays.stops import Stops, meets_colliders, stop_mask, with_stops
 from pipelines.rays.surface import Survey
+from pipelines.saves.provenance import Provenance
 from pipelines.support.errors import UnknownBlocksWarning
 from pipelines.support.work import Progress, silent
 from pipelines.voxels.block import Block
@@ -67,11 +68,10 @@ from pipelines.voxels.rules import as_rules
 from pipelines.voxels.store import MOST_SECTIONS_AT_ONCE, count_cut_sections
 from pipelines.voxels.stored_light import StoredLight
 from pipelines.voxels.turning import Turn
-from pipelines.world.saving.call import WriteReport, write_back
-from pipelines.world.saving.provenance import Provenance
 from pipelines.world.state import WorldState
 from pipelines.world.turning import with_turned_blocks
 from pipelines.world.view import WorldView
+from pipelines.world.write_back import WriteReport, write_back
 
 _MOST_CUT_SECTIONS = 1 << 16
 

@@ -14,9 +14,9 @@ import time
 import pytest
 
 from pipelines import FormatError, World, relight_world
-from pipelines.lighting.saved import job
+from pipelines.saves import job
 from tests.builders.minecraft import chunk, section, write_region
-from tests.pipelines.jobs.conftest import COMMAND
+from tests.pipelines.saves.conftest import COMMAND
 from tests.reference.saves import files_in
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and file locks")

@@ -12,8 +12,8 @@ from pipelines.formats.minecraft.reader import MinecraftLoader, MinecraftSource
 from pipelines.formats.minecraft.writer import PackedLight, encode_with_light, pack_light
 from pipelines.formats.regions import Slot
 from pipelines.lighting.relight import WorldLight, relight
-from pipelines.lighting.saved.games import GameTask, Tile
-from pipelines.lighting.saved.region import RelightReport
+from pipelines.saves.games_task import GameTask, Tile
+from pipelines.saves.tasks import RelightReport
 from pipelines.voxels.boxes import Box, Key, Section
 
 _HALVES = (slice(SIDE), slice(SIDE, None))

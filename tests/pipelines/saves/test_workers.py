@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from pipelines import relight_world
-from pipelines.jobs.workers import starting_workers
+from pipelines.saves.workers import starting_workers
 from pipelines.support.work import thread_count
 from tests.builders.minecraft import chunk, write_region
 from tests.reference.saves import files_in

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pipelines.formats.games import GameSource
 from pipelines.formats.source import Source
-from pipelines.lighting.saved.files import walk
+from pipelines.saves.files import walk
 from pipelines.support.files import check_parent, overlap
 from pipelines.support.locks import take_game_lock
 

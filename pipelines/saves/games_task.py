@@ -10,7 +10,7 @@ import numpy as np
 from jaxcore.sections import SECTION_SHAPE, SIDE
 from pipelines.formats.games import GameLoader, GameSource
 from pipelines.formats.regions import Slot
-from pipelines.lighting.saved.region import RegionTask, RelightReport
+from pipelines.saves.tasks import RegionTask, RelightReport
 from pipelines.support.errors import FormatError
 from pipelines.voxels.boxes import Box, Column, columns_around
 from pipelines.voxels.contents import Contents

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from pipelines.formats.opening import UNFINISHED
-from pipelines.lighting.saved.files import IN_PLACE_JOURNAL, Stamp, has_bytes_of, stamp_of
-from pipelines.lighting.saved.region import Outcome
+from pipelines.saves.files import IN_PLACE_JOURNAL, Stamp, has_bytes_of, stamp_of
+from pipelines.saves.tasks import Outcome
 from pipelines.support.files import move_into_place, naming
 from pipelines.support.locks import busy, take_own_lock
 

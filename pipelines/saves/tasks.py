@@ -12,7 +12,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from jaxcore import LightTable
 from pipelines.formats.source import Source
-from pipelines.lighting.saved.files import write_temporary
+from pipelines.saves.files import write_temporary
 from pipelines.support.work import collector_paused
 from pipelines.voxels.boxes import Box, Column, box_at
 from pipelines.voxels.contents import Contents, describe_unknown

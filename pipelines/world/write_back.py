@@ -12,14 +12,14 @@ from pipelines.formats.minecraft.editing import has_block_entity
 from pipelines.formats.minecraft.reader import MinecraftSource
 from pipelines.formats.minecraft.region import MinecraftRegion
 from pipelines.formats.opening import Location
-from pipelines.lighting.saved import guards
-from pipelines.lighting.saved.region import Settings
+from pipelines.saves import guards
+from pipelines.saves.changes import Edited, find_changes
+from pipelines.saves.edit_job import EditJob
+from pipelines.saves.provenance import Provenance
+from pipelines.saves.tasks import Settings
 from pipelines.support.errors import LossWarning, some_of
 from pipelines.support.work import Progress
 from pipelines.voxels.contents import warn_of_damage
-from pipelines.world.saving.changes import Edited, find_changes
-from pipelines.world.saving.job import EditJob
-from pipelines.world.saving.provenance import Provenance
 from pipelines.world.state import WorldState
 
 _TILE_SIZE = 128  # cells; what lies between far edits is then not loaded

@@ -10,9 +10,9 @@ from pipelines.formats.minecraft.editing import ChunkEdits, edit_chunk, outdate_
 from pipelines.formats.minecraft.reader import MinecraftLoader, MinecraftSource
 from pipelines.formats.minecraft.region import MinecraftRegion
 from pipelines.formats.regions import Region, Slot
-from pipelines.lighting.saved.games import Tile, Work
-from pipelines.lighting.saved.minecraft import MinecraftTask
-from pipelines.lighting.saved.region import RelightReport, Settings
+from pipelines.saves.games_task import Tile, Work
+from pipelines.saves.minecraft_task import MinecraftTask
+from pipelines.saves.tasks import RelightReport, Settings
 from pipelines.support.errors import FormatError
 from pipelines.voxels.boxes import Box, Column, column_box
 

@@ -11,7 +11,7 @@ import pytest
 from jaxcore import Hits
 from pipelines import World
 from pipelines.formats.rays import arrays
-from pipelines.jobs.raycast import job, numbering
+from pipelines.saves.raycast import job, numbering
 from tests.builders import minecraft
 from tests.builders.saves import write_regions
 from tests.builders.worlds import random_cells, world_of_parts
@@ -149,7 +149,7 @@ def test_memory_does_not_follow_the_number_of_rays(meadow, tmp_path):
     program = """
 import contextlib, pathlib, sys
 from pipelines.cli.app import main
-from pipelines.jobs.raycast import job
+from pipelines.saves.raycast import job
 job._SMALL_WORLD = 0
 for rays in sys.argv[2:]:
     with contextlib.suppress(SystemExit):

@@ -16,7 +16,7 @@ from numpy.testing import assert_array_equal
 
 from pipelines import Block, DamageWarning, LossWarning, World, relight_world
 from pipelines.formats.minecraft.spelling import parse_state
-from pipelines.lighting.saved import journal
+from pipelines.saves import journal
 from tests.builders.minecraft import chunk, section, write_dat, write_region
 from tests.reference import saves
 from tests.reference.saves import files_in, level_of, minecraft_chunks, minecraft_states

@@ -7,8 +7,8 @@ from pipelines.formats.hytale.codec import ChunkWriter
 from pipelines.formats.hytale.reader import HytaleSource
 from pipelines.formats.regions import Slot
 from pipelines.lighting.relight import relight_for_server
-from pipelines.lighting.saved.games import GameTask, Tile
-from pipelines.lighting.saved.region import RelightReport
+from pipelines.saves.games_task import GameTask, Tile
+from pipelines.saves.tasks import RelightReport
 
 
 class HytaleTask(GameTask[HytaleSource]):

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from pipelines.formats.minecraft.reader import MinecraftSource
 from pipelines.formats.regions import Slot
-from pipelines.lighting.saved.job import Job, RunTasks
-from pipelines.lighting.saved.journal import Journal, Plan
-from pipelines.lighting.saved.region import Outcome, RegionTask, RelightReport, Settings
+from pipelines.saves.edit_task import Edits, EditTask, poi_folder
+from pipelines.saves.job import Job, RunTasks
+from pipelines.saves.journal import Journal, Plan
+from pipelines.saves.provenance import Provenance
+from pipelines.saves.tasks import Outcome, RegionTask, RelightReport, Settings
 from pipelines.support.work import Progress
 from pipelines.voxels.boxes import Column, columns_around
-from pipelines.world.saving.provenance import Provenance
-from pipelines.world.saving.task import Edits, EditTask, poi_folder
 
 _FOLDER, _CHUNKS = "edited folder", "edited chunks"
 

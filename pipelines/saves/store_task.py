@@ -7,7 +7,7 @@ from pathlib import Path
 from pipelines.formats.zarr.layout import LIGHT, encode_shard, shard_box
 from pipelines.formats.zarr.reader import ZarrSource
 from pipelines.lighting.relight import relight
-from pipelines.lighting.saved.region import RegionTask, RelightReport
+from pipelines.saves.tasks import RegionTask, RelightReport
 from pipelines.support.errors import FormatError
 from pipelines.voxels.boxes import Box, Key, Section, read_box, section_box
 

@@ -12,10 +12,10 @@ import numpy as np
 from jaxcore.rays.types import MarchOptions
 from pipelines.formats.rays.hits import as_records
 from pipelines.formats.source import Source
-from pipelines.jobs.raycast.spool import Stretch
 from pipelines.rays import casts
 from pipelines.rays.grid import GridBuilder
 from pipelines.rays.stops import with_stops
+from pipelines.saves.raycast.spool import Stretch
 from pipelines.support.files import naming
 from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import Box, Column

@@ -29,14 +29,14 @@ from pipelines.formats.rays.hits import (
 )
 from pipelines.formats.rays.opening import open_rays
 from pipelines.formats.source import Source
-from pipelines.jobs.raycast.batches import Batch
-from pipelines.jobs.raycast.numbering import Numbering
-from pipelines.jobs.raycast.region import CastTask, Outcome, Query, cast_records, make_scene
-from pipelines.jobs.raycast.routes import RegionMap
-from pipelines.jobs.raycast.spool import Spool, Stretch
-from pipelines.jobs.workers import Workers, check_workers, share_gpu, starting_workers
 from pipelines.rays import casts
 from pipelines.rays.inputs import InvalidRayError
+from pipelines.saves.raycast.batches import Batch
+from pipelines.saves.raycast.numbering import Numbering
+from pipelines.saves.raycast.region import CastTask, Outcome, Query, cast_records, make_scene
+from pipelines.saves.raycast.routes import RegionMap
+from pipelines.saves.raycast.spool import Spool, Stretch
+from pipelines.saves.workers import Workers, check_workers, share_gpu, starting_workers
 from pipelines.support.errors import FormatError
 from pipelines.support.files import check_destination, workspace
 from pipelines.support.work import Progress

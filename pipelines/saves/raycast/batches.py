@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore import RayStatus
-from pipelines.jobs.raycast.routes import RegionMap
-from pipelines.jobs.raycast.spool import Spool, Stretch
+from pipelines.saves.raycast.routes import RegionMap
+from pipelines.saves.raycast.spool import Spool, Stretch
 
 _MOST_LEGS = 8  # of one ray in one round, which bounds the work spent beyond its end
 _FLYING = np.dtype([("ray", np.int32), ("taken", np.int32), ("following", np.int32)])

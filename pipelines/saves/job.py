@@ -13,12 +13,12 @@ from pipelines.formats.source import Source
 from pipelines.formats.zarr.header import encode_header, read_header
 from pipelines.formats.zarr.layout import METADATA
 from pipelines.formats.zarr.reader import ZarrSource
-from pipelines.lighting.saved import files
-from pipelines.lighting.saved.hytale import HytaleTask
-from pipelines.lighting.saved.journal import Journal, Plan, opening_journal
-from pipelines.lighting.saved.minecraft import MinecraftTask
-from pipelines.lighting.saved.region import Outcome, RegionTask, RelightReport, Settings
-from pipelines.lighting.saved.store import StoreTask
+from pipelines.saves import files
+from pipelines.saves.hytale_task import HytaleTask
+from pipelines.saves.journal import Journal, Plan, opening_journal
+from pipelines.saves.minecraft_task import MinecraftTask
+from pipelines.saves.store_task import StoreTask
+from pipelines.saves.tasks import Outcome, RegionTask, RelightReport, Settings
 from pipelines.support.version import __version__
 from pipelines.support.work import Progress
 from pipelines.voxels.contents import LightRecord

@@ -20,11 +20,11 @@ from pipelines.formats.opening import (
 )
 from pipelines.formats.whole import WholeSource
 from pipelines.formats.zarr.layout import is_store
-from pipelines.jobs.convert import convert_world
-from pipelines.jobs.workers import check_workers, starting_workers
-from pipelines.lighting.saved import guards
-from pipelines.lighting.saved.job import Job
-from pipelines.lighting.saved.region import Outcome, RegionTask, RelightReport, Settings
+from pipelines.saves import guards
+from pipelines.saves.convert import convert_world
+from pipelines.saves.job import Job
+from pipelines.saves.tasks import Outcome, RegionTask, RelightReport, Settings
+from pipelines.saves.workers import check_workers, starting_workers
 from pipelines.support.errors import DamageWarning
 from pipelines.support.files import workspace
 from pipelines.support.locks import with_folder_locked

@@ -9,7 +9,7 @@ from pathlib import Path
 from pipelines.formats.minecraft.reader import MinecraftSource
 from pipelines.formats.opening import BlockSources, Location, definition_paths
 from pipelines.formats.source import Source
-from pipelines.lighting.saved.files import stamp_of
+from pipelines.saves.files import stamp_of
 from pipelines.voxels.boxes import Box, Key
 
 

@@ -1,1 +1,0 @@
-"""Writes a world's edits back into the Minecraft save that it was opened from."""
