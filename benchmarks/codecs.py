@@ -19,7 +19,7 @@ from benchmarks.timing import best_seconds
 from pipelines import relight_world
 from pipelines.formats.hytale.reader import HytaleSource
 from pipelines.formats.opening import open_source
-from pipelines.saves import hytale
+from pipelines.saves import hytale_task as hytale
 from pipelines.support.work import THREADS_VARIABLE
 
 MINECRAFT_GOAL, HYTALE_GOAL = 2, 4

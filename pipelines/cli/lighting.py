@@ -61,7 +61,7 @@ def info(
 ) -> None:
     """Show the calculation, and how many sections are due to be lit."""
     world = common.open_world(path, blocks, box, skip_damaged)
-    is_of_a_game = world.stored is not None and world.format != "voxjax"
+    is_of_a_game = world.stored is not None and view_of(world).format.game is not None
     found = _as_the_game_has_it(world) if is_of_a_game else LightingManager(world).info()
     report(dataclasses.asdict(found), describe(found, detail), as_json)
 

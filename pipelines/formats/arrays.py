@@ -16,6 +16,7 @@ from pipelines.formats.minecraft.spelling import parse_state
 from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import Cell, as_cell, box_at
 from pipelines.voxels.contents import MOST_STATES, Contents
+from pipelines.voxels.format import ARRAY
 from pipelines.voxels.palette import stored_ids
 from pipelines.voxels.store import BlockStore
 
@@ -25,9 +26,7 @@ def contents_of_array(
 ) -> Contents:
     table, unknown = define_blocks(blocks, rules)
     low, cells = _placed_array(ids, origin)
-    return Contents(
-        _store_of(low, cells, stored_ids(table)), table, rules, "array", unknown=unknown
-    )
+    return Contents(_store_of(low, cells, stored_ids(table)), table, rules, ARRAY, unknown=unknown)
 
 
 def _store_of(low: Cell, cells: np.ndarray, plain: NDArray[np.uint16]) -> BlockStore:
@@ -62,7 +61,7 @@ def contents_of_grid(grid: Grid, blocks: Sequence[Block | str]) -> Contents:
             store.write_sparse(tuple(low), cells[slot])
         elif slot != ~UNLOADED:
             store.fill(box_at(tuple(low), SECTION_SHAPE), ~slot)
-    return Contents(store, table, rules, "array", unknown=unknown)
+    return Contents(store, table, rules, ARRAY, unknown=unknown)
 
 
 def define_blocks(

@@ -12,8 +12,6 @@ from pipelines.voxels.stored_light import Validity
 from pipelines.voxels.turning import Turn
 from pipelines.world.world import World, view_of
 
-BUILDS = ("vox", "schem", "schematic", "structure", "litematic", "prefab")
-
 
 class Lit(NamedTuple):
     """Sections of ids, and the light that belongs to them."""
@@ -35,7 +33,8 @@ def has_light(world: World) -> bool:
 
 def fresh_light(world: World, backend: str | None = None) -> Lit:
     """Returns the world's own light if that will do, and otherwise a new one."""
-    view, is_build = view_of(world), world.format in BUILDS
+    view = view_of(world)
+    is_build = view.format.is_build
     with view.lock:
         can_repeat = is_built_in(view.calculation)
         if view.is_light_current and not (is_build and can_repeat):

@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 
 from jaxcore import Hits
 from jaxcore.sections import SIDE, UNLOADED
-from pipelines.pictures.lit import BUILDS
 from pipelines.voxels.boxes import Box, Section
 from pipelines.voxels.materials import is_visible
 from pipelines.world.world import World, view_of
@@ -20,7 +19,7 @@ _HEIGHT_OF_A_GAME = 256  # cells, or more
 def outline(world: World) -> NDArray[np.float64]:
     """Returns the middles of the blocks that bound a build, or the busiest part of a landscape."""
     width, height, length = world.bounds.shape
-    is_deep = height >= _HEIGHT_OF_A_GAME and world.format not in BUILDS
+    is_deep = height >= _HEIGHT_OF_A_GAME and not view_of(world).format.is_build
     is_landscape = is_deep or max(width, length) > _WIDEST_WHOLE
     box = _main_box(world) if is_landscape else world.bounds
     sides = (look_through(world, box, up=up) for up in (False, True))

@@ -10,7 +10,6 @@ from typing import Any, Unpack
 import numpy as np
 
 from pipelines.pictures.camera import Camera, Points, View, place_camera
-from pipelines.pictures.lit import BUILDS
 from pipelines.pictures.picture import Picture
 from pipelines.pictures.render import render
 from pipelines.pictures.subject import check_world, outline
@@ -78,7 +77,7 @@ def normals(world: World, **view: Unpack[View]) -> Picture:
 def camera_for(world: World, view: View) -> Camera:
     check_world(world)
     subject = functools.cache(lambda: outline(world))
-    if world.format in BUILDS and view.get("eye") is None:
+    if view_of(world).format.is_build and view.get("eye") is None:
         view = view | {"turn": view.get("turn", 0) + _best_turn(world, subject)}
     return place_camera(view, subject)
 
@@ -90,8 +89,7 @@ def _best_turn(world: World, subject: Callable[[], Points]) -> float:
         ids = _field(world, place_camera({"turn": turn, "size": _GLANCE}, subject), "block")
         return np.count_nonzero((ids[:, 1:] != ids[:, :-1]) & (ids[:, 1:] > 0) & (ids[:, :-1] > 0))
 
-    usual = math.pi if world.format == "vox" else 0  # the editor's front is +z
-    turns = usual + np.arange(4) * math.pi / 2
+    turns = view_of(world).format.front + np.arange(4) * math.pi / 2
     return float(turns[np.argmax(np.multiply(list(map(variety, turns)), _PREFERENCES))])
 
 

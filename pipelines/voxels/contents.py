@@ -14,6 +14,7 @@ from jaxcore.sections import UNLOADED
 from pipelines.support.errors import DamageWarning, DefinitionError, UnknownBlocksWarning
 from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import EVERYWHERE, Box, Key
+from pipelines.voxels.format import Format
 from pipelines.voxels.store import BlockStore
 from pipelines.voxels.stored_light import StoredLight
 
@@ -38,7 +39,7 @@ class Contents:
     store: BlockStore
     blocks: list[Block]
     rules: LightRules
-    format: str
+    format: Format
     calculation: str = "seamless"
     stored: StoredLight | None = None
     unknown: dict[int, str] = dataclasses.field(default_factory=dict)  # id to the undefined name

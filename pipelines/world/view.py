@@ -11,6 +11,7 @@ from pipelines.lighting.relight import WorldLight, relight
 from pipelines.support.work import Progress
 from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import Box, Cell, Column, Key, Section
+from pipelines.voxels.format import Format
 from pipelines.voxels.pasting import Clipping, clip
 from pipelines.voxels.turning import Turn
 from pipelines.world.state import WorldState
@@ -24,6 +25,10 @@ class WorldView:
 
     def __init__(self, state: WorldState) -> None:
         self._state, self.lock = state, state.locks.lock
+
+    @property
+    def format(self) -> Format:
+        return self._state.contents.format
 
     @property
     def calculation(self) -> Calculation:

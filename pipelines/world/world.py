@@ -269,7 +269,7 @@ class World:
     @property
     def format(self) -> str:
         """The kind of source that it came from, such as `"array"`, `"minecraft"` or `"schem"`."""
-        return self._state.contents.format
+        return self._state.contents.format.name
 
     @property
     def blocks(self) -> tuple[Block, ...]:

@@ -20,6 +20,7 @@ from pipelines.saves.tasks import Settings
 from pipelines.support.errors import LossWarning, some_of
 from pipelines.support.work import Progress
 from pipelines.voxels.contents import warn_of_damage
+from pipelines.voxels.format import Game
 from pipelines.world.state import WorldState
 
 _TILE_SIZE = 128  # cells; what lies between far edits is then not loaded
@@ -75,7 +76,7 @@ def write_back(
 
 def _edits_of(state: WorldState) -> tuple[Provenance, Edited]:
     if (provenance := state.provenance) is None:
-        is_hytale = state.contents.format == "hytale"
+        is_hytale = state.contents.format.game is Game.HYTALE
         kind, build = ("a Hytale save", ".prefab.json") if is_hytale else ("no save", ".schem")
         raise ValueError(
             f"write_back writes into the Minecraft save that a world was opened from, and this one "

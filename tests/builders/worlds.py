@@ -4,6 +4,7 @@ import numpy as np
 
 from pipelines import HYTALE_RULES, Block, Opacity, World
 from pipelines.voxels.contents import Contents
+from pipelines.voxels.format import ARRAY
 from pipelines.voxels.store import BlockStore
 
 BLOCKS = [
@@ -30,7 +31,7 @@ def world_of_parts(parts, blocks=BLOCKS, rules=HYTALE_RULES):
     store = BlockStore()
     for low, cells in parts.items():
         store.write(tuple(map(int, low)), np.asarray(cells).astype(np.uint16))
-    return World(Contents(store, list(blocks), rules, "array"))
+    return World(Contents(store, list(blocks), rules, ARRAY))
 
 
 def random_cells(seed, shape, kinds=None, holes=False):

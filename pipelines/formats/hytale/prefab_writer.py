@@ -13,10 +13,10 @@ from pipelines.formats.hytale.chunk import EMPTY
 from pipelines.formats.hytale.states import pack_filler
 from pipelines.voxels.block import Block
 from pipelines.voxels.contents import Contents
+from pipelines.voxels.format import Game
 
 _HEAD = {"version": 8, "blockIdVersion": 11, "anchorX": 0, "anchorY": 0, "anchorZ": 0}
 _MOST_CELLS = 1 << 25  # each takes a line of some 50 bytes
-_OTHER_GAMES = ("vox", "shell")
 _SOURCE_LEVEL, _FLOWING_LEVEL = 1, 8  # the most that each kind of fluid has
 
 
@@ -27,7 +27,7 @@ def write_prefab(file: BinaryIO, build: Build) -> None:
     refuse_blocks(foreign, "a prefab takes the blocks of Hytale, under that game's names")
     is_listed = _listed_cells(build)
     # A prefab keeps its anchor. Any other build gets one at its low corner.
-    first = build.box.low if build.source.format == "prefab" else (0, 0, 0)
+    first = build.box.low if build.source.listed_air is not None else (0, 0, 0)
     rows: dict[str, Mapping[int, Mapping[str, object]]] = {
         "blocks": {0: {"name": EMPTY}} | {n: _block_row(block) for n, block in blocks.items()},
         "fluids": {n: _fluid_row(block.fluid) for n, block in blocks.items() if block.fluid},
@@ -42,7 +42,7 @@ def write_prefab(file: BinaryIO, build: Build) -> None:
 
 
 def _is_foreign(block: Block, source: Contents) -> bool:
-    is_others = source.rules.reads_block_states or source.format in _OTHER_GAMES
+    is_others = source.rules.reads_block_states or source.format.game is Game.OTHER
     return bool(block.properties) or (is_others and block.name[:1].islower()) or ":" in block.name
 
 

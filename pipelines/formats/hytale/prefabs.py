@@ -16,9 +16,11 @@ from pipelines.formats.whole import CellList, WholeSource, check_extent
 from pipelines.support.errors import FormatError, placed, reading
 from pipelines.voxels.boxes import Box, Cell
 from pipelines.voxels.contents import Contents
+from pipelines.voxels.format import Format, Game
 from pipelines.voxels.rules import HYTALE_RULES
 from pipelines.voxels.store import BlockStore
 
+_FORMAT = Format("prefab", Game.HYTALE, is_build=True)
 _JSON_VERSIONS, _BINARY_VERSION = range(1, 9), 21
 _USUAL_MIGRATION = 8
 _CHANCE = re.compile(r"^[0-9.]+%")
@@ -58,7 +60,7 @@ def _open(path: Path, definitions: Sequence[Path], read: Callable[[bytes], _Pref
     table = HytaleTable(Assets(definitions))
     id_of = functools.cache(lambda entry: table.id_of_stored(migration, *entry))
     cells, ids = np.array(list(entries), np.int32), np.array([*map(id_of, entries.values())], "u2")
-    contents = Contents(BlockStore(), table.blocks, HYTALE_RULES, "prefab", unknown=table.unknown)
+    contents = Contents(BlockStore(), table.blocks, HYTALE_RULES, _FORMAT, unknown=table.unknown)
     contents.listed_air = cells[ids == 0]
     return WholeSource(path, contents, bounds, [CellList(cells, ids)])
 

@@ -15,8 +15,11 @@ from pipelines.formats.regions import Slot
 from pipelines.support.work import PerProcess
 from pipelines.voxels.boxes import Box
 from pipelines.voxels.contents import Contents
+from pipelines.voxels.format import Format, Game
 from pipelines.voxels.rules import HYTALE_RULES
 from pipelines.voxels.store import BlockStore
+
+_FORMAT = Format("hytale", Game.HYTALE)
 
 
 class HytaleChunk(NamedTuple):
@@ -46,7 +49,7 @@ class _HytaleLoader(GameLoader):
         self._reader = ChunkReader(table.id_of_stored)
         self._stored = HytaleLight(source.folder) if with_light else None
         self.contents = Contents(
-            BlockStore(), table.blocks, HYTALE_RULES, "hytale", "flood", self._stored, table.unknown
+            BlockStore(), table.blocks, HYTALE_RULES, _FORMAT, "flood", self._stored, table.unknown
         )
 
     def _load_chunk(self, slot: Slot, data: bytes, box: Box) -> HytaleChunk:

@@ -25,10 +25,12 @@ from pipelines.support.errors import FormatError, UnsupportedError, placed
 from pipelines.support.work import PerProcess
 from pipelines.voxels.boxes import Box, Column, Section, box_at
 from pipelines.voxels.contents import Contents, StateTable
+from pipelines.voxels.format import Format, Game
 from pipelines.voxels.rules import MINECRAFT_RULES
 from pipelines.voxels.store import BlockStore
 
 _RULES_WITHOUT_SKY = dataclasses.replace(MINECRAFT_RULES, sky=Sky.NONE)
+_FORMAT = Format("minecraft", Game.MINECRAFT)
 _CUBE = (SIDE,) * 3
 
 # How hard a dimension without a type is searched for lit chunks that show whether it has sky.
@@ -125,7 +127,7 @@ class MinecraftLoader(GameLoader):
         self._waiting: dict[Column, tuple[range, dict[int, Section]]] = {}
         rules = MINECRAFT_RULES if source.has_sky(None) else _RULES_WITHOUT_SKY
         self.contents = Contents(
-            BlockStore(), table.blocks, rules, "minecraft", "seamless", stored, table.unknown
+            BlockStore(), table.blocks, rules, _FORMAT, "seamless", stored, table.unknown
         )
 
     def load_chunks(self, box: Box) -> Iterator[Reading]:

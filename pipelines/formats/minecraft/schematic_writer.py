@@ -11,15 +11,15 @@ from pipelines.formats.minecraft import nbt
 from pipelines.formats.minecraft.outline import BYTE_ARRAY, COMPOUND, INT_ARRAY, SHORT
 from pipelines.formats.minecraft.spelling import first_version_of, respelled
 from pipelines.formats.minecraft.writable import ADVICE, AIR_STATE, state_of
+from pipelines.voxels.format import Game
 
 _LONGEST_SIDE = 0xFFFF
-_GAMES_FORMATS = ("minecraft", "schem", "schematic", "litematic", "structure")
 
 
 def write_schematic(file: BinaryIO, build: Build) -> None:
     if max(build.box.shape) > _LONGEST_SIDE:
         raise ValueError(f"it can be {_LONGEST_SIDE:,} cells long at most; give a smaller box")
-    is_games = build.source.format in _GAMES_FORMATS
+    is_games = build.source.format.game is Game.MINECRAFT
     found = {n: state_of(block, is_games) for n, block in build.blocks.items()}
     refuse_blocks({str(build.blocks[n]) for n, state in found.items() if state is None}, ADVICE)
     states = {block_id: state for block_id, state in found.items() if state}

@@ -26,6 +26,7 @@ from pipelines.support.errors import FormatError, UnsupportedError, reading
 from pipelines.voxels.block import AIR
 from pipelines.voxels.boxes import Box, box_at
 from pipelines.voxels.contents import Contents, StateTable
+from pipelines.voxels.format import Format, Game
 from pipelines.voxels.rules import MINECRAFT_RULES
 from pipelines.voxels.store import BlockStore
 
@@ -60,7 +61,7 @@ def open_schematic(path: Path, tables: Sequence[Path]) -> WholeSource:
         BlockStore(),
         table.blocks,
         MINECRAFT_RULES,
-        build.format,
+        Format(build.format, Game.MINECRAFT, is_build=True),
         unknown=table.unknown,
         listed_air=build.listed_air,
     )

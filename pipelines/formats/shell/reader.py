@@ -16,6 +16,7 @@ from pipelines.support.errors import FormatError, UnknownBlocksWarning, reading
 from pipelines.voxels.block import AIR, Block
 from pipelines.voxels.boxes import Box, Cell
 from pipelines.voxels.contents import Contents, StateTable
+from pipelines.voxels.format import Format, Game
 from pipelines.voxels.materials import BARRIER
 from pipelines.voxels.rules import HYTALE_RULES
 from pipelines.voxels.store import BlockStore
@@ -41,7 +42,9 @@ def open_map(path: Path, model_paths: Sequence[Path]) -> WholeSource:
 
     table = StateTable(AIR, define)
     ids = np.array(list(map(table.id_of, placed.values())), np.uint16)
-    contents = Contents(BlockStore(), table.blocks, HYTALE_RULES, "shell", unknown=table.unknown)
+    contents = Contents(
+        BlockStore(), table.blocks, HYTALE_RULES, Format("shell", Game.OTHER), unknown=table.unknown
+    )
     contents.lacks = {name: lack for name, (_, lack) in definitions.items() if lack}
     cells = np.array(list(placed), np.int32).reshape(-1, 3)
     return WholeSource(path, contents, bounds, [CellList(cells, ids)])

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -18,10 +19,12 @@ from pipelines.support.errors import FormatError, reading
 from pipelines.voxels.block import AIR, Block
 from pipelines.voxels.boxes import Box
 from pipelines.voxels.contents import Contents
+from pipelines.voxels.format import Format, Game
 from pipelines.voxels.rules import HYTALE_RULES
 from pipelines.voxels.store import BlockStore
 
 _COLOURS = 256
+_FORMAT = Format("vox", Game.OTHER, is_build=True, front=math.pi)
 
 
 class _PlacedModel(NamedTuple):
@@ -45,7 +48,7 @@ def open_vox(path: Path, tables: Sequence[Path]) -> WholeSource:
         blocks = _overridden(blocks, table)
     ids = np.zeros(_COLOURS, np.uint16)
     ids[used] = 1 + np.arange(len(used))
-    contents = Contents(BlockStore(), [AIR, *blocks], HYTALE_RULES, "vox")
+    contents = Contents(BlockStore(), [AIR, *blocks], HYTALE_RULES, _FORMAT)
     bounds = functools.reduce(Box.hull, (each.box for each in instances))
     return WholeSource(path, contents, bounds, [_PlacedModel(each, ids) for each in instances])
 

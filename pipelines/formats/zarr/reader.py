@@ -18,6 +18,7 @@ from pipelines.support.errors import FormatError, reading
 from pipelines.support.work import Progress, silent
 from pipelines.voxels.boxes import Box, Column, Key, Section, columns_around, pieces
 from pipelines.voxels.contents import Contents, LightRecord
+from pipelines.voxels.format import Format
 from pipelines.voxels.store import BlockStore
 from pipelines.voxels.stored_light import StoredLight, Validity
 
@@ -73,7 +74,7 @@ class ZarrLoader(Loader):
             BlockStore(),
             list(header.blocks),
             header.rules,
-            "voxjax",
+            Format("voxjax"),
             header.calculation,
             self._stored,
             dict(header.unknown),
