@@ -19,7 +19,7 @@ from benchmarks.timing import best_seconds
 from pipelines import relight_world
 from pipelines.formats.hytale.reader import HytaleSource
 from pipelines.formats.opening import open_source
-from pipelines.saves import hytale_task as hytale
+from pipelines.saves import stages
 from pipelines.support.work import THREADS_VARIABLE
 
 MINECRAFT_GOAL, HYTALE_GOAL = 2, 4
@@ -47,7 +47,7 @@ def hytale_round_trip(blobs: list[bytes]) -> None:
 def timing_hytale_light() -> Iterator[list[float]]:
     """Yields a list, which gets the seconds of each tile's lighting."""
     seconds: list[float] = []
-    light = hytale.relight_for_server
+    light = stages.relight_for_server
 
     def timed(*arguments: Any) -> Any:
         start = time.perf_counter()
@@ -55,7 +55,7 @@ def timing_hytale_light() -> Iterator[list[float]]:
         seconds.append(time.perf_counter() - start)
         return result
 
-    with mock.patch.object(hytale, "relight_for_server", timed):
+    with mock.patch.object(stages, "relight_for_server", timed):
         yield seconds
 
 

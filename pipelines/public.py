@@ -54,6 +54,7 @@ from pipelines.combat.volumes.index import Matches, VolumeIndex
 from pipelines.combat.volumes.triggers import Triggers, VolumeEvent
 from pipelines.combat.volumes.volume import Volume, VolumeShape
 from pipelines.formats.hytale.sets import read_block_set
+from pipelines.formats.report import RelightReport
 from pipelines.lighting.calculations import Calculation, Flood, FullBright, LightBatch, Seamless
 from pipelines.lighting.check import LightDifference, LightReport
 from pipelines.lighting.section import SectionLight, SectionLightBuilder
@@ -62,7 +63,7 @@ from pipelines.pictures.picture import Picture
 from pipelines.rays.surface import Survey
 from pipelines.rays.walk import walk_cells
 from pipelines.saves.relight import relight_world
-from pipelines.saves.tasks import RelightReport
+from pipelines.saves.write_back import WriteReport
 from pipelines.support.errors import (
     AssetWarning,
     DamageWarning,
@@ -79,7 +80,6 @@ from pipelines.world.manager import LightingInfo, LightingManager
 from pipelines.world.tables import block_table
 from pipelines.world.terrain import generate_world
 from pipelines.world.world import World
-from pipelines.world.write_back import WriteReport
 
 __all__ = [
     "CHARGE_CANCELLED",

@@ -10,8 +10,8 @@ import typer
 from pipelines.cli import common
 from pipelines.cli.check import check_light
 from pipelines.cli.terminal import complain, progress_bar, report
+from pipelines.formats.report import RelightReport
 from pipelines.saves.relight import TILE_SIZE, relight_world
-from pipelines.saves.tasks import RelightReport
 
 DIFFERENCES, DAMAGE = 1, 3
 

@@ -4,11 +4,15 @@ import abc
 import contextlib
 import copy
 import functools
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
+from pipelines.formats.drafts import Draft, Selection, Tile
+from pipelines.formats.game_drafts import GameDraft
 from pipelines.formats.regions import CHUNKS_ACROSS, Region, Slot
+from pipelines.formats.report import RelightReport
 from pipelines.formats.source import Loader, Source
 from pipelines.support.errors import DefinitionError, FormatError, placed
 from pipelines.support.work import Progress, silent
@@ -18,6 +22,13 @@ from pipelines.voxels.boxes import Box, Column, columns_around
 class Chunk(Protocol):
     @property
     def box(self) -> Box: ...
+
+    @property
+    def data(self) -> bytes: ...
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether the game has done with its blocks."""
 
 
 class Reading(NamedTuple):
@@ -32,11 +43,13 @@ class GameSource(Source):
     """The regions in one folder. A game's own kind also takes the paths of block definitions."""
 
     region_type: ClassVar[Any]
+    holds_light = True
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self.folder = paths[0].parent
+        self._beside: list[Region] = []
         self._set_files([self.region_type(path) for path in paths])
-        self.chunk_side: int = self.region_type.chunk_side
+        self.chunk_side = self.region_type.chunk_side
         self.region_side, self.halo = CHUNKS_ACROSS * self.chunk_side, self.chunk_side
 
     @abc.abstractmethod
@@ -46,12 +59,44 @@ class GameSource(Source):
     @abc.abstractmethod
     def loader(self, with_light: bool) -> "GameLoader": ...
 
+    @abc.abstractmethod
+    def tile(self, draft: GameDraft, box: Box) -> Tile: ...
+
     def game_passes_over(self, reading: Reading) -> bool:
         """Returns whether the game would only warn of this damage, and go on without the chunk."""
         return False
 
     def regions(self) -> list[Column]:
-        return list(self._files_at)
+        beside = {file.place for file in self._beside}
+        return [place for place in self._files_at if place not in beside]
+
+    def has_games_name(self, path: Path) -> bool:
+        """Returns whether the game would look for a region under a file's name."""
+        return bool(re.fullmatch(self.region_type.name_pattern, path.name))
+
+    def for_lighting(self, sky: bool | None) -> Self:
+        """Adds the regions beside a lone one, whose lamps shine into it."""
+        super().for_lighting(sky)
+        if len(self.files) > 1 or not self.has_games_name(self.files[0].path):
+            return self
+        (own,) = self.files
+        around = (place for place in columns_around(own.place) if place != own.place)
+        paths = (self.folder / self.region_type.name_at(place) for place in around)
+        beside = [self.region_type(path) for path in paths if path.is_file()]
+        wider = self._with_files(sorted([own, *beside], key=_path_of))
+        wider._beside = beside
+        return wider
+
+    @contextlib.contextmanager
+    def draft(self, region: Column, selection: Selection, report: RelightReport) -> Iterator[Draft]:
+        with self.file_at(region).path.open("rb") as file:
+            yield GameDraft(self, region, file, selection, report)
+
+    def files_in(self, box: Box) -> list[Path]:
+        return [file.path for file in self.files if file.box.meets(box)]
+
+    def neighbours(self) -> list[Path]:
+        return list(map(_path_of, self._beside))
 
     def near(self, region: Column) -> Self:
         around = (self._files_at.get(place, ()) for place in columns_around(region))
@@ -108,9 +153,13 @@ class GameLoader(Loader):
                 self._skip(reading.damage, is_allowed)
             progress(done, total)
 
-    def load_chunks(self, box: Box) -> Iterator[Reading]:
-        """Loads the sound chunks in the box, and yields what came of each."""
-        return read_chunks(self._source.files, box, functools.partial(self._load_chunk, box=box))
+    def load_chunks(self, box: Box, replaced: Mapping[Column, bytes] = {}) -> Iterator[Reading]:
+        """Loads the sound chunks in the box, some from other bytes. Yields what came of each."""
+
+        def load(slot: Slot, data: bytes) -> Chunk | None:
+            return self._load_chunk(slot, replaced.get(slot.place, data), box)
+
+        return read_chunks(self._source.files, box, load)
 
     def _count_chunks(self, box: Box) -> int:
         total = 0

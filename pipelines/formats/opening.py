@@ -10,8 +10,8 @@ from pipelines.formats import refusals
 from pipelines.formats.hytale.prefabs import open_binary_prefab, open_json_prefab
 from pipelines.formats.hytale.reader import HytaleSource
 from pipelines.formats.minecraft import saves
-from pipelines.formats.minecraft.reader import MinecraftSource
 from pipelines.formats.minecraft.schematics import open_schematic
+from pipelines.formats.minecraft.source import MinecraftSource
 from pipelines.formats.shell.reader import open_map
 from pipelines.formats.source import Source
 from pipelines.formats.vox.reader import open_vox

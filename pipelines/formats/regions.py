@@ -15,6 +15,10 @@ _LONGEST_BLOB, _USUAL_BLOB_LIMIT = 2 * INFLATED_LIMIT, 1 << 20
 _FURTHEST_SEEK = 1 << 32  # that every file system allows
 
 
+def region_of(chunk: Column) -> Column:
+    return chunk[0] // CHUNKS_ACROSS, chunk[1] // CHUNKS_ACROSS
+
+
 class Slot(NamedTuple):
     """A stored chunk: its position in chunks, and where its bytes start."""
 
@@ -28,7 +32,7 @@ class Slot(NamedTuple):
 
     @property
     def region(self) -> Column:
-        return self.x // CHUNKS_ACROSS, self.z // CHUNKS_ACROSS
+        return region_of(self.place)
 
     @property
     def number(self) -> int:
@@ -42,12 +46,14 @@ class Region(abc.ABC):
         suffix: Of the file's name.
         chunk_side: The width of a chunk in cells.
         name_pattern: Of the name under which the game looks for the file, with its x and z.
+        name_format: The same, for `str.format`.
         header_size: In bytes.
     """
 
     suffix: str
     chunk_side: int
     name_pattern: str
+    name_format: str
     header_size: int
 
     def __init__(self, path: Path, place: Column) -> None:
@@ -55,6 +61,10 @@ class Region(abc.ABC):
         self.box = column_box(place, CHUNKS_ACROSS * self.chunk_side)
         if not self.box.meets(EVERYWHERE):
             raise FormatError(f"{path}: it lies more than a billion blocks from 0")
+
+    @classmethod
+    def name_at(cls, place: Column) -> str:
+        return cls.name_format.format(*place)
 
     def slots(self, file: BinaryIO, box: Box = EVERYWHERE) -> list[Slot]:
         """Lists the stored chunks that meet the box."""
@@ -75,6 +85,16 @@ class Region(abc.ABC):
     @abc.abstractmethod
     def deflate(self, file: BinaryIO, slot: Slot, data: bytes) -> bytes:
         """Compresses new bytes for a chunk, in the way that its old ones are."""
+
+    def find_damage(self, file: BinaryIO) -> dict[Column, str]:
+        """Returns the chunks that cannot be inflated, with the causes."""
+        damaged = {}
+        for slot in self.slots(file):
+            try:
+                self.inflate(file, slot)
+            except FormatError as error:
+                damaged[slot.place] = f"{self.path}: chunk {slot.place}: {error}"
+        return damaged
 
     def rebuild(
         self, file: BinaryIO, changed: Mapping[Column, bytes], damaged: Collection[Column]
@@ -99,6 +119,7 @@ class Region(abc.ABC):
         for slot in slots:
             if slot.place in changed:
                 blob = self._new_blob(slot, changed[slot.place], files)
+                self._stamp(data, slot)
             elif damaged:
                 continue
             else:
@@ -129,6 +150,9 @@ class Region(abc.ABC):
     def _new_blob(self, slot: Slot, blob: bytes, files: dict[Path, bytes]) -> bytes:
         """Returns what goes into the region for a changed chunk. Other files go to `files`."""
         return blob
+
+    def _stamp(self, data: bytearray, slot: Slot) -> None:  # noqa: B027
+        """Notes in the header that a chunk has changed, if the header has a place for that."""
 
     def _room_for(self, size: int, start: int, unit: int, cut_off: list[int]) -> int:
         """Keeps clear of where the index still places the chunks that a truncated file has lost."""

@@ -1,14 +1,19 @@
 """A saved world on disk, from which any box can be loaded."""
 
 import abc
+import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
+from pipelines.formats.drafts import Draft, Edited, Edits, Selection
+from pipelines.formats.report import RelightReport
 from pipelines.support.errors import FormatError
 from pipelines.support.work import Progress, silent
 from pipelines.voxels.boxes import Box, Column, column_box
-from pipelines.voxels.contents import Contents
+from pipelines.voxels.contents import Contents, LightRecord
+
+ONE_DIMENSION_ONLY = "the sky can be chosen only for one Minecraft dimension"
 
 
 class Loader(abc.ABC):
@@ -34,17 +39,27 @@ class Loader(abc.ABC):
 class Source(abc.ABC):
     """One dimension of a saved world. It holds little but paths, so a worker can be sent it.
 
+    A format says here what it can do, so that no job need know which format it has.
+
     Attributes:
         folder: Where its files lie.
         region_side: The width of a region in cells. A region's files hold no other's cells.
+        chunk_side: The width in cells of the parts of a region that can be written alone.
         halo: How far beside a cell the blocks must be known for its light to be exact.
         skips_damage: Whether loaders leave out what is damaged, with a warning.
+        holds_light: Whether its files keep light, so that it has a `draft`.
+        holds_definitions: Whether its files define their blocks, so that a user cannot.
+        takes_edits: Whether it has `for_editing` and `find_edits`.
+        marks_of_a_world: The names of the files by which programs take a folder for a world.
     """
 
     folder: Path
     region_side: int
+    chunk_side: int
     halo: int
     skips_damage = False
+    holds_light = holds_definitions = takes_edits = False
+    marks_of_a_world: tuple[str, ...] = ()
 
     @abc.abstractmethod
     def regions(self) -> list[Column]:
@@ -76,6 +91,54 @@ class Source(abc.ABC):
 
     def region_box(self, region: Column) -> Box:
         return column_box(region, self.region_side)
+
+    def for_lighting(self, sky: bool | None) -> Self:
+        """Returns the source as a job that writes light must see it.
+
+        Args:
+            sky: The user's word on whether there is sky light, if any.
+        """
+        if sky is not None:
+            raise ValueError(ONE_DIMENSION_ONLY)
+        return self
+
+    def draft(
+        self, region: Column, selection: Selection, report: RelightReport
+    ) -> contextlib.AbstractContextManager[Draft]:
+        """Begins the next version of a region's files."""
+        raise NotImplementedError
+
+    def record_light(self, record: LightRecord | None) -> dict[Path, bytes]:
+        """Returns the files that say which calculation all of the light is from, if any do."""
+        return {}
+
+    def for_editing(self, opened: Path) -> tuple[Path, Self]:
+        """Returns the whole save around the path that was opened, and this dimension of it."""
+        raise NotImplementedError
+
+    def find_edits(self, edited: Edited) -> Edits:
+        """Compares a world with the files, and refuses what they cannot take."""
+        raise NotImplementedError
+
+    def describe_sky(self) -> str:
+        """Returns what decides its sky and height, if that is anything but its blocks."""
+        return ""
+
+    def files_in(self, box: Box) -> list[Path]:
+        """Lists the region files that meet a box. A game may lock these."""
+        return []
+
+    def files_with(self, file: Path) -> list[Path]:
+        """Lists a lone file, and the files beside it that hold parts of it."""
+        return [file]
+
+    def neighbours(self) -> list[Path]:
+        """Lists the files that are read for the light at its edges, and never written."""
+        return []
+
+    def writable_paths(self) -> list[Path]:
+        """Lists the entries of all the folders in which a job may replace its files."""
+        return list(self.folder.iterdir())
 
 
 def _strips_around(inner: Box, outer: Box) -> Iterator[Box]:

@@ -1,7 +1,6 @@
 """Relights a whole world from its blocks."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,27 +26,11 @@ from pipelines.lighting.calculations import (
 )
 from pipelines.lighting.placement import Placement
 from pipelines.support.work import Progress, silent
-from pipelines.voxels.boxes import Column, Key, Section
+from pipelines.voxels.boxes import Key, Section
 from pipelines.voxels.store import BlockStore
+from pipelines.voxels.world_light import WorldLight
 
 _COLUMNS_AT_ONCE = 512
-
-
-class WorldLight(NamedTuple):
-    """What a relight finds.
-
-    Attributes:
-        sections: The light of every loaded section.
-        local: That of the first of two phases, if it was asked for.
-        heights: For each chunk, the y of its highest cells that shade the sky, as `[x, z]`.
-    """
-
-    sections: dict[Key, Section]
-    local: dict[Key, Section]
-    heights: dict[Column, NDArray[np.int32]]
-
-    def section(self, key: Key) -> Section:
-        return self.sections.get(key, 0)
 
 
 def relight(

@@ -10,11 +10,11 @@ from pipelines.formats.opening import (
     BlockSources,
     existing,
     nothing_loaded,
-    open_source,
     read_world,
 )
 from pipelines.formats.zarr.layout import is_store
 from pipelines.formats.zarr.writer import StoreWriter, write_store
+from pipelines.saves.opening import open_source
 from pipelines.support.files import overlap
 from pipelines.support.work import Progress, silent
 from pipelines.voxels.boxes import EVERYWHERE, Box

@@ -3,8 +3,9 @@
 import os
 import shutil
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from pipelines.formats.opening import UNFINISHED
 from pipelines.support.files import (
@@ -23,6 +24,26 @@ Stamp = list[int]
 """A file's size, and when its bytes and its entry last changed. A rename keeps the first two."""
 
 
+class Destination(NamedTuple):
+    """Where a job's files go: from below `root`, to the same names below `out`."""
+
+    root: Path
+    out: Path
+
+    def covers(self, path: Path) -> bool:
+        return path.is_relative_to(self.root)
+
+    def name_of(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+    def write_temporaries(self, files: Iterable[tuple[Path, bytes]]) -> dict[str, Path]:
+        """Writes new bytes for files of the source, and returns the temporaries by their names."""
+        return {
+            self.name_of(path): _write_temporary(self.out / self.name_of(path), data, like=path)
+            for path, data in files
+        }
+
+
 def stamp_of(path: Path) -> Stamp:
     status = path.stat() if path.exists() else path.lstat()
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
@@ -32,15 +53,10 @@ def has_bytes_of(path: Path, stamp: Stamp) -> bool:
     return path.exists() and stamp_of(path)[:2] == stamp[:2]
 
 
-def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Yields all below a folder, parents first. It follows links, but not in circles."""
-    above = (*above, folder.resolve())
-    for path in sorted(folder.iterdir()):
-        if not path.is_dir():
-            yield path
-        elif path.resolve() not in above:
-            yield path
-            yield from walk(path, above)
+def digest_of(path: Path) -> str:
+    import xxhash
+
+    return xxhash.xxh3_128_hexdigest(path.read_bytes())
 
 
 def is_content(path: Path) -> bool:
@@ -55,7 +71,7 @@ def remove_temporaries(paths: Iterable[Path]) -> None:
             path.unlink(missing_ok=True)
 
 
-def write_temporary(path: Path, data: bytes, like: Path) -> Path:
+def _write_temporary(path: Path, data: bytes, like: Path) -> Path:
     """Writes what is to become `path`. A link is followed, and so stays a link."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,201 +1,211 @@
-"""Hands out a job's regions, publishes what comes back, and copies the rest."""
+"""The one job that writes a saved world: in place, or as a copy."""
 
 import contextlib
-import re
+import dataclasses
+import functools
 import stat
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple, TypeVar
 
-from pipelines.formats.hytale.reader import HytaleSource
-from pipelines.formats.minecraft.reader import MinecraftSource
+from pipelines.formats.opening import UNFINISHED
+from pipelines.formats.report import RelightReport
 from pipelines.formats.source import Source
-from pipelines.formats.zarr.header import encode_header, read_header
-from pipelines.formats.zarr.layout import METADATA
-from pipelines.formats.zarr.reader import ZarrSource
+from pipelines.formats.trees import Tree
 from pipelines.saves import files
-from pipelines.saves.hytale_task import HytaleTask
-from pipelines.saves.journal import Journal, Plan, opening_journal
-from pipelines.saves.minecraft_task import MinecraftTask
-from pipelines.saves.store_task import StoreTask
-from pipelines.saves.tasks import Outcome, RegionTask, RelightReport, Settings
+from pipelines.saves.files import IN_PLACE_JOURNAL, Destination
+from pipelines.saves.journal import Plan, changed_meanwhile, opening_journal
+from pipelines.saves.stages import Outcome
+from pipelines.support.files import walk
+from pipelines.support.interrupts import run_whole
 from pipelines.support.version import __version__
-from pipelines.support.work import Progress
-from pipelines.voxels.contents import LightRecord
 
-RunTasks = Callable[[Sequence[RegionTask]], Generator[Outcome, None, None]]
-"""Yields what comes of some tasks, in any order. Closing it ends whatever runs them."""
+Result = TypeVar("Result")
 
-_TASKS: dict[type, Any] = {
-    HytaleSource: HytaleTask,
-    MinecraftSource: MinecraftTask,
-    ZarrSource: StoreTask,
-}
 
-# What makes a folder a world. These are copied last, so that nothing opens half of one.
-_MARKS_OF_A_WORLD = ("level.dat", "level.dat_old", "config.json")
+class Save(NamedTuple):
+    """What a job works on.
+
+    Attributes:
+        path: A folder, or a lone region. A copy gets all of it.
+        sources: Its dimensions.
+        definitions: The user's files that define its blocks.
+    """
+
+    path: Path
+    sources: Sequence[Source]
+    definitions: Sequence[Path]
+
+    @property
+    def root(self) -> Path:
+        """The folder that files are named from."""
+        return self.path if self.path.is_dir() else self.path.parent
 
 
 class Job:
-    def __init__(
-        self, world: Path, sources: Sequence[Source], definitions: list[Path], settings: Settings
-    ) -> None:
-        self._world, self._sources, self._definitions = world, sources, definitions
-        self._settings, self._out = settings, settings.out
-        self._in_place = settings.out == settings.world
-        self._store = sources[0] if isinstance(sources[0], ZarrSource) else None
+    """Publishes what tasks have written, and for a copy adds all the other files.
 
-    def run(self, restart: bool, run_tasks: RunTasks, progress: Progress) -> RelightReport:
-        plan, is_new = self._plan(), not self._out.exists()
-        self._out.mkdir(self._settings.world.stat().st_mode | stat.S_IRWXU, exist_ok=True)
-        with opening_journal(self._out, self._in_place) as journal:
-            self._take_up(journal, plan, restart)
+    In place, the caller holds the save's locks.
+
+    Args:
+        save: What is read.
+        out: The folder of the copy, or None to write in place.
+        options: All else that the result depends on, by the words that a message uses.
+        can_resume: Whether a later run goes on after the outcomes that this one has committed.
+            If not, it must commit only once, so that it happens whole or not at all.
+    """
+
+    def __init__(self, save: Save, out: Path | None, options: Tree, *, can_resume: bool) -> None:
+        self._save, self._options, self._can_resume = save, options, can_resume
+        self._in_place, self._out = out is None, out or save.root
+        self.destination = Destination(save.root, self._out)
+
+    def run(self, work: Callable[[], Result], *, restart: bool) -> Result:
+        """Runs `work`, which commits outcomes and then calls `complete`."""
+        self._plan, is_new = self._plan_now(), not self._out.exists()
+        self._out.mkdir(self._save.root.stat().st_mode | stat.S_IRWXU, exist_ok=True)
+        name = IN_PLACE_JOURNAL if self._in_place else UNFINISHED
+        with opening_journal(self._out / name) as self._journal:
+            self._check_former_job(restart)
             try:
-                if self._in_place:
-                    self._mark_store(journal, None)
-                report = self._relight(journal, run_tasks, progress)
-                self._complete(journal, plan)
-                fresh = LightRecord(self._settings.calculation, [])
-                self._mark_store(journal, None if report.damaged else fresh)
+                self._begin(restart)
+                result = work()
+                self._remove_temporaries()
+                self._journal.remove()
             except BaseException:
-                self._tidy_after_failure(journal, is_new)
+                with contextlib.suppress(OSError):  # the next open tries again
+                    run_whole(functools.partial(self._settle, is_new))
                 raise
-            self._remove_temporaries()
-            journal.remove()
-        return report
+        return result
 
-    def _plan(self) -> Plan:
+    def finished(self) -> dict[str, RelightReport]:
+        """Returns the reports of the outcomes that are published, by their names."""
+        entries = self._journal.record.finished()
+        return {name: RelightReport(**entry.report) for name, entry in entries.items()}
+
+    def commit(self, outcome: Outcome) -> None:
+        """Publishes all of an outcome's files, or none if the source has changed under one."""
+        for name in outcome.temporaries if self._in_place else ():
+            if not self._journal.is_as_planned(name):
+                raise changed_meanwhile(self._out / name)
+        if not self._can_resume:
+            self._check_unchanged()
+        self._journal.commit(outcome.name, outcome.temporaries, dataclasses.asdict(outcome.report))
+
+    def commit_files(self, name: str, contents: Mapping[Path, bytes]) -> None:
+        if contents:
+            temporaries = self.destination.write_temporaries(contents.items())
+            self.commit(Outcome(name, temporaries, RelightReport()))
+
+    def complete(self, last_files: Mapping[Path, bytes]) -> None:
+        """Copies all that was not written. What makes a folder a world comes last."""
+        written = {n for entry in self._journal.record.finished().values() for n in entry.written}
+        written.update(map(self.destination.name_of, last_files))
+        others = (
+            [] if self._in_place else [name for name in self._plan.files if name not in written]
+        )
+        marks = {mark for source in self._save.sources for mark in source.marks_of_a_world}
+        if not self._in_place:
+            for folder in filter(Path.is_dir, self._source_paths()):
+                (self._out / self.destination.name_of(folder)).mkdir(exist_ok=True)
+        self._copy(name for name in others if Path(name).name not in marks)
+        if self._can_resume or not self._in_place:
+            self._check_unchanged()
+        deepest_first = sorted(others, key=lambda name: -name.count("/"))
+        self._copy(name for name in deepest_first if Path(name).name in marks)
+        self.commit_files("last files", last_files)
+
+    def _plan_now(self) -> Plan:
+        save = self._save
         definitions = [
             [str(path.resolve()), *files.stamp_of(path)]
-            for source in self._definitions
+            for source in save.definitions
             for path in (sorted(source.rglob("*.json")) if source.is_dir() else [source])
         ]
+        beside = [[p.name, *files.stamp_of(p)] for each in save.sources for p in each.neighbours()]
         options = {
             "version of voxjax": __version__,
-            "calculation": self._settings.calculation,
+            **self._options,
             "block definitions": definitions,
-            "sky": [
-                f"{source.forced_sky} {source.dimension}"
-                for source in self._sources
-                if isinstance(source, MinecraftSource)
-            ],
+            "sky": [source.describe_sky() for source in save.sources],
+            "regions beside it": beside,
         }
         content = filter(files.is_content, self._source_paths())
-        return Plan(options, {self._name(p): files.stamp_of(p) for p in content})
+        stamps = {self.destination.name_of(path): files.stamp_of(path) for path in content}
+        folders = [self.destination.name_of(source.folder) for source in save.sources]
+        return Plan(options, stamps, folders, self._can_resume)
 
     def _source_paths(self) -> list[Path]:
-        if self._world.is_file():
-            return [self._world, *_external_chunks(self._world.parent, self._sources[0])]
-        return self._written_folders() if self._in_place else list(files.walk(self._world))
+        path = self._save.path
+        if path.is_file():
+            return self._save.sources[0].files_with(path)
+        return self._written_paths() if self._in_place else list(walk(path))
 
-    def _written_folders(self) -> list[Path]:
+    def _written_paths(self) -> list[Path]:
         """Returns the entries of the folders that the job writes to."""
-        if self._in_place and not self._store:
-            return [path for source in self._sources for path in source.folder.iterdir()]
-        return list(files.walk(self._out))
+        if not self._in_place:
+            return list(walk(self._out))
+        paths = (path for source in self._save.sources for path in source.writable_paths())
+        return [path for path in paths if path.is_relative_to(self._out)]
 
-    def _name(self, path: Path) -> str:
-        return path.relative_to(self._settings.world).as_posix()
-
-    def _take_up(self, journal: Journal, plan: Plan, restart: bool) -> None:
-        """Begins the job, or makes sure that the one that was interrupted is the same."""
-        former = journal.plan
-        if not (self._in_place or former) and any(map(files.is_content, files.walk(self._out))):
-            journal.remove()
+    def _check_former_job(self, restart: bool) -> None:
+        """Refuses a folder that holds anything but an earlier run of this job."""
+        former = self._journal.record.plan
+        if not (self._in_place or former) and any(map(files.is_content, walk(self._out))):
+            self._journal.remove()
             raise FileExistsError(
                 f"{self._out}: it holds files already, and no unfinished job; choose a new or "
                 "empty folder"
             )
-        if former and not restart and (difference := journal.difference(plan)):
+        if former and former.can_resume and not self._can_resume:
+            raise ValueError(
+                f"{self._out}: it holds another unfinished job; repeat the call that began that"
+            )
+        if former and not restart and (difference := self._journal.difference(self._plan)):
             raise ValueError(
                 f"{self._out}: an unfinished job cannot be resumed, since {difference}; "
                 "--restart (restart=True) starts over"
             )
+
+    def _begin(self, restart: bool) -> None:
+        self._journal.roll_forward()
         self._remove_temporaries()
+        _, former, entries = self._journal.record
         if former and restart and not self._in_place:
-            written = (name for entry in journal.entries for name in entry.written)
-            for name in {*former.files, *written}:
+            for name in {*former.files, *(name for entry in entries for name in entry.written)}:
                 (self._out / name).unlink(missing_ok=True)
         if former is None or restart:
-            journal.begin(plan)
+            self._journal.begin(self._plan)
 
-    def _relight(self, journal: Journal, run_tasks: RunTasks, progress: Progress) -> RelightReport:
-        tasks: list[RegionTask[Any]] = [
-            _TASKS[type(source)](source.near(region), region, self._settings)
-            for source in self._sources
-            for region in source.regions()
-        ]
-        # A region that was lit with guesses is refused now, if they are no longer allowed.
-        may_guess = self._settings.allow_unknown or self._store
-        finished = {
-            n: e
-            for n, e in journal.finished().items()
-            if may_guess or not e.report["unknown_blocks"]
-        }
-        remaining = [task for task in tasks if task.name not in finished]
-        report = RelightReport(resumed=len(tasks) - len(remaining))
-        for entry in finished.values():
-            report._add(RelightReport(**entry.report))
-        progress(report.regions, len(tasks))
-        with contextlib.closing(run_tasks(remaining)) as outcomes:
-            for outcome in outcomes:
-                journal.commit(outcome)
-                report._add(outcome.report)
-                progress(report.regions, len(tasks))
-        report.damaged.sort()
-        report.notes.sort()
-        return report
-
-    def _complete(self, journal: Journal, plan: Plan) -> None:
-        """Copies all that was not relit, if the source has stayed as it was."""
-        written = {name for entry in journal.finished().values() for name in entry.written}
-        written.update([METADATA] if self._store else [])
-        others = [] if self._in_place else [name for name in plan.files if name not in written]
-        marks = [name for name in others if Path(name).name in _MARKS_OF_A_WORLD]
-        if not self._in_place:
-            for folder in filter(Path.is_dir, self._source_paths()):
-                (self._out / self._name(folder)).mkdir(exist_ok=True)
-        self._copy([name for name in others if Path(name).name not in _MARKS_OF_A_WORLD], plan)
-        if difference := journal.difference(self._plan()):
+    def _check_unchanged(self) -> None:
+        if difference := self._journal.difference(self._plan_now()):
+            again = "start over with --restart (restart=True)" if self._can_resume else "repeat it"
             raise ValueError(
-                f"{self._world}: {difference} while it was being relit; close what writes to it, "
-                "and start over with --restart (restart=True)"
+                f"{self._save.path}: {difference} while the job ran; close what writes to it, "
+                f"and {again}"
             )
-        self._copy(sorted(marks, key=lambda name: -name.count("/")), plan)
 
-    def _mark_store(self, journal: Journal, record: LightRecord | None) -> None:
-        """A store says which calculation its light is from, if all of it is."""
-        if self._store:
-            path, header = self._store.folder / METADATA, read_header(self._store.folder)
-            if header.light != record or not self._in_place:
-                data = encode_header(header._replace(light=record))
-                temporary = files.write_temporary(self._out / METADATA, data, like=path)
-                journal.commit(Outcome(METADATA, {METADATA: temporary}, RelightReport()))
-
-    def _copy(self, names: list[str], plan: Plan) -> None:
+    def _copy(self, names: Iterable[str]) -> None:
         for name in names:
-            if not files.has_bytes_of(self._out / name, plan.files[name]):
-                files.copy_file(self._settings.world / name, self._out / name)
+            if not files.has_bytes_of(self._out / name, self._plan.files[name]):
+                files.copy_file(self._save.root / name, self._out / name)
 
     def _remove_temporaries(self) -> None:
-        files.remove_temporaries(self._written_folders())
+        if self._out.exists():
+            files.remove_temporaries(self._written_paths())
 
-    def _tidy_after_failure(self, journal: Journal, is_new: bool) -> None:
-        """A job that has written nothing leaves nothing to stand in the next one's way."""
-        with contextlib.suppress(OSError):
-            self._remove_temporaries()
-            if self._in_place and not journal.entries:
-                journal.remove()
-            elif not self._in_place and not any(map(files.is_content, files.walk(self._out))):
-                journal.remove()
-                for folder in reversed([self._out, *files.walk(self._out)] if is_new else []):
-                    folder.rmdir()
+    def _settle(self, is_new: bool) -> None:
+        """Finishes what is committed after a failure, and clears away what is not.
 
-
-def _external_chunks(folder: Path, source: Source) -> list[Path]:
-    """Returns the files of a lone Minecraft region's oversized chunks."""
-    named = (
-        (path, re.fullmatch(r"c\.(-?\d+)\.(-?\d+)\.mcc", path.name)) for path in folder.iterdir()
-    )
-    regions = source.regions()
-    return [path for path, at in named if at and (int(at[1]) >> 5, int(at[2]) >> 5) in regions]
+        A job that has published nothing leaves nothing to stand in the next one's way.
+        """
+        self._journal.reload()
+        self._journal.roll_forward()
+        self._remove_temporaries()
+        if self._in_place:
+            if not (self._can_resume and self._journal.record.entries):
+                self._journal.remove()
+        elif self._out.exists() and not any(map(files.is_content, walk(self._out))):
+            self._journal.remove()
+            for folder in reversed([self._out, *walk(self._out)] if is_new else []):
+                folder.rmdir()

@@ -4,36 +4,36 @@ from __future__ import annotations
 
 import dataclasses
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
-from pipelines.formats.minecraft.reader import MinecraftSource
 from pipelines.formats.opening import BlockSources, Location, definition_paths
 from pipelines.formats.source import Source
 from pipelines.saves.files import stamp_of
+from pipelines.saves.job import Save
+from pipelines.saves.opening import open_source
 from pipelines.voxels.boxes import Box, Key
 
 
 @dataclasses.dataclass
 class Provenance:
-    """The world's lock guards its sets.
+    """Ties a world to its save. The world's lock guards `edited`.
 
     Attributes:
         path: As it was opened.
-        regions: The files of its dimension.
-        read: Those of them that meet the box.
-        box: The cells that were asked for.
-        stamps: By a region's name, the sizes and times at which it held nothing but what was read
-            from it and what this world wrote into it.
+        folder: That of the regions which were read.
+        definitions: The user's files that define its blocks.
+        stamps: For each region that was read, the sizes and times at which it held nothing but what
+            was read from it and what this world wrote into it.
         edited: The sections that may differ from the save.
         guessed: Of those, the ones in which a paste has filled unloaded cells with air.
     """
 
     path: Path
-    regions: list[Path]
-    read: list[Path]
+    folder: Path
     definitions: list[Path]
     box: Box
-    stamps: dict[str, set[tuple[int, ...]]] = dataclasses.field(default_factory=dict)
+    stamps: dict[Path, set[tuple[int, ...]]]
     edited: set[Key] = dataclasses.field(default_factory=set)
     guessed: set[Key] = dataclasses.field(default_factory=set)
 
@@ -41,30 +41,43 @@ class Provenance:
     def of(
         cls, source: Source, path: Location, blocks: BlockSources, box: Box
     ) -> Provenance | None:
-        """Returns None for a source that cannot be written back."""
-        if not isinstance(source, MinecraftSource):
+        """Stamps the files that are about to be read. Returns None if they take no edits."""
+        if not source.takes_edits:
             return None
-        regions = [_absolute(region.path) for region in source.files]
-        read = [_absolute(region.path) for region in source.files if region.box.meets(box)]
+        stamps = {_absolute(file): {_size_and_time(file)} for file in source.files_in(box)}
         definitions = list(map(_absolute, definition_paths(blocks)))
-        provenance = cls(_absolute(Path(path).expanduser()), regions, read, definitions, box)
-        for region in read:
-            provenance.accept(region.name, region)
-        return provenance
+        opened = _absolute(Path(path).expanduser())
+        return cls(opened, _absolute(source.folder), definitions, box, stamps)
 
-    def accept(self, name: str, file: Path) -> None:
-        """Notes that a region is unspoilt for as long as it is this file, which may be renamed."""
-        self.stamps.setdefault(name, set()).add(tuple(stamp_of(file)[:2]))
+    def reopen(self) -> Save:
+        """Returns the whole save if there is one, with the dimension that was opened."""
+        source = open_source(self.path, self.definitions)
+        if source.folder != self.folder:
+            raise _changed(self.path)
+        path, source = source.for_editing(self.path)
+        return Save(path, [source], self.definitions)
+
+    def expect(self, temporaries: Mapping[Path, Path]) -> None:
+        """Notes the temporaries that are about to take the places of some files."""
+        for path in self.stamps.keys() & temporaries.keys():
+            self.stamps[path].add(_size_and_time(temporaries[path]))
 
     def check_unchanged(self) -> None:
         """Refuses a save in which a region has changed that the world was read from."""
-        for path in self.read:
-            is_known = path.exists() and tuple(stamp_of(path)[:2]) in self.stamps.get(path.name, ())
-            if not is_known:
-                raise ValueError(
-                    f"{path}: it has changed since the world was opened; close the game, open the "
-                    "save again and repeat the edits, which `export` can keep meanwhile"
-                )
+        for path, stamps in self.stamps.items():
+            if not path.exists() or _size_and_time(path) not in stamps:
+                raise _changed(path)
+
+
+def _changed(path: Path) -> ValueError:
+    return ValueError(
+        f"{path}: it has changed since the world was opened; close the game, open the save again "
+        "and repeat the edits, which `export` can keep meanwhile"
+    )
+
+
+def _size_and_time(path: Path) -> tuple[int, ...]:
+    return tuple(stamp_of(path)[:2])
 
 
 def _absolute(path: Path) -> Path:

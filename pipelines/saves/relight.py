@@ -4,32 +4,24 @@ from __future__ import annotations
 
 import contextlib
 import warnings
-from collections.abc import Generator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from jaxcore.backends import check_backend_name
 from jaxcore.sections import SIDE
-from pipelines.formats.minecraft.reader import MinecraftSource
-from pipelines.formats.opening import (
-    BlockSources,
-    Dimensions,
-    Location,
-    definition_paths,
-    existing,
-    open_dimensions,
-)
-from pipelines.formats.whole import WholeSource
-from pipelines.formats.zarr.layout import is_store
-from pipelines.saves import guards
+from pipelines.formats.opening import BlockSources, Location, definition_paths, existing
+from pipelines.formats.report import RelightReport
+from pipelines.formats.source import ONE_DIMENSION_ONLY
+from pipelines.saves import locks, stages
 from pipelines.saves.convert import convert_world
-from pipelines.saves.job import Job
-from pipelines.saves.tasks import Outcome, RegionTask, RelightReport, Settings
+from pipelines.saves.job import Job, Save
+from pipelines.saves.opening import open_dimensions
+from pipelines.saves.stages import RegionTask
 from pipelines.saves.workers import check_workers, starting_workers
 from pipelines.support.errors import DamageWarning
 from pipelines.support.files import workspace
-from pipelines.support.locks import with_folder_locked
 from pipelines.support.work import Progress, silent
-from pipelines.voxels.contents import warn_of_damage, warn_of_unknown
+from pipelines.voxels.contents import LightRecord, warn_of_damage, warn_of_unknown
 from pipelines.voxels.rules import check_calculation
 
 TILE_SIZE = 512
@@ -89,39 +81,31 @@ def relight_world(
     world = existing(path).absolute()
     definitions = [source.absolute() for source in definition_paths(blocks)]
 
-    def run_tasks(tasks: Sequence[RegionTask]) -> Generator[Outcome, None, None]:
-        with starting_workers(min(workers, len(tasks)), scheduler) as pool:
-            yield from pool.run(tasks)
+    save, passed_over = _open(world, definitions, sky, in_place)
+    defaults = save.sources[0].loader(with_light=False).contents
+    calculation = str(defaults.calculation if calculation is None else calculation)
+    check_calculation(calculation, defaults.rules)
+    may_guess = allow_unknown or all(source.holds_definitions for source in save.sources)
+    may_guess |= not save.sources[0].holds_light  # it becomes a store first
+    light = stages.Light(calculation, backend, may_guess)
+    job = _Relight(light, tile_size, workers, scheduler, restart, progress)
 
-    def run() -> RelightReport:
-        nonlocal world, calculation
-        sources, passed_over = _dimensions(world, definitions, sky, in_place)
-        defaults = sources[0].loader(with_light=False).contents
-        calculation = str(defaults.calculation if calculation is None else calculation)
-        check_calculation(calculation, defaults.rules)
-
-        target = None if out is None else Path(out).expanduser().absolute()
+    if out is None:
+        # It is opened again under the lock, since another run may have written it meanwhile.
+        report = locks.with_save_held(
+            save.sources, lambda: job.run(_open(world, definitions, sky, in_place)[0], out=None)
+        )
+    else:
+        target = Path(out).expanduser().absolute()
+        locks.check_out(world, target)
         with contextlib.ExitStack() as held:
-            if target is None:
-                held.enter_context(guards.keeping_game_out(sources))
-            else:
-                guards.check_out(world, target)
-                if isinstance(sources[0], WholeSource):  # only a store can hold its light
-                    store = held.enter_context(workspace(target)) / "store"
-                    convert_world(world, store, definitions)
-                    world, sources = store, open_dimensions(store, []).sources
-            folder = world if world.is_dir() else world.parent
-            settings = Settings(
-                folder, target or folder, calculation, tile_size, backend, allow_unknown
-            )
-            job = Job(world, sources, definitions, settings)
-            report = job.run(restart, run_tasks, progress)
+            if not save.sources[0].holds_light:
+                store = held.enter_context(workspace(target)) / "store"
+                convert_world(world, store, definitions)
+                save = Save(store, open_dimensions(store, []).sources, definitions)
+            report = job.run(save, target)
 
-        report.passed_over = passed_over
-        return report
-
-    # The lock comes before the first read, so that no save can slip in between.
-    report = with_folder_locked(world, run) if in_place and is_store(world) else run()
+    report.passed_over = passed_over
     warn_of_damage(report.notes, stacklevel=2)
     warn_of_unknown(report.unknown_blocks, stacklevel=2)
     for damage in report.damaged:
@@ -129,16 +113,73 @@ def relight_world(
     return report
 
 
-def _dimensions(
+def _open(
     world: Path, definitions: list[Path], sky: bool | None, in_place: bool
-) -> Dimensions:
+) -> tuple[Save, list[str]]:
+    """Returns a save with all its dimensions, and what else it has that is not lit."""
     sources, passed_over = open_dimensions(world, definitions)
-    if in_place and isinstance(sources[0], WholeSource):
+    if in_place and not sources[0].holds_light:
         raise ValueError(f"{world}: its format holds no light; --out (out=) writes a lit store")
-    for source in sources if sky is not None else ():
-        if not isinstance(source, MinecraftSource) or len(sources) > 1:
-            raise ValueError(f"{world}: the sky can be chosen only for one Minecraft dimension")
-        source.forced_sky = bool(sky)
+    try:
+        if sky is not None and len(sources) > 1:
+            raise ValueError(ONE_DIMENSION_ONLY)
+        sources = [source.for_lighting(sky) for source in sources]
+    except ValueError as error:
+        raise type(error)(f"{world}: {error}") from None
     if in_place:  # one folder may be linked under two names
         sources = list({source.folder.resolve(): source for source in sources}.values())
-    return Dimensions(sources, passed_over)
+    return Save(world, sources, definitions), passed_over
+
+
+class _Relight(NamedTuple):
+    """A job that publishes each region as soon as it is lit, and so can resume."""
+
+    light: stages.Light
+    tile_size: int
+    workers: int
+    scheduler: str | None
+    restart: bool
+    progress: Progress
+
+    def run(self, save: Save, out: Path | None) -> RelightReport:
+        job = Job(save, out, {"calculation": self.light.calculation}, can_resume=True)
+
+        def work() -> RelightReport:
+            if out is None:
+                job.commit_files("first files", _light_records(save, None))
+            report = self._light_regions(save, job)
+            fresh = None if report.damaged else LightRecord(self.light.calculation, [])
+            job.complete(last_files=_light_records(save, fresh))
+            return report
+
+        return job.run(work, restart=self.restart)
+
+    def _light_regions(self, save: Save, job: Job) -> RelightReport:
+        steps = (stages.read, self.light, stages.write)
+        tasks = [
+            RegionTask(source.near(region), region, steps, job.destination, self.tile_size)
+            for source in save.sources
+            for region in source.regions()
+        ]
+        report, finished, remaining = RelightReport(), job.finished(), []
+        for task in tasks:
+            earlier = finished.get(task.name)
+            # A region that was lit with guesses is refused now, if they are no longer allowed.
+            if earlier and (self.light.allow_unknown or not earlier.unknown_blocks):
+                report._add(earlier)
+                report.resumed += 1
+            else:
+                remaining.append(task)
+        self.progress(report.regions, len(tasks))
+        with starting_workers(min(self.workers, len(remaining)), self.scheduler) as pool:
+            for outcome in pool.run(remaining):
+                job.commit(outcome)
+                report._add(outcome.report)
+                self.progress(report.regions, len(tasks))
+        report.damaged.sort()
+        report.notes.sort()
+        return report
+
+
+def _light_records(save: Save, record: LightRecord | None) -> dict[Path, bytes]:
+    return {path: data for each in save.sources for path, data in each.record_light(record).items()}

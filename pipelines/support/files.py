@@ -28,6 +28,17 @@ def check_parent(path: Path) -> None:
         raise FileNotFoundError(f"{path}: the folder {path.parent} does not exist")
 
 
+def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Yields all below a folder, parents first. It follows links, but not in circles."""
+    above = (*above, folder.resolve())
+    for path in sorted(folder.iterdir()):
+        if not path.is_dir():
+            yield path
+        elif path.resolve() not in above:
+            yield path
+            yield from walk(path, above)
+
+
 def overlap(first: Path, second: Path) -> bool:
     """Returns whether two paths are the same, or one lies inside the other, links followed."""
     first, second = (Path(os.path.realpath(path)) for path in (first, second))

@@ -99,6 +99,13 @@ def column_box(column: Column, side: int) -> Box:
     return box_at((x * side, -COORDINATE_LIMIT, z * side), (side, 2 * COORDINATE_LIMIT, side))
 
 
+def tiles_of(region: Box, size: int) -> Iterator[Box]:
+    """Cuts a region into tiles of its whole height, at most `size` cells wide."""
+    (low_x, floor, low_z), (high_x, _, high_z) = region
+    for x, z in itertools.product(range(low_x, high_x, size), range(low_z, high_z, size)):
+        yield box_at((x, floor, z), (size, region.shape[1], size)).overlap(region)
+
+
 def columns_around(column: Column) -> list[Column]:
     """Returns a chunk, a tile or a region, and its eight neighbours."""
     x, z = column

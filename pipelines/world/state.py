@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from jaxcore import BlockTable, Grid
 from jaxcore.rays.native import HostMarch
 from jaxcore.rays.types import MarchOptions
-from jaxcore.sections import UNLOADED
+from jaxcore.sections import SIDE, UNLOADED
 from pipelines.device.mirror import TreeMirror
 from pipelines.device.snapshot import Snapshot
 from pipelines.formats.arrays import checked_array, checked_ids, define_block
+from pipelines.formats.drafts import Edited
 from pipelines.lighting.heights import Heights
 from pipelines.lighting.state import LightState
 from pipelines.rays.grid import GridBuilder, Grids
@@ -23,7 +24,17 @@ from pipelines.saves.provenance import Provenance
 from pipelines.support.interrupts import run_whole
 from pipelines.support.world_locks import WorldLocks
 from pipelines.voxels.block import Block
-from pipelines.voxels.boxes import NOWHERE, Box, Cell, Column, Key, ScatteredCells, box_at, pieces
+from pipelines.voxels.boxes import (
+    NOWHERE,
+    Box,
+    Cell,
+    Column,
+    Key,
+    ScatteredCells,
+    box_at,
+    column_box,
+    pieces,
+)
 from pipelines.voxels.contents import Contents
 from pipelines.voxels.palette import Additions, Palette
 from pipelines.voxels.pasting import Clipping, paste_into
@@ -94,6 +105,21 @@ class WorldState:
                 cells.flags.writeable = False  # surveys share it
                 self._surface = {key: cells}
             return self._surface[key]
+
+    def edits(self) -> tuple[Provenance, Edited, list[Box]]:
+        """Returns the world's save, what may differ from it, and the boxes that have been relit."""
+        if (provenance := self.provenance) is None:
+            raise ValueError(
+                "write_back writes into the Minecraft save that a world was opened from, and this "
+                "one is not from such a save; `export` it as a .schem or a .prefab.json file, and "
+                "paste that in the game"
+            )
+        with self.locks.lock:
+            sections = {key: copy.copy(self.store.section(key)) for key in provenance.edited}
+            guessed = frozenset(provenance.guessed)
+            edited = Edited(sections, self.palette.blocks, provenance.box, guessed)
+            lit = self.store.columns if self.light.dirty.calculation is not None else ()
+            return provenance, edited, [column_box(at, SIDE).overlap(self.bounds) for at in lit]
 
     def id_of(self, given: Block | str) -> int:
         block, unknown_name = define_block(given, self.palette.rules)

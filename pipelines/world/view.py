@@ -7,13 +7,14 @@ from pipelines.formats.build import Build
 from pipelines.formats.exports import export
 from pipelines.formats.zarr.writer import StoreWriter
 from pipelines.lighting.calculations import Calculation
-from pipelines.lighting.relight import WorldLight, relight
+from pipelines.lighting.relight import relight
 from pipelines.support.work import Progress
 from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import Box, Cell, Column, Key, Section
 from pipelines.voxels.format import Format
 from pipelines.voxels.pasting import Clipping, clip
 from pipelines.voxels.turning import Turn
+from pipelines.voxels.world_light import WorldLight
 from pipelines.world.state import WorldState
 
 

@@ -38,17 +38,19 @@ from jaxcore.sections import UNLOADED
 from jaxcore.sensors import Sensor
 from pipelines.device.inputs import require
 from pipelines.formats.arrays import contents_of_array, contents_of_grid
-from pipelines.formats.opening import BlockSources, open_source, read_world
+from pipelines.formats.opening import BlockSources, read_world
 from pipelines.formats.zarr.writer import write_store
-from pipelines.lighting.calculations import Calculation, is_built_in
+from pipelines.lighting.calculations import Calculation, Seamless, is_built_in
 from pipelines.lighting.check import LightReport, compare_light
 from pipelines.queries import aiming, movers
 from pipelines.rays import along, casts, surveys
 from pipelines.rays.few import cast_few
 from pipelines.rays.stops import Stops, meets_colliders, stop_mask, with_stops
 from pipelines.rays.surface import Survey
+from pipelines.saves.opening import open_source
 from pipelines.saves.provenance import Provenance
-from pipelines.support.errors import UnknownBlocksWarning
+from pipelines.saves.write_back import WriteReport, write_back
+from pipelines.support.errors import LossWarning, UnknownBlocksWarning
 from pipelines.support.work import Progress, silent
 from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import (
@@ -71,7 +73,6 @@ from pipelines.voxels.turning import Turn
 from pipelines.world.state import WorldState
 from pipelines.world.turning import with_turned_blocks
 from pipelines.world.view import WorldView
-from pipelines.world.write_back import WriteReport, write_back
 
 _MOST_CUT_SECTIONS = 1 << 16
 
@@ -251,7 +252,18 @@ class World:
             ValueError: If the world is from another kind of source, its files have changed since it
                 was opened, an edit lies outside the finished chunks, or the game lacks a block.
         """
-        return write_back(self._state, out, in_place, allow_unknown, progress)
+        if bool(in_place) == (out is not None):
+            raise ValueError("give either out, for an edited copy, or in_place=True")
+        provenance, edited, relit = self._state.edits()
+        if relit and not isinstance(self._view.calculation, Seamless):
+            message = (
+                "write_back writes the game's own light, and not this world's calculation; "
+                "relight_world(calculation=...) writes another"
+            )
+            warnings.warn(message, LossWarning, stacklevel=2)
+        return write_back(
+            provenance, edited, relit, out, allow_unknown=bool(allow_unknown), progress=progress
+        )
 
     def __repr__(self) -> str:
         low, high = self.bounds

@@ -15,8 +15,26 @@ from tests.reference.builds import state_text
 
 
 def files_in(folder):
+    """Returns every file's bytes, less the times of Minecraft's chunks, which follow the clock."""
     paths = (path for path in folder.rglob("*") if path.is_file())
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+    return {path.relative_to(folder).as_posix(): _without_times(path) for path in paths}
+
+
+def _without_times(path):
+    data = path.read_bytes()
+    is_region = path.suffix == ".mca" and len(data) >= 8192
+    return data[:4096] + bytes(4096) + data[8192:] if is_region else data
+
+
+def minecraft_times(folder):
+    """Returns each stored chunk's timestamp."""
+    times = {}
+    for path in folder.glob("r.*.mca"):
+        data, (x, z) = path.read_bytes(), map(int, path.name.split(".")[1:3])
+        header = struct.unpack_from(">2048I", data) if data else (0,) * 2048
+        for slot in filter(header.__getitem__, range(1024)):
+            times[32 * x + slot % 32, 32 * z + slot // 32] = header[1024 + slot]
+    return times
 
 
 def minecraft_blobs(folder):

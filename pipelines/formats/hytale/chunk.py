@@ -11,6 +11,7 @@ from pipelines.formats.binary import Cursor, split_nibbles
 from pipelines.formats.hytale.heights import decode_heights
 from pipelines.formats.trees import field
 from pipelines.support.errors import FormatError, reading
+from pipelines.voxels.boxes import Box
 
 EMPTY = "Empty"
 SECTIONS = 10
@@ -57,6 +58,14 @@ class Chunk(NamedTuple):
     sections: list[ChunkSection]  # bottom first
     heightmap: bytes
     document: dict[str, Any]  # in which only `BlockChunk` and `ChunkColumn` are decoded
+
+
+class HytaleChunk(NamedTuple):
+    """A chunk that was read without fault."""
+
+    box: Box
+    data: bytes
+    is_finished: bool = True  # the server saves no others
 
 
 def decode_chunk(data: bytes) -> Chunk:

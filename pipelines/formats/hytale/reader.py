@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from jaxcore.sections import SIDE
+from pipelines.formats.game_drafts import GameDraft
 from pipelines.formats.games import GameLoader, GameSource
-from pipelines.formats.hytale.chunk import SECTIONS, decode_chunk
+from pipelines.formats.hytale.chunk import SECTIONS, HytaleChunk, decode_chunk
 from pipelines.formats.hytale.codec import ChunkReader
 from pipelines.formats.hytale.light import HytaleLight
 from pipelines.formats.hytale.region import HytaleRegion
 from pipelines.formats.hytale.states import Assets, HytaleTable
+from pipelines.formats.hytale.tile import HytaleTile
 from pipelines.formats.regions import Slot
 from pipelines.support.work import PerProcess
 from pipelines.voxels.boxes import Box
@@ -22,13 +23,9 @@ from pipelines.voxels.store import BlockStore
 _FORMAT = Format("hytale", Game.HYTALE)
 
 
-class HytaleChunk(NamedTuple):
-    box: Box
-    data: bytes
-
-
 class HytaleSource(GameSource):
     region_type = HytaleRegion
+    marks_of_a_world = ("config.json",)
 
     def __init__(self, paths: Sequence[Path], definitions: Sequence[Path]) -> None:
         super().__init__(paths)
@@ -40,6 +37,9 @@ class HytaleSource(GameSource):
 
     def loader(self, with_light: bool) -> GameLoader:
         return _HytaleLoader(self, self._assets.value, with_light)
+
+    def tile(self, draft: GameDraft, box: Box) -> HytaleTile:
+        return HytaleTile(draft, box)
 
 
 class _HytaleLoader(GameLoader):

@@ -22,6 +22,7 @@ class HytaleRegion(Region):
     suffix = ".region.bin"
     chunk_side = 32
     name_pattern = r"(-?\d+)\.(-?\d+)\.region\.bin"
+    name_format = "{}.{}.region.bin"
     header_size = _HEADER.size + _INDEX.size
 
     def __init__(self, path: Path) -> None:

@@ -95,6 +95,10 @@ class Chunk(NamedTuple):
         return Box((x, span.start * SIDE, z), (x + SIDE, span.stop * SIDE, z + SIDE))
 
     @property
+    def is_finished(self) -> bool:
+        return self.stage is Stage.FINISHED
+
+    @property
     def stores_sky(self) -> bool:
         return any(SKY_LIGHT in section.children for _, section in self.sections)
 

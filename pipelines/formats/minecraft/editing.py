@@ -189,18 +189,3 @@ def _placeholder(cell: Cell) -> bytes:
     """The game makes the right empty entity of this when the chunk starts to tick."""
     position = map(nbt.int_tag, "xyz", cell)
     return nbt.compound([nbt.string_tag("id", "DUMMY"), *position, nbt.byte_tag("keepPacked", 1)])
-
-
-def outdate_points_of_interest(data: bytes, heights: Sequence[int]) -> bytes:
-    """Has the game search some sections again for beds, job sites and portals.
-
-    Args:
-        data: A chunk's NBT from the `poi` folder.
-        heights: The y of the sections.
-    """
-    names = tuple(map(str, heights))
-    root = nbt.read_tags(data, ("Data", "Sections", "Valid", *names))
-    listed = (root.find("Data", dict) or root).find("Sections", dict)
-    sections = [listed.find(name, dict) for name in names] if listed else []
-    outdated = nbt.byte_tag("Valid", 0)
-    return nbt.apply_edits(data, [tag.with_child("Valid", outdated) for tag in sections if tag])

@@ -65,6 +65,11 @@ class Tag:
     def item_kind(self) -> int:
         return self.data[self.start]
 
+    @property
+    def encoded(self) -> bytes:
+        """The whole tag as it is stored: with its type and name, unless it is a list's item."""
+        return self.data[self.head : self.end]
+
     def find(self, name: str, kind: type) -> "Tag | None":
         """Returns a compound's child, if it has one. Its value must be a `kind`."""
         if self.kind != COMPOUND:

@@ -1,114 +1,38 @@
 """Reads Minecraft regions into a world's contents."""
 
+from __future__ import annotations
+
 import dataclasses
 import itertools
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore import Sky
 from jaxcore.sections import SECTION_SHAPE
-from pipelines.formats.games import GameLoader, GameSource, Reading, read_chunks
+from pipelines.formats.games import GameLoader, Reading
 from pipelines.formats.minecraft import states, versions
 from pipelines.formats.minecraft.chunk import SIDE, Chunk, NamedBlocks, decode_chunk
-from pipelines.formats.minecraft.definitions import definer
-from pipelines.formats.minecraft.dimensions import DEEP_SECTIONS, SkyIn, read_dimension
 from pipelines.formats.minecraft.indices import unpack_ids
 from pipelines.formats.minecraft.light import MinecraftLight
 from pipelines.formats.minecraft.numbered import ids_of_codes
-from pipelines.formats.minecraft.region import MinecraftRegion
 from pipelines.formats.minecraft.spelling import State, parse_state
 from pipelines.formats.regions import Slot
-from pipelines.support.errors import FormatError, UnsupportedError, placed
-from pipelines.support.work import PerProcess
+from pipelines.support.errors import FormatError, placed
 from pipelines.voxels.boxes import Box, Column, Section, box_at
 from pipelines.voxels.contents import Contents, StateTable
 from pipelines.voxels.format import Format, Game
 from pipelines.voxels.rules import MINECRAFT_RULES
 from pipelines.voxels.store import BlockStore
 
+if TYPE_CHECKING:
+    from pipelines.formats.minecraft.source import MinecraftSource
+
 _RULES_WITHOUT_SKY = dataclasses.replace(MINECRAFT_RULES, sky=Sky.NONE)
 _FORMAT = Format("minecraft", Game.MINECRAFT)
 _CUBE = (SIDE,) * 3
-
-# How hard a dimension without a type is searched for lit chunks that show whether it has sky.
-_SAMPLED_FILES, _SAMPLED_CHUNKS_A_FILE, _ENOUGH_WITNESSES = 4, 32, 8
-
-
-class MinecraftSource(GameSource):
-    """One dimension's regions.
-
-    Attributes:
-        forced_sky: The user's word on whether there is sky light, which overrides all else.
-    """
-
-    region_type = MinecraftRegion
-
-    def __init__(self, paths: Sequence[Path], definitions: Sequence[Path]) -> None:
-        super().__init__(paths)
-        self.define = PerProcess(definer, tuple(definitions))
-        self.forced_sky: bool | None = None
-        self.dimension = read_dimension(paths[0])
-        self.sky = self._sky_by_chunks() if self.dimension.sky is None else self.dimension.sky
-
-    def decode(self, slot: Slot, data: bytes) -> Chunk | None:
-        chunk = decode_chunk(data, self.dimension)
-        if chunk and (chunk.x, chunk.z) != slot.place:
-            return chunk._replace(x=slot.x, z=slot.z)  # the game goes by the slot too
-        return chunk
-
-    def loader(self, with_light: bool) -> "MinecraftLoader":
-        return MinecraftLoader(self, MinecraftLight() if with_light else None)
-
-    def game_passes_over(self, reading: Reading) -> bool:
-        """The game generates a chunk anew if its slot or its data is bad."""
-        return reading.slot is not None and not isinstance(reading.damage, UnsupportedError)
-
-    def has_sky(self, chunk: Chunk | None) -> bool:
-        """Returns whether a chunk has sky light, or with None whether a new chunk would."""
-        if self.forced_sky is not None:
-            return self.forced_sky
-        if chunk is None:
-            return self.dimension.game_version >= self.sky
-        return chunk.version >= self.sky or chunk.stores_sky
-
-    def read_region(self, region: Column, within: Box) -> Contents:
-        """The light that the game left out depends on the chunks around, so they are read too."""
-        loader, box = self.loader(with_light=True), self.region_box(region)
-        loader.load(box.overlap(within))
-        MinecraftLoader(self, loader.stored).load_around(box, box.widened(SIDE).overlap(within))
-        return loader.contents
-
-    def possible_heights(self, bounds: Box) -> tuple[int, int]:
-        """The game makes a chunk from before 1.18 taller only when a player comes near it."""
-        tallest = self.dimension.sections or DEEP_SECTIONS
-        return min(tallest.start * SIDE, bounds.low[1]), max(tallest.stop * SIDE, bounds.high[1])
-
-    def _sky_by_chunks(self) -> SkyIn:
-        """There is sky unless lit chunks with blocks store none."""
-        without_sky: set[bool] = set()  # of the End's two eras, and whether each is the recent one
-        has_recent_sky = False
-        for chunk in itertools.islice(self._sample_lit_chunks(), _ENOUGH_WITNESSES):
-            is_recent = chunk.version >= SkyIn.RECENT
-            if not chunk.stores_sky:
-                without_sky.add(is_recent)
-            elif is_recent:
-                has_recent_sky = True
-            else:
-                return SkyIn.ALL
-        if True in without_sky and not has_recent_sky:
-            return SkyIn.NONE
-        return SkyIn.RECENT if False in without_sky else SkyIn.ALL
-
-    def _sample_lit_chunks(self) -> Iterator[Chunk]:
-        fullest = sorted(self.files, key=lambda region: -region.path.stat().st_size)
-        for region in fullest[:_SAMPLED_FILES]:
-            for reading in read_chunks([region], region.box, self.decode, _SAMPLED_CHUNKS_A_FILE):
-                chunk = reading.chunk
-                if chunk and (chunk.stores_sky or (chunk.lit_by and chunk.names_a_block)):
-                    yield chunk
 
 
 class MinecraftLoader(GameLoader):
@@ -130,8 +54,8 @@ class MinecraftLoader(GameLoader):
             BlockStore(), table.blocks, rules, _FORMAT, "seamless", stored, table.unknown
         )
 
-    def load_chunks(self, box: Box) -> Iterator[Reading]:
-        yield from super().load_chunks(box)
+    def load_chunks(self, box: Box, replaced: Mapping[Column, bytes] = {}) -> Iterator[Reading]:
+        yield from super().load_chunks(box, replaced)
         self._write_waiting(box)
 
     def _load_chunk(self, slot: Slot, data: bytes, box: Box) -> Chunk | None:

@@ -3,6 +3,7 @@
 import contextlib
 import re
 import struct
+import time
 from pathlib import Path
 from typing import BinaryIO
 
@@ -27,6 +28,7 @@ class MinecraftRegion(Region):
     suffix = ".mca"
     chunk_side = SIDE
     name_pattern = r"r\.(-?\d+)\.(-?\d+)\.mca"
+    name_format = "r.{}.{}.mca"
     header_size = _HEADER_SIZE
 
     def __init__(self, path: Path) -> None:
@@ -54,6 +56,12 @@ class MinecraftRegion(Region):
     def _enter(self, data: bytearray, slot: Slot, first_unit: int, units: int) -> None:
         sector = first_unit + _HEADER_SIZE // _SECTOR
         struct.pack_into(">I", data, 4 * slot.number, sector << 8 | min(units, _MOST_SECTORS))
+
+    def _stamp(self, data: bytearray, slot: Slot) -> None:
+        """Map viewers redraw a chunk only if its time differs, even within one second."""
+        place, now = _SECTOR + 4 * slot.number, int(time.time())
+        (former,) = struct.unpack_from(">I", data, place)
+        struct.pack_into(">I", data, place, former + 1 if former in (now, now + 1) else now)
 
     def _stored_blob(self, file: BinaryIO, slot: Slot) -> bytes:
         length, compression = _read_prefix(file, slot)

@@ -1,5 +1,6 @@
 """Reads a store into a world's contents."""
 
+import contextlib
 import copy
 import functools
 from collections.abc import Iterator
@@ -10,11 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore.sections import SECTION_SHAPE, SIDE, UNLOADED
+from pipelines.formats.drafts import Draft, Selection
+from pipelines.formats.report import RelightReport
 from pipelines.formats.source import Loader, Source
 from pipelines.formats.zarr import layout
-from pipelines.formats.zarr.header import read_header
-from pipelines.formats.zarr.layout import BLOCKS, LIGHT, shard_box, shard_path
+from pipelines.formats.zarr.draft import StoreDraft
+from pipelines.formats.zarr.header import encode_header, read_header
+from pipelines.formats.zarr.layout import BLOCKS, LIGHT, METADATA, shard_box, shard_path
 from pipelines.support.errors import FormatError, reading
+from pipelines.support.files import walk
 from pipelines.support.work import Progress, silent
 from pipelines.voxels.boxes import Box, Column, Key, Section, columns_around, pieces
 from pipelines.voxels.contents import Contents, LightRecord
@@ -25,7 +30,10 @@ from pipelines.voxels.stored_light import StoredLight, Validity
 
 class ZarrSource(Source):
     region_side = 512
+    chunk_side = layout.SHARD_SHAPE[0]
     halo = SIDE
+    holds_light = holds_definitions = True
+    marks_of_a_world = (METADATA,)
 
     def __init__(self, path: Path) -> None:
         self.folder = path
@@ -56,6 +64,20 @@ class ZarrSource(Source):
         bounds = self.header.bounds.overlap(within)
         boxes = [shard_box(shard).overlap(bounds) for shard in self.shards_in(bounds)]
         return functools.reduce(Box.hull, boxes) if boxes else None
+
+    def draft(
+        self, region: Column, selection: Selection, report: RelightReport
+    ) -> contextlib.AbstractContextManager[Draft]:
+        return contextlib.nullcontext(StoreDraft(self, region, report))
+
+    def record_light(self, record: LightRecord | None) -> dict[Path, bytes]:
+        header = read_header(self.folder)
+        if header.light == record:
+            return {}
+        return {self.folder / METADATA: encode_header(header._replace(light=record))}
+
+    def writable_paths(self) -> list[Path]:
+        return list(walk(self.folder))
 
     def shards_in(self, box: Box) -> list[Key]:
         every = (shard for shards in self._shards_at.values() for shard in shards)

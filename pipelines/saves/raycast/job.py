@@ -16,7 +16,6 @@ from pipelines.formats.opening import (
     definition_paths,
     existing,
     nothing_loaded,
-    open_source,
 )
 from pipelines.formats.rays.arrays import RayBatch
 from pipelines.formats.rays.hits import (
@@ -31,6 +30,7 @@ from pipelines.formats.rays.opening import open_rays
 from pipelines.formats.source import Source
 from pipelines.rays import casts
 from pipelines.rays.inputs import InvalidRayError
+from pipelines.saves.opening import open_source
 from pipelines.saves.raycast.batches import Batch
 from pipelines.saves.raycast.numbering import Numbering
 from pipelines.saves.raycast.region import CastTask, Outcome, Query, cast_records, make_scene

@@ -62,7 +62,7 @@ def test_a_fault_at_every_write(tmp_path, monkeypatch, in_place, can_tidy):
         with monkeypatch.context() as patch, contextlib.suppress(OSError):
             patch.setattr(os, "fsync", sync)
             if not can_tidy:
-                patch.setattr(job.Job, "_tidy_after_failure", lambda *_: None)
+                patch.setattr(job.Job, "_settle", lambda *_: None)
             relight_world(world, **options)
             break
         left = visible(target)
@@ -156,7 +156,7 @@ def test_a_source_that_changes_during_the_job_is_an_error(own_world, out):
     def progress(done, total):
         (own_world / "late.txt").touch()
 
-    with pytest.raises(ValueError, match=r"late\.txt was added while it was being relit"):
+    with pytest.raises(ValueError, match=r"late\.txt was added while the job ran"):
         relight_world(own_world, out, progress=progress)
     assert not (out / "level.dat").exists()
 

@@ -5,6 +5,7 @@ import itertools
 import json
 import shutil
 import struct
+import time
 from pathlib import Path
 
 import nbtlib
@@ -12,7 +13,7 @@ import numpy as np
 import pytest
 
 from jaxcore import available_backends
-from pipelines import DamageWarning, UnknownBlocksWarning, World, relight_world
+from pipelines import DamageWarning, LossWarning, UnknownBlocksWarning, World, relight_world
 from pipelines.formats.minecraft.compression import compress
 from tests.builders.minecraft import (
     chunk,
@@ -170,7 +171,7 @@ def test_the_light_of_a_torch_that_was_taken_away_goes(tmp_path, out):
     ] * 4
 
 
-def test_every_other_tag_and_the_timestamps_keep_their_bytes(tmp_path, out, codecs):
+def test_every_other_tag_and_timestamp_keeps_its_bytes(tmp_path, out, codecs):
     tags = nbtlib.File.parse(io.BytesIO(chunk(0, 0, [section(0, "stone")], version=2586)))
     odd = nbtlib.parse_nbt("{a:1b,b:1s,c:1L,d:1f,e:1d,f:[],g:[I;1],SkyLight:[B;1b],h:[{Y:1b}]}")
     tags["Level"]["mod"] = tags["Level"]["Sections"][0]["mod"] = odd
@@ -186,7 +187,7 @@ def test_every_other_tag_and_the_timestamps_keep_their_bytes(tmp_path, out, code
     ((_, stored),) = saves.minecraft_blobs(out).values()
     written = saves.minecraft_tags((3, stored.replace(java_text, b"placeholder")))
     assert without_light(written) == without_light(tags)
-    assert (out / path.name).read_bytes()[4096:8192] == stamps
+    assert (out / path.name).read_bytes()[4100:8192] == stamps[4:]
 
 
 @pytest.mark.parametrize("compression", [1, 2, 3, 4])
@@ -422,7 +423,7 @@ def test_a_chunk_that_the_index_has_lost_stays_in_the_file(own_world, entry):
     with pytest.warns(DamageWarning, match=r"chunk \(0, 0\)"):
         assert relight_world(path, in_place=True).changed == 7
     after = path.read_bytes()
-    assert (after[:4], after[4096 : len(before)]) == (struct.pack(">I", entry), before[4096:])
+    assert (after[:4], after[8192 : len(before)]) == (struct.pack(">I", entry), before[8192:])
     path.write_bytes(before[:4] + after[4:])
     assert relight_world(path, in_place=True).lit == 8
 
@@ -456,3 +457,74 @@ def test_a_renamed_copy_is_lit_alone_and_only_copied_in_its_world(own_world, out
     assert (out / "region" / copy.name).read_bytes() == copy.read_bytes()
     assert relight_world(copy, tmp_path / "alone").lit == 8
     assert list(files_in(tmp_path / "alone")) == [copy.name]
+
+
+@pytest.mark.parametrize("job", ["relight", "edit"])
+def test_just_the_chunks_that_change_are_stamped(own_world, job):
+    regions, began = own_world / "region", int(time.time())
+    before = saves.minecraft_blobs(regions)
+    if job == "relight":
+        relight_world(own_world, in_place=True)
+    else:
+        world = World.open(own_world)
+        world.fill((1, 40, 1), (2, 41, 2), "stone")
+        world.write_back(in_place=True)
+    after, times = saves.minecraft_blobs(regions), saves.minecraft_times(regions)
+    changed = {place for place in before if before[place] != after[place]}
+    assert {place for place, stamp in times.items() if began <= stamp <= time.time()} == changed
+    assert changed and all(times[place] == 0 for place in before.keys() - changed)
+
+
+def test_two_writes_within_a_second_get_different_stamps(own_world, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: 1e9)
+    world, stamps = World.open(own_world), []
+    for block in ("stone", "dirt", "sand"):
+        world.fill((1, 40, 1), (2, 41, 2), block)
+        world.write_back(in_place=True)
+        stamps.append(saves.minecraft_times(own_world / "region")[0, 0])
+    assert stamps == [10**9, 10**9 + 1, 10**9 + 2]
+
+
+@pytest.mark.parametrize("job", ["in place", "copy", "edit"])
+def test_a_lone_region_is_lit_by_the_lamps_beside_it(tmp_path, out, job):
+    lamp = np.full((16, 16, 16), "air", "U10")
+    lamp[15, 0, 8] = "glowstone"
+    beside = write_region(tmp_path / "region", {(-1, 0): chunk(-1, 0, [section(1, lamp)])})
+    path = write_region(tmp_path / "region", {(0, 0): chunk(0, 0, [section(0, "stone")])})
+    before = beside.read_bytes()
+    if job == "edit":
+        world = World.open(path)
+        world.fill((9, 0, 9), (10, 1, 10), "dirt")
+        world.write_back(in_place=True)
+    else:
+        relight_world(path, **({"out": out} if job == "copy" else {"in_place": True}))
+    chunks = saves.minecraft_chunks(out if job == "copy" else path.parent)
+    assert saves.minecraft_light(chunks[0, 0], "BlockLight", [1])[0, 0, 8] == 14
+    assert beside.read_bytes() == before and ((-1, 0) in chunks) == (job != "copy")
+
+
+@pytest.mark.parametrize(("folder", "has_sky"), [("bare", True), ("DIM-1", False)])
+@pytest.mark.parametrize("job", ["relight", "edit"])
+def test_chunks_that_say_they_are_lit_and_store_nothing_get_sky(
+    tmp_path, out, folder, has_sky, job
+):
+    write_region(tmp_path / folder / "region", {(0, 0): chunk(0, 0, [section(0, "stone")])})
+    if job == "relight":
+        relight_world(tmp_path / folder / "region", out)
+    else:
+        world = World.open(tmp_path / folder / "region")
+        world.fill((9, 0, 9), (10, 1, 10), "dirt")
+        world.write_back(out)
+    above = sections_of(saves.minecraft_chunks(out)[0, 0]).get(1, {})
+    assert ("SkyLight" in above and saves.levels_of(above["SkyLight"]).min() == 15) == has_sky
+
+
+def test_a_relight_of_an_open_world_is_written_back(minecraft_world, relit_files, out, tmp_path):
+    world = World.open(minecraft_world)
+    assert world.write_back(tmp_path / "as it was").lit == 0
+    world.relight()
+    assert world.write_back(out).lit == 34
+    assert files_in(out) == relit_files
+    world.relight("fullbright")
+    with pytest.warns(LossWarning, match=r"relight_world\(calculation="):
+        world.write_back(tmp_path / "bright")

@@ -2,21 +2,17 @@
 
 import io
 import itertools
-import multiprocessing
 import os
-import shutil
 import subprocess
 import sys
-import time
 
 import nbtlib
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from pipelines import Block, DamageWarning, LossWarning, World, relight_world
+from pipelines import Block, DamageWarning, World
 from pipelines.formats.minecraft.spelling import parse_state
-from pipelines.saves import journal
 from tests.builders.minecraft import chunk, section, write_dat, write_region
 from tests.reference import saves
 from tests.reference.saves import files_in, level_of, minecraft_chunks, minecraft_states
@@ -136,9 +132,7 @@ def test_block_entities_points_of_interest_and_spellings_follow(tmp_path, versio
     world.set_blocks(
         [(1, 0, 1), (2, 0, 1), (3, 0, 1), (0, 80, 0), (1, 80, 0)], [*map(world.id_of, new)]
     )
-    with pytest.warns(LossWarning, match="^barrel will be empty") as caught:
-        assert world.write_back(in_place=True).cells == 5
-    assert len(caught) == 1 and caught[0].filename == __file__
+    assert world.write_back(in_place=True).cells == 5
 
     (tags,) = minecraft_chunks(save / "region").values()
     assert [each.unpack() for each in level_of(tags)[key]] == [
@@ -199,9 +193,9 @@ def test_what_cannot_be_written_is_refused_before_anything_is(own_world, tmp_pat
 
 @pytest.mark.filterwarnings("ignore::pipelines.UnknownBlocksWarning")
 def test_other_sources_and_destinations_are_refused(own_world, hytale_world, tmp_path):
-    with pytest.raises(ValueError, match=r"a Hytale save; `export` it as a \.prefab\.json"):
+    with pytest.raises(ValueError, match=r"`export` it as a \.schem or a \.prefab\.json"):
         World.open(hytale_world).write_back(tmp_path / "out")
-    with pytest.raises(ValueError, match="no save"):
+    with pytest.raises(ValueError, match="not from such a save"):
         World.from_array([[[0]]], ["air"]).write_back(tmp_path / "out")
     world = World.open(own_world)
     with pytest.raises(ValueError, match="either out"):
@@ -234,62 +228,3 @@ def test_damage_far_from_the_edits_is_carried_over(own_world):
     with pytest.warns(DamageWarning, match=r"chunk \(-32, -32\).*carried over"):
         assert world.write_back(in_place=True).cells == 1
     assert path.read_bytes()[:4] == b"\0\xff\0\1"
-
-
-def edit_in_place(save):
-    """The edits lie in two regions, and their light in four."""
-    world = World.open(save)
-    scatter(world, (-10, 20, 0), (20, 20, 5))
-    return world
-
-
-@pytest.fixture(scope="module")
-def edited_files(minecraft_world, tmp_path_factory):
-    save = shutil.copytree(minecraft_world, tmp_path_factory.mktemp("edited") / "save")
-    edit_in_place(save).write_back(in_place=True)
-    return files_in(save)
-
-
-@pytest.mark.parametrize("published", range(4))
-@pytest.mark.parametrize("reopens", [False, True])
-def test_an_interrupted_call_is_repeated(own_world, edited_files, monkeypatch, published, reopens):
-    world, moves, move = edit_in_place(own_world), itertools.count(), journal.move_into_place
-
-    def interrupted(*paths):
-        if next(moves) == published:
-            raise KeyboardInterrupt
-        move(*paths)
-
-    monkeypatch.setattr(journal, "move_into_place", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        world.write_back(in_place=True)
-    with pytest.raises(ValueError, match="unfinished job"):
-        relight_world(own_world, in_place=True)
-    (edit_in_place(own_world) if reopens else world).write_back(in_place=True)
-    assert files_in(own_world) == edited_files
-
-
-def write_when_told(saves, ready):
-    world = edit_in_place(saves[0])
-    started = time.perf_counter()
-    world.write_back(in_place=True)
-    seconds, world = time.perf_counter() - started, edit_in_place(saves[1])
-    ready.send(seconds)
-    world.write_back(in_place=True)
-
-
-@pytest.mark.parametrize("share", np.random.default_rng(0).uniform(0.3, 1, 3).round(2).tolist())
-def test_a_kill_at_any_moment_loses_nothing(own_world, edited_files, tmp_path, share):
-    before, spawning = files_in(own_world), multiprocessing.get_context("spawn")
-    heard, ready = spawning.Pipe(duplex=False)
-    trial = shutil.copytree(own_world, tmp_path / "trial")
-    writer = spawning.Process(target=write_when_told, args=([trial, own_world], ready))
-    writer.start()
-    ready.close()
-    time.sleep(heard.recv() * share)
-    writer.kill()
-    writer.join()
-    after = files_in(own_world)
-    assert all(after[name] in (before[name], edited_files[name]) for name in before)
-    edit_in_place(own_world).write_back(in_place=True)
-    assert files_in(own_world) == edited_files

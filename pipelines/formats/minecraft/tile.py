@@ -1,20 +1,25 @@
-"""Relights a Minecraft region."""
+"""Puts fresh light into a tile of a Minecraft region."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from jaxcore.light.types import FULL_SKY
+from pipelines.formats.drafts import Lighter
+from pipelines.formats.game_drafts import GameDraft, GameTile
 from pipelines.formats.minecraft import versions
-from pipelines.formats.minecraft.chunk import SIDE, Chunk, Stage
+from pipelines.formats.minecraft.chunk import SIDE, Chunk
 from pipelines.formats.minecraft.light import near_sections
-from pipelines.formats.minecraft.reader import MinecraftLoader, MinecraftSource
+from pipelines.formats.minecraft.reader import MinecraftLoader
 from pipelines.formats.minecraft.writer import PackedLight, encode_with_light, pack_light
 from pipelines.formats.regions import Slot
-from pipelines.lighting.relight import WorldLight, relight
-from pipelines.saves.games_task import GameTask, Tile
-from pipelines.saves.tasks import RelightReport
 from pipelines.voxels.boxes import Box, Key, Section
+from pipelines.voxels.world_light import WorldLight
+
+if TYPE_CHECKING:
+    from pipelines.formats.minecraft.source import MinecraftSource
 
 _HALVES = (slice(SIDE), slice(SIDE, None))
 _NUMBERS = range(-128, 128)  # that a section can have
@@ -23,39 +28,38 @@ _NUMBERS = range(-128, 128)  # that a section can have
 _SPREADING, _SPREADING_FROM_LAMPS = 0xEEEE, 0x0EEE
 
 
-class MinecraftTask(GameTask[MinecraftSource]):
-    def _is_finished(self, chunk: Chunk) -> bool:
-        return chunk.stage is Stage.FINISHED
+class MinecraftTile(GameTile[Chunk]):
+    def __init__(self, source: MinecraftSource, draft: GameDraft, box: Box) -> None:
+        super().__init__(draft, box)
+        self._source, self._loader = source, source.loader(with_light=False)
 
-    def _is_too_old(self, chunk: Chunk) -> bool:
-        return chunk.version < versions.MODERN_LIGHT
+    def loader(self) -> MinecraftLoader:
+        return self._loader
 
-    def _encode(self, tile: Tile, report: RelightReport) -> Iterator[tuple[Slot, bytes, bool]]:
-        assert isinstance(tile.loader, MinecraftLoader)
-        within = self._relight(tile)
-        light = _TileLight(within, self._light_beyond(tile, within))
-        for slot, chunk in tile.own.items():
-            is_final = tile.is_final(slot.place)
-            report.lost_on_upgrade += self._source.dimension.discards_light(chunk.version, is_final)
-            near = light.of_sections(chunk, near_sections(slot.place, tile.loader.filled))
-            has_sky = self._source.has_sky(chunk)
-            yield slot, encode_with_light(chunk, near, has_sky=has_sky, is_final=is_final), is_final
+    def accepts_light(self, chunk: Chunk) -> bool:
+        return chunk.version >= versions.MODERN_LIGHT
 
-    def _relight(self, tile: Tile) -> WorldLight:
-        settings, table = self._settings, self._light_table(tile.contents)
-        return relight(tile.contents.store, table, settings.calculation, settings.backend)
+    def light(self, lighter: Lighter) -> None:
+        within = lighter.light(self.contents)
+        self._light = _TileLight(within, self._light_beyond(lighter, within))
 
-    def _light_beyond(self, tile: Tile, within: WorldLight) -> WorldLight | None:
-        """The game also lights a section below the world and one above, for faces that look there.
+    def encode(self, slot: Slot, chunk: Chunk, is_final: bool) -> bytes:
+        source = self._source
+        self.report.lost_on_upgrade += source.dimension.discards_light(chunk.version, is_final)
+        near = self._light.of_sections(chunk, near_sections(slot.place, self._loader.filled))
+        return encode_with_light(chunk, near, has_sky=source.has_sky(chunk), is_final=is_final)
+
+    def _light_beyond(self, lighter: Lighter, within: WorldLight) -> WorldLight | None:
+        """Lights a section below the world and one above, as the game does.
 
         Returns None if no light gets out, as is usual over bedrock.
         """
-        if not _lets_light_out(tile, within):
+        if not _lets_light_out(self, within):
             return None
-        for (x0, bottom, z0), (x1, top, z1) in tile.known.values():
+        for (x0, bottom, z0), (x1, top, z1) in self.known.values():
             for y in (bottom - SIDE, top):
-                tile.contents.store.fill(Box((x0, y, z0), (x1, y + SIDE, z1)), 0)
-        return self._relight(tile)
+                self.contents.store.fill(Box((x0, y, z0), (x1, y + SIDE, z1)), 0)
+        return lighter.light(self.contents)
 
 
 class _TileLight:
@@ -82,13 +86,12 @@ class _TileLight:
         return pack_light(FULL_SKY if y >= chunk.span.stop else 0)[eighth]
 
 
-def _lets_light_out(tile: Tile, light: WorldLight) -> bool:
+def _lets_light_out(tile: MinecraftTile, light: WorldLight) -> bool:
     """Returns whether light leaves the world's height where the game would keep it."""
     if len({(box.low[1], box.high[1]) for box in tile.known.values()}) > 1:
         return True  # sideways, from the taller chunks
-    assert isinstance(tile.loader, MinecraftLoader)
     bottom, top = (corner[1] // SIDE for corner in next(iter(tile.known.values())))
-    filled = frozenset().union(*tile.loader.filled.values())
+    filled = frozenset().union(*tile.loader().filled.values())
     ends = ((bottom, 0, _SPREADING), (top - 1, -1, _SPREADING_FROM_LAMPS))
     return any(
         _layer(_cube(light, x, y, z), layer) & spreading

@@ -1,19 +1,22 @@
 """Finds where a world differs from its save, and refuses what the save cannot take."""
 
+from __future__ import annotations
+
 import functools
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore.sections import SECTION_SHAPE, SIDE, UNLOADED
+from pipelines.formats.drafts import Edited, Edits
 from pipelines.formats.minecraft import versions
 from pipelines.formats.minecraft.chunk import SIDE as CHUNK_SIDE
 from pipelines.formats.minecraft.chunk import Chunk, Stage
-from pipelines.formats.minecraft.editing import KEEP, ChunkEdits
-from pipelines.formats.minecraft.reader import MinecraftSource
+from pipelines.formats.minecraft.editing import KEEP, ChunkEdits, edit_chunk
+from pipelines.formats.minecraft.points import outdate_points
 from pipelines.formats.minecraft.spelling import (
     State,
     first_version_of_name,
@@ -22,34 +25,18 @@ from pipelines.formats.minecraft.spelling import (
     respelled,
 )
 from pipelines.formats.minecraft.writable import ADVICE, AIR_STATE, state_of
+from pipelines.formats.regions import Slot
 from pipelines.support.errors import some_of
 from pipelines.voxels.block import Block
-from pipelines.voxels.boxes import Box, Column, Key, Section, column_box, section_box
+from pipelines.voxels.boxes import Column, Key, column_box, section_box
+
+if TYPE_CHECKING:
+    from pipelines.formats.minecraft.source import MinecraftSource
 
 _HALVES = (slice(CHUNK_SIDE), slice(CHUNK_SIDE, None))
 
 
-class Edited(NamedTuple):
-    """A copy of the sections that a world has edited.
-
-    Attributes:
-        opened: The box that was read from the save.
-        guessed: The sections in which air beyond that box may stand for nothing.
-    """
-
-    sections: Mapping[Key, Section]
-    blocks: Sequence[Block]
-    opened: Box
-    guessed: frozenset[Key]
-
-
-class Changes(NamedTuple):
-    chunks: dict[Column, ChunkEdits]
-    cells: int
-    names: set[str]  # of the blocks that take the place of another kind
-
-
-def find_changes(edited: Edited, source: MinecraftSource) -> Changes:
+def find_edits(edited: Edited, source: MinecraftSource) -> Edits:
     """Reads the chunks under the edited sections again, one column of sections at a time."""
     finder = _Finder(edited, source)
     for column, keys in itertools.groupby(sorted(edited.sections, key=_column_of), _column_of):
@@ -68,7 +55,7 @@ class _Finder:
         self._own = self._numbered(edited.blocks)
         self._cubes: dict[Column, dict[int, NDArray[np.uint16]]] = {}
         self._is_written = np.zeros(UNLOADED + 1, bool)
-        self._is_new_kind = np.zeros(UNLOADED + 1, bool)
+        self._data: dict[Column, bytes] = {}
         self._names_in_save: set[str] = set()
         self._cells = 0
 
@@ -92,12 +79,12 @@ class _Finder:
                     _check_place(chunk, y, _first_cell(key, is_changed, where))
                     cube = np.where(is_changed[where], own[where], KEEP).astype(np.uint16)
                     self._cubes.setdefault(place, {})[y] = cube
+                    self._data[place] = chunks[place].data
             self._check_air(key, is_changed & (own == 0))
             self._is_written[own[is_changed]] = True
-            self._is_new_kind[own[is_changed & (self._own[1][own] != saved[1][theirs])]] = True
             self._cells += int(is_changed.sum())
 
-    def finish(self) -> Changes:
+    def finish(self) -> Edits:
         blocks, ids = self._edited.blocks, np.flatnonzero(self._is_written).tolist()
         found = {n: state_of(blocks[n], blocks[n].name in self._names_in_save) for n in ids}
         if refused := {str(blocks[n]) for n, state in found.items() if state is None}:
@@ -106,12 +93,17 @@ class _Finder:
         _check_known_to_game(states, self._source.dimension.game_version)
         places = np.full(UNLOADED + 1, KEEP, np.uint16)
         places[ids] = np.arange(len(ids))
-        chunks = {
-            place: ChunkEdits(states, {y: places[cube] for y, cube in cubes.items()})
-            for place, cubes in self._cubes.items()
+        chunks, damage = {}, list[str]()
+        for place, cubes in self._cubes.items():
+            chunk = self._source.decode(Slot(*place, offset=0), self._data[place])
+            assert chunk is not None
+            sections = {y: places[cube] for y, cube in cubes.items()}
+            chunks[place] = edit_chunk(chunk, ChunkEdits(states, sections))
+        renamed = {
+            place: dict.fromkeys(cubes, frozenset[Key]()) for place, cubes in self._cubes.items()
         }
-        names = {blocks[n].name for n in np.flatnonzero(self._is_new_kind).tolist()}
-        return Changes(chunks, self._cells, names)
+        others = outdate_points(self._source.points_folder, renamed, damage)
+        return Edits(chunks, set(chunks), others, self._cells, damage)
 
     def _numbered(self, blocks: Sequence[Block]) -> NDArray[np.int32]:
         """Returns by id a number for each block's state, and one for its name. Unloaded is -1."""
