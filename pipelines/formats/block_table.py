@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxcore import Opacity
-from pipelines.formats.trees import Tree, field, parse_json
+from pipelines.formats.trees import Tree, field, parse_json, refuse_misspelt
 from pipelines.support.errors import FormatError, reading
 from pipelines.voxels.block import Block
 
@@ -37,7 +37,7 @@ class BlockTable(NamedTuple):
 
 def read_block_table(path: Path) -> BlockTable:
     with reading(path):
-        tree = parse_json(path.read_bytes())
+        tree = _with_our_keys(parse_json(path.read_bytes()), ("blocks", "fluids"))
         kinds = (field(tree, "blocks", dict), field(tree, "fluids", dict, {}))
         return BlockTable(
             *({name: _row(name, row) for name, row in rows.items()} for rows in kinds)
@@ -51,8 +51,18 @@ def parse_opacity(name: str) -> Opacity:
     return Opacity[name.upper()]
 
 
+def _with_our_keys(tree: Tree, known: tuple[str, ...]) -> Tree:
+    """Reads keys in any case and `color` as `colour`, and refuses those that are misspelt."""
+    if isinstance(tree, dict):
+        spelled = {key: key.strip().lower().replace("color", "colour") for key in tree}
+        tree = {spelled[key] if spelled[key] in known else key: tree[key] for key in tree}
+    refuse_misspelt(tree, known)
+    return tree
+
+
 def _row(name: str, row: Tree) -> Row:
     with reading(name):
+        row = _with_our_keys(row, (*_KEYS, "like"))
         opacity = parse_opacity(field(row, "opacity", str, "Solid"))
         light, colour = field(row, "light", list, [0, 0, 0]), field(row, "colour", list, None)
         like = field(row, "like", str, None)

@@ -3,10 +3,11 @@
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from pipelines.support.errors import FormatError, reading
+from pipelines.support.typos import is_one_slip_from, nearest
 
 Tree = dict[str, Any]
 """A parsed mapping. Nothing is known of its values until `field` has checked them."""
@@ -68,6 +69,16 @@ def strings(values: Any, what: str) -> tuple[str, ...]:
     if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
         raise FormatError(f"{what} must be a list of strings")
     return tuple(values)
+
+
+def refuse_misspelt(tree: object, known: Collection[str]) -> None:
+    """Refuses a key that is like a known one which is absent, since it would be ignored."""
+    keys = tree.keys() if isinstance(tree, dict) else set[str]()
+    absent = [key for key in known if key not in keys]
+    for key in keys - set(known):
+        slips = (each for each in absent if len(each) > 1 and is_one_slip_from(key, each))
+        if meant := nearest(key, absent) or next(slips, None):
+            raise FormatError(f"the key {key} is not known; did you mean {meant}?")
 
 
 def parse_json(data: bytes) -> dict[str, Any]:

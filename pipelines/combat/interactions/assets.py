@@ -31,10 +31,12 @@ from pipelines.combat.interactions.projectiles import (
     read_older_projectile,
 )
 from pipelines.combat.interactions.roots import Item, Root
+from pipelines.combat.interactions.spelling import SpellingCheck
 from pipelines.combat.interactions.stats import StatType
 from pipelines.combat.interactions.steps.registry import Action, make_step
 from pipelines.formats.hytale.packs import Asset, find_assets
 from pipelines.formats.opening import BlockSources, definition_paths
+from pipelines.formats.trees import Tree
 from pipelines.support.errors import AssetWarning, FormatError
 
 EXAMPLE_PACK = Path(__file__).parent / "example"
@@ -90,6 +92,7 @@ class InteractionAssets:
         self._inline: dict[tuple[str, int], Reference] = {}
         self._unresolved: collections.deque[Reference] = collections.deque()
         self._unreadable: list[str] = []
+        self._spelling = SpellingCheck()
         self._empty_roots: list[str] = []
         on_demand = ALL_NOUNS.keys() - NOUNS.keys()
         for pack in definition_paths(packs):
@@ -173,6 +176,7 @@ class InteractionAssets:
     def _resolve_all(self) -> None:
         while self._unresolved:
             self._resolve(self._unresolved.popleft())
+        _warn_of("these keys are not known, and are ignored: {}", self._spelling.new_findings())
 
     def _get(self, namespace: str, name: str) -> Any:
         definition = self._definitions.get(self._latest(namespace, name))
@@ -203,8 +207,11 @@ class InteractionAssets:
         if isinstance(given, str):
             found = self._lookup(self._latest(namespace, given), given, place, ())
         else:
-            found = self._define((namespace, "", 0), "", Keys(given, place, self._refer), ())
+            found = self._define((namespace, "", 0), "", self._keys(given, place), ())
         reference.target, reference.lack = found.value, found.lack
+
+    def _keys(self, tree: Tree, place: str) -> Keys:
+        return Keys(tree, place, self._refer, spelling=self._spelling)
 
     def _lookup(self, key: _Id, name: str, place: str, heirs: tuple[_Id, ...]) -> _Definition:
         if key[2] < 0:
@@ -222,7 +229,7 @@ class InteractionAssets:
         if key not in self._definitions:
             asset = self._asset(key)
             try:
-                keys = Keys(asset.tree, asset.place, self._refer)
+                keys = self._keys(asset.tree, asset.place)
             except FormatError as error:  # mods ship templates that are not JSON
                 self._unreadable.append(str(error))
                 self._definitions[key] = _Definition(asset.name, lack=str(error))
@@ -261,7 +268,11 @@ class InteractionAssets:
             "these files are passed over: {}": self._unreadable,
         }
         for message, names in complaints.items():
-            if names:
-                others = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
-                listed = ", ".join(list(names)[:_MOST_NAMED]) + others
-                warnings.warn(message.format(listed), AssetWarning, stacklevel=3)
+            _warn_of(message, names)
+
+
+def _warn_of(message: str, names: Collection[str]) -> None:
+    if names:
+        others = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+        listed = ", ".join(list(names)[:_MOST_NAMED]) + others
+        warnings.warn(message.format(listed), AssetWarning, stacklevel=4)

@@ -30,7 +30,7 @@ def inherit(parent: Keys, own: Keys, is_item: bool) -> Keys:
         if isinstance(inherited, dict) and isinstance(roots, dict):
             merged[key] = inherited | roots
     places = {key: parent.place_of(key) for key in parent.tree.keys() - own.tree.keys()}
-    return Keys(merged, own.place, own.refer, places)
+    return Keys(merged, own.place, own.refer, places, own.spelling)
 
 
 def _merge(inherited: Any, own: Any) -> Any:

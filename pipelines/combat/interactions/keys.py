@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from pipelines.combat.interactions.spelling import SpellingCheck
 from pipelines.formats import trees
 from pipelines.support.errors import FormatError, reading
 
@@ -55,14 +56,17 @@ class Keys:
         place: Its file, and the keys that lead to it there.
         refer: Makes a reference from a namespace, what is written and its place.
         inherited: The places of the keys that come from a parent.
+        spelling: Is told of every key that is looked for.
     """
 
     tree: dict[str, Any]
     place: str
     refer: Callable[[str, Any, str], Reference]
     inherited: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    spelling: SpellingCheck = dataclasses.field(default_factory=SpellingCheck, compare=False)
 
     def __contains__(self, key: str) -> bool:
+        self.spelling.note(key, self.tree, self.place_of)
         return self.tree.get(key) is not None
 
     def error(self, problem: str) -> FormatError:
@@ -81,7 +85,8 @@ class Keys:
         return math.radians(self.number(key))
 
     def vector(self, key: str) -> tuple[float, float, float]:
-        return self._read(trees.vector, key)
+        parts = self.within(key)
+        return parts.number("X"), parts.number("Y"), parts.number("Z")
 
     def choice(self, key: str, choices: Sequence[str]) -> str:
         return self._read(trees.choice, key, choices)
@@ -93,14 +98,12 @@ class Keys:
 
     def within(self, key: str) -> "Keys":
         """Returns the object under a key, which is empty if it is absent."""
-        return Keys(self._read(trees.field, key, dict, {}), self.place_of(key), self.refer)
+        return self._part(key, self._read(trees.field, key, dict, {}))
 
     def listed(self, key: str) -> "Keys":
         """Returns the list under a key, as an object whose keys are its places."""
         items = self._read(trees.field, key, list, [])
-        return Keys(
-            {f"[{n}]": item for n, item in enumerate(items)}, self.place_of(key), self.refer
-        )
+        return self._part(key, {f"[{n}]": item for n, item in enumerate(items)})
 
     def objects(self, key: str) -> list["Keys"]:
         items = self.listed(key)
@@ -136,9 +139,13 @@ class Keys:
             raise self.error(f"{key} must list at least one {NOUNS[namespace]}")
         return list(references.values())
 
-    def _read(self, read: Callable[..., Any], *arguments: Any) -> Any:
+    def _part(self, key: str, tree: trees.Tree) -> "Keys":
+        return Keys(tree, self.place_of(key), self.refer, spelling=self.spelling)
+
+    def _read(self, read: Callable[..., Any], key: str, *arguments: Any) -> Any:
+        self.spelling.note(key, self.tree, self.place_of)
         with reading(self.place):
-            return read(self.tree, *arguments)
+            return read(self.tree, key, *arguments)
 
     def place_of(self, key: str) -> str:
         if key in self.inherited:

@@ -7,7 +7,7 @@ import math
 from collections.abc import Collection, Iterable
 from typing import Any, Self, cast
 
-from pipelines.formats.trees import choice, field, number, strings, vector
+from pipelines.formats.trees import choice, field, number, refuse_misspelt, strings, vector
 from pipelines.support.errors import FormatError, reading
 
 Point = tuple[float, float, float]
@@ -92,6 +92,10 @@ class VolumeShape:
         return type(self)(self.kind, (x - across, y0, z - deep), (x + across, y1, z + deep))
 
 
+_KEYS = ("Position", "Shape", "Enabled", "TargetTypes", "Cooldown", "CooldownMode", "KeepLoaded")
+_SHAPE_KEYS = ("Type", "Min", "Max", "Radius", "Center", "Height")
+
+
 @dataclasses.dataclass(frozen=True)
 class Volume:
     """A region that raises events. It is immutable: an edit is a new one with the same id.
@@ -142,8 +146,9 @@ class Volume:
             The volume.
         """
         with reading(f"volume {volume_id}"):
+            refuse_misspelt(tree, _KEYS)
             fields = (
-                vector(tree, "Position"),
+                _point_of(tree, "Position"),
                 _shape_of(field(tree, "Shape", dict)),
                 field(tree, "Enabled", bool, True),
                 strings(field(tree, "TargetTypes", list, ["Player"]), "TargetTypes"),
@@ -186,12 +191,22 @@ def _length(given: float, what: str) -> float:
     return float(given)
 
 
+def _point_of(tree: dict[str, Any], key: str) -> Point:
+    with reading(key):
+        refuse_misspelt(tree.get(key), ("X", "Y", "Z"))
+    return vector(tree, key)
+
+
 def _shape_of(tree: dict[str, Any]) -> VolumeShape | None:
+    refuse_misspelt(tree, _SHAPE_KEYS)
     kind = field(tree, "Type", str)
     if kind == "Box":
-        has_corners = tree.get("Min") is not None and tree.get("Max") is not None
-        return VolumeShape.box(vector(tree, "Min"), vector(tree, "Max")) if has_corners else None
-    radius, centre = number(tree, "Radius", 0, least=0), vector(tree, "Center")
+        if tree.get("Min") is not None and tree.get("Max") is not None:
+            return VolumeShape.box(_point_of(tree, "Min"), _point_of(tree, "Max"))
+        if others := [key for key in tree if key not in _SHAPE_KEYS and not key.startswith("$")]:
+            raise FormatError(f"a box has the corners Min and Max, and no {others[0]}")
+        return None
+    radius, centre = number(tree, "Radius", 0, least=0), _point_of(tree, "Center")
     if kind == "Sphere":
         return VolumeShape.sphere(radius, centre)
     if kind == "Cylinder":

@@ -6,13 +6,14 @@ import math
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
 
 from pipelines.support.errors import FormatError
+from pipelines.support.typos import nearest
 
 _BATCH = 1 << 18
 _TABLE = "/"  # our name for the one array of a file, which no member of an archive has
@@ -31,6 +32,14 @@ _DAMAGE = (
 
 COLUMNS = ("ox", "oy", "oz", "dx", "dy", "dz")
 RANGE_COLUMN = "max_distance"
+
+
+def refuse_misspelt_range(names: Collection[str]) -> None:
+    """Refuses a column that is meant for the range, since its rays would fly without limit."""
+    for name in () if RANGE_COLUMN in names else names:
+        likeness = 0.6 if name.lower().startswith("max") else 0.85
+        if nearest(name, [RANGE_COLUMN], likeness):
+            raise FormatError(f"the column {name} is not known; did you mean {RANGE_COLUMN}?")
 
 
 class RayBatch(NamedTuple):
@@ -102,6 +111,7 @@ def _open_streams(path: Path, open_files: contextlib.ExitStack) -> dict[str, _St
     members = {member.removesuffix(".npy"): member for member in archive.namelist()}
     if len(members) == 1:
         members = {_TABLE: archive.namelist()[0]}
+    refuse_misspelt_range(members)
     return {
         name: _Stream(functools.partial(open_member, member), name in _VECTORS)
         for name, member in members.items()
@@ -131,6 +141,7 @@ def _columns_of(arrays: Mapping[str, np.ndarray]) -> list[np.ndarray]:
     if _TABLE in arrays:
         table = arrays[_TABLE]
         if table.dtype.names:
+            refuse_misspelt_range(table.dtype.names)
             return _columns_of({name: table[name] for name in table.dtype.names})
         if table.ndim != 2 or table.shape[1] not in (6, 7):
             raise FormatError(f"its array must have the shape [N, 6] or [N, 7], not {table.shape}")

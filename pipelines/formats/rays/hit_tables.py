@@ -1,5 +1,6 @@
 """Writes hits as a table with the columns of `Hits.columns`: in CSV or in Parquet."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import BinaryIO
 
@@ -12,6 +13,7 @@ from jaxcore import Hits, RayStatus
 from pipelines.formats.rays.hits import RECORD
 
 _NO_HITS = Hits(*(np.zeros(0, RECORD)[name] for name in Hits._fields))
+_FORMULA = re.compile(r'(?:^|(?<=[;|]))(?=[\s"]*[-+=@])')
 _STATUSES = pa.array([status.name.lower() for status in RayStatus])
 
 
@@ -51,10 +53,13 @@ def _as_cells(name: str, column: pa.Array) -> pa.Array:
 
 
 def _quoted(text: str) -> str:
-    return '"{}"'.format(text.replace('"', '""')) if "," in text or '"' in text else text
+    return '"{}"'.format(text.replace('"', '""')) if re.search('[,;|"]', text) else text
 
 
 def as_text(name: str) -> str:
-    """Keeps a name in one row, and keeps a spreadsheet from taking it for a formula."""
+    """Keeps a name in one row, and keeps a spreadsheet from taking any of it for a formula.
+
+    One that parts cells at semicolons ignores our quotes, so each possible cell is made text.
+    """
     name = "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in name)
-    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
+    return _FORMULA.sub("'", name)

@@ -8,18 +8,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from pipelines.formats.rays.arrays import COLUMNS, RANGE_COLUMN, RayBatch
+from pipelines.formats.rays.arrays import COLUMNS, RANGE_COLUMN, RayBatch, refuse_misspelt_range
 from pipelines.formats.rays.tables import column_name
 from pipelines.support.errors import FormatError
 
-_BATCH = 1 << 18
+_BATCH, _BUFFER = 1 << 18, 1 << 20  # rows, and bytes of each column
 
 
 def read_parquet(path: Path) -> Iterator[RayBatch]:
     """Rows are numbered from 0, as in a data frame."""
     path.stat()  # so that a missing file is named as any other is
     try:
-        with pa.parquet.ParquetFile(path) as file:
+        # Otherwise pyarrow keeps all that it has read, and reads a row group at once.
+        with pa.parquet.ParquetFile(path, pre_buffer=False, buffer_size=_BUFFER) as file:
             headings, start = _find_columns(file.schema_arrow), 0
             for batch in file.iter_batches(_BATCH, columns=list(headings.values())):
                 rows = range(start, start := start + len(batch))
@@ -36,6 +37,7 @@ def _find_columns(schema: pa.Schema) -> dict[str, str]:
     names = list(map(column_name, schema.names))
     if lacking := [name for name in COLUMNS if name not in names]:
         raise FormatError(f"its columns lack {', '.join(lacking)}")
+    refuse_misspelt_range(names)
     fields = {name: schema[names.index(name)] for name in (*COLUMNS, RANGE_COLUMN) if name in names}
     for name, field in fields.items():
         if names.count(name) > 1:

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from pipelines.formats.rays.arrays import COLUMNS, RANGE_COLUMN, RayBatch
+from pipelines.formats.rays.arrays import COLUMNS, RANGE_COLUMN, RayBatch, refuse_misspelt_range
 from pipelines.support.errors import FormatError
 
 _DELIMITERS = ",;\t|"
@@ -61,6 +61,7 @@ def _find_header(file: TextIO) -> _Header:
             if set(COLUMNS) <= set(names):
                 if twice := [name for name in (*COLUMNS, RANGE_COLUMN) if names.count(name) > 1]:
                     raise FormatError(f"row {number}: the column {twice[0]} is there twice")
+                refuse_misspelt_range(names)
                 return _Header(number, delimiter, names)
             closest = max(closest, [name for name in COLUMNS if name in names], key=len)
     if closest:
