@@ -18,6 +18,14 @@ class UnsupportedError(FormatError):
     """A file may be sound, but it is beyond one of our limits or of a kind that is not read."""
 
 
+class NewerVersionError(UnsupportedError):
+    """A game that is newer than voxjax wrote a file. That is no damage, so nothing skips it."""
+
+
+class CutShortError(FormatError):
+    """A file ends before what its own index places in it."""
+
+
 class DamageWarning(UserWarning):
     """A part of a world is damaged. The message names it, and says what became of it."""
 

@@ -12,6 +12,7 @@ Triple = tuple[int, int, int]
 ShapeBox = tuple[int, int, int, int, int, int]
 
 AIR_NAMES = frozenset({"air", "cave_air", "void_air", "empty"})
+VOID_NAME = "structure_void"  # Minecraft's block that tells a paste to leave a cell as it is
 
 _OPACITIES = tuple(Opacity)
 
@@ -37,6 +38,8 @@ class Block:
             between two cells whose boxes together cover the face that they share.
         collider: What movers and rays with `stops="colliders"` meet in place of `shape`. Movers
             meet it up to a cell beyond its own, as a fence stands 1.5 high.
+        is_corner: Whether its mirror image is itself a quarter turn on, as for a Hytale block
+            whose `FlipType` is `Orthogonal`.
     """
 
     name: str
@@ -53,6 +56,7 @@ class Block:
     properties: Mapping[str, str] = dataclasses.field(default_factory=dict, hash=False)
     occlusion: tuple[ShapeBox, ...] = ()
     collider: Shape | None = None
+    is_corner: bool = False
 
     def __post_init__(self) -> None:
         if self.opacity not in _OPACITIES:

@@ -72,6 +72,10 @@ class Box(NamedTuple):
         ((x0, y0, z0), (x3, y3, z3)), ((x1, y1, z1), (x2, y2, z2)) = self, other
         return x0 <= x1 and y0 <= y1 and z0 <= z1 and x2 <= x3 and y2 <= y3 and z2 <= z3
 
+    def has_cell(self, cell: Cell) -> bool:
+        ((x0, y0, z0), (x1, y1, z1)), (x, y, z) = self, cell
+        return x0 <= x < x1 and y0 <= y < y1 and z0 <= z < z1
+
     def index_in(self, outer: "Box") -> Index:
         """Returns where this box lies in a dense array of the box `outer`."""
         spans = zip(self.low, self.high, outer.low, strict=True)
@@ -165,17 +169,22 @@ def as_section(cells: NDArray[np.uint16]) -> Section:
     return first if is_uniform else cells
 
 
-def copy_cells(cells: np.ndarray, into: NDArray[np.uint16]) -> None:
+def copy_cells(cells: np.ndarray, into: np.ndarray) -> None:
     """Copies a part of a section. NumPy is several times as quick if each row is one item to it."""
-    if cells.dtype == into.dtype and cells.strides[2] == cells.itemsize:
+    if cells.dtype == into.dtype == np.uint16 and cells.strides[2] == cells.itemsize:
         row = _ROW_TYPES[cells.shape[2]]
         cells, into = cells.view(row), into.view(row)
     into[...] = cells
 
 
-def read_box(box: Box, section_at: Callable[[Key], Section], side: int = SIDE) -> np.ndarray:
-    """Returns the cells of a box as one dense uint16 array."""
-    dense = np.zeros(box.shape, np.uint16)
+def read_box(
+    box: Box,
+    section_at: Callable[[Key], int | np.ndarray],
+    side: int = SIDE,
+    dtype: DTypeLike = np.uint16,
+) -> np.ndarray:
+    """Returns the cells of a box as one dense array."""
+    dense = np.zeros(box.shape, dtype)
     for key, in_section, in_box in pieces(box, side):
         section = section_at(key)
         if not isinstance(section, int):
@@ -268,7 +277,7 @@ class ScatteredCells:
         )
         self.keys = [self.keys[section] for section in used.tolist()]
 
-    def read(self, section_at: Callable[[Key], Section]) -> NDArray[np.uint16]:
+    def read(self, section_at: Callable[[Key], int | np.ndarray]) -> NDArray[np.uint16]:
         values = np.zeros(len(self.order), np.uint16)
         edges = itertools.pairwise([*self.starts.tolist(), len(self.order)])
         for key, (start, end) in zip(self.keys, edges, strict=True):

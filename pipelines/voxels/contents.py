@@ -13,10 +13,13 @@ from jaxcore import LightRules
 from jaxcore.sections import UNLOADED
 from pipelines.support.errors import DamageWarning, DefinitionError, UnknownBlocksWarning
 from pipelines.voxels.block import Block
-from pipelines.voxels.boxes import EVERYWHERE, Box, Key
+from pipelines.voxels.boxes import EVERYWHERE, Box, Cell, Key
+from pipelines.voxels.build_record import BuildRecord
 from pipelines.voxels.format import Format
+from pipelines.voxels.payloads import Payloads
 from pipelines.voxels.store import BlockStore
 from pipelines.voxels.stored_light import StoredLight
+from pipelines.voxels.unread import UnreadCells
 
 State = TypeVar("State", bound=Hashable)
 
@@ -45,8 +48,16 @@ class Contents:
     unknown: dict[int, str] = dataclasses.field(default_factory=dict)  # id to the undefined name
     light: LightRecord | None = None
     lacks: dict[str, str] = dataclasses.field(default_factory=dict)  # why a name is undefined
-    listed_air: NDArray[np.int32] | None = None  # of a prefab, the only air that clears a cell
+    payloads: Payloads = dataclasses.field(default_factory=Payloads)
+    unread: UnreadCells = dataclasses.field(default_factory=UnreadCells)
+    build: BuildRecord | None = None
+    states_read: int = 0  # the first so many blocks were read from files
     warnings: dict[str, None] = dataclasses.field(default_factory=dict)  # in order, each once
+
+    @property
+    def offset(self) -> Cell:
+        """Where the cell (0, 0, 0) lies in the coordinates that its payloads name."""
+        return self.build.offset if self.build else (0, 0, 0)
 
     def add_warning(self, message: str) -> None:
         """Notes damage that the reader went past, for `warn_of_damage`."""

@@ -115,6 +115,12 @@ class BlockStore:
         slot = self._slots.get(key, ~UNLOADED)
         return ~slot if slot < 0 else self.pool.rows[slot]
 
+    def former_section(self, key: Key) -> Section:
+        """Returns a section as it was before the edit that is under way."""
+        assert self._transaction is not None
+        slot = self._transaction.former_slots.get(key, self._slots.get(key, ~UNLOADED))
+        return ~slot if slot < 0 else self.pool.rows[slot]
+
     def read(self, box: Box) -> NDArray[np.uint16]:
         return read_box(box, self.section)
 
@@ -177,6 +183,23 @@ class BlockStore:
                 self.pool.rows[slot][in_section] = block_id
                 self._close(key, slot)
         self._grow_bounds(box)
+
+    def fill_gaps(self, box: Box) -> dict[Key, bool | NDArray[np.bool_]]:
+        """Loads air into the cells of a box that are not loaded, and returns which those were."""
+        gaps: dict[Key, bool | NDArray[np.bool_]] = {}
+        for key, in_section, _ in pieces(box):
+            if key not in self._slots and box.holds(section_box(key)):
+                self._set_slot(key, ~0)
+                gaps[key] = True
+            elif (
+                is_gap := np.broadcast_to(self.section(key), SECTION_SHAPE)[in_section] == UNLOADED
+            ).any():
+                slot, gaps[key] = self._open(key), (flags := np.zeros(SECTION_SHAPE, bool))
+                flags[in_section] = is_gap
+                self.pool.rows[slot][flags] = 0
+                self._close(key, slot)
+        self._grow_bounds(box)
+        return gaps
 
     def write(self, low: Cell, ids: np.ndarray, within: Box | None = None) -> None:
         """Loads a dense array of valid ids at `low`, or just the part of it that is in `within`."""
