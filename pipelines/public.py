@@ -73,6 +73,7 @@ from pipelines.support.errors import (
     UnknownBlocksWarning,
 )
 from pipelines.voxels.block import Block
+from pipelines.voxels.payloads import BlockEntity
 from pipelines.voxels.rules import HYTALE_RULES, MINECRAFT_RULES
 from pipelines.voxels.shape import Part, Shape
 from pipelines.voxels.stored_light import StoredLight
@@ -95,6 +96,7 @@ __all__ = [
     "AssetWarning",
     "Blasts",
     "Block",
+    "BlockEntity",
     "BlockTable",
     "Bodies",
     "Box",

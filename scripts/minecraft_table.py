@@ -9,28 +9,27 @@ import collections
 import itertools
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from pipelines.formats.minecraft.spelling import State, make_state, parse_state
+from pipelines.formats.minecraft.upgrades import modernised, upgraded
 from pipelines.formats.trees import Tree
 
 FOLDER = Path(__file__).parents[1] / "pipelines" / "formats" / "minecraft"
 
-# What the states of 1.13 are called now, as patterns and their replacements.
-RESPELLINGS = {
-    r"^minecraft:": "",
-    r"^sign\b": "oak_sign",
-    r"^wall_sign\b": "oak_wall_sign",
-    r"^grass$": "short_grass",
-    r"^grass_path$": "dirt_path",
-    r"^stone_slab\b": "smooth_stone_slab",
-    r"^cauldron\[level=0]": "cauldron",
-    r"^cauldron\[": "water_cauldron[",
+# The package's table of numbered blocks, as patterns and their replacements.
+CORRECTIONS = {
     r"shape=outer_right": "shape=straight",  # corners were never stored; the package errs here
     r"_wall\[.*": "_wall",  # nor were a wall's sides, and the package leaves out its post
 }
+LEVER, BUTTONS, COMPARATORS, TRAPDOORS = 69, (77, 143), (149, 150), (96, 167)
+POWERED = 8  # in a block's data
+FLATTENED = 1519  # the version whose states the package gives for numbered blocks
+WIRE = 55  # its sides were never stored, so no upgrade is to connect them
 
 WANDERING = ("bamboo", "pointed_dripstone")
 FIRST_GAME = "1.14"  # the oldest that voxjax writes for
@@ -58,10 +57,14 @@ class Package:
 
 
 def values_of(block: Tree) -> dict[str, list[str]]:
-    return {
-        state["name"]: list(map(str, state.get("values", ["true", "false"])))
-        for state in block.get("states", [])
-    }
+    return {state["name"]: property_values(state) for state in block.get("states", [])}
+
+
+def property_values(state: Tree) -> list[str]:
+    """Lists a property's values. The package lists none for a flag, nor for some numbers."""
+    if state["type"] == "bool":
+        return ["true", "false"]
+    return [str(value).lower() for value in state.get("values", range(state["num_values"]))]
 
 
 def default_properties(block: Tree) -> dict[str, str]:
@@ -71,19 +74,42 @@ def default_properties(block: Tree) -> dict[str, str]:
     return dict(zip(values, states[block["defaultState"] - block["minStateId"]], strict=True))
 
 
+def states_covering(block: Tree) -> Iterator[State]:
+    """Yields a block's bare name, and then a state for each value of each property."""
+    yield State(block["name"], ())
+    for key, values in values_of(block).items():
+        yield from (make_state(block["name"], {key: value}) for value in values)
+
+
 def first_versions(package: Package) -> dict[str, dict[str, int]]:
-    """Returns the release that brought each block, under "", and those of its later properties."""
-    firsts: dict[str, dict[str, int]] = {}
+    """Returns the release that brought each block, under "", and those of its later parts.
+
+    A part is a property, or a value as `property=value`. All are spelled as they are today.
+    """
+    firsts = collections.defaultdict[str, dict[str, int]](dict)
     for game, version in package.releases().items():
         for block in package.read(game, "blocks"):
-            if block["name"] not in firsts:
-                firsts[block["name"]] = dict.fromkeys(["", *values_of(block)], version)
-            for key in values_of(block):
-                firsts[block["name"]].setdefault(key, version)
+            for name, properties in map(modernised, states_covering(block)):
+                for part in ("", *(key for key, _ in properties), *map("=".join, properties)):
+                    firsts[name].setdefault(part, version)
+    return {name: later_parts(each) for name, each in firsts.items()}
+
+
+def later_parts(firsts: dict[str, int]) -> dict[str, int]:
+    """Leaves out the properties that came with their block, and the values with their property."""
     return {
-        name: {key: version for key, version in each.items() if not key or version > each[""]}
-        for name, each in firsts.items()
+        part: version
+        for part, version in firsts.items()
+        if not part or version > firsts[part.rpartition("=")[0]]
     }
+
+
+def items_by_first_version(package: Package) -> dict[int, str]:
+    seen, names = set[str](), {}
+    for game, version in package.releases().items():
+        if new := {item["name"] for item in package.read(game, "items")} - seen:
+            names[version], seen = " ".join(sorted(new)), seen | new
+    return names
 
 
 def collision_of(block: Tree, collisions: Tree, shapes: dict[str, int]) -> Tree:
@@ -122,6 +148,7 @@ def block_table(package: Package, game: str) -> tuple[list[Tree], list[str]]:
             "opacity": block["filterLight"],
             "emission": block["emitLight"],
             "defaults": default_properties(block),
+            "values": {key: " ".join(values) for key, values in values_of(block).items()},
             "collision": collision_of(block, collisions, shapes),
             "since": firsts[block["name"]],
         }
@@ -130,14 +157,28 @@ def block_table(package: Package, game: str) -> tuple[list[Tree], list[str]]:
     return sorted(groups, key=lambda group: group["names"]), list(shapes)
 
 
+def games_own_properties(number: int, data: int, listed: str) -> dict[str, str]:
+    """Returns the properties that the game gives a numbered block, where the package has others."""
+    if number == LEVER and "face=wall" not in listed:
+        return {"facing": "west" if data % POWERED in (0, 6) else "north"}
+    if number in BUTTONS and "face=wall" not in listed:
+        return {"facing": "north"}
+    if number in COMPARATORS:
+        return {"powered": str(bool(data & POWERED)).lower()}
+    return {"powered": "false"} if number in TRAPDOORS else {}
+
+
 def numbered_blocks(legacy: dict[str, str]) -> dict[int, dict[int, str]]:
     """Returns the state of each block number and data value from before 1.13, in order."""
     blocks: dict[int, dict[int, str]] = {}
     for number, data in sorted(tuple(map(int, pair.split(":"))) for pair in legacy):
-        state = legacy[f"{number}:{data}"]
-        for pattern, replacement in RESPELLINGS.items():
-            state = re.sub(pattern, replacement, state)
-        blocks.setdefault(number, {})[data] = state
+        text = legacy[f"{number}:{data}"]
+        for pattern, replacement in CORRECTIONS.items():
+            text = re.sub(pattern, replacement, text)
+        name, properties = parse_state(text)
+        state = make_state(name, dict(properties) | games_own_properties(number, data, text))
+        today = state if number == WIRE else upgraded(state, FLATTENED)
+        blocks.setdefault(number, {})[data] = today.short
     return blocks
 
 
@@ -157,13 +198,16 @@ def main() -> None:
         for rows in block_table(package, arguments.game)
     )
     source = f"Minecraft {arguments.game}, {credit}"
-    table = f'{{"source": "{source}", "groups": [\n{groups}\n], "shapes": [\n{shapes}\n]}}\n'
-    (FOLDER / "blocks.json").write_text(table)
+    items = json.dumps(items_by_first_version(package), indent=0)
+    lists = f'"groups": [\n{groups}\n], "shapes": [\n{shapes}\n], "items": {items}'
+    (FOLDER / "blocks.json").write_text(f'{{"source": "{source}", {lists}}}\n')
 
     numbered = numbered_blocks(package.read("common", "legacy")["blocks"])
     source = f"Minecraft 1.12, {credit}"
     rows = ",\n".join(f'"{number}": {json.dumps(states)}' for number, states in numbered.items())
-    (FOLDER / "numbered.json").write_text(f'{{"source": "{source}", "blocks": {{\n{rows}\n}}}}\n')
+    numbers = json.dumps({block["name"]: block["id"] for block in package.read("1.12", "blocks")})
+    lists = f'"blocks": {{\n{rows}\n}}, "numbers":\n{numbers}'
+    (FOLDER / "numbered.json").write_text(f'{{"source": "{source}", {lists}}}\n')
 
 
 if __name__ == "__main__":

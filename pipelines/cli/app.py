@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from pipelines.cli.terminal import complain
-from pipelines.support.errors import AssetWarning, DamageWarning, UnknownBlocksWarning
+from pipelines.support.errors import AssetWarning, DamageWarning, LossWarning, UnknownBlocksWarning
 from pipelines.support.version import __version__
 
 BAD_INPUT = 2
@@ -77,7 +77,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Runs the command and exits."""
     arguments = sys.argv[1:] if arguments is None else arguments
     with warnings.catch_warnings():
-        for category in (AssetWarning, DamageWarning, UnknownBlocksWarning):
+        for category in (AssetWarning, DamageWarning, LossWarning, UnknownBlocksWarning):
             warnings.simplefilter("default", category)
         warnings.showwarning = _show_warning
         try:

@@ -25,6 +25,8 @@ class Backend(enum.StrEnum):
     cuda = enum.auto()
 
 
+DIFFERENCES, DAMAGE = 1, 3  # exit statuses
+
 Corners = tuple[int, int, int, int, int, int]
 
 WORLD_HELP = (

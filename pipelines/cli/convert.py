@@ -7,8 +7,10 @@ import typer
 
 from pipelines.cli import common
 from pipelines.cli.terminal import progress_bar, report
+from pipelines.formats.opening import is_named_as_a_file
+from pipelines.formats.source import LEFT_OUT
 from pipelines.formats.zarr.header import read_header
-from pipelines.saves.convert import convert_to_build, convert_world, is_named_as_a_file
+from pipelines.saves.convert import convert_to_build, convert_world
 from pipelines.voxels.contents import warn_of_unknown
 
 
@@ -18,19 +20,35 @@ def convert(
     blocks: common.BlocksOption = None,
     box: common.BoxOption = None,
     skip_damaged: common.SkipDamagedOption = False,
+    allow_loss: Annotated[
+        bool, typer.Option("--allow-loss", help="Leave out contents that a build cannot carry.")
+    ] = False,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Import a world into a zarr store, or export it as a .schem, .prefab.json or .vox."""
+    """Import a world into a zarr store, or export it as a .schem, .prefab.json or .vox.
+
+    Exits with 3 if damaged chunks were left out.
+    """
     out, within = out.expanduser(), common.box_of(box)
     with progress_bar("Converting") as progress:
         if is_named_as_a_file(out):
             build = convert_to_build(
-                path, out, blocks, within, skip_damaged=skip_damaged, progress=progress
+                path,
+                out,
+                blocks,
+                within,
+                skip_damaged=skip_damaged,
+                allow_loss=allow_loss,
+                progress=progress,
             )
-            unknown, bounds = build.source.count_unknown(), build.box
+            unknown, warned, bounds = (
+                build.source.count_unknown(),
+                [*build.source.warnings],
+                build.box,
+            )
             counts = {"states": len(build.blocks) + 1}
         else:
-            unknown = convert_world(
+            unknown, warned = convert_world(
                 path, out, blocks, within, skip_damaged=skip_damaged, progress=progress
             )
             header = read_header(out)
@@ -44,3 +62,4 @@ def convert(
         "written to": out,
     }
     report({"out": str(out), "bounds": bounds, **counts}, lines, as_json)
+    raise typer.Exit(common.DAMAGE if any(each.endswith(LEFT_OUT) for each in warned) else 0)

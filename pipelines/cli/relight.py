@@ -13,8 +13,6 @@ from pipelines.cli.terminal import complain, progress_bar, report
 from pipelines.formats.report import RelightReport
 from pipelines.saves.relight import TILE_SIZE, relight_world
 
-DIFFERENCES, DAMAGE = 1, 3
-
 
 def relight(
     path: common.WorldArgument,
@@ -67,7 +65,7 @@ def relight(
             raise ValueError("--sky and --no-sky go with --out and --in-place")
         world = common.open_world(path, blocks, box, skip_damaged)
         agrees = check_light(world, calculation, backend, strict=strict, as_json=as_json)
-        raise typer.Exit(0 if agrees else DIFFERENCES)
+        raise typer.Exit(0 if agrees else common.DIFFERENCES)
     if strict:
         raise ValueError("--strict goes with --check")
     if box:
@@ -99,7 +97,7 @@ def relight(
     seconds = time.perf_counter() - start
     result = dataclasses.asdict(done) | {"out": str(out or path), "seconds": seconds}
     report(result, _for_people(done, seconds) | {"written to": out or path}, as_json)
-    raise typer.Exit(DAMAGE if done.damaged else 0)
+    raise typer.Exit(common.DAMAGE if done.damaged else 0)
 
 
 def _for_people(done: RelightReport, seconds: float) -> dict[str, object]:

@@ -12,7 +12,9 @@ from jaxcore.grid.types import check_grid
 from jaxcore.native import library
 from jaxcore.sections import SECTION_SHAPE, SIDE, UNLOADED
 from pipelines.formats.minecraft import states
+from pipelines.formats.minecraft.legal import check_state
 from pipelines.formats.minecraft.spelling import parse_state
+from pipelines.formats.minecraft.upgrades import modernised
 from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import Cell, as_cell, box_at
 from pipelines.voxels.contents import MOST_STATES, Contents
@@ -102,7 +104,8 @@ def define_block(block: Block | str, rules: LightRules) -> tuple[Block, str | No
     if not isinstance(block, str):
         raise TypeError(f"blocks must hold Block objects or names, not {block!r}")
     if rules.reads_block_states:
-        return states.define(parse_state(block))
+        check_state(state := parse_state(block))
+        return states.define(state)
     return Block(block), None
 
 
@@ -126,3 +129,11 @@ def checked_ids(ids: ArrayLike, plain: NDArray[np.uint16]) -> np.ndarray:
         at = f" at {list(map(int, place))}" if place else ""
         raise ValueError(f"id {cells[place]}{at} is outside the table of {states} blocks")
     return cells if plain[1:].all() else plain[cells]
+
+
+def spellings_of(name: str, rules: LightRules) -> list[str]:
+    """Returns the names under which a table may hold a block: as given, and as it is today."""
+    if not rules.reads_block_states:
+        return [name]
+    state = parse_state(name)
+    return [state.short, modernised(state).short]

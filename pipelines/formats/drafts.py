@@ -9,10 +9,13 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from pipelines.formats.losses import Losses
 from pipelines.formats.report import RelightReport
 from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import Box, Column, Key, Section
 from pipelines.voxels.contents import Contents
+from pipelines.voxels.payloads import Parsed
+from pipelines.voxels.unread import Flags
 from pipelines.voxels.world_light import WorldLight
 
 
@@ -30,14 +33,16 @@ class Edited(NamedTuple):
     """A copy of the sections that a world has edited.
 
     Attributes:
-        opened: The box that was read from the save.
-        guessed: The sections in which air beyond that box may stand for nothing.
+        unread: Which of their cells are unread.
+        payloads: Those in each of them.
+        states_read: The first so many blocks were read from the save.
     """
 
     sections: Mapping[Key, Section]
+    unread: Mapping[Key, Flags]
+    payloads: Mapping[Key, Parsed]
     blocks: Sequence[Block]
-    opened: Box
-    guessed: frozenset[Key]
+    states_read: int
 
 
 class Edits(NamedTuple):
@@ -48,6 +53,9 @@ class Edits(NamedTuple):
         edited: Of those chunks, the ones in which a cell changes.
         other_files: New bytes for files that hold no blocks, but depend on them.
         cells: The number of cells that change.
+        payloads: The number of payloads that are written.
+        overwritten: The number of the save's payloads that held something, and go.
+        losses: What cannot be written.
         damage: What could not be read, and is left as it was.
     """
 
@@ -55,6 +63,9 @@ class Edits(NamedTuple):
     edited: set[Column]
     other_files: dict[Path, bytes]
     cells: int
+    payloads: int
+    overwritten: int
+    losses: Losses
     damage: list[str]
 
 

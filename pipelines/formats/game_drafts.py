@@ -14,7 +14,7 @@ from jaxcore.sections import SECTION_SHAPE, SIDE
 from pipelines.formats.drafts import Draft, Selection, Tile
 from pipelines.formats.regions import Slot
 from pipelines.formats.report import RelightReport
-from pipelines.support.errors import FormatError
+from pipelines.support.errors import FormatError, NewerVersionError
 from pipelines.voxels.boxes import Box, Column, column_box, columns_around, tiles_of
 from pipelines.voxels.pool import Pool
 
@@ -52,6 +52,8 @@ class GameDraft(Draft):
     def tiles(self, size: int) -> Iterator[Tile]:
         try:
             stored = [slot.place for slot in self.region.slots(self.file)]
+        except NewerVersionError:
+            raise
         except FormatError as error:
             self.report.damaged.append(str(error))
             return

@@ -1,6 +1,7 @@
 """A folder of a game's regions as a source, whichever the game."""
 
 import abc
+import collections
 import contextlib
 import copy
 import functools
@@ -14,7 +15,13 @@ from pipelines.formats.game_drafts import GameDraft
 from pipelines.formats.regions import CHUNKS_ACROSS, Region, Slot
 from pipelines.formats.report import RelightReport
 from pipelines.formats.source import Loader, Source
-from pipelines.support.errors import DefinitionError, FormatError, placed
+from pipelines.support.errors import (
+    CutShortError,
+    DefinitionError,
+    FormatError,
+    NewerVersionError,
+    placed,
+)
 from pipelines.support.work import Progress, silent
 from pipelines.voxels.boxes import Box, Column, columns_around
 
@@ -57,7 +64,7 @@ class GameSource(Source):
         """Returns None for a chunk that the game has not finished."""
 
     @abc.abstractmethod
-    def loader(self, with_light: bool) -> "GameLoader": ...
+    def loader(self, with_light: bool, with_payloads: bool = False) -> "GameLoader": ...
 
     @abc.abstractmethod
     def tile(self, draft: GameDraft, box: Box) -> Tile: ...
@@ -147,11 +154,23 @@ class GameLoader(Loader):
 
     def load(self, box: Box, progress: Progress = silent) -> None:
         total = 0 if progress is silent else self._count_chunks(box)
+        cut_off = collections.defaultdict[Column, list[Reading]](list)
         for done, reading in enumerate(self.load_chunks(box), 1):
-            if reading.damage:
-                is_allowed = self._source.skips_damage or self._source.game_passes_over(reading)
-                self._skip(reading.damage, is_allowed)
+            if reading.slot and isinstance(reading.damage, CutShortError):
+                cut_off[reading.slot.region].append(reading)
+            elif reading.damage:
+                self._leave_out(reading.damage, self._source.game_passes_over(reading))
             progress(done, total)
+        for first, *others in cut_off.values():
+            assert first.damage is not None
+            if others:  # that is no stray slot, but a copy or a download that did not finish
+                more = f", and lacks {len(others):,} more chunks"
+                self._leave_out(CutShortError(f"{first.damage}{more}"), is_as_the_game_does=False)
+            else:
+                self._leave_out(first.damage, self._source.game_passes_over(first))
+
+    def _leave_out(self, damage: FormatError, is_as_the_game_does: bool) -> None:
+        self._skip(damage, self._source.skips_damage or is_as_the_game_does)
 
     def load_chunks(self, box: Box, replaced: Mapping[Column, bytes] = {}) -> Iterator[Reading]:
         """Loads the sound chunks in the box, some from other bytes. Yields what came of each."""
@@ -183,6 +202,8 @@ def read_chunks(
         with region.path.open("rb") as file:
             try:
                 slots = region.slots(file, box)
+            except NewerVersionError:
+                raise
             except FormatError as error:
                 yield Reading(None, damage=error)
                 continue
@@ -195,6 +216,8 @@ def read_chunks(
                     raise
                 except FormatError as error:
                     place = f"{region.path}: chunk ({slot.x}, {slot.z})"
+                    if isinstance(error, NewerVersionError):
+                        raise placed(place, error) from None
                     reading = Reading(slot, damage=placed(place, error))
                 yield reading
 

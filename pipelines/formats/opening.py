@@ -81,11 +81,12 @@ _GAMES = (
 
 
 def read_world(source: Source, path: Location, box: Box, progress: Progress) -> Contents:
-    """Loads a box of a source with its stored light. It is an error if nothing is there."""
-    loader = source.loader(with_light=True)
+    """Loads a box of a source with its light and payloads. It is an error if nothing is there."""
+    loader = source.loader(with_light=True, with_payloads=True)
     loader.load(box, progress)
     if loader.contents.store.bounds is None:
         raise nothing_loaded(path, box, list(loader.contents.warnings))
+    loader.contents.states_read = len(loader.contents.blocks)
     return loader.contents
 
 
@@ -162,6 +163,12 @@ def open_dimensions(location: Location, blocks: BlockSources) -> Dimensions:
             return Dimensions(sources, [*game.passed_over(path), *copies])
     open_source(path, blocks)  # it says what is wrong, unless that is only the names
     raise FormatError(f"{path}: no region in it has the name that the game would look for")
+
+
+def is_named_as_a_file(path: Path) -> bool:
+    """Returns whether a name is that of a file that voxjax reads, and so not for a new store."""
+    regions = (game.source.region_type.suffix for game in _GAMES)
+    return path.name.lower().endswith((*WHOLE_FILES, *regions)) and not is_store(path)
 
 
 def definition_paths(blocks: BlockSources) -> list[Path]:

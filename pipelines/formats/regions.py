@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from pipelines.formats.binary import INFLATED_LIMIT
-from pipelines.support.errors import FormatError, reading
+from pipelines.support.errors import CutShortError, FormatError, reading
 from pipelines.voxels.boxes import EVERYWHERE, Box, Column, column_box
 
 CHUNKS_ACROSS = 32
@@ -173,7 +173,7 @@ def read_exactly(file: BinaryIO, offset: int, count: int) -> bytes:
         if len(data := file.read(count)) == count:
             return data
     if offset + count > (size := file.seek(0, 2)):
-        raise FormatError(
+        raise CutShortError(
             f"the file is cut short: it has {size:,} bytes of {offset + count:,} or more"
         )
     if count > _LONGEST_BLOB:

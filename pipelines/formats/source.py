@@ -13,6 +13,9 @@ from pipelines.support.work import Progress, silent
 from pipelines.voxels.boxes import Box, Column, column_box
 from pipelines.voxels.contents import Contents, LightRecord
 
+LEFT_OUT = "; it is left out"
+"""Ends the warning about a part that could not be read."""
+
 ONE_DIMENSION_ONLY = "the sky can be chosen only for one Minecraft dimension"
 
 
@@ -28,7 +31,7 @@ class Loader(abc.ABC):
     def _skip(self, damage: FormatError, is_allowed: bool) -> None:
         if not is_allowed:
             raise type(damage)(f"{damage}; --skip-damaged (skip_damaged=True) leaves it out")
-        self.contents.add_warning(f"{damage}; it is left out")
+        self.contents.add_warning(f"{damage}{LEFT_OUT}")
 
     def load_around(self, inner: Box, outer: Box) -> None:
         """Loads what lies in `outer` beside `inner`."""
@@ -70,7 +73,8 @@ class Source(abc.ABC):
         """Returns the source cut down to a region and the eight around it."""
 
     @abc.abstractmethod
-    def loader(self, with_light: bool) -> Loader: ...
+    def loader(self, with_light: bool, with_payloads: bool = False) -> Loader:
+        """Returns a loader of blocks. It may leave out what is not asked for."""
 
     @abc.abstractmethod
     def find_bounds(self, within: Box) -> Box | None:
@@ -85,7 +89,7 @@ class Source(abc.ABC):
 
     def read_region(self, region: Column, within: Box) -> Contents:
         """Loads a region with the same stored light as it has in the whole world."""
-        loader = self.loader(with_light=True)
+        loader = self.loader(with_light=True, with_payloads=True)
         loader.load(self.region_box(region).overlap(within))
         return loader.contents
 

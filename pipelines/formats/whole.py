@@ -9,20 +9,22 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxcore.sections import SIDE
+from jaxcore.sections import SIDE, UNLOADED
 from pipelines.formats.source import Loader, Source
 from pipelines.support.errors import FormatError, reading
 from pipelines.support.work import Progress, silent
 from pipelines.voxels.boxes import EVERYWHERE, Box, Cell, Column, ScatteredCells, box_at
 from pipelines.voxels.contents import Contents
+from pipelines.voxels.payloads import Payloads, Unparsed
 from pipelines.voxels.store import MOST_SECTIONS_AT_ONCE, BlockStore, count_cut_sections
+from pipelines.voxels.unread import UnreadCells
 
-_MOST_MIXED_SECTIONS = 1 << 14  # a GiB, which a few scattered cells could otherwise claim
+MOST_MIXED_SECTIONS = 1 << 14  # a GiB, which a few scattered cells could otherwise claim
 
 
 class Patch(Protocol):
     def write(self, store: BlockStore, within: Box) -> None:
-        """Sets those of its cells that are within a loaded box."""
+        """Sets those of its cells that are within a box."""
 
 
 class CellList(NamedTuple):
@@ -36,11 +38,13 @@ class CellList(NamedTuple):
         if inside.any():
             cells = ScatteredCells(self.cells[inside])
             cells.keep(cells.last_mentions())
-            _check_mixed(store, sum(store.slots[key] < 0 for key in cells.keys))
+            _check_mixed(store, sum(store.slots.get(key, -1) < 0 for key in cells.keys))
             store.write_cells(cells, self.ids[inside][cells.order])
 
 
 class CellArray(NamedTuple):
+    """A dense part. Where it holds `UNLOADED` it has a gap, and covers nothing."""
+
     low: Cell
     ids: NDArray[np.uint16]
 
@@ -49,7 +53,12 @@ class CellArray(NamedTuple):
         return box_at(self.low, self.ids.shape)
 
     def write(self, store: BlockStore, within: Box) -> None:
-        store.write(self.low, self.ids, within)
+        ids, box = self.ids, self.box.overlap(within)
+        if not box.is_empty and store.slots and ids.max() == UNLOADED:
+            own = ids[box.index_in(self.box)]
+            store.write(box.low, np.where(own == UNLOADED, store.read(box), own))
+        else:
+            store.write(self.low, ids, within)
         _check_mixed(store, 0)
 
 
@@ -65,9 +74,9 @@ def check_extent(box: Box) -> None:
 
 
 def _check_mixed(store: BlockStore, more: int) -> None:
-    if store.pool.used + more > _MOST_MIXED_SECTIONS:
+    if store.pool.used + more > MOST_MIXED_SECTIONS:
         raise FormatError(
-            f"its blocks and its edges are spread over more than {_MOST_MIXED_SECTIONS:,} "
+            f"its blocks and its edges are spread over more than {MOST_MIXED_SECTIONS:,} "
             "sections; open a smaller box"
         )
 
@@ -80,18 +89,28 @@ class WholeSource(Source):
         described: All of the world but its cells.
         bounds: The box that is loaded. It is air but for the patches.
         patches: Later ones cover earlier ones.
+        has_gaps: Whether the cells that no patch covers are no part of it, and so count as unread.
+        payloads: Those of all its cells.
     """
 
-    region_side = 512
+    region_side = chunk_side = 512
     halo = SIDE
 
     def __init__(
-        self, path: Path, described: Contents, bounds: Box, patches: Sequence[Patch]
+        self,
+        path: Path,
+        described: Contents,
+        bounds: Box,
+        patches: Sequence[Patch],
+        *,
+        has_gaps: bool = False,
+        payloads: Unparsed | None = None,
     ) -> None:
         with reading(path):
             check_extent(bounds)
         self.path, self.folder = path, path.parent
         self.described, self.bounds, self.patches = described, bounds, patches
+        self.has_gaps, self.payloads = has_gaps, payloads
 
     def regions(self) -> list[Column]:
         xs, _, zs = self.bounds.in_units_of(self.region_side)
@@ -100,7 +119,7 @@ class WholeSource(Source):
     def near(self, region: Column) -> Self:
         return self
 
-    def loader(self, with_light: bool) -> Loader:
+    def loader(self, with_light: bool, with_payloads: bool = False) -> Loader:
         return _WholeLoader(self)
 
     def find_bounds(self, within: Box) -> Box | None:
@@ -117,6 +136,8 @@ class _WholeLoader(Loader):
             blocks=list(described.blocks),
             unknown=dict(described.unknown),
             warnings={},
+            payloads=Payloads(),
+            unread=UnreadCells(),
         )
 
     def load(self, box: Box, progress: Progress = silent) -> None:
@@ -124,7 +145,12 @@ class _WholeLoader(Loader):
         if within := source.find_bounds(box):
             with reading(source.path):
                 _check_mixed(store, count_cut_sections(within))
-                store.fill(within, 0)
                 for patch in source.patches:
                     patch.write(store, within)
+                gaps, unread = store.fill_gaps(within), self.contents.unread
+                _check_mixed(store, 0)
+            for key, flags in gaps.items() if source.has_gaps else ():
+                unread.set(key, unread.of(key) | flags)
+            if source.payloads:
+                self.contents.payloads.add(source.payloads, within)
         progress(1, 1)

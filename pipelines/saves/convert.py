@@ -2,11 +2,11 @@
 
 import collections
 from pathlib import Path
+from typing import NamedTuple
 
 from pipelines.formats.build import MOST_CELLS, Build, check_size
 from pipelines.formats.exports import export
 from pipelines.formats.opening import (
-    WHOLE_FILES,
     BlockSources,
     existing,
     nothing_loaded,
@@ -21,6 +21,11 @@ from pipelines.voxels.boxes import EVERYWHERE, Box
 from pipelines.voxels.contents import warn_of_damage
 
 
+class Converted(NamedTuple):
+    unknown: collections.Counter[str]  # the names without a definition, with their cells
+    warnings: list[str]
+
+
 def convert_world(
     path: Path,
     out: Path,
@@ -29,8 +34,8 @@ def convert_world(
     *,
     skip_damaged: bool = False,
     progress: Progress = silent,
-) -> collections.Counter[str]:
-    """Writes what `World.open(path, blocks, box=box).save(out)` would. Returns undefined names."""
+) -> Converted:
+    """Writes what `World.open(path, blocks, box=box).save(out)` would."""
     if is_store(existing(path)) and overlap(existing(path), out):
         raise ValueError(f"{out}: it would replace or lie inside its own source; choose another")
     source, unknown = open_source(path, blocks, skip_damaged), collections.Counter[str]()
@@ -49,12 +54,7 @@ def convert_world(
 
     write_store(out, fill)
     warn_of_damage(damage, stacklevel=2)
-    return unknown
-
-
-def is_named_as_a_file(out: Path) -> bool:
-    """Returns whether a name is that of a file that voxjax reads, and so no name for a store."""
-    return out.name.lower().endswith((*WHOLE_FILES, ".mca", ".region.bin")) and not is_store(out)
+    return Converted(unknown, damage)
 
 
 def convert_to_build(
@@ -64,6 +64,7 @@ def convert_to_build(
     box: Box,
     *,
     skip_damaged: bool,
+    allow_loss: bool,
     progress: Progress,
 ) -> Build:
     """Writes what `World.open(path, blocks, box=box).export(out)` would."""
@@ -78,4 +79,4 @@ def convert_to_build(
         warn_of_damage(contents.warnings, stacklevel=2)
         return Build.of(contents, box)
 
-    return export(out, take_build)
+    return export(out, take_build, allow_loss, stacklevel=2)

@@ -26,16 +26,13 @@ class Provenance:
         stamps: For each region that was read, the sizes and times at which it held nothing but what
             was read from it and what this world wrote into it.
         edited: The sections that may differ from the save.
-        guessed: Of those, the ones in which a paste has filled unloaded cells with air.
     """
 
     path: Path
     folder: Path
     definitions: list[Path]
-    box: Box
     stamps: dict[Path, set[tuple[int, ...]]]
     edited: set[Key] = dataclasses.field(default_factory=set)
-    guessed: set[Key] = dataclasses.field(default_factory=set)
 
     @classmethod
     def of(
@@ -47,7 +44,7 @@ class Provenance:
         stamps = {_absolute(file): {_size_and_time(file)} for file in source.files_in(box)}
         definitions = list(map(_absolute, definition_paths(blocks)))
         opened = _absolute(Path(path).expanduser())
-        return cls(opened, _absolute(source.folder), definitions, box, stamps)
+        return cls(opened, _absolute(source.folder), definitions, stamps)
 
     def reopen(self) -> Save:
         """Returns the whole save if there is one, with the dimension that was opened."""

@@ -27,15 +27,21 @@ class WriteReport:
 
     Attributes:
         cells: The cells that now hold another state.
-        edited: The game's chunks that have such a cell.
+        edited: The game's chunks that have such a cell, or another payload.
         lit: The chunks that got fresh light: those and their neighbours.
         rim: Of those lit, the ones with an unknown neighbour, marked for the game to finish.
+        payloads: The block entities that were written with their blocks.
+        overwritten: The save's own block entities that held something, and went with their blocks.
+        lost: What `allow_loss` let go: the cells of which a payload or a property is left out.
     """
 
     cells: int
     edited: int
     lit: int
     rim: int
+    payloads: int
+    overwritten: int
+    lost: int
 
 
 def write_back(
@@ -45,6 +51,7 @@ def write_back(
     out: Location | None,
     *,
     allow_unknown: bool,
+    allow_loss: bool,
     progress: Progress,
 ) -> WriteReport:
     """Writes all of the edits or none.
@@ -55,6 +62,7 @@ def write_back(
         relit: Boxes whose chunks get fresh light, whether or not an edit is near.
         out: The folder of the copy, or None to write in place.
         allow_unknown: Whether to light around blocks that have no definition.
+        allow_loss: Whether to write the rest if something cannot be carried.
         progress: Is called with the number of regions done and their total.
     """
     save = provenance.reopen()
@@ -65,6 +73,7 @@ def write_back(
         provenance.check_unchanged()
         try:
             edits = save.sources[0].find_edits(edited)
+            edits.losses.check(allow_loss)
         except ValueError as error:
             raise type(error)(f"{save.path}: {error}") from None
         tasks = _tasks(save, job, edits, relit, allow_unknown)
@@ -83,7 +92,16 @@ def write_back(
         edits, report = run()
     carried = [f"{damage}; it is carried over as it was" for damage in report.damaged]
     warn_of_damage([*edits.damage, *report.notes, *carried], stacklevel=3)
-    return WriteReport(edits.cells, len(edits.edited), report.lit, report.rim)
+    edits.losses.warn(stacklevel=3)
+    return WriteReport(
+        cells=edits.cells,
+        edited=len(edits.edited),
+        lit=report.lit,
+        rim=report.rim,
+        payloads=edits.payloads,
+        overwritten=edits.overwritten,
+        lost=len(edits.losses),
+    )
 
 
 def _tasks(

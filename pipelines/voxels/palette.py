@@ -88,11 +88,11 @@ class Palette:
     def table(self) -> BlockTable:
         return self._table.get(lambda packer, _: packer.pack(self._blocks, self.light_table))
 
-    def named_like(self, block: Block) -> Block:
-        """Returns the first state with this block's name and properties, or else the block."""
+    def find_named(self, names: Iterable[str]) -> Block | None:
+        """Returns the first state that has one of these names with its properties, if any has."""
         self._update_index()
-        block_id = self._ids_by_name.get(str(block))
-        return block if block_id is None else self._blocks[block_id]
+        ids = (self._ids_by_name[name] for name in names if name in self._ids_by_name)
+        return next((self._blocks[block_id] for block_id in ids), None)
 
     def plan(self, definitions: Iterable[Definition]) -> tuple[list[int], Additions]:
         """Returns each block's id, and what `add` must be given for all of those ids to hold.

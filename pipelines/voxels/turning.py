@@ -21,6 +21,8 @@ Integers = NDArray[np.int64]
 _MIRROR_X = np.diag([-1, 1, 1])
 _DIGITS = 3  # to which a shape must be symmetric
 _MOST_FILLER = 15
+_MOST_TURNS = 12  # more are surely degrees
+_CORNER_SYMMETRY = 3, (0, 0, 0)  # as `_symmetry_of` gives it
 
 
 class Turn(NamedTuple):
@@ -34,6 +36,11 @@ class Turn(NamedTuple):
         """Takes `paste`'s arguments. To mirror z is to mirror x and turn twice."""
         if isinstance(turns, bool) or not isinstance(turns, int | np.integer):
             raise TypeError(f"turns must be a whole number of quarter turns, not {turns!r}")
+        if abs(turns) > _MOST_TURNS:
+            raise ValueError(
+                f"turns counts quarter turns, from -{_MOST_TURNS} to {_MOST_TURNS}, and not "
+                f"degrees: 90 degrees is turns=1, and {turns} is too many"
+            )
         if mirror is not None and (not isinstance(mirror, str) or mirror not in ("x", "z")):
             raise ValueError(f"mirror must be 'x', 'z' or None, not {mirror!r}")
         return cls((operator.index(turns) + 2 * (mirror == "z")) % 4, mirror is not None)
@@ -46,6 +53,11 @@ class Turn(NamedTuple):
     @property
     def inverse(self) -> Turn:
         return self if self.is_mirrored else Turn(-self.quarters % 4)
+
+    def then(self, other: Turn) -> Turn:
+        """Returns this turn followed by another."""
+        quarters = other.quarters + (-self.quarters if other.is_mirrored else self.quarters)
+        return Turn(quarters % 4, self.is_mirrored != other.is_mirrored)
 
     def box(self, box: Box) -> Box:
         low, high = np.sort(np.array(box) @ self.matrix.T, axis=0).tolist()
@@ -91,7 +103,7 @@ def turn_by_rotation(block: Block, turn: Turn) -> Turned:
 def _has_a_front(block: Block) -> bool:
     """A cube shows its rotation only in Hytale, whose names begin with a capital or a star."""
     is_cube = {block.shape.kind, collider_of(block).kind} <= {"full", "none"}
-    return not is_cube or any(block.filler) or not block.name[:1].islower()
+    return not is_cube or block.is_corner or any(block.filler) or not block.name[:1].islower()
 
 
 def _mirrored(block: Block) -> tuple[int, Integers, bool]:
@@ -99,7 +111,9 @@ def _mirrored(block: Block) -> tuple[int, Integers, bool]:
 
     No rotation mirrors. But a shape that is its own image in some upright plane needs none.
     """
-    symmetry = _symmetry_of(block.shape, collider_of(block))
+    symmetry = (
+        _CORNER_SYMMETRY if block.is_corner else _symmetry_of(block.shape, collider_of(block))
+    )
     quarters, base_shift = symmetry or (0, (0, 0, 0))
     turned = rotation_matrix(block.rotation)
     wanted = _MIRROR_X @ turned @ Turn(quarters, is_mirrored=True).matrix

@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,7 +13,7 @@ from jaxcore.rays.types import MarchOptions
 from jaxcore.sections import SIDE, UNLOADED
 from pipelines.device.mirror import TreeMirror
 from pipelines.device.snapshot import Snapshot
-from pipelines.formats.arrays import checked_array, checked_ids, define_block
+from pipelines.formats.arrays import checked_array, checked_ids, define_block, spellings_of
 from pipelines.formats.drafts import Edited
 from pipelines.lighting.heights import Heights
 from pipelines.lighting.state import LightState
@@ -35,6 +35,7 @@ from pipelines.voxels.boxes import (
     column_box,
     pieces,
 )
+from pipelines.voxels.carrying import Carrier, Intent, IntentOf, clearing, no_intent, setting_air
 from pipelines.voxels.contents import Contents
 from pipelines.voxels.palette import Additions, Palette
 from pipelines.voxels.pasting import Clipping, paste_into
@@ -115,17 +116,22 @@ class WorldState:
                 "paste that in the game"
             )
         with self.locks.lock:
-            sections = {key: copy.copy(self.store.section(key)) for key in provenance.edited}
-            guessed = frozenset(provenance.guessed)
-            edited = Edited(sections, self.palette.blocks, provenance.box, guessed)
+            contents, keys = self.contents, provenance.edited
+            edited = Edited(
+                sections={key: copy.copy(self.store.section(key)) for key in keys},
+                unread={key: contents.unread.of(key) for key in keys},
+                payloads={key: contents.payloads.in_section(key) for key in keys},
+                blocks=self.palette.blocks,
+                states_read=contents.states_read,
+            )
             lit = self.store.columns if self.light.dirty.calculation is not None else ()
             return provenance, edited, [column_box(at, SIDE).overlap(self.bounds) for at in lit]
 
     def id_of(self, given: Block | str) -> int:
-        block, unknown_name = define_block(given, self.palette.rules)
+        rules = self.palette.rules
         with self.locks.lock:
-            if isinstance(given, str) and not block.is_air:
-                block = self.palette.named_like(block)
+            names = spellings_of(given, rules) if isinstance(given, str) else []
+            block, unknown_name = define_block(self.palette.find_named(names) or given, rules)
             (block_id,), new = self.palette.plan([(block, unknown_name)])
             if new.ids:
                 self.locks.refuse_edit()
@@ -137,7 +143,7 @@ class WorldState:
         if np.shape(given) == (0,):  # an empty list
             return
         cells, new = ScatteredCells(given), checked_ids(ids, self.palette.stored_ids)
-        if cells.shape == new.shape == ():
+        if cells.shape == new.shape == () and not self.contents.unread:
             self._set_block(cells, int(new))
             return
         try:
@@ -152,36 +158,49 @@ class WorldState:
                 cell = np.reshape(given, (-1, 3))[cells.order[old == UNLOADED].min()]
                 raise _not_loaded(tuple(cell.tolist()))
             last = cells.last_mentions()
-            changes = last[old[last] != new[last]]
+            # Air that is set on purpose stands for air from then on.
+            is_confirmed = (new == 0) & self._are_unread(cells)
+            changes = last[((old != new) | is_confirmed)[last]]
             if len(changes):
                 cells.keep(changes)
                 self._edit(
                     cells.keys,
                     write=lambda: self.store.write_cells(cells, new[changes]),
                     follow=lambda former: self.light.after_set_blocks(former, cells, new[changes]),
+                    intent_of=setting_air(cells, new[changes])
+                    if self.contents.unread
+                    else no_intent,
                 )
 
     def load(self, ids: ArrayLike, origin: ArrayLike) -> None:
         low, cells = checked_array(ids, origin, self.palette.stored_ids)
-        self._load(_sections_of(box_at(low, cells.shape)), lambda: self.store.write(low, cells))
+        box = box_at(low, cells.shape)
+        self._load(_sections_of(box), lambda: self.store.write(low, cells), self._loading_blind())
 
     def fill(self, box: Box, block_id: int) -> None:
         stored_id = int(checked_ids(block_id, self.palette.stored_ids))
         if not box.is_empty:
-            self._load(_sections_of(box), lambda: self.store.fill(box, stored_id))
+            intent_of = self._loading_blind() if stored_id else clearing(box)
+            self._load(_sections_of(box), lambda: self.store.fill(box, stored_id), intent_of)
 
     def paste(self, clipping: Clipping) -> None:
         keys = clipping.sections.keys()
         with self.locks.lock:
             ids, new = self.palette.plan(clipping.blocks.values())
-            if self.provenance and clipping.clears is not True:
-                self.provenance.guessed.update(filter(self._has_unloaded_cells, keys))
 
             def follow(former: _FormerHeights) -> None:
                 self._add_blocks(new)
                 self.light.after_load(former, keys)
 
-            self._edit(keys, lambda: paste_into(self.store, clipping, ids), follow, may_load=True)
+            write = functools.partial(paste_into, self.store, clipping, ids)
+            self._edit(
+                keys,
+                write,
+                follow,
+                may_load=True,
+                intent_of=clipping.intent,
+                new_blocks=list(new.ids),
+            )
 
     def unload(self, box: Box) -> None:
         def follow(former: _FormerHeights) -> None:
@@ -210,8 +229,16 @@ class WorldState:
                     follow=lambda former: self.light.after_set_blocks(former, cell, ids),
                 )
 
-    def _has_unloaded_cells(self, key: Key) -> bool:
-        return bool(np.max(self.store.section(key)) == UNLOADED)
+    def _are_unread(self, cells: ScatteredCells) -> bool | NDArray[np.bool_]:
+        """Returns flags in the order of `cells.inner`."""
+        unread = self.contents.unread
+        return bool(unread) and cells.read(unread.of).ravel()[cells.order] > 0
+
+    def _loading_blind(self) -> IntentOf:
+        """Marks unloaded cells as unread, since the files may hold anything there."""
+        if not self.contents.format.is_read_from_files:
+            return no_intent
+        return lambda key, former: Intent(unread=former == UNLOADED)
 
     def _build_grids(self, builder: GridBuilder, changed: Collection[Key]) -> Grids:
         return builder.build(self.store, self.bounds, self.palette.table, changed)
@@ -220,17 +247,20 @@ class WorldState:
         self._table.invalidate()
         self.palette.add(new)
 
-    def _load(self, keys: Collection[Key], write: Callable[[], None]) -> None:
+    def _load(self, keys: Collection[Key], write: Callable[[], None], intent_of: IntentOf) -> None:
         with self.locks.lock:
             follow = functools.partial(self.light.after_load, keys=keys)
-            self._edit(keys, write, follow, may_load=True)
+            self._edit(keys, write, follow, may_load=True, intent_of=intent_of)
 
     def _edit(
         self,
         keys: Collection[Key],
         write: Callable[[], None],
         follow: Callable[[_FormerHeights], None],
+        *,
         may_load: bool = False,
+        intent_of: IntentOf = no_intent,
+        new_blocks: Sequence[Block] = (),
     ) -> None:
         """Makes an edit happen whole or not at all, wherever it is interrupted.
 
@@ -242,6 +272,8 @@ class WorldState:
             write: Changes them in the store.
             follow: Brings the light up to date, given the former heights. It may run twice.
             may_load: Whether cells may become loaded.
+            intent_of: What the edit means for payloads and unread cells, beyond the new ids.
+            new_blocks: Those that `follow` adds to the table.
         """
         self.locks.refuse_edit()
         self._unknown, self._surface = None, {}
@@ -250,15 +282,23 @@ class WorldState:
             self.provenance.edited.update(keys)
         former_heights, transaction = self.light.before_edit(keys, may_load), Transaction()
 
+        contents = self.contents
+        carrier = Carrier(
+            contents, [*contents.blocks, *new_blocks] if new_blocks else contents.blocks
+        )
+
         def finish() -> None:
             self.store.end(transaction)
             if transaction.is_committed:
+                carrier.apply()
                 follow(former_heights)
                 self.locks.changed.send()
 
         try:
             self.store.begin(transaction)
             write()
+            if contents.payloads or contents.unread or intent_of is not no_intent:
+                carrier.plan(keys, intent_of)
             transaction.is_committed = True
             finish()
         except BaseException:

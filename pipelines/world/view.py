@@ -1,5 +1,6 @@
 """The one way for the layers above a world to read its insides."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from jaxcore import Grid, LightTable
@@ -13,6 +14,7 @@ from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import Box, Cell, Column, Key, Section
 from pipelines.voxels.format import Format
 from pipelines.voxels.pasting import Clipping, clip
+from pipelines.voxels.payloads import Parsed, Payloads
 from pipelines.voxels.turning import Turn
 from pipelines.voxels.world_light import WorldLight
 from pipelines.world.state import WorldState
@@ -77,12 +79,21 @@ class WorldView:
         with self.lock:
             return clip(self._state.contents, turn, shift, air)
 
-    def export(self, path: Path, box: Box) -> None:
+    @property
+    def offset(self) -> Cell:
+        return self._state.contents.offset
+
+    def payloads(self, take: Callable[[Payloads], Parsed] = Payloads.within) -> Parsed:
+        """Returns some of the payloads, or by default all."""
+        with self.lock:
+            return take(self._state.contents.payloads)
+
+    def export(self, path: Path, box: Box, allow_loss: bool) -> None:
         def take_build() -> Build:
             with self.lock:
                 return Build.of(self._state.contents, box)
 
-        export(path, take_build)
+        export(path, take_build, allow_loss, stacklevel=3)
 
     def fresh_light(self, calculation: Calculation, backend: str | None) -> WorldLight:
         """Returns what a relight would give, without publishing it."""

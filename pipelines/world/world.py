@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +56,7 @@ from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import (
     EVERYWHERE,
     Box,
+    Cell,
     ScatteredCells,
     as_box,
     as_cell,
@@ -66,12 +67,13 @@ from pipelines.voxels.boxes import (
 )
 from pipelines.voxels.contents import Contents, warn_of_damage, warn_of_unknown
 from pipelines.voxels.palette import warn_of_dark_lamps
+from pipelines.voxels.payloads import BlockEntities, BlockEntity, Move
 from pipelines.voxels.rules import as_rules
 from pipelines.voxels.store import MOST_SECTIONS_AT_ONCE, count_cut_sections
 from pipelines.voxels.stored_light import StoredLight
 from pipelines.voxels.turning import Turn
 from pipelines.world.state import WorldState
-from pipelines.world.turning import with_turned_blocks
+from pipelines.world.turning import with_payloads, with_turned_blocks
 from pipelines.world.view import WorldView
 
 _MOST_CUT_SECTIONS = 1 << 16
@@ -186,7 +188,7 @@ class World:
         return world
 
     def save(self, path: str | os.PathLike[str], *, progress: Progress = silent) -> None:
-        """Writes the blocks, their table, the rules and the light as a zarr v3 folder.
+        """Writes the blocks, their contents and table, the rules and the light as a zarr v3 folder.
 
         A store that is there already is replaced once the new one is whole. Anything else at
         `path` is an error.
@@ -204,26 +206,32 @@ class World:
         write_store(Path(path).expanduser(), lambda writer: self._view.write(writer, progress))
 
     def export(
-        self, path: str | os.PathLike[str], box: tuple[ArrayLike, ArrayLike] | None = None
+        self,
+        path: str | os.PathLike[str],
+        box: tuple[ArrayLike, ArrayLike] | None = None,
+        *,
+        allow_loss: bool = False,
     ) -> None:
-        """Writes the blocks as a build for WorldEdit, Hytale or MagicaVoxel.
+        """Writes the blocks and their contents as a build for WorldEdit, Hytale or MagicaVoxel.
 
-        A file that is there is replaced once the new one is whole. Only blocks are written, so
-        chests and signs arrive empty.
+        A file that is there is replaced once the new one is whole. Cells that are not loaded are no
+        part of the build, so a paste of it leaves them as they are.
 
         Args:
             path: Its name ends in `.schem`, `.prefab.json` or `.vox`, which chooses the format.
             box: `(low, high)`, to write only these cells. The default is `bounds`.
+            allow_loss: Leaves out contents that the format cannot carry, with a `LossWarning`.
 
         Raises:
-            ValueError: If the format cannot hold some of the blocks, which it names, or so many.
+            ValueError: If the format cannot hold some of the blocks, or so many, or would lose
+                some of their contents. It names them.
 
         Examples:
             >>> floor.export(folder / "floor.schem", box=((0, 0, 0), (4, 1, 4)))
             >>> vx.World.open(folder / "floor.schem").block_counts().tolist()
             [0, 16]
         """
-        self._view.export(Path(path).expanduser(), as_corners(box))
+        self._view.export(Path(path).expanduser(), as_corners(box), bool(allow_loss))
 
     def write_back(
         self,
@@ -231,26 +239,30 @@ class World:
         *,
         in_place: bool = False,
         allow_unknown: bool = False,
+        allow_loss: bool = False,
         progress: Progress = silent,
     ) -> WriteReport:
         """Writes the edits into a copy of the Minecraft save that this world was opened from.
 
-        The edited chunks and their neighbours get fresh light, and all else stays as it was. All is
-        checked before anything is written. If the call is interrupted, repeat it.
+        The edited chunks and their neighbours get fresh light, and after a `relight` all loaded
+        chunks do. All else stays as it was. All is checked before anything is written, and the
+        write happens whole or not at all.
 
         Args:
             out: A new or empty folder, which becomes a complete copy of the save.
-            in_place: Replaces the save's own files instead, each in one step.
+            in_place: Replaces the save's own files instead.
             allow_unknown: Lights around blocks without a definition as if they were solid and dark.
                 Otherwise such blocks near an edit are an error.
+            allow_loss: Leaves out contents that the save cannot take, with a `LossWarning`.
             progress: Is called with the number of regions done and their total.
 
         Returns:
-            How many cells and chunks were changed, and how many chunks were lit.
+            How many cells, payloads and chunks were changed, and how many chunks were lit.
 
         Raises:
             ValueError: If the world is from another kind of source, its files have changed since it
-                was opened, an edit lies outside the finished chunks, or the game lacks a block.
+                was opened, an edit lies outside the finished chunks, the game lacks a state, or
+                contents would be lost.
         """
         if bool(in_place) == (out is not None):
             raise ValueError("give either out, for an edited copy, or in_place=True")
@@ -262,7 +274,13 @@ class World:
             )
             warnings.warn(message, LossWarning, stacklevel=2)
         return write_back(
-            provenance, edited, relit, out, allow_unknown=bool(allow_unknown), progress=progress
+            provenance,
+            edited,
+            relit,
+            out,
+            allow_unknown=bool(allow_unknown),
+            allow_loss=bool(allow_loss),
+            progress=progress,
         )
 
     def __repr__(self) -> str:
@@ -307,6 +325,11 @@ class World:
     def stored(self) -> StoredLight | None:
         """The light in the files that the world was opened from. An array or a build has None."""
         return self._state.contents.stored
+
+    @property
+    def block_entities(self) -> Mapping[Cell, BlockEntity]:
+        """A read-only view of what cells hold beside their states, such as items, by cell."""
+        return BlockEntities(self._view.payloads)
 
     @property
     def unknown_blocks(self) -> dict[str, int]:
@@ -409,7 +432,8 @@ class World:
         """Replaces the whole state of some loaded cells, fluid included.
 
         Rays see the change at once. The light around it is out of date until a `LightingManager`
-        or `relight` comes to it. If any cell or id is wrong, nothing changes.
+        or `relight` comes to it. A cell keeps its contents if the new block can hold them, as a
+        sign of another wood can. If any cell or id is wrong, nothing changes.
 
         Args:
             cells: `[..., 3]` integers. If a cell is named twice, the later id holds.
@@ -424,6 +448,9 @@ class World:
 
     def load(self, ids: ArrayLike, origin: ArrayLike) -> None:
         """Copies a dense array of ids into the world, over whatever is loaded there.
+
+        In a world that was opened from files, a 0 on a cell that is not loaded stands for nothing,
+        since `block_ids` gives that there. It reads as air, and is never written to a file as air.
 
         Args:
             ids: `[x, y, z]` integers into `blocks`.
@@ -466,7 +493,7 @@ class World:
         turns: int = 0,
         mirror: str | None = None,
     ) -> None:
-        """Copies another world's loaded cells in, and adds their blocks to this table.
+        """Copies another world's loaded cells in with their contents, and adds their blocks here.
 
         Cells that were not loaded here become so. If a block is refused, nothing changes.
 
@@ -474,9 +501,9 @@ class World:
             other: It may be this world itself.
             origin: Where the low corner of its bounds goes, once they are turned. By default that
                 corner stays where it is.
-            air: Whether its air replaces blocks. A prefab's does only where the file lists it.
-            turns: Quarter turns of yaw. One takes `(x, z)` to `(z, -x)`, and so north to west. Each
-                block turns with the build, and a `LossWarning` names those that cannot.
+            air: Whether its air replaces blocks. A build's gaps and `structure_void` never do.
+            turns: Quarter turns of yaw, not degrees. One takes `(x, z)` to `(z, -x)`, and so
+                north to west. Blocks turn with the build; a `LossWarning` names those that cannot.
             mirror: `"x"` or `"z"`, the axis that is reversed before the turns.
 
         Examples:
@@ -496,8 +523,13 @@ class World:
             turned = turn.box(other.bounds)
             as_cell(box_at(low, turned.shape).high, "the pasted world's far corner")
             shift = tuple(np.subtract(low, turned.low).tolist())
-            clipping = other._view.clip(turn, shift, bool(air))
-        self._state.paste(with_turned_blocks(clipping, turn, other.rules, stacklevel=2))
+            clipping, payloads = other._view.clip(turn, shift, bool(air)), other._view.payloads()
+        clipping = with_turned_blocks(
+            clipping, turn, other.rules, other._view.format.game, stacklevel=2
+        )
+        move = Move(turn, shift)
+        in_game = move.between(other._view.offset, self._view.offset)
+        self._state.paste(with_payloads(clipping, payloads, move, in_game, stacklevel=2))
 
     def unload(self, low: ArrayLike, high: ArrayLike) -> None:
         """Forgets the blocks and the light in a box.

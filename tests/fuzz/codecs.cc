@@ -56,7 +56,7 @@ void find_tags(const Input& nbt, uint8_t choice) {
       "block_states\x07palette\x04"
       "data\x01Y";
   std::vector<int32_t> rows(6 * choice);
-  voxjax_find_tags(nbt.data(), nbt.size(), kNames, 5, choice % 3, 1000, rows.data(), choice);
+  voxjax_find_tags(nbt.data(), nbt.size(), kNames, 5, choice % 6, choice % 3, 1000, rows.data(), choice);
 }
 
 void unpack_indices(const Input& words, uint8_t choice) {

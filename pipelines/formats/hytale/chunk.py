@@ -10,16 +10,17 @@ from jaxcore.sections import SIDE
 from pipelines.formats.binary import Cursor, split_nibbles
 from pipelines.formats.hytale.heights import decode_heights
 from pipelines.formats.trees import field
-from pipelines.support.errors import FormatError, reading
+from pipelines.support.errors import FormatError, NewerVersionError, reading
 from pipelines.voxels.boxes import Box
 
 EMPTY = "Empty"
 SECTIONS = 10
 BLOCK_VERSION = 6
+NEWEST_MIGRATION = 11
 
 _CELLS = SIDE**3
-_NEWEST_MIGRATION = 11
-_ABSENT_BLOCK = struct.pack(">i13x", _NEWEST_MIGRATION)  # no palettes, and never lit
+_CHUNK_VERSION = 3
+_ABSENT_BLOCK = struct.pack(">i13x", NEWEST_MIGRATION)  # no palettes, and never lit
 
 
 class Palette(NamedTuple):
@@ -56,8 +57,9 @@ class ChunkSection(NamedTuple):
 
 class Chunk(NamedTuple):
     sections: list[ChunkSection]  # bottom first
-    heightmap: bytes
-    document: dict[str, Any]  # in which only `BlockChunk` and `ChunkColumn` are decoded
+    heightmap: bytes  # empty if it has none
+    document: dict[str, Any]  # in which only the blocks and the heights are decoded
+    is_update_7: bool  # which we read, but cannot write
 
 
 class HytaleChunk(NamedTuple):
@@ -65,22 +67,40 @@ class HytaleChunk(NamedTuple):
 
     box: Box
     data: bytes
+    is_update_7: bool = False
     is_finished: bool = True  # the server saves no others
 
 
 def decode_chunk(data: bytes) -> Chunk:
     document = _decode_document(data)
     components = document["Components"]
-    after_flag = _versioned_data(components, "BlockChunk", 3)[1:]
-    decode_heights(cursor := Cursor(after_flag))
+    is_update_7 = _is_update_7(components, "BlockChunk", _CHUNK_VERSION)
+    heightmap = _heightmap(components, is_update_7)
     documents = field(field(components, "ChunkColumn", dict), "Sections", list)
     if len(documents) != SECTIONS:
         raise FormatError(f"it has {len(documents)} sections instead of {SECTIONS}")
     sections = []
     for y, section in enumerate(documents):
         with reading(f"section {y}"):
-            sections.append(_decode_section(field(section, "Components", dict)))
-    return Chunk(sections, after_flag[: cursor.place], document)
+            own = {} if section is None else field(section, "Components", dict)
+            is_update_7 |= section is None or (
+                "Block" in own and _is_update_7(own, "Block", BLOCK_VERSION)
+            )
+            sections.append(_decode_section(own))
+    return Chunk(sections, heightmap, document, is_update_7)
+
+
+def _heightmap(components: dict[str, Any], is_update_7: bool) -> bytes:
+    """Returns a chunk's packed heights. Update 7 keeps them apart, and may have a tree instead."""
+    if is_update_7:
+        listed = field(field(components, "HeightmapColumn", dict, {}), "Heightmap", dict, {})
+        if field(listed, "Id", str, None) != "Legacy":
+            return b""
+        data = field(listed, "Height", bytes)
+    else:
+        data = field(components["BlockChunk"], "Data", bytes)[1:]  # after its flag
+    decode_heights(cursor := Cursor(data))
+    return data[: cursor.place]
 
 
 def decode_fields(data: Cursor) -> list[StoredField]:
@@ -101,7 +121,7 @@ def _decode_document(data: bytes) -> dict[str, Any]:
         document = opened(RawBSONDocument(data))
         document["Components"] = opened(document.get("Components"))
         components = field(document, "Components", dict)
-        for name in ("BlockChunk", "ChunkColumn"):
+        for name in ("BlockChunk", "ChunkColumn", "HeightmapColumn"):
             if isinstance(components.get(name), RawBSONDocument):
                 components[name] = bson.decode(components[name].raw)
     except (bson.InvalidBSON, IndexError, struct.error) as error:
@@ -109,18 +129,25 @@ def _decode_document(data: bytes) -> dict[str, Any]:
     return document
 
 
-def _versioned_data(components: Any, name: str, supported: int) -> bytes:
-    component = field(components, name, dict)
-    version = field(component, "Version", int, 0)
-    if version != supported:
-        raise FormatError(f"{name} version {version} is not supported, only version {supported}")
-    return field(component, "Data", bytes)
+def _is_update_7(components: dict[str, Any], name: str, written: int) -> bool:
+    """Checks a component's version. Update 7 has the one after that which we write."""
+    version = field(field(components, name, dict), "Version", int, 0)
+    if version > written + 1:
+        raise NewerVersionError(
+            f"{name} version {version} is newer than this voxjax, which reads {written} and "
+            f"{written + 1}; upgrade voxjax"
+        )
+    if version < written:
+        raise FormatError(
+            f"{name} version {version} is not supported, only {written} and {written + 1}"
+        )
+    return version > written
 
 
 def _decode_section(components: dict[str, Any]) -> ChunkSection:
     block, fluids = _ABSENT_BLOCK, Cursor(b"\0")
     if "Block" in components:
-        block = _versioned_data(components, "Block", BLOCK_VERSION)
+        block = field(components["Block"], "Data", bytes)
     if "Fluid" in components:
         fluids = Cursor(field(components["Fluid"], "Data", bytes))
     return ChunkSection(_decode_block(block), _decode_palette(fluids, fluids.text, EMPTY))

@@ -36,6 +36,7 @@ class _Scratch(ctypes.Structure):
 class ChunkParts(NamedTuple):
     sections: list[Section]  # bottom first; good only until the next chunk is read
     light: Iterator[bytes]  # the heightmap, then each section's two fields and their counters
+    is_update_7: bool = False
 
 
 class _IdsByText(dict[bytes, int]):
@@ -83,7 +84,7 @@ class ChunkReader:
             with reading(f"section {y}"):
                 sections[y] = ids_of(chunk.sections[y], self._id_of)
         light = [section.block.light for section in chunk.sections]
-        return ChunkParts(sections, iter([chunk.heightmap, *light]))
+        return ChunkParts(sections, iter([chunk.heightmap, *light]), chunk.is_update_7)
 
 
 class ChunkWriter:

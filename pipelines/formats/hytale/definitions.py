@@ -89,6 +89,12 @@ class Definitions:
             version += 1
         return name
 
+    def version_after(self, version: int) -> int:
+        """Returns the migration version of the names that `migrate` gives for this one."""
+        while str(version) in self._migrations:
+            version += 1
+        return version
+
     def _add_pack(self, assets: dict[tuple[str, str], Asset]) -> None:
         plain = {
             "Block/Migrations": self._migrations,
@@ -154,6 +160,8 @@ def _override(inherited: _Definition, own: Any, file: str) -> _Definition:
         changes["opacity"] = parse_opacity(opacity)
     if material := field(own, "Material", str, None):
         changes["collides"] = material.lower() != "empty"
+    if flip_type := field(own, "FlipType", str, None):
+        changes["is_corner"] = flip_type.lower() == "orthogonal"
     if "Light" in own and own["Light"] is None:
         changes["light"] = (0, 0, 0)
     elif light := field(field(own, "Light", dict, {}), "Color", str, None):

@@ -37,7 +37,7 @@ class HytaleLight(StoredLight):
         return read_columns(as_box(low, high), self._heights_of, np.int16)
 
     def _heights_of(self, chunk: Column) -> Any:
-        return decode_heights(Cursor(self._heights[chunk])) if chunk in self._heights else 0
+        return decode_heights(Cursor(self._heights[chunk])) if self._heights.get(chunk) else 0
 
     def _add_heights(self, x: int, z: int, heightmap: bytes) -> None:
         self._heights[x, z] = heightmap

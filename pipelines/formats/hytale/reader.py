@@ -1,14 +1,16 @@
 """Reads Hytale regions into a world's contents."""
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 
 from jaxcore.sections import SIDE
 from pipelines.formats.game_drafts import GameDraft
 from pipelines.formats.games import GameLoader, GameSource
-from pipelines.formats.hytale.chunk import SECTIONS, HytaleChunk, decode_chunk
+from pipelines.formats.hytale.chunk import NEWEST_MIGRATION, SECTIONS, HytaleChunk, decode_chunk
 from pipelines.formats.hytale.codec import ChunkReader
 from pipelines.formats.hytale.light import HytaleLight
+from pipelines.formats.hytale.payloads import any_block, components_in, parse_components
 from pipelines.formats.hytale.region import HytaleRegion
 from pipelines.formats.hytale.states import Assets, HytaleTable
 from pipelines.formats.hytale.tile import HytaleTile
@@ -17,6 +19,7 @@ from pipelines.support.work import PerProcess
 from pipelines.voxels.boxes import Box
 from pipelines.voxels.contents import Contents
 from pipelines.voxels.format import Format, Game
+from pipelines.voxels.payloads import Unparsed
 from pipelines.voxels.rules import HYTALE_RULES
 from pipelines.voxels.store import BlockStore
 
@@ -35,16 +38,19 @@ class HytaleSource(GameSource):
         decode_chunk(data)
         return HytaleChunk(_box_of(slot), data)
 
-    def loader(self, with_light: bool) -> GameLoader:
-        return _HytaleLoader(self, self._assets.value, with_light)
+    def loader(self, with_light: bool, with_payloads: bool = False) -> GameLoader:
+        return _HytaleLoader(self, self._assets.value, with_light, with_payloads)
 
     def tile(self, draft: GameDraft, box: Box) -> HytaleTile:
         return HytaleTile(draft, box)
 
 
 class _HytaleLoader(GameLoader):
-    def __init__(self, source: HytaleSource, assets: Assets, with_light: bool) -> None:
+    def __init__(
+        self, source: HytaleSource, assets: Assets, with_light: bool, with_payloads: bool
+    ) -> None:
         super().__init__(source)
+        self._with_payloads = with_payloads
         table = HytaleTable(assets)
         self._reader = ChunkReader(table.id_of_stored)
         self._stored = HytaleLight(source.folder) if with_light else None
@@ -54,8 +60,11 @@ class _HytaleLoader(GameLoader):
 
     def _load_chunk(self, slot: Slot, data: bytes, box: Box) -> HytaleChunk:
         heights = range(SECTIONS)[max(box.low[1] // SIDE, 0) : max(-(-box.high[1] // SIDE), 0)]
-        sections, stored = self._reader.read(data, heights)
-        chunk = HytaleChunk(_box_of(slot), data)
+        sections, stored, is_update_7 = self._reader.read(data, heights)
+        chunk = HytaleChunk(_box_of(slot), data, is_update_7)
+        if self._with_payloads and (listed := components_in(data)):
+            parse = functools.partial(parse_components, listed, slot.place, NEWEST_MIGRATION)
+            self.contents.payloads.add(Unparsed(parse, any_block), chunk.box.overlap(box))
         self.contents.store.write_column(chunk.box, sections, box)
         if self._stored is not None:
             heightmap, *light = stored

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 
 from pipelines.formats.binary import check_inflated_size
 from pipelines.formats.regions import CHUNKS_ACROSS, Region, Slot, read_exactly
-from pipelines.support.errors import FormatError
+from pipelines.support.errors import FormatError, NewerVersionError
 
 _MAGIC = b"HytaleIndexedStorage"
 _HEADER = struct.Struct(">20siii")
@@ -37,6 +37,10 @@ class HytaleRegion(Region):
         magic, version, slots, segment_size = _HEADER.unpack(read_exactly(file, 0, _HEADER.size))
         if magic != _MAGIC:
             raise FormatError(f"not a Hytale region: it does not start with {_MAGIC.decode()}")
+        if version > 1:
+            raise NewerVersionError(
+                f"region version {version} is newer than this voxjax, which reads 1; upgrade voxjax"
+            )
         if version != 1:
             raise FormatError(f"region version {version} is not supported, only version 1")
         if slots != CHUNKS_ACROSS**2 or not 0 < segment_size <= _LARGEST_SEGMENT:

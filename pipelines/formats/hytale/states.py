@@ -29,7 +29,7 @@ class Assets:
 
     def __init__(self, sources: Sequence[Path]) -> None:
         definitions = Definitions(sources)
-        self.migrate = definitions.migrate
+        self.migrate, self.version_after = definitions.migrate, definitions.version_after
         self.define = functools.cache(functools.partial(_define, definitions))
 
 

@@ -6,6 +6,7 @@ from pipelines.formats.games import GameLoader
 from pipelines.formats.hytale.chunk import SECTIONS, HytaleChunk
 from pipelines.formats.hytale.codec import ChunkWriter
 from pipelines.formats.regions import Slot
+from pipelines.support.errors import NewerVersionError
 from pipelines.voxels.boxes import Box
 
 
@@ -18,6 +19,11 @@ class HytaleTile(GameTile[HytaleChunk]):
         return self._source.loader(with_light=False)
 
     def accepts_light(self, chunk: HytaleChunk) -> bool:
+        if chunk.is_update_7:  # its light is valid only with a stamp, whose rule is not known
+            raise NewerVersionError(
+                f"{self.path}: its chunks are of Update 7, which is newer than this voxjax can "
+                "write light into; they can be opened, and `convert` makes a store of them"
+            )
         return True
 
     def light(self, lighter: Lighter) -> None:

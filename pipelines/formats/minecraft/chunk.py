@@ -18,8 +18,8 @@ from pipelines.formats.minecraft.dimensions import (
     Dimension,
 )
 from pipelines.formats.minecraft.nbt import Tag, named, read_tags, read_tree
-from pipelines.formats.minecraft.numbered import block_codes
-from pipelines.formats.minecraft.outline import COMPOUND
+from pipelines.formats.minecraft.numbered import Codes, block_codes
+from pipelines.formats.minecraft.outline import COMPOUND, INT_ARRAY, LIST
 from pipelines.formats.minecraft.spelling import State, make_state
 from pipelines.formats.trees import field
 from pipelines.support.errors import FormatError, placed
@@ -31,6 +31,8 @@ CELLS = SIDE**3
 LIGHT_FLAG, SKY_LIGHT, BLOCK_LIGHT = "isLightOn", "SkyLight", "BlockLight"
 PAPER_VERSION = "starlight.light_version"
 PAPER_SKY_STATE, PAPER_BLOCK_STATE = "starlight.skylight_state", "starlight.blocklight_state"
+
+ENTITY_LISTS = ("block_entities", "TileEntities")
 
 _WANTED = (
     *("Y", "block_states", "palette", "data", "Palette", "BlockStates", SKY_LIGHT, BLOCK_LIGHT),
@@ -80,7 +82,7 @@ class Chunk(NamedTuple):
     version: int
     stage: Stage
     span: range
-    blocks: dict[int, NamedBlocks] | dict[int, NDArray[np.uint16]]
+    blocks: dict[int, NamedBlocks] | dict[int, Codes]
     lit_by: Engine | None
     level: Tag
     sections: list[tuple[int, Tag]]
@@ -99,6 +101,12 @@ class Chunk(NamedTuple):
         return self.stage is Stage.FINISHED
 
     @property
+    def entities(self) -> bytes:
+        """The whole list of its block entities, unparsed, or nothing if it has none."""
+        listed = self.level.children.get(entities_name(self.version))
+        return listed.encoded if listed and listed.kind == LIST and listed.length else b""
+
+    @property
     def stores_sky(self) -> bool:
         return any(SKY_LIGHT in section.children for _, section in self.sections)
 
@@ -113,11 +121,15 @@ def sections_name(version: int) -> str:
     return "sections" if version >= versions.NO_LEVEL else "Sections"
 
 
+def entities_name(version: int) -> str:
+    return ENTITY_LISTS[version < versions.NO_LEVEL]
+
+
 def decode_chunk(data: bytes, dimension: Dimension) -> Chunk | None:
     """Decodes a chunk's NBT. Returns None if the game has not generated its terrain yet."""
     if data[:1] != bytes([COMPOUND]):
         raise FormatError("its NBT does not start with a compound")
-    root = read_tags(data, _WANTED, undecoded=("palette", "Palette"))
+    root = read_tags(data, _WANTED, undecoded=("palette", "Palette"), opaque=ENTITY_LISTS)
     version = root.field("DataVersion", int, 0)
     level = root if version >= versions.NO_LEVEL else root.find("Level", dict)
     if level is None:
@@ -187,7 +199,7 @@ def _span_by_listing(level: Tag, listed: Collection[int]) -> range:
 
 def _decode_sections(
     sections: list[tuple[int, Tag]], version: int
-) -> dict[int, NamedBlocks] | dict[int, NDArray[np.uint16]]:
+) -> dict[int, NamedBlocks] | dict[int, Codes]:
     named_blocks, codes = {}, {}
     for y, section in sections:
         try:
@@ -201,14 +213,21 @@ def _decode_sections(
     return codes or named_blocks
 
 
-def _decode_numbered(section: Tag) -> NDArray[np.uint16]:
+def _decode_numbered(section: Tag) -> Codes:
     def nibbles(name: str) -> NDArray[np.uint8]:
         return split_nibbles(section.byte_array(name, CELLS // 2), high_first=False)
 
     high_bits = nibbles("Add") if "Add" in section.children else None
-    return to_xyz(
-        block_codes(section.byte_array("Blocks", CELLS), nibbles("Data"), high_bits), SIDE
-    )
+    codes = block_codes(section.byte_array("Blocks", CELLS), nibbles("Data"), high_bits)
+    listed = section.children.get("Palette")
+    if listed and listed.kind == INT_ARRAY:  # JustEnoughIDs stores places in a list of codes
+        palette = section.field("Palette", np.ndarray)
+        if codes.max() >= len(palette):
+            raise FormatError(
+                f"a cell holds id {codes.max()}, outside its palette of {len(palette)}"
+            )
+        codes = palette.astype(np.uint32)[codes]
+    return to_xyz(codes, SIDE)
 
 
 def _decode_named(section: Tag, version: int) -> NamedBlocks | None:

@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 from pipelines.formats.block_table import Row, read_block_table
 from pipelines.formats.minecraft import states
+from pipelines.formats.minecraft.legal import check_state
 from pipelines.formats.minecraft.spelling import State, parse_state
+from pipelines.formats.minecraft.upgrades import modernised
 from pipelines.support.errors import DamageWarning, FormatError
 from pipelines.voxels.block import Block
 
@@ -33,11 +35,17 @@ def _read_overrides(sources: Sequence[Path]) -> dict[str, list[_Override]]:
             raise FormatError(f"{source}: a Minecraft world takes its blocks from a .json table")
         for text, row in read_block_table(source).blocks.items():
             try:
-                override = _Override(parse_state(text), _known_state(row.like), row)
+                override = _Override(_pattern(text), _known_state(row.like), row)
             except ValueError as error:
                 raise FormatError(f"{source}: {text}: {error}") from error
             overrides.setdefault(override.pattern.name, []).append(override)
     return overrides
+
+
+def _pattern(text: str) -> State:
+    """Reads a row's state. A misspelt property would match nothing."""
+    check_state(state := parse_state(text))
+    return modernised(state)
 
 
 def _known_state(text: str | None) -> State | None:
@@ -51,8 +59,9 @@ def _known_state(text: str | None) -> State | None:
 
 def _define(overrides: dict[str, list[_Override]], state: State) -> tuple[Block, str | None]:
     block, unknown = _define_leniently(state)
-    for pattern, like, row in overrides.get(state.name, []):
-        if set(pattern.properties) <= set(state.properties):
+    name, properties = modernised(state)
+    for pattern, like, row in overrides.get(name, []):
+        if set(pattern.properties) <= set(properties):
             if like:
                 block = states.define_like(state, like)
                 block = row.applied_to(block)

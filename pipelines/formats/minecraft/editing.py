@@ -2,73 +2,89 @@
 
 import re
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.formats.minecraft import nbt, versions
-from pipelines.formats.minecraft.chunk import SIDE, Chunk, NamedBlocks, sections_name
+from pipelines.formats.minecraft.chunk import (
+    ENTITY_LISTS,
+    SIDE,
+    Chunk,
+    NamedBlocks,
+    entities_name,
+    sections_name,
+)
 from pipelines.formats.minecraft.indices import pack_indices, unpack_ids
+from pipelines.formats.minecraft.legal import in_full
 from pipelines.formats.minecraft.nbt import Edit, Tag
-from pipelines.formats.minecraft.outline import COMPOUND, LIST, LONG_ARRAY
-from pipelines.formats.minecraft.spelling import State, in_full, respelled
-from pipelines.formats.minecraft.writable import AIR_STATE
+from pipelines.formats.minecraft.outline import COMPOUND, END, LIST, LONG_ARRAY, SHORT
+from pipelines.formats.minecraft.payloads import (
+    PLACEHOLDER,
+    MinecraftPayload,
+    cell_in_chunk,
+    entries_of,
+)
+from pipelines.formats.minecraft.spelling import AIR_STATE, State
 from pipelines.voxels.boxes import Cell
 
 KEEP = 0xFFFF
 
 _CUBE = (SIDE,) * 3
+_TO_FIT = "PostProcessing"
 _TAGS = (
     *("Level", "sections", "Sections", "Y", "biomes", "Heightmaps"),
     *("block_states", "palette", "Name", "Palette", "BlockStates"),
-    *("block_entities", "TileEntities", "x", "y", "z"),
+    _TO_FIT,
 )
-_HAS_ENTITY = re.compile(
-    r"(\w+_)?(chest|barrel|shulker_box|furnace|smoker|hopper|dispenser|dropper|crafter|shelf|sign"
-    r"|banner|skull|spawner|vault|campfire|beehive|command_block|golem_statue|sculk_sensor)"
-    r"|(?!straw)\w+_bed|(?!piston)\w+_head|suspicious_\w+|test_(instance_)?block|structure_block"
-    r"|chiseled_bookshelf|bee_nest|sculk_(shrieker|catalyst)|jigsaw|jukebox|lectern|bell|beacon"
-    r"|conduit|comparator|daylight_detector|brewing_stand|enchanting_table|decorated_pot"
-    r"|creaking_heart|end_portal|end_gateway|potent_sulfur"
-)
+_FITTED = re.compile(r"\w+_(fence|pane|bars|wall|stairs)|redstone_wire|tripwire")
 
 
 class ChunkEdits(NamedTuple):
-    """The new blocks of a chunk.
+    """What changes in a chunk.
 
     Attributes:
-        states: In any version's spelling.
+        states: In the chunk's own spelling.
         sections: By their y, `[x, y, z]` places in `states`, or `KEEP`.
+        entities: The cells whose block entity goes, each with the one that takes its place.
+        to_fit: Cells that the game is to fit to their neighbours, if their blocks are of that kind.
     """
 
     states: Sequence[State]
-    sections: dict[int, NDArray[np.uint16]]
+    sections: Mapping[int, NDArray[np.uint16]]
+    entities: Mapping[Cell, MinecraftPayload | None]
+    to_fit: Collection[Cell]
 
 
 class _Cube(NamedTuple):
     palette: list[State]
     indices: NDArray[np.uint16]
 
+    def state_at(self, x: int, y: int, z: int) -> State:
+        return self.palette[self.indices[x, y, z]]
 
-def has_block_entity(name: str) -> bool:
-    """Returns whether the game keeps more of a block than its state, as a chest's items."""
-    return bool(_HAS_ENTITY.fullmatch(name))
+
+def fits_to_neighbours(name: str) -> bool:
+    """Returns whether a block's state says which of its neighbours it joins, as a fence's does."""
+    return bool(_FITTED.fullmatch(name.rpartition(":")[2]))
 
 
 def edit_chunk(chunk: Chunk, edits: ChunkEdits) -> bytes:
     """Returns a chunk's NBT with other blocks. Its light is then out of date."""
-    root = nbt.read_tags(chunk.data, _TAGS)
+    root = nbt.read_tags(chunk.data, _TAGS, opaque=ENTITY_LISTS)
     level = root if chunk.version >= versions.NO_LEVEL else root.child("Level", dict)
-    states = [respelled(state, chunk.version) for state in edits.states]
-    before = {y: _unpacked(chunk, y) for y in edits.sections}
-    after = {y: _edited(before[y], states, cells) for y, cells in edits.sections.items()}
+    cubes = {
+        y: _edited(_unpacked(chunk, y), edits.states, new) for y, new in edits.sections.items()
+    }
     changes = [
-        *_edit_sections(level, chunk.version, after),
-        *_edit_block_entities(level, chunk, before, after),
-        level.with_child("Heightmaps", b""),  # the game trusts stale ones, and makes absent ones
+        *_edit_block_entities(level, chunk, edits),
+        *_list_to_fit(level, chunk, cubes, edits),
     ]
+    if cubes:
+        changes += _edit_sections(level, chunk.version, cubes)
+        changes.append(level.with_child("Heightmaps", b""))  # the game would trust stale ones
     return nbt.apply_edits(chunk.data, changes)
 
 
@@ -111,7 +127,7 @@ def _edit_sections(level: Tag, version: int, cubes: Mapping[int, _Cube]) -> Iter
             added[y] = nbt.compound([nbt.byte_tag("Y", y), *tags.values()])
     if listed is None:
         yield level.with_child(
-            name, nbt.named(LIST, name, nbt.list_of_compounds([*added.values()]))
+            name, nbt.named(LIST, name, nbt.list_of(COMPOUND, [*added.values()]))
         )
     elif added:
         yield listed.with_length(len(listed.items) + len(added))
@@ -130,7 +146,7 @@ def _entry_keys(sections: Mapping[int, Tag]) -> tuple[str, str]:
 
 
 def _block_tags(cube: _Cube, version: int, entry_keys: tuple[str, str]) -> dict[str, bytes]:
-    palette = nbt.list_of_compounds([_palette_entry(state, *entry_keys) for state in cube.palette])
+    palette = nbt.list_of(COMPOUND, [_palette_entry(state, *entry_keys) for state in cube.palette])
     words = pack_indices(cube.indices, len(cube.palette), version >= versions.PADDED_WORDS)
     data = struct.pack(">i", len(words)) + words.tobytes()
     if version < versions.NO_LEVEL:
@@ -155,37 +171,52 @@ def _nearest_biomes(sections: Mapping[int, Tag], y: int) -> bytes:
     if not having:
         return b""
     biomes = sections[min(having, key=lambda other: abs(other - y))].children["biomes"]
-    return biomes.data[biomes.head : biomes.end]
+    return biomes.encoded
 
 
-def _edit_block_entities(
-    level: Tag, chunk: Chunk, before: Mapping[int, _Cube], after: Mapping[int, _Cube]
+def _edit_block_entities(level: Tag, chunk: Chunk, edits: ChunkEdits) -> Iterator[Edit]:
+    if edits.entities:
+        name, place = entities_name(chunk.version), (chunk.x, chunk.z)
+        former = entries_of(chunk.entities) if chunk.entities else ()
+        kept = [
+            e.data[e.start : e.end] for e in former if cell_in_chunk(e, place) not in edits.entities
+        ]
+        added = [_entry(cell, new) for cell, new in sorted(edits.entities.items()) if new]
+        yield level.with_child(name, nbt.named(LIST, name, nbt.list_of(COMPOUND, kept + added)))
+
+
+def _entry(cell: Cell, payload: MinecraftPayload) -> bytes:
+    is_placeholder = payload.type == PLACEHOLDER
+    kind = nbt.string_tag("id", PLACEHOLDER if is_placeholder else payload.full_type)
+    position, packed = map(nbt.int_tag, "xyz", cell), nbt.byte_tag("keepPacked", is_placeholder)
+    return nbt.compound([kind, *position, packed, payload.children])
+
+
+def _list_to_fit(
+    level: Tag, chunk: Chunk, edited: Mapping[int, _Cube], edits: ChunkEdits
 ) -> Iterator[Edit]:
-    """Where a block's name has changed, its entity goes, and a new block gets an empty one."""
-    renamed = {y: _names(before[y]) != _names(cube) for y, cube in after.items()}
-    name = "block_entities" if chunk.version >= versions.NO_LEVEL else "TileEntities"
-    listed = level.find(name, list)
-    former = listed.items if listed else []
-
-    def is_kept(entity: Tag) -> bool:
-        x, y, z = (entity.field(axis, int, 0) for axis in "xyz")
-        return y // SIDE not in renamed or not renamed[y // SIDE][x % SIDE, y % SIDE, z % SIDE]
-
-    kept = [entity.data[entity.start : entity.end] for entity in filter(is_kept, former)]
-    added: list[bytes] = []
-    for y, (palette, indices) in after.items():
-        needs_one = np.array([has_block_entity(state.name) for state in palette])[indices]
-        cells = np.argwhere(needs_one & renamed[y]) + np.multiply((chunk.x, y, chunk.z), SIDE)
-        added += map(_placeholder, cells.tolist())
-    if added or len(kept) < len(former):
-        yield level.with_child(name, nbt.named(LIST, name, nbt.list_of_compounds(kept + added)))
+    """Adds to the cells that the game fits to their neighbours when it loads the chunk."""
+    heights = {cell[1] // SIDE for cell in edits.to_fit}.intersection(chunk.span)
+    cubes = {y: edited.get(y) or _unpacked(chunk, y) for y in heights}
+    former = listed.items if (listed := level.find(_TO_FIT, list)) else []
+    lists = [_shorts_in(each) for each in former]
+    lists += [{} for _ in range(len(chunk.span) - len(lists))]
+    count = sum(map(len, lists))
+    for cell in sorted(edits.to_fit):
+        (x, y, z), height = (part % SIDE for part in cell), cell[1] // SIDE
+        if height in cubes and fits_to_neighbours(cubes[height].state_at(x, y, z).name):
+            lists[height - chunk.span.start][x | y << 4 | z << 8] = None
+    if sum(map(len, lists)) > count:
+        encoded = [_list_of_shorts(each) for each in lists]
+        yield level.with_child(_TO_FIT, nbt.named(LIST, _TO_FIT, nbt.list_of(LIST, encoded)))
 
 
-def _names(cube: _Cube) -> np.ndarray:
-    return np.array([state.name for state in cube.palette], object)[cube.indices]
+def _shorts_in(tag: Tag) -> dict[int, None]:
+    """Returns a list's values as an ordered set."""
+    is_of_shorts = tag.kind == LIST and tag.item_kind == SHORT
+    items = tag.items if is_of_shorts else []
+    return dict.fromkeys(int.from_bytes(item.encoded, signed=True) for item in items)
 
 
-def _placeholder(cell: Cell) -> bytes:
-    """The game makes the right empty entity of this when the chunk starts to tick."""
-    position = map(nbt.int_tag, "xyz", cell)
-    return nbt.compound([nbt.string_tag("id", "DUMMY"), *position, nbt.byte_tag("keepPacked", 1)])
+def _list_of_shorts(values: Collection[int]) -> bytes:
+    return nbt.list_of(SHORT if values else END, [struct.pack(">h", value) for value in values])

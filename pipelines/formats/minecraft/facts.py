@@ -14,9 +14,8 @@ from typing import NamedTuple
 
 from pipelines.formats.minecraft import versions
 from pipelines.formats.minecraft.boxes import COMPASS, Boxes, turned
+from pipelines.formats.minecraft.spelling import Properties
 from pipelines.formats.trees import Tree
-
-Properties = Mapping[str, str]
 
 DYES = (
     *("white", "light_gray", "gray", "black", "brown", "red", "orange", "yellow"),
@@ -44,15 +43,18 @@ class Facts(NamedTuple):
     Attributes:
         opacity: Of its default state, as is `emission`.
         defaults: Each of its properties, with the default value.
+        values: The legal values of each property.
         collision_by: The properties that its collision boxes go by, with their values.
         collisions: The boxes for each mix of those values, with the last changing fastest.
-        since: The `DataVersion` that brought it, under "", and those of any later properties.
+        since: The `DataVersion` that brought it, under "", and those of any later property or
+            `property=value`.
         model: The block of the table that it is like, which as a rule is itself.
     """
 
     opacity: int
     emission: int
     defaults: Properties
+    values: Mapping[str, list[str]]
     collision_by: Mapping[str, list[str]]
     collisions: list[str]
     since: Mapping[str, int]
@@ -69,8 +71,7 @@ class Facts(NamedTuple):
 @functools.cache
 def known_blocks() -> dict[str, Facts]:
     """Returns the facts by today's names."""
-    file = importlib.resources.files("pipelines.formats.minecraft") / "blocks.json"
-    table = json.loads(file.read_bytes())
+    table = _table()
     facts: dict[str, Facts] = {}
     for group in table["groups"]:
         shared = _facts_of(group, table["shapes"])
@@ -81,10 +82,23 @@ def known_blocks() -> dict[str, Facts]:
     return facts | {name: _newest_facts(name) for name in _NEWEST_SHAPES}
 
 
+@functools.cache
+def first_versions_of_items() -> dict[str, int]:
+    """Returns the first release from 1.14 on that has each item, under any name that it had."""
+    listed = _table()["items"].items()
+    return {name: int(version) for version, names in listed for name in names.split()}
+
+
+def _table() -> Tree:
+    file = importlib.resources.files("pipelines.formats.minecraft") / "blocks.json"
+    return json.loads(file.read_bytes())
+
+
 def _facts_of(group: Tree, shapes: list[str]) -> Facts:
     by, boxes = group["collision"]["by"], [shapes[n] for n in group["collision"]["shapes"]]
     light = group["opacity"], group["emission"]
-    return Facts(*light, group["defaults"], by, boxes, group["since"], model="")
+    values = {key: listed.split() for key, listed in group["values"].items()}
+    return Facts(*light, group["defaults"], values, by, boxes, group["since"], model="")
 
 
 @functools.cache
@@ -98,7 +112,7 @@ def _newest_facts(name: str) -> Facts:
     boxes = itertools.starmap(turned, itertools.product(by_value.values(), COMPASS))
     spelled = [" ".join(",".join(map(str, box)) for box in each) for each in boxes]
     defaults = {key: values[0] for key, values in by.items()}
-    return Facts(0, 0, defaults, by, spelled, {"": versions.POPLARS}, name)
+    return Facts(0, 0, defaults, by, by, spelled, {"": versions.POPLARS}, name)
 
 
 def _blocks_of_26_2() -> dict[str, str]:

@@ -1,7 +1,7 @@
 """NBT as a tree of tags that know their place in its bytes, so that a change touches no other."""
 
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar, overload
 
 import numpy as np
@@ -28,6 +28,7 @@ _TYPES: dict[int, type] = {
 }
 _LIST_HEAD = struct.Struct(">BI")
 _REQUIRED = object()
+_INTS, _LONGEST_TEXT = range(-(1 << 31), 1 << 31), 0xFFFF
 _EVERY_DEPTH = 1 << 30
 
 Value = TypeVar("Value")
@@ -69,6 +70,19 @@ class Tag:
     def encoded(self) -> bytes:
         """The whole tag as it is stored: with its type and name, unless it is a list's item."""
         return self.data[self.head : self.end]
+
+    @property
+    def length(self) -> int:
+        """The number of a list's items, even if they were passed over."""
+        return _LIST_HEAD.unpack_from(self.data, self.start)[1]
+
+    def descendants(self) -> Iterator["Tag"]:
+        """Yields this tag, and all that were read within it."""
+        waiting = [self]
+        while waiting:
+            yield (tag := waiting.pop())
+            if tag.kind in (COMPOUND, LIST):
+                waiting += tag.children.values() if tag.kind == COMPOUND else tag.items
 
     def find(self, name: str, kind: type) -> "Tag | None":
         """Returns a compound's child, if it has one. Its value must be a `kind`."""
@@ -115,7 +129,7 @@ class Tag:
         if self.kind in _ARRAYS:
             return np.frombuffer(self.data[self.start + 4 : self.end], _ARRAYS[self.kind])
         if self.kind == STRING:
-            return self.data[self.start + 2 : self.end].decode(errors="replace")
+            return _decode_text(self.data[self.start + 2 : self.end])
         if self.kind == LIST:
             return [item.value() for item in self.items]
         return {name: child.value() for name, child in self.children.items()}
@@ -128,10 +142,13 @@ class Tag:
         return tree
 
     def with_every_child(
-        self, names: tuple[str, ...] = (), undecoded: tuple[str, ...] = ()
+        self,
+        names: tuple[str, ...] = (),
+        undecoded: tuple[str, ...] = (),
+        opaque: tuple[str, ...] = (),
     ) -> "Tag":
         """Reads a compound again, with all its children and the wanted tags within those."""
-        return read_tags(self.data[self.head : self.end], names, undecoded, open_depth=1)
+        return read_tags(self.encoded, names, undecoded, open_depth=1, opaque=opaque)
 
     def undecoded_list_at(self, place: int) -> "Tag":
         """Returns an item of an undecoded list of lists, as an undecoded list."""
@@ -152,7 +169,11 @@ class Tag:
 
 
 def read_tags(
-    data: bytes, names: tuple[str, ...], undecoded: tuple[str, ...] = (), open_depth: int = 0
+    data: bytes,
+    names: tuple[str, ...],
+    undecoded: tuple[str, ...] = (),
+    open_depth: int = 0,
+    opaque: tuple[str, ...] = (),
 ) -> Tag:
     """Returns the root.
 
@@ -161,8 +182,13 @@ def read_tags(
         names: The children that compounds keep.
         undecoded: Names of lists that get `undecoded_items` in place of `items`.
         open_depth: Down to this depth, children are kept whatever their names.
+        opaque: Names of children that are kept for their `encoded` bytes alone.
     """
-    (_, _, *root_row), *rows = outline.find_tags(data, names, open_depth=open_depth).tolist()
+    found, names = (
+        outline.find_tags(data, names, opaque=opaque, open_depth=open_depth),
+        names + opaque,
+    )
+    (_, _, *root_row), *rows = found.tolist()
     root = Tag(data, *root_row)
     holders = {0: root}  # by row, the compounds and lists whose contents are decoded
     byte_lists: dict[int, list[bytes]] = {}
@@ -188,6 +214,34 @@ def read_tree(data: bytes) -> object:
     return _whole_value(read_tags(data, (), open_depth=_EVERY_DEPTH))
 
 
+def read_compound(value: bytes, depth: int = _EVERY_DEPTH) -> Tag:
+    """Reads a compound's value, with all of its children down to a depth."""
+    return read_tags(named(COMPOUND, "", value), (), open_depth=depth)
+
+
+def edited_compound(root: Tag, edits: Iterable[Edit]) -> bytes:
+    """Returns the value of what `read_compound` gave, after some edits."""
+    return apply_edits(root.data, edits)[root.start :]
+
+
+def compounds_in(listed: bytes) -> list[bytes]:
+    """Returns the values in a whole named list, or none if it is no list of compounds."""
+    root, *items = outline.find_tags(listed, ()).tolist()
+    is_list = root[2] == LIST
+    return [
+        listed[s:e] for up, _, kind, _, s, e in items if is_list and not up and kind == COMPOUND
+    ]
+
+
+def _decode_text(encoded: bytes) -> str:
+    """Reads Java's UTF-8, which spells a zero in two bytes and an emoji as two surrogates."""
+    try:
+        halves = encoded.replace(b"\xc0\x80", b"\0").decode(errors="surrogatepass")
+    except UnicodeDecodeError:
+        return encoded.decode(errors="replace")
+    return halves.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def _whole_value(tag: Tag) -> object:
     try:
         return tag.value()
@@ -205,7 +259,7 @@ def apply_edits(data: bytes, edits: Iterable[Edit]) -> bytes:
 
 
 def named(kind: int, name: str, value: bytes) -> bytes:
-    return bytes([kind]) + _text(name) + value
+    return bytes([kind]) + text(name) + value
 
 
 def byte_tag(name: str, value: int) -> bytes:
@@ -216,12 +270,48 @@ def int_tag(name: str, value: int) -> bytes:
     return named(outline.INT, name, struct.pack(">i", value))
 
 
+def int_array_tag(name: str, values: Sequence[int]) -> bytes:
+    if not all(value in _INTS for value in values):
+        raise ValueError(f"its {name} {tuple(values)} is too far from 0")
+    return named(outline.INT_ARRAY, name, struct.pack(f">i{len(values)}i", len(values), *values))
+
+
+def doubles_tag(name: str, values: Sequence[float]) -> bytes:
+    return tag_of(name, list(map(float, values)))
+
+
 def string_tag(name: str, value: str) -> bytes:
-    return named(STRING, name, _text(value))
+    return named(STRING, name, text(value))
 
 
-def _text(text: str) -> bytes:
-    encoded = text.encode()
+def tag_of(name: str, value: object) -> bytes:
+    """Encodes plain values, as JSON has them. A list's items must be of one kind."""
+    kind, encoded = _encode(value)
+    return named(kind, name, encoded)
+
+
+def _encode(value: object) -> tuple[int, bytes]:
+    if isinstance(value, dict):
+        return COMPOUND, compound(tag_of(*pair) for pair in value.items())
+    if isinstance(value, list):
+        items = list(map(_encode, value))
+        return LIST, list_of(items[0][0] if items else END, [encoded for _, encoded in items])
+    if isinstance(value, bool):
+        return outline.BYTE, bytes([value])
+    if isinstance(value, int) and value in _INTS:
+        return outline.INT, _NUMBERS[outline.INT].pack(value)
+    if isinstance(value, float):
+        return outline.DOUBLE, _NUMBERS[outline.DOUBLE].pack(value)
+    return STRING, text(str(value))
+
+
+def text(value: str) -> bytes:
+    """Returns a string's value, in Java's UTF-8."""
+    if not value.isascii():
+        value = "".join(map(chr, np.frombuffer(value.encode("utf-16-le", "surrogatepass"), "<u2")))
+    encoded = value.encode(errors="surrogatepass").replace(b"\0", b"\xc0\x80")
+    if len(encoded) > _LONGEST_TEXT:
+        raise FormatError(f"a text of {len(encoded):,} bytes is too long for NBT")
     return len(encoded).to_bytes(2) + encoded
 
 
@@ -229,5 +319,5 @@ def compound(children: Iterable[bytes]) -> bytes:
     return b"".join([*children, bytes([END])])
 
 
-def list_of_compounds(items: list[bytes]) -> bytes:
-    return _LIST_HEAD.pack(COMPOUND, len(items)) + b"".join(items)
+def list_of(kind: int, items: Sequence[bytes]) -> bytes:
+    return _LIST_HEAD.pack(kind, len(items)) + b"".join(items)

@@ -28,13 +28,19 @@ _CUT_SHORT, _TOO_DEEP, _TOO_MANY, _UNKNOWN_KIND = range(1, 5)
 
 
 def find_tags(
-    data: bytes, names: tuple[str, ...], *, open_depth: int = 0, most: int = MOST_TAGS
+    data: bytes,
+    names: tuple[str, ...],
+    *,
+    opaque: tuple[str, ...] = (),
+    open_depth: int = 0,
+    most: int = MOST_TAGS,
 ) -> NDArray[np.int32]:
     """Finds the root, and all that can be reached from it by these names and by list items.
 
     Args:
         data: A whole named tag.
         names: The children that compounds keep.
+        opaque: More names, after those. What lies within these children is passed over.
         open_depth: Down to this depth, children are kept whatever their names.
         most: The limit on the number of tags kept.
 
@@ -42,15 +48,13 @@ def find_tags(
         A row for each tag: its parent's row, its place among the names or `UNNAMED`, its type,
         where its type and name start, and where its value starts and ends. Parents come first.
     """
-    native = library.load()
+    native, every = library.load(), names + opaque
     if native is None:
-        return np.array(_Walker(data, names, open_depth, most).walk(), np.int32)
-    room = _USUAL_ROWS
+        return np.array(_Walker(data, every, len(names), open_depth, most).walk(), np.int32)
+    room, wanted = _USUAL_ROWS, (_packed(every), len(every), len(names), open_depth, most)
     while True:
         rows = np.empty((room, _ROW_LENGTH), np.int32)
-        found = native.voxjax_find_tags(
-            data, len(data), _packed(names), len(names), open_depth, most, rows.ctypes.data, room
-        )
+        found = native.voxjax_find_tags(data, len(data), *wanted, rows.ctypes.data, room)
         if found < 0:
             raise _error(-found, most)
         if found <= room:
@@ -65,15 +69,17 @@ def _error(fault: int, most: int) -> FormatError:
     return FormatError(f"its NBT {causes.get(fault, 'has a tag of an unknown type')}")
 
 
-@functools.cache
+@functools.lru_cache(maxsize=256)
 def _packed(names: tuple[str, ...]) -> bytes:
     encoded = (name.encode(errors="replace")[:255] for name in names)
     return b"".join(bytes([len(name)]) + name for name in encoded)
 
 
 class _Walker:
-    def __init__(self, data: bytes, names: tuple[str, ...], open_depth: int, most: int) -> None:
-        self._data = data
+    def __init__(
+        self, data: bytes, names: tuple[str, ...], first_opaque: int, open_depth: int, most: int
+    ) -> None:
+        self._data, self._first_opaque = data, first_opaque
         self._names = {name.encode(errors="replace"): place for place, name in enumerate(names)}
         self._open_depth, self._most = open_depth, most
         self._rows: list[list[int]] = []
@@ -107,7 +113,7 @@ class _Walker:
             raise _error(_TOO_DEEP, self._most)
         row, own = [parent, name, kind, head, self._place], _SKIPPED
         if name != _SKIPPED:
-            own = len(self._rows)
+            own = len(self._rows) if name < self._first_opaque else _SKIPPED
             self._rows.append(row)
         if kind == COMPOUND:
             self._pass_compound(own, depth)

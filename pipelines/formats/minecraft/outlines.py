@@ -14,7 +14,7 @@ from pipelines.formats.minecraft.boxes import (
     side_slice,
     turned,
 )
-from pipelines.formats.minecraft.facts import Properties
+from pipelines.formats.minecraft.spelling import Properties
 
 _Rule = Boxes | Callable[[Properties], Boxes]
 

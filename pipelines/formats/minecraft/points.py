@@ -1,24 +1,26 @@
 """Keeps the game's records of beds, job sites and portals in step with edited blocks."""
 
 import collections
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pipelines.formats.minecraft import nbt
+from pipelines.formats.minecraft.dimensions import SIDE
 from pipelines.formats.minecraft.nbt import Edit, Tag
-from pipelines.formats.minecraft.outline import LIST
+from pipelines.formats.minecraft.outline import COMPOUND, LIST
 from pipelines.formats.minecraft.region import MinecraftRegion
 from pipelines.formats.regions import region_of
 from pipelines.support.errors import FormatError
-from pipelines.voxels.boxes import Cell, Column
+from pipelines.voxels.boxes import Column
 
 FOLDER = "poi"
 """It lies beside a dimension's folder of regions."""
 
-Renamed = Mapping[int, Set[Cell]]
-"""For each edited section of a chunk, by its y, the cells whose block has another name now."""
+Renamed = Mapping[int, NDArray[np.bool_]]
+"""For each edited section of a chunk, by its y, whether each cell's block has another name now."""
 
 
 def outdate_points(
@@ -59,11 +61,12 @@ def _outdate_chunk(data: bytes, renamed: Renamed) -> bytes:
     return nbt.apply_edits(data, edits)
 
 
-def _outdate_section(section: Tag, renamed: Set[Cell]) -> Iterator[Edit]:
+def _outdate_section(section: Tag, is_renamed: NDArray[np.bool_]) -> Iterator[Edit]:
     """Has the game search the section again. It would reuse an old record of any type."""
     yield section.with_child("Valid", nbt.byte_tag("Valid", 0))
     records = listed.items if (listed := section.find("Records", list)) else []
-    kept = [each for each in records if tuple(each.field("pos", np.ndarray, ())) not in renamed]
+    places = (np.asarray(record.field("pos", np.ndarray, ()), int) % SIDE for record in records)
+    kept = [r for r, at in zip(records, places, strict=True) if len(at) != 3 or not is_renamed[*at]]
     if len(kept) < len(records):
-        items = nbt.list_of_compounds([record.encoded for record in kept])
+        items = nbt.list_of(COMPOUND, [record.encoded for record in kept])
         yield section.with_child("Records", nbt.named(LIST, "Records", items))

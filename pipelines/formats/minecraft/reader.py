@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
@@ -15,15 +16,19 @@ from jaxcore.sections import SECTION_SHAPE
 from pipelines.formats.games import GameLoader, Reading
 from pipelines.formats.minecraft import states, versions
 from pipelines.formats.minecraft.chunk import SIDE, Chunk, NamedBlocks, decode_chunk
+from pipelines.formats.minecraft.entity_types import may_have_entity
 from pipelines.formats.minecraft.indices import unpack_ids
 from pipelines.formats.minecraft.light import MinecraftLight
 from pipelines.formats.minecraft.numbered import ids_of_codes
+from pipelines.formats.minecraft.payloads import parse_chunk_entities
 from pipelines.formats.minecraft.spelling import State, parse_state
+from pipelines.formats.minecraft.upgrades import upgraded
 from pipelines.formats.regions import Slot
 from pipelines.support.errors import FormatError, placed
 from pipelines.voxels.boxes import Box, Column, Section, box_at
 from pipelines.voxels.contents import Contents, StateTable
 from pipelines.voxels.format import Format, Game
+from pipelines.voxels.payloads import Unparsed
 from pipelines.voxels.rules import MINECRAFT_RULES
 from pipelines.voxels.store import BlockStore
 
@@ -42,10 +47,12 @@ class MinecraftLoader(GameLoader):
         filled: For each chunk that was read, the y of its sections that hold a block.
     """
 
-    def __init__(self, source: MinecraftSource, stored: MinecraftLight | None) -> None:
+    def __init__(
+        self, source: MinecraftSource, stored: MinecraftLight | None, with_payloads: bool = False
+    ) -> None:
         super().__init__(source)
         air, _ = states.define(parse_state("air"))
-        self.stored, self._minecraft = stored, source
+        self.stored, self._minecraft, self._with_payloads = stored, source, with_payloads
         self.filled: dict[Column, frozenset[int]] = {}
         self._table = table = StateTable(air, source.define.value)
         self._waiting: dict[Column, tuple[range, dict[int, Section]]] = {}
@@ -72,6 +79,10 @@ class MinecraftLoader(GameLoader):
             self.stored._add_chunk(chunk, has_sky, [y for y in chunk.span if y in wanted], filled)
         if has_sky:
             self.contents.rules = MINECRAFT_RULES
+        if self._with_payloads and (listed := chunk.entities):
+            version = chunk.version or versions.NUMBERED
+            parse = functools.partial(parse_chunk_entities, listed, slot.place, version)
+            self.contents.payloads.add(Unparsed(parse, may_have_entity), chunk.box.overlap(box))
         self.filled[slot.place] = filled
         x, z = next(iter(self._waiting), slot.place)
         if (x >> 1, z >> 1) != (slot.x >> 1, slot.z >> 1):
@@ -149,7 +160,7 @@ def _has_blocks(cube: Section) -> bool:
 
 
 def _named_cube(blocks: NamedBlocks, version: int, table: StateTable[State]) -> Section:
-    ids = list(map(table.id_of, blocks.palette))
+    ids = [table.id_of(upgraded(state, version)) for state in blocks.palette]
     if blocks.words is None:
         return ids[0]
     cube = np.empty(_CUBE, np.uint16)

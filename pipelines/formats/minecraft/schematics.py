@@ -1,85 +1,121 @@
 """Reads Minecraft's builds: Sponge, MCEdit and Litematica schematics, and structure files.
 
-All are gzipped NBT, and are told apart by their tags. Only the tags that hold blocks are decoded.
+All are gzipped NBT, and are told apart by their tags. Entities are set aside unparsed.
 """
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from jaxcore.sections import UNLOADED
 from pipelines.formats.binary import split_nibbles, unpack_bit_fields
-from pipelines.formats.minecraft import numbered, versions
+from pipelines.formats.minecraft import nbt, numbered, versions
+from pipelines.formats.minecraft.build_entities import BuildEntities
 from pipelines.formats.minecraft.chunk import decode_palette
 from pipelines.formats.minecraft.compression import GZIP, decompress
 from pipelines.formats.minecraft.definitions import definer
+from pipelines.formats.minecraft.entity_types import may_have_entity
+from pipelines.formats.minecraft.free_entities import parse_free_entities
 from pipelines.formats.minecraft.nbt import Tag, read_tags
-from pipelines.formats.minecraft.outline import COMPOUND
-from pipelines.formats.minecraft.spelling import State, parse_state
+from pipelines.formats.minecraft.outline import COMPOUND, INT_ARRAY, LIST
+from pipelines.formats.minecraft.spelling import VOID_STATE, State, parse_state
 from pipelines.formats.minecraft.structures import read_listed_blocks
+from pipelines.formats.minecraft.upgrades import upgraded
 from pipelines.formats.whole import CellArray, WholeSource, check_extent
 from pipelines.support.errors import FormatError, UnsupportedError, reading
 from pipelines.voxels.block import AIR
-from pipelines.voxels.boxes import Box, box_at
+from pipelines.voxels.boxes import Box, Cell, box_at
+from pipelines.voxels.build_record import BuildRecord, FreeEntity
 from pipelines.voxels.contents import Contents, StateTable
 from pipelines.voxels.format import Format, Game
+from pipelines.voxels.payloads import Unparsed
 from pipelines.voxels.rules import MINECRAFT_RULES
 from pipelines.voxels.store import BlockStore
 
-Table = StateTable[State]
 Ids = NDArray[np.uint16]
 
-_MOST_BYTES = _MOST_CELLS = 1 << 28
+MOST_BYTES = 1 << 28
+PASTE_OFFSET_TAGS = ("WEOffsetX", "WEOffsetY", "WEOffsetZ")
+
+_MOST_CELLS = 1 << 28
 _AT_ONCE = 1 << 18  # cells or bytes, so that working memory stays small
 _LONGEST_VARINT = 5
 _NEWEST_SPONGE = 3
+_FIRST_FLATTENED_LITEMATIC = 5
 
 _SIZE_TAGS = ("Width", "Height", "Length")
+_ORIGIN_TAGS = ("WEOriginX", "WEOriginY", "WEOriginZ")
 _ROOT_TAGS = (
     *("Schematic", "Version", *_SIZE_TAGS, "Palette", "BlockData", "Blocks", "Data"),
     *("Materials", "AddBlocks", "Regions", "size", "palette", "palettes", "DataVersion"),
+    *("MinecraftDataVersion", "Add", "Offset", *PASTE_OFFSET_TAGS, *_ORIGIN_TAGS),
+)
+_BIOME_TAGS = ("Biomes", "BiomePaletteMax", "BiomePalette", "BiomeData")
+_OPAQUE_TAGS = (
+    *("BlockEntities", "TileEntities", "Entities", "entities"),
+    *("Metadata", "SchematicaMapping", *_BIOME_TAGS),
 )
 _LITEMATIC_TAGS = ("Position", "Size", "x", "y", "z", "BlockStatePalette", "BlockStates")
 
 
+class _Table(StateTable[State]):
+    def ids_of(self, states: Mapping[int, State], version: int | None) -> dict[int, int]:
+        """Numbers a palette. The void that stands for a gap in a build is no block of it."""
+        return {
+            index: UNLOADED if state == VOID_STATE else self.id_of(upgraded(state, version))
+            for index, state in states.items()
+        }
+
+
 class _Build(NamedTuple):
+    """Its arrays hold `UNLOADED` where it has gaps, and so does all the space between them."""
+
     format: str
     arrays: list[CellArray]
-    listed_air: NDArray[np.int32] | None = None
+    entities: list[bytes | dict[Cell, bytes]]  # for each array, as `BuildEntities` takes them
+    record: BuildRecord
 
 
 def open_schematic(path: Path, tables: Sequence[Path]) -> WholeSource:
     """Reads a schematic or a structure, whatever its name ends in."""
-    table = StateTable(AIR, definer(tables))
+    table = _Table(AIR, definer(tables))
     with reading(path):
         build = _read_build(_read_root(path.read_bytes()), table)
+    bounds = functools.reduce(Box.hull, (array.box for array in build.arrays))
     contents = Contents(
         BlockStore(),
         table.blocks,
         MINECRAFT_RULES,
         Format(build.format, Game.MINECRAFT, is_build=True),
         unknown=table.unknown,
-        listed_air=build.listed_air,
+        build=build.record._replace(box=bounds),
     )
-    bounds = functools.reduce(Box.hull, (array.box for array in build.arrays))
-    return WholeSource(path, contents, bounds, build.arrays)
+    payloads = None
+    if any(build.entities):
+        version, names = build.record.version or versions.UNSTATED, [b.name for b in table.blocks]
+        payloads = Unparsed(
+            BuildEntities(build.arrays, build.entities, names, version), may_have_entity
+        )
+    return WholeSource(path, contents, bounds, build.arrays, has_gaps=True, payloads=payloads)
 
 
 def _read_root(stored: bytes) -> Tag:
     """Browsers and archive tools sometimes save these files inflated."""
     is_plain = stored[:1] == bytes([COMPOUND])
-    data = stored if is_plain else decompress(stored, GZIP, _MOST_BYTES)
-    return read_tags(data, _ROOT_TAGS, undecoded=("palette", "palettes"))
+    data = stored if is_plain else decompress(stored, GZIP, MOST_BYTES)
+    return read_tags(data, _ROOT_TAGS, undecoded=("palette", "palettes"), opaque=_OPAQUE_TAGS)
 
 
-def _read_build(root: Tag, table: Table) -> _Build:
+def _read_build(root: Tag, table: _Table) -> _Build:
     root = root.find("Schematic", dict) or root
     if "Regions" in root.children:
-        return _Build("litematic", _read_litematic(root, table))
+        return _read_litematic(root, table)
     if "size" in root.children:
         return _read_structure(root, table)
     if "Width" not in root.children:
@@ -88,17 +124,74 @@ def _read_build(root: Tag, table: Table) -> _Build:
     box = box_at((0, 0, 0), size)
     _check_boxes([box])
     if "Materials" in root.children and "Palette" not in root.children:
-        return _Build("schematic", [_read_mcedit(root, box, table)])
-    return _Build("schem", [_read_sponge(root, box, table)])
+        return _read_mcedit(root, box, table)
+    return _read_sponge(root, box, table)
 
 
-def _read_sponge(root: Tag, box: Box, table: Table) -> CellArray:
-    if (version := root.field("Version", int, 1)) > _NEWEST_SPONGE:
-        raise FormatError(f"its version is {version}, and voxjax reads 1 to {_NEWEST_SPONGE}")
-    blocks, key = (root.child("Blocks", dict), "Data") if version == 3 else (root, "BlockData")
+def _read_sponge(root: Tag, box: Box, table: _Table) -> _Build:
+    if (edition := root.field("Version", int, 1)) > _NEWEST_SPONGE:
+        raise FormatError(f"its version is {edition}, and voxjax reads 1 to {_NEWEST_SPONGE}")
+    blocks, key = (root.child("Blocks", dict), "Data") if edition == 3 else (root, "BlockData")
     palette = blocks.child("Palette", dict).with_every_child()
-    ids = {palette.field(text, int): table.id_of(_parse_state(text)) for text in palette.children}
-    return _as_array(box, (_look_up(ids, run) for run in _varints(blocks.byte_array(key))))
+    record = _sponge_record(root, is_third_edition=edition == 3)
+    states = {palette.field(text, int): _parse_state(text) for text in palette.children}
+    ids = table.ids_of(states, record.version)
+    array = _as_array(box, (_look_up(ids, run) for run in _varints(blocks.byte_array(key))))
+    listed = _unparsed(blocks, "BlockEntities") or _unparsed(blocks, "TileEntities")
+    return _Build("schem", [array], [listed], record)
+
+
+def _sponge_record(root: Tag, is_third_edition: bool) -> BuildRecord:
+    """In version 3 `Offset` and the entities count from the point of pasting and the low corner."""
+    listed = root.find("Metadata", dict)
+    metadata = listed.with_every_child(("Origin",)) if listed else nbt.read_compound(b"\0")
+    offset, paste_offset = _int_array(root, "Offset"), _ints(metadata, PASTE_OFFSET_TAGS)
+    if is_third_edition:
+        editor = metadata.find("WorldEdit", dict)
+        origin = _int_array(editor, "Origin") if editor else (0, 0, 0)
+        offset, paste_offset = tuple(map(operator.add, origin, offset)), offset
+    others = (tag for name, tag in metadata.children.items() if name not in PASTE_OFFSET_TAGS)
+    return BuildRecord(
+        Game.MINECRAFT,
+        version=root.field("DataVersion", int, 0) or None,
+        offset=offset,
+        paste_offset=paste_offset,
+        entities=_free_entities([(root, (0, 0, 0) if is_third_edition else _negated(offset))]),
+        metadata=b"".join(tag.encoded for tag in others),
+        biomes=b"".join(
+            root.children[name].encoded for name in _BIOME_TAGS if name in root.children
+        ),
+    )
+
+
+def _unparsed(holder: Tag, name: str) -> bytes:
+    listed = holder.find(name, list)
+    return listed.encoded if listed and listed.length else b""
+
+
+def _free_entities(
+    holders: Sequence[tuple[Tag, Cell]], name: str = "Entities"
+) -> Callable[[], list[FreeEntity]]:
+    """Takes the compounds that list entities, each with the cell that those count from."""
+    lists = [(listed, origin) for tag, origin in holders if (listed := _unparsed(tag, name))]
+    return functools.partial(parse_free_entities, lists)
+
+
+def _ints(holder: Tag, names: Sequence[str]) -> Cell:
+    return tuple(holder.field(name, int, 0) for name in names)
+
+
+def _int_array(holder: Tag, name: str) -> Cell:
+    """Some tools write a list in place of the array."""
+    tag = holder.children.get(name)
+    values = np.asarray(tag.value() if tag and tag.kind in (INT_ARRAY, LIST) else ())
+    return (
+        tuple(values.tolist()) if values.shape == (3,) and values.dtype.kind == "i" else (0, 0, 0)
+    )
+
+
+def _negated(cell: Cell) -> Cell:
+    return tuple(-part for part in cell)
 
 
 def _parse_state(text: str) -> State:
@@ -121,22 +214,43 @@ def _varints(data: NDArray[np.uint8]) -> Iterator[NDArray[np.int64]]:
         data = data[ends[-1] :]
 
 
-def _read_mcedit(root: Tag, box: Box, table: Table) -> CellArray:
+def _read_mcedit(root: Tag, box: Box, table: _Table) -> _Build:
     if (materials := root.field("Materials", str)) != "Alpha":
         raise UnsupportedError(
             f"its blocks are those of the {materials} edition, and voxjax reads Java's (Alpha)"
         )
-    count, high_bits = math.prod(box.shape), None
+    count, mapping = math.prod(box.shape), root.find("SchematicaMapping", dict)
     numbers, data = root.byte_array("Blocks", count), root.byte_array("Data", count)
-    if "AddBlocks" in root.children:  # it may end with the last block that needs it
-        nibbles = split_nibbles(root.byte_array("AddBlocks"), high_first=False)[:count]
-        high_bits = np.pad(nibbles, (0, count - len(nibbles)))
-    codes = _as_array(box, iter([numbered.block_codes(numbers, data, high_bits)]))
-    return codes._replace(ids=numbered.ids_of_codes(codes.ids, table.id_of))
+    codes = numbered.block_codes(numbers, data, _high_bits(root, count, mapping is not None))
+    listed = mapping.with_every_child() if mapping else nbt.read_compound(b"\0")
+    names = {listed.field(name, int) & 0xFFFF: name for name in listed.children}
+
+    def id_of(state: State) -> int:
+        return table.ids_of({0: state}, version=None)[0]
+
+    array = _as_array(box, iter([codes.astype(np.uint16)]))
+    array = array._replace(ids=numbered.ids_of_codes(array.ids, id_of, names))
+    offset = _ints(root, _ORIGIN_TAGS)
+    record = BuildRecord(
+        Game.MINECRAFT,
+        version=versions.NUMBERED,
+        offset=offset,
+        paste_offset=_ints(root, PASTE_OFFSET_TAGS),
+        entities=_free_entities([(root, _negated(offset))]),
+    )
+    return _Build("schematic", [array], [_unparsed(root, "TileEntities")], record)
 
 
-def _read_structure(root: Tag, table: Table) -> _Build:
-    if root.field("DataVersion", int, 0) < versions.FLATTENED_STRUCTURES:
+def _high_bits(root: Tag, count: int, is_schematicas: bool) -> NDArray[np.uint8] | None:
+    """Schematica has the even cell in the high nibble, and WorldEdit in the low one."""
+    if "AddBlocks" in root.children:
+        nibbles = split_nibbles(root.byte_array("AddBlocks"), high_first=is_schematicas)[:count]
+        return np.pad(nibbles, (0, count - len(nibbles)))  # it may end with the last that needs it
+    return root.byte_array("Add", count) if "Add" in root.children else None
+
+
+def _read_structure(root: Tag, table: _Table) -> _Build:
+    if (version := root.field("DataVersion", int, 0)) < versions.FLATTENED_STRUCTURES:
         raise UnsupportedError(
             "it is a structure from before 1.13, whose blocks had other names; load it with a "
             "structure block in a newer game, and save it again"
@@ -146,11 +260,12 @@ def _read_structure(root: Tag, table: Table) -> _Build:
         raise FormatError("size must be a list of three whole numbers")
     box = box_at((0, 0, 0), tuple(size))
     _check_boxes([box])
-    ids = dict(enumerate(map(table.id_of, decode_palette(_first_palette(root)))))
-    cells, indices = read_listed_blocks(root.data, box)
-    listed_ids, array = _look_up(ids, indices), np.zeros(box.shape, np.uint16)
-    array[tuple(cells.T)] = listed_ids
-    return _Build("structure", [CellArray(box.low, array)], listed_air=cells[listed_ids == 0])
+    ids = table.ids_of(dict(enumerate(decode_palette(_first_palette(root)))), version)
+    listed, array = read_listed_blocks(root.data, box), np.full(box.shape, UNLOADED, np.uint16)
+    array[tuple(listed.cells.T)] = _look_up(ids, listed.indices)
+    entities = _free_entities([(root, box.low)], "entities")
+    record = BuildRecord(Game.MINECRAFT, version, entities=entities)
+    return _Build("structure", [CellArray(box.low, array)], [listed.entities], record)
 
 
 def _first_palette(root: Tag) -> Tag:
@@ -161,18 +276,33 @@ def _first_palette(root: Tag) -> Tag:
     return variants.undecoded_list_at(0)
 
 
-def _read_litematic(root: Tag, table: Table) -> list[CellArray]:
-    listed = root.child("Regions", dict)
-    regions = listed.with_every_child(_LITEMATIC_TAGS, undecoded=("BlockStatePalette",)).children
-    boxes, arrays = {}, []
+def _read_litematic(root: Tag, table: _Table) -> _Build:
+    version = root.field("MinecraftDataVersion", int, 0) or None
+    edition = root.field("Version", int, _FIRST_FLATTENED_LITEMATIC)
+    if (
+        edition < _FIRST_FLATTENED_LITEMATIC
+        or (version or math.inf) < versions.FLATTENED_STRUCTURES
+    ):
+        raise UnsupportedError(
+            "it is a litematic from before 1.13, whose blocks had other names; load it with "
+            "Litematica in a newer game, and save it again"
+        )
+    listed = root.child("Regions", dict).with_every_child(
+        _LITEMATIC_TAGS, undecoded=("BlockStatePalette",), opaque=("TileEntities", "Entities")
+    )
+    regions, boxes, arrays = listed.children, {}, []
     for name, region in regions.items():
         with reading(f"the region {name}"):
             boxes[name] = _box_of(region)
     _check_boxes(list(boxes.values()))
     for name, box in boxes.items():
         with reading(f"the region {name}"):
-            arrays.append(_as_array(box, _unpack_region(regions[name], box, table)))
-    return arrays
+            arrays.append(_as_array(box, _unpack_region(regions[name], box, table, version)))
+    holders = [(tag, _ints(tag.child("Position", dict), "xyz")) for tag in regions.values()]
+    record = BuildRecord(Game.MINECRAFT, version, entities=_free_entities(holders))
+    return _Build(
+        "litematic", arrays, [_unparsed(tag, "TileEntities") for tag, _ in holders], record
+    )
 
 
 def _box_of(region: Tag) -> Box:
@@ -184,9 +314,9 @@ def _box_of(region: Tag) -> Box:
     return box_at(low, tuple(map(abs, size)))
 
 
-def _unpack_region(region: Tag, box: Box, table: Table) -> Iterator[Ids]:
+def _unpack_region(region: Tag, box: Box, table: _Table, version: int | None) -> Iterator[Ids]:
     palette = decode_palette(region.child("BlockStatePalette", list))
-    ids = dict(enumerate(map(table.id_of, palette)))
+    ids = table.ids_of(dict(enumerate(palette)), version)
     bits, count = max(2, (len(palette) - 1).bit_length()), math.prod(box.shape)
     words, expected = region.field("BlockStates", np.ndarray), -(-count * bits // 64)
     if words.itemsize != 8:

@@ -64,8 +64,8 @@ class MinecraftSource(GameSource):
             return chunk._replace(x=slot.x, z=slot.z)  # the game goes by the slot too
         return chunk
 
-    def loader(self, with_light: bool) -> MinecraftLoader:
-        return MinecraftLoader(self, MinecraftLight() if with_light else None)
+    def loader(self, with_light: bool, with_payloads: bool = False) -> MinecraftLoader:
+        return MinecraftLoader(self, MinecraftLight() if with_light else None, with_payloads)
 
     def tile(self, draft: GameDraft, box: Box) -> MinecraftTile:
         return MinecraftTile(self, draft, box)
@@ -120,9 +120,12 @@ class MinecraftSource(GameSource):
 
     def read_region(self, region: Column, within: Box) -> Contents:
         """The light that the game left out depends on the chunks around, so they are read too."""
-        loader, box = self.loader(with_light=True), self.region_box(region)
+        loader, box = self.loader(with_light=True, with_payloads=True), self.region_box(region)
         loader.load(box.overlap(within))
-        MinecraftLoader(self, loader.stored).load_around(box, box.widened(SIDE).overlap(within))
+        lenient = copy.copy(self)
+        lenient.skips_damage = True  # their own regions report it
+        around = box.widened(SIDE).overlap(within)
+        MinecraftLoader(lenient, loader.stored).load_around(box, around)
         return loader.contents
 
     def possible_heights(self, bounds: Box) -> tuple[int, int]:

@@ -6,10 +6,12 @@ from typing import Any
 
 from jaxcore import Opacity
 from pipelines.formats.minecraft.boxes import SIDES, YAWS, Boxes, as_shape, leaves_cell
-from pipelines.formats.minecraft.facts import Facts, Properties, known_blocks
+from pipelines.formats.minecraft.facts import Facts, known_blocks
+from pipelines.formats.minecraft.legal import in_full
 from pipelines.formats.minecraft.occlusion import occlusion_of
 from pipelines.formats.minecraft.outlines import outline_of
-from pipelines.formats.minecraft.spelling import State, in_full, make_state, respelled
+from pipelines.formats.minecraft.spelling import Properties, State, make_state
+from pipelines.formats.minecraft.upgrades import modernised
 from pipelines.voxels.block import AIR_NAMES, Block
 from pipelines.voxels.shape import Shape
 
@@ -54,7 +56,7 @@ def define(state: State) -> tuple[Block, str | None]:
 
 
 def is_known(state: State) -> bool:
-    return respelled(state).name in known_blocks()
+    return modernised(state).name in known_blocks()
 
 
 def geometry_of(block: Block) -> dict[str, Any]:
@@ -101,8 +103,8 @@ def _define_known(state: State) -> Block:
         if not 0 <= emission <= 15:
             raise ValueError(emission)
     except (LookupError, ValueError) as error:
-        shown = Block(state.name, properties=dict(state.properties))
-        raise ValueError(f"{shown} has a property value that the game does not know") from error
+        message = f"{state.short} has a property value that the game does not know"
+        raise ValueError(message) from error
     in_water = properties.get("waterlogged") == "true" or name in _ALWAYS_IN_WATER
     block = functools.partial(
         Block,

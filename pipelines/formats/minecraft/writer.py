@@ -23,7 +23,7 @@ from pipelines.formats.minecraft.chunk import (
     sections_name,
 )
 from pipelines.formats.minecraft.light import PAPER_ALL_ZERO, PAPER_HAS_ARRAY, block_level
-from pipelines.formats.minecraft.outline import BYTE_ARRAY, LIST
+from pipelines.formats.minecraft.outline import BYTE_ARRAY, COMPOUND, LIST
 from pipelines.voxels.boxes import Section
 
 _LIGHT_TAGS = (BLOCK_LIGHT, SKY_LIGHT, PAPER_BLOCK_STATE, PAPER_SKY_STATE)
@@ -117,7 +117,7 @@ def _edit_sections(chunk: Chunk, tags: dict[int, dict[str, bytes]]) -> Iterator[
     name = sections_name(chunk.version)
     listed = chunk.level.children.get(name)
     if listed is None:
-        whole_list = nbt.named(LIST, name, nbt.list_of_compounds(list(added.values())))
+        whole_list = nbt.named(LIST, name, nbt.list_of(COMPOUND, list(added.values())))
         yield chunk.level.with_child(name, whole_list if added else b"")
         return
     for y, section_bytes in added.items():

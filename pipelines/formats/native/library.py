@@ -10,7 +10,7 @@ from jaxcore.native.loading import load_library
 # A buffer is passed as bytes or as an address, and with its size. Every function returns a count.
 _BUFFER = (c_void_p, c_int64)
 _ARGUMENTS = {
-    "find_tags": (*_BUFFER, c_void_p, c_int, c_int, c_int64, c_void_p, c_int64),
+    "find_tags": (*_BUFFER, c_void_p, c_int, c_int, c_int, c_int64, c_void_p, c_int64),
     "unpack_indices": (*_BUFFER, c_int, c_int, *_BUFFER, *_BUFFER, c_int),
     "list_states": (*_BUFFER, *_BUFFER),
     "place_states": (*_BUFFER, *_BUFFER),

@@ -18,7 +18,8 @@ _ROOT = 0
 _Y_UP = np.array([(1, 0, 0), (0, 0, 1), (0, -1, 0)])
 # A few shared groups can repeat a model without bounds.
 _DEEPEST = 128
-_LIMITS = {"nodes": 1 << 17, "voxels": 1 << 26}
+MOST_VOXELS = 1 << 26
+_LIMITS = {"nodes": 1 << 17, "voxels": MOST_VOXELS}
 
 
 class Instance(NamedTuple):

@@ -21,6 +21,7 @@ _BLOCK_FIELDS = {
     "filler": list,
     "properties": dict,
     "occlusion": list,
+    "is_corner": bool,
 }
 
 
@@ -51,6 +52,7 @@ def _encode_block(block: Block) -> dict[str, Any]:
     """Fields that have their default are left out."""
     fields = {name: getattr(block, name) for name in _BLOCK_FIELDS}
     fields |= {"empty": bool(block.empty), "collides": bool(block.collides)}
+    fields["is_corner"] = bool(block.is_corner)
     fields |= {"properties": dict(block.properties), "filler": tuple(block.filler)}
     row = {"name": block.name, "opacity": block.opacity.name.lower()}
     return row | {name: value for name, value in fields.items() if value != _PLAIN_BLOCK[name]}

@@ -2,21 +2,24 @@
 
 import dataclasses
 import json
+from collections.abc import Mapping, Set
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxcore import LightRules, Opacity, Sky
 from pipelines.formats.trees import field, parse_json
 from pipelines.formats.zarr.blocks import decode_table, encode_table
-from pipelines.formats.zarr.layout import METADATA, shard_box, shard_of
+from pipelines.formats.zarr.documents import decode_build, encode_build
+from pipelines.formats.zarr.layout import DOCUMENTS, METADATA, shard_box, shard_of
 from pipelines.formats.zarr.upgrades import TRUE_SHAPES, with_minecraft_shapes
 from pipelines.support.errors import FormatError, reading
 from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import Box, Cell, Key, as_box, as_numbers
+from pipelines.voxels.build_record import BuildRecord
 from pipelines.voxels.contents import MOST_STATES, LightRecord
 from pipelines.voxels.rules import check_calculation
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 _ATTRIBUTE = "voxjax"
 
@@ -29,6 +32,8 @@ class Header(NamedTuple):
     calculation: str
     shards: list[Key]
     light: LightRecord | None = None
+    documents: Mapping[str, Set[Key]] = {}  # for each array of text, the shards that have any
+    build: BuildRecord | None = None
 
     @property
     def origin(self) -> Cell:
@@ -54,6 +59,10 @@ def encode_header(header: Header) -> bytes:
         "rules": dataclasses.asdict(rules) | {"sky": rules.sky.name.lower()},
         **encode_table(header.blocks, header.unknown),
         "shards": [header.index_of(shard) for shard in header.shards],
+        **{
+            name: sorted(map(header.index_of, header.documents.get(name, ()))) for name in DOCUMENTS
+        },
+        "build": header.build and encode_build(header.build),
     }
     group = {"zarr_format": 3, "node_type": "group", "attributes": {_ATTRIBUTE: attributes}}
     return json.dumps(group, default=int).encode()  # users' numbers may be NumPy's
@@ -90,11 +99,17 @@ def _decode_header(tree: dict[str, Any]) -> Header:
 
     bounds = as_box(*field(tree, "bounds", list))
     x, y, z = shard_of(bounds.low)
-    shards: list[Key] = [(x + i, y + j, z + k) for i, j, k in field(tree, "shards", list)]
+
+    def listed(key: str, *default: list[Key]) -> list[Key]:
+        return [(x + i, y + j, z + k) for i, j, k in field(tree, key, list, *default)]
+
+    shards, documents = listed("shards"), {name: set(listed(name, [])) for name in DOCUMENTS}
     for shard in shards:
         if not all(isinstance(part, int) for part in shard) or not shard_box(shard).meets(bounds):
             raise FormatError("it lists a shard outside its bounds")
-    header = Header(bounds, blocks, unknown, rules, calculation, shards, _decode_light(tree, rules))
+    build = field(tree, "build", dict, None)
+    light, record = _decode_light(tree, rules), None if build is None else decode_build(build)
+    header = Header(bounds, blocks, unknown, rules, calculation, shards, light, documents, record)
     if field(tree, "origin", list) != list(header.origin):
         raise FormatError(f"its origin must be {list(header.origin)}, where its first shard starts")
     return header

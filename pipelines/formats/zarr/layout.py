@@ -1,4 +1,4 @@
-"""The store's two arrays, and the shards in which they are kept."""
+"""The store's arrays, and the shards in which they are kept."""
 
 import re
 from pathlib import Path
@@ -14,6 +14,7 @@ from pipelines.voxels.boxes import Box, Key, box_at
 
 METADATA = "zarr.json"
 BLOCKS, LIGHT = "blocks", "light"
+PAYLOADS, UNREAD = DOCUMENTS = "payloads", "unread"
 FILL = {BLOCKS: UNLOADED, LIGHT: 0}
 
 # Low enough that both games' floors are the floor of a shard, and small enough to hold dense.

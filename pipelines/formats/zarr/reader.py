@@ -15,13 +15,22 @@ from pipelines.formats.drafts import Draft, Selection
 from pipelines.formats.report import RelightReport
 from pipelines.formats.source import Loader, Source
 from pipelines.formats.zarr import layout
+from pipelines.formats.zarr.documents import read_payloads, read_unread
 from pipelines.formats.zarr.draft import StoreDraft
 from pipelines.formats.zarr.header import encode_header, read_header
-from pipelines.formats.zarr.layout import BLOCKS, LIGHT, METADATA, shard_box, shard_path
+from pipelines.formats.zarr.layout import (
+    BLOCKS,
+    LIGHT,
+    METADATA,
+    PAYLOADS,
+    UNREAD,
+    shard_box,
+    shard_path,
+)
 from pipelines.support.errors import FormatError, reading
 from pipelines.support.files import walk
 from pipelines.support.work import Progress, silent
-from pipelines.voxels.boxes import Box, Column, Key, Section, columns_around, pieces
+from pipelines.voxels.boxes import EVERYWHERE, Box, Column, Key, Section, columns_around, pieces
 from pipelines.voxels.contents import Contents, LightRecord
 from pipelines.voxels.format import Format
 from pipelines.voxels.store import BlockStore
@@ -55,10 +64,13 @@ class ZarrSource(Source):
         fewer.light_record = None
         around = [place for place in columns_around(region) if place in self._shards_at]
         fewer._shards_at = {place: self._shards_at[place] for place in around}
+        shards = set(fewer.shards_in(EVERYWHERE))
+        documents = {name: shards & own for name, own in self.header.documents.items()}
+        fewer.header = self.header._replace(documents=documents)
         return fewer
 
-    def loader(self, with_light: bool) -> "ZarrLoader":
-        return ZarrLoader(self, with_light)
+    def loader(self, with_light: bool, with_payloads: bool = False) -> "ZarrLoader":
+        return ZarrLoader(self, with_light, with_payloads)
 
     def find_bounds(self, within: Box) -> Box | None:
         bounds = self.header.bounds.overlap(within)
@@ -88,8 +100,9 @@ class ZarrSource(Source):
 
 
 class ZarrLoader(Loader):
-    def __init__(self, source: ZarrSource, with_light: bool) -> None:
+    def __init__(self, source: ZarrSource, with_light: bool, with_payloads: bool) -> None:
         self._source, header = source, source.header
+        self._documents = header.documents if with_payloads else {}
         self._arrays = {name: self._open(name) for name in (BLOCKS, LIGHT)[: 1 + with_light]}
         self._stored = _SavedLight(header.bounds, source.light_record) if with_light else None
         self.contents = Contents(
@@ -100,6 +113,7 @@ class ZarrLoader(Loader):
             header.calculation,
             self._stored,
             dict(header.unknown),
+            build=header.build,
         )
 
     def load(self, box: Box, progress: Progress = silent) -> None:
@@ -125,8 +139,17 @@ class ZarrLoader(Loader):
         if highest >= states:
             place = self._source.shard_path(BLOCKS, shard)
             raise FormatError(f"{place}: id {highest} is outside the table of {states} blocks")
+        paths = {
+            n: self._source.shard_path(n, shard) for n, s in self._documents.items() if shard in s
+        }
+        payloads = read_payloads(paths[PAYLOADS]) if PAYLOADS in paths else None
+        unread = read_unread(paths[UNREAD]) if UNREAD in paths else {}
         if self._stored is not None:
             self._stored.add(part, self._read(LIGHT, shard, part), ids)
+        if payloads:
+            self.contents.payloads.add(payloads, part)
+        for key, flags in unread.items():
+            self.contents.unread.set(key, flags)
         self.contents.store.write_sparse(part.low, ids)
 
     def _open(self, name: str) -> Any:

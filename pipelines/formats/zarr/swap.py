@@ -10,7 +10,7 @@ import shutil
 import time
 from pathlib import Path
 
-from pipelines.formats.zarr.layout import BLOCKS, LIGHT, METADATA
+from pipelines.formats.zarr.layout import BLOCKS, DOCUMENTS, LIGHT, METADATA
 from pipelines.support.files import TEMPORARY_SUFFIX, move_into_place
 from pipelines.support.locks import with_folder_locked
 
@@ -26,7 +26,7 @@ def swap_in(store: Path) -> None:
     if (ready / METADATA).exists():
         (store / METADATA).unlink(missing_ok=True)  # so that no zarr client opens a mixture
         scratch.mkdir(exist_ok=True)
-        for name in (BLOCKS, LIGHT, METADATA):
+        for name in (BLOCKS, LIGHT, *DOCUMENTS, METADATA):
             if (ready / name).exists():
                 if (store / name).exists():
                     (store / name).rename(scratch / name)

@@ -1,7 +1,6 @@
 """Writes a store, a part of a world at a time."""
 
 import json
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,10 +9,18 @@ from numpy.typing import NDArray
 
 from jaxcore import Sky
 from jaxcore.sections import SIDE, UNLOADED
-from pipelines.formats.opening import UNFINISHED, WHOLE_FILES
-from pipelines.formats.zarr import layout
+from pipelines.formats.opening import UNFINISHED, is_named_as_a_file
+from pipelines.formats.zarr import documents, layout
 from pipelines.formats.zarr.header import Header, encode_header, read_header
-from pipelines.formats.zarr.layout import BLOCKS, LIGHT, METADATA, SHARD_SHAPE
+from pipelines.formats.zarr.layout import (
+    BLOCKS,
+    DOCUMENTS,
+    LIGHT,
+    METADATA,
+    PAYLOADS,
+    SHARD_SHAPE,
+    UNREAD,
+)
 from pipelines.formats.zarr.swap import READY, SCRATCH, finish_swap, swap_in
 from pipelines.support.files import (
     TEMPORARY_SUFFIX,
@@ -41,6 +48,7 @@ class StoreWriter:
         self.calculation: str | None = None  # in place of the parts' own default
         self._table = MergedTable()
         self._header: Header | None = None
+        self._documents: dict[str, set[Key]] = {name: set() for name in DOCUMENTS}
 
     @property
     def is_empty(self) -> bool:
@@ -67,10 +75,17 @@ class StoreWriter:
             cells = _light_in(box, contents, light)
             cells *= ids != UNLOADED
             self._write(_waiting(LIGHT, shard), layout.encode_shard(LIGHT, cells))
+            self._add_documents(contents, shard)
             progress(done, len(shards))
 
         header = self._header or Header(
-            bounds, self._table.blocks, {}, contents.rules, contents.calculation, []
+            bounds,
+            self._table.blocks,
+            {},
+            contents.rules,
+            contents.calculation,
+            [],
+            build=contents.build,
         )
         header.unknown.update({int(new_ids[old]): name for old, name in contents.unknown.items()})
         header.shards.extend(shards)
@@ -84,16 +99,40 @@ class StoreWriter:
             raise ValueError("a world needs at least one loaded cell")
         header.shards.sort()
         header = header._replace(calculation=self.calculation or header.calculation)
-        for array in (BLOCKS, LIGHT):
-            for shard in header.shards:
+        in_shards = [
+            index + 1
+            for index in header.index_of(
+                layout.shard_of(tuple(end - 1 for end in header.bounds.high))
+            )
+        ]
+        for array in (BLOCKS, LIGHT, *DOCUMENTS):
+            (self._folder / array).mkdir()
+            for shard in self._documents.get(array, header.shards):
                 path = self._folder / layout.shard_path(array, header.index_of(shard))
                 path.parent.mkdir(parents=True, exist_ok=True)
                 (self._folder / _waiting(array, shard)).rename(path)
-            metadata = layout.array_metadata(array, header.array_box.shape)
+            if array in DOCUMENTS:
+                metadata = documents.array_metadata(in_shards)
+            else:
+                metadata = layout.array_metadata(array, header.array_box.shape)
             self._write(f"{array}/{METADATA}", json.dumps(metadata).encode())
-        self._write(METADATA, encode_header(header._replace(light=self.light_record)))
+        self._write(
+            METADATA,
+            encode_header(header._replace(light=self.light_record, documents=self._documents)),
+        )
         for folder in self._folder.glob("**/"):
             sync_folder(folder)
+
+    def _add_documents(self, contents: Contents, shard: Key) -> None:
+        box, found = layout.shard_box(shard), {}
+        if payloads := contents.payloads.within(box):
+            found[PAYLOADS] = documents.encode_payloads(payloads)
+        keys = [key for key in contents.store.sections_in(box) if key in contents.unread.sections]
+        if keys:
+            found[UNREAD] = documents.encode_unread({key: contents.unread.of(key) for key in keys})
+        for array, data in found.items():
+            self._write(_waiting(array, shard), data)
+            self._documents[array].add(shard)
 
     def _write(self, name: str, data: bytes) -> None:
         with creating(self._folder / name, self._shown_as) as file:
@@ -106,9 +145,11 @@ def write_store(path: Path, fill: Callable[[StoreWriter], None]) -> None:
     layout.readable_path(path)
     finish_swap(path)
     _check_replaceable(path)
-    if path.suffix.lower() in WHOLE_FILES:
-        message = f"{path} will be a store, which is a folder; voxjax writes no {path.suffix} files"
-        warnings.warn(message, stacklevel=3)
+    if is_named_as_a_file(path):
+        raise ValueError(
+            f"{path}: `save` writes a store, which is a folder, and this is the name of a game's "
+            "file; `export` writes a .schem, a .prefab.json or a .vox"
+        )
     is_new = not path.exists()
     try:
         path.mkdir(exist_ok=True)
@@ -136,6 +177,9 @@ def _check_replaceable(path: Path) -> None:
         raise FileExistsError(f"{path}: it is a copy that `relight` has not finished")
     if layout.is_store(path):
         read_header(path)
+        for folder in (path / name for name in DOCUMENTS):
+            if folder.exists() and not layout.is_store(folder):
+                raise FileExistsError(f"{folder}: a store needs this name for itself; move it away")
     elif path.exists() and not _is_empty_folder(path):
         raise FileExistsError(f"{path}: it exists, and is neither a store nor an empty folder")
 

@@ -57,7 +57,7 @@ def varied_chunk(random, kinds):
 def read(data, heights=range(10)):
     states = {}
     reader = codec.ChunkReader(lambda *state: states.setdefault(state, len(states)))
-    sections, light = reader.read(data, heights)
+    sections, light, _ = reader.read(data, heights)
     return [np.array(section) for section in sections], list(light), list(states)
 
 

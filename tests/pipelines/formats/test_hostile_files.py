@@ -261,7 +261,7 @@ CASES = {
 @pytest.mark.parametrize("kind", CASES)
 def test_mutants(tmp_path, monkeypatch, kind):
     # Within the real limits a valid world may take a GiB, which would hide any waste.
-    monkeypatch.setattr(whole, "_MOST_MIXED_SECTIONS", 64)
+    monkeypatch.setattr(whole, "MOST_MIXED_SECTIONS", 64)
     monkeypatch.setattr(whole, "MOST_SECTIONS_AT_ONCE", 4096)
     (case, count), folder, refused = CASES[kind], tmp_path / "sound", 0
     folder.mkdir()

@@ -99,13 +99,13 @@ def test_json_as_people_save_it(tmp_path):
     assert states_of(World.open(tmp_path / "HUT.PREFAB.JSON")) == SAMPLE
 
 
-def test_a_store_does_not_keep_which_air_was_listed(write, tmp_path):
+def test_a_store_keeps_which_air_was_listed(write, tmp_path):
     prefab = World.open(write([ROCK, entry((2, 0, 0), "Empty")]))
     prefab.save(tmp_path / "store")
-    for source, cleared in (prefab, 1), (World.open(tmp_path / "store"), 2):
+    for source in prefab, World.open(tmp_path / "store"):
         wall = World.from_array(np.ones((3, 1, 1), int), ["air", "stone"])
         wall.paste(source)
-        assert wall.block_counts()[0] == cleared
+        assert wall.block_counts()[0] == 1
 
 
 def as_json(**keys):

@@ -200,7 +200,7 @@ def test_every_command_can_skip_damage(voxjax, tmp_path, command):
     words = 2 if command[0] == "lighting" else 1
     arguments = [*command[:words], path, *command[words:]]
     refused, skipped = voxjax(*arguments), voxjax(*arguments, "--skip-damaged")
-    assert (refused.status, skipped.status) == (2, 0)
+    assert (refused.status, skipped.status) == (2, 3 if command[0] == "convert" else 0)
     assert "--skip-damaged" in refused.err
     assert skipped.err.count("warning") == 1 and "chunk (1, 0)" in skipped.err
 

@@ -12,6 +12,7 @@ from pipelines.formats.minecraft import schematics as reader
 from tests.builders import schematics
 from tests.builders.schematics import litematic, region, sample_states, sponge
 from tests.reference.builds import read_litematic, read_schem
+from tests.reference.payloads import LATEST, read_build, upgrade_state
 
 STATES = sample_states()
 AIRS = ("air", "cave_air", "void_air")
@@ -160,7 +161,9 @@ def test_real_files_equal_the_reference(data, name, size, blocks):
     path = data / "minecraft" / "schematics" / name
     world, expected = World.open(path), (read_litematic if blocks else read_schem)(path)
     assert world.bounds.shape == size
-    assert_holds(world, list(expected), expected.values())
+    version = read_build(path).version
+    today = {state: upgrade_state(state, version or LATEST) for state in set(expected.values())}
+    assert_holds(world, list(expected), map(today.get, expected.values()))
     assert blocks in (None, world.block_counts()[1:].sum())
     assert blocks is None or blocks == nbtlib.load(path)["Metadata"]["TotalBlocks"]
 

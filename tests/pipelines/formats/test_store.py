@@ -5,6 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
+import nbtlib
 import numpy as np
 import pytest
 import zarr
@@ -77,7 +78,7 @@ def test_zarr_python_reads_it(world, store):
     group = zarr.open_group(store, mode="r")
     described = group.attrs["voxjax"]
     box = described["origin"], described["bounds"][1]
-    assert (group.metadata.zarr_format, described["format_version"]) == (3, 3)
+    assert (group.metadata.zarr_format, described["format_version"]) == (3, 4)
     assert [row["name"] for row in described["blocks"]] == [block.name for block in BLOCKS]
     ids = np.where(world.loaded(*box), world.block_ids(*box), 65535)
     np.testing.assert_array_equal(group["blocks"][...], ids)
@@ -150,9 +151,10 @@ def test_minecrafts_blocks_in_a_store_of_version_2_gain_their_true_shapes():
 
 
 @pytest.mark.filterwarnings("ignore::pipelines.UnknownBlocksWarning")
+@pytest.mark.parametrize("release", ["09594eb", "812d395"])
 @pytest.mark.parametrize("name", ["generated", "house", "map", "temple", "village"])
-def test_real_stores_of_version_2_open_whole(data, tmp_path, name):
-    shutil.unpack_archive(data / "stores" / "09594eb.tar.gz", tmp_path, filter="data")
+def test_real_stores_of_versions_2_and_3_open_whole(data, tmp_path, name, release):
+    shutil.unpack_archive(data / "stores" / f"{release}.tar.gz", tmp_path, filter="data")
     opened, group = (
         World.open(tmp_path / f"{name}.zarr"),
         zarr.open_group(tmp_path / f"{name}.zarr"),
@@ -173,6 +175,50 @@ def test_the_store_of_version_3_still_opens():
     assert opened.block_ids(*opened.bounds).ravel().tolist() == [1, 2]
 
 
+@pytest.mark.filterwarnings("ignore::pipelines.UnknownBlocksWarning")
+def test_the_store_of_version_4_still_opens(tmp_path):
+    opened = World.open(FIXTURES / "store-v4")
+    assert opened.blocks[opened.block_ids(*opened.bounds)[0, 0, 3]] == Block("Rock", is_corner=True)
+    assert dict(opened.block_entities) == {
+        (0, 0, 0): ("chest", {"Items": [{"Slot": 0, "id": "minecraft:apple", "count": 5}]}, 3955),
+        (0, 0, 3): ("hytale", {"support": 15, "chance": 0.25}, 10),
+    }
+    opened.export(tmp_path / "a.schem", box=((0, 0, 0), (1, 1, 3)))
+    root = nbtlib.load(tmp_path / "a.schem")
+    assert list(root["Palette"])[root["BlockData"][1]] == "minecraft:structure_void"
+    assert root["Entities"].unpack() == [{"Id": "minecraft:pig", "Pos": [7.5, 8, 11.5]}]
+    assert list(root["Offset"]) == [7, 8, 9]
+    assert (root["Metadata"]["Name"], root["Metadata"]["WEOffsetX"]) == ("Kist", -1)
+
+
+def test_zarr_python_reads_the_payloads():
+    group = zarr.open_group(FIXTURES / "store-v4", mode="r")
+    assert set(group) == {"blocks", "light", "payloads", "unread"}
+    rows = json.loads(str(group["payloads"][0, 0, 0]))
+    assert [(row["cell"], row["type"]) for row in rows] == [
+        ([0, 0, 0], "chest"),
+        ([0, 0, 3], "hytale"),
+    ]
+
+
+@pytest.mark.parametrize("array", ["payloads", "unread"])
+@pytest.mark.parametrize("fault", ["missing", "corrupt"])
+def test_lost_payloads_are_noticed_on_opening(tmp_path, array, fault):
+    path = (
+        shutil.copytree(FIXTURES / "store-v4", tmp_path / "store") / array / "c" / "0" / "0" / "0"
+    )
+    path.unlink() if fault == "missing" else path.write_bytes(path.read_bytes()[:-1] + b"?")
+    with pytest.raises(FormatError, match=f"{array}/c/0/0/0: the file is {fault}"):
+        World.open(tmp_path / "store")
+
+
+def test_a_users_folder_in_an_older_store_is_not_replaced_by_the_payloads(tmp_path):
+    store = shutil.copytree(FIXTURES / "store-v3", tmp_path / "store")
+    (store / "payloads").mkdir()
+    with pytest.raises(FileExistsError, match="move it away"):
+        World.open(store).save(store)
+
+
 def test_its_size_follows_the_content(tmp_path):
     far = world_of_parts({(-(10**9), 0, 5): [[[1]]], (10**9 - 1, 4000, -(10**9)): [[[2]]]})
     far.save(tmp_path / "far")
@@ -187,7 +233,7 @@ def test_saving_again_replaces_the_world_and_keeps_other_files(store):
     smaller = World.open(store, box=((0, 0, 490), (9, 9, 499)))
     smaller.save(store)
     assert_same(World.open(store), smaller)
-    assert len(files_in(store)) == 6
+    assert len(files_in(store)) == 8
     assert list(store.parent.iterdir()) == [store]
 
 
@@ -213,7 +259,7 @@ def test_a_swap_that_failed_is_finished_by_the_next_writer(store, monkeypatch, n
     with pytest.raises(ValueError, match="at least one loaded cell"):
         writer.write_store(store, lambda _: None)
     assert World.open(store).bounds == ((0, 0, 0), (1, 1, 1))
-    assert len(files_in(store)) == 5
+    assert len(files_in(store)) == 7
 
 
 def test_a_store_in_the_working_folder_with_regions_in_it(world, tmp_path, monkeypatch):
@@ -238,7 +284,7 @@ def test_nothing_but_a_store_is_replaced(world, own_world, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 4}, "its format version is 4.*upgrade voxjax"),
+        ({"format_version": 5}, "its format version is 5.*upgrade voxjax"),
         (
             {"blocks": [{"name": "air", "opacity": "transparent"}]},
             "is outside the table of 1 blocks",

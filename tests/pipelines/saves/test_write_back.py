@@ -15,6 +15,7 @@ from pipelines import Block, DamageWarning, World
 from pipelines.formats.minecraft.spelling import parse_state
 from tests.builders.minecraft import chunk, section, write_dat, write_region
 from tests.reference import saves
+from tests.reference.payloads import upgrade_state
 from tests.reference.saves import files_in, level_of, minecraft_chunks, minecraft_states
 from tests.reference.servers import vanilla_light
 
@@ -94,7 +95,8 @@ def test_a_save_of_each_version_gets_the_edits_and_their_light(data, tmp_path, n
             ]
             pairs = set(zip(minecraft_states(tags, y).ravel(), names.ravel(), strict=True))
             assert all(
-                parse_state(a.replace("cave_", "", a.endswith("air"))) == parse_state(b)
+                parse_state(upgrade_state(a.replace("cave_air", "air"), tags["DataVersion"]))
+                == parse_state(b)
                 for a, b in pairs
             )
     again = World.open(out, box=world.bounds)
@@ -157,10 +159,6 @@ def touch_a_region(world, save):
     os.utime(save / "region" / "r.0.0.mca", (1, 1))
 
 
-def paste_beyond_the_box(world, save):
-    world.paste(World.from_array(np.zeros((9, 9, 9), int), ["air"]), (20, -64, 0), air=False)
-
-
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
@@ -176,7 +174,6 @@ def paste_beyond_the_box(world, save):
             "older than resin_block",
         ),
         (touch_a_region, "r.0.0.mca: it has changed since the world was opened"),
-        (paste_beyond_the_box, "open a box that holds the whole paste"),
     ],
 )
 def test_what_cannot_be_written_is_refused_before_anything_is(own_world, tmp_path, spoil, words):

@@ -79,7 +79,13 @@ def test_a_store_whose_writer_was_killed_in_the_swap_opens_as_the_new_one(tmp_pa
     for step in steps[:moved]:
         step()
     assert World.open(store).block_counts()[STONE] == 40 * 64
-    assert sorted(path.name for path in store.iterdir()) == ["blocks", "light", "zarr.json"]
+    assert sorted(path.name for path in store.iterdir()) == [
+        "blocks",
+        "light",
+        "payloads",
+        "unread",
+        "zarr.json",
+    ]
 
 
 @pytest.mark.parametrize("out", ["S", "./S/", "link", "S/blocks/inner"])

@@ -92,8 +92,8 @@ def test_light_at_scattered_cells_equals_the_dense_read():
         (([[[0]]], BLOCKS, (2**31, 0, 0)), "more than 1,000,000,000 blocks"),
         (([[[0]]], BLOCKS, (0, 0, 0), "terraria"), "unknown rules"),
         (([[[0]]], ["air", "oak_slab[type"], (0, 0, 0), "minecraft"), "not a block state"),
-        (([[[0]]], ["air", "oak_slab[type=up]"], (0, 0, 0), "minecraft"), "property value"),
-        (([[[0]]], ["air", "furnace[lit=True]"], (0, 0, 0), "minecraft"), "property value"),
+        (([[[0]]], ["air", "oak_slab[type=up]"], (0, 0, 0), "minecraft"), "type is one of top"),
+        (([[[0]]], ["air", "furnace[lit=True]"], (0, 0, 0), "minecraft"), r"furnace\[lit=true]"),
     ],
 )
 def test_bad_arrays_are_explained(arguments, message):

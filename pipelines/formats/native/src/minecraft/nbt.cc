@@ -38,7 +38,8 @@ struct Row {
 struct Wanted {
   const uint8_t* names;  // end to end, each after a byte with its length
   int name_count;
-  int open_depth;  // down to here, every name is wanted
+  int first_opaque;  // what lies within the names from this one on is passed over
+  int open_depth;    // down to here, every name is wanted
   int64_t most;
 };
 
@@ -83,7 +84,7 @@ class Walker {
     if (depth > kDeepest) throw kTooDeep;
     const int own = row.name == kSkipped ? kSkipped : found_++;
     row.start = place_;
-    pass_payload(row.kind, own, depth);
+    pass_payload(row.kind, row.name < wanted_.first_opaque ? own : kSkipped, depth);
     row.end = place_;
     if (own != kSkipped && own < room_) rows_[own] = row;
   }
@@ -131,10 +132,10 @@ class Walker {
 
 // Returns the number of rows, which may be more than there was room for, or a negated `Fault`.
 VOXJAX_EXPORT int64_t voxjax_find_tags(const uint8_t* data, int64_t size, const uint8_t* names,
-                                       int name_count, int open_depth, int64_t most, int32_t* rows,
-                                       int64_t room) {
+                                       int name_count, int first_opaque, int open_depth,
+                                       int64_t most, int32_t* rows, int64_t room) {
   try {
-    const Wanted wanted{names, name_count, open_depth, most};
+    const Wanted wanted{names, name_count, first_opaque, open_depth, most};
     return Walker(data, size, wanted, reinterpret_cast<Row*>(rows), room).walk();
   } catch (Fault fault) {
     return -int64_t(fault);
