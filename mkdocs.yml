@@ -8,7 +8,7 @@ nav:
   - Start: index.md
   - Glossary: glossary.md
   - Conventions: conventions.md
-  - Worlds: [worlds.md, editing.md, worlds-in-jit.md, shapes.md, pictures.md, formats.md, writing.md, store.md]
+  - Worlds: [worlds.md, editing.md, worlds-in-jit.md, shapes.md, pictures.md, formats.md, contents.md, writing.md, store.md]
   - Rays and bodies: [rays.md, sensors.md, movers.md, aiming.md]
   - Light: [light.md, relighting.md]
   - Combat: [melee.md, volumes.md, interactions.md, arena.md, projectiles.md]

@@ -97,7 +97,7 @@ def test_ci_runs_the_readme_test_command():
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
+    "page", [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))], ids=lambda p: p.name
 )
 def test_the_examples_in_the_docs_run_and_their_links_hold(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
