@@ -59,6 +59,10 @@ class Pool:
         self._claimed_at.append(self._now)
         return self.used - 1
 
+    def claim_next(self, count: int) -> None:
+        """Claims the rows that follow all that were ever used. There must be room for them."""
+        self._claimed_at += [self._now] * count
+
     def release(self, row: int) -> None:
         if self.is_shared(row):
             self._retired.append((row, self._now))

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 
 import numpy as np
@@ -30,6 +30,8 @@ from pipelines.voxels.pool import Pool
 
 MOST_SECTIONS_AT_ONCE = 1 << 18
 """For a box that is given by its corners alone: each section costs time, even if it is uniform."""
+
+_COUNTED_AT_ONCE = 1 << 15  # sections, whose cells fit an int32
 
 
 class Transaction:
@@ -231,6 +233,40 @@ class BlockStore:
         self._bounds = box
         return int(highest_ids.max())
 
+    def write_sections(
+        self,
+        keys: Sequence[Key],
+        fill: Callable[[NDArray[np.uint16]], NDArray[np.int32]],
+        loaded: Box,
+    ) -> None:
+        """Loads whole sections, which native code writes straight into the pool.
+
+        Args:
+            keys: The sections. One that is there already keeps the cells that the new one lacks.
+            fill: Takes rows enough for all, uses them from the first on, and returns the slots.
+            loaded: The box around all the cells that it loads.
+        """
+        first = self.pool.used
+        self.pool.reserve(first + len(keys))
+        slots = fill(self.pool.rows[first : first + len(keys)])
+        self.pool.claim_next(int(np.sum(slots >= 0)))
+        for key, slot in zip(keys, np.where(slots < 0, slots, slots + first).tolist(), strict=True):
+            if slot == ~UNLOADED:
+                continue
+            if key in self._slots:
+                self._merge(key, slot)
+            else:
+                self._link(key, slot)
+        self._grow_bounds(loaded)
+
+    def _merge(self, key: Key, slot: int) -> None:
+        if slot >= 0:
+            cells = self.pool.rows[slot]
+            np.copyto(cells, np.asarray(self.section(key), np.uint16), where=cells == UNLOADED)
+        self._set_slot(key, slot)
+        if slot >= 0:
+            self._close(key, slot)
+
     def write_sparse(self, low: Cell, ids: NDArray[np.uint16]) -> None:
         """Loads an array in which some cells are `UNLOADED`, and so do not count for the bounds."""
         if loaded := _loaded_part(low, ids):
@@ -257,7 +293,43 @@ class BlockStore:
         lows = self.index.keys * SIDE
         slots = self.index.slots[np.all((lows >= within.low) & (lows < within.high), axis=1)]
         counts = np.bincount(~slots[slots < 0], minlength=UNLOADED + 1) * SIDE**3
-        for slot in slots[slots >= 0]:
+        dense = slots[slots >= 0]
+        for start in range(0, len(dense), _COUNTED_AT_ONCE):
+            counts += self._count_dense(dense[start : start + _COUNTED_AT_ONCE])
+        return counts
+
+    def find(
+        self, is_wanted: NDArray[np.bool_], box: Box
+    ) -> Iterator[tuple[Key, NDArray[np.bool_]]]:
+        """Yields the sections that have a wanted id within a box, in order, with those cells.
+
+        Args:
+            is_wanted: A flag for each 16-bit id.
+            box: Where to look.
+        """
+        for key in sorted(self.sections_in(box)):
+            section, whole = self.section(key), section_box(key)
+            found = is_wanted.take(section)
+            if found.any():
+                flags, inside = np.zeros(SECTION_SHAPE, bool), box.overlap(whole).index_in(whole)
+                flags[inside] = np.broadcast_to(found, SECTION_SHAPE)[inside]
+                yield key, flags
+
+    def columns_with(self, ids: Collection[int], side: int) -> set[Column]:
+        """Returns the columns that hold any of some ids. Their `side` divides a section's."""
+        is_wanted, across, found = np.zeros(UNLOADED + 1, bool), SIDE // side, set[Column]()
+        is_wanted[list(ids)] = True
+        for (x, _, z), flags in self.find(is_wanted, EVERYWHERE) if ids else ():
+            parts = flags.any(axis=1).reshape(across, side, across, side).any(axis=(1, 3))
+            found.update(map(tuple, (np.argwhere(parts) + np.multiply((x, z), across)).tolist()))
+        return found
+
+    def _count_dense(self, slots: NDArray[np.int32]) -> NDArray[np.int32]:
+        counts = np.zeros(UNLOADED + 1, np.int32)
+        if library.instruction_set():
+            library.host_kernel("count_ids", "native")(((slots, self.cells), (counts,), ()))
+            return counts
+        for slot in slots:
             in_section = np.bincount(self.pool.rows[slot].ravel())
             counts[: len(in_section)] += in_section
         return counts

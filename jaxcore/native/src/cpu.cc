@@ -18,6 +18,7 @@ VOXJAX_KERNEL(sum_along_rays);
 VOXJAX_KERNEL(lengths_by_block);
 VOXJAX_KERNEL(count_cells);
 VOXJAX_KERNEL(cut_sections);
+VOXJAX_KERNEL(count_ids);
 VOXJAX_KERNEL(build_pages);
 VOXJAX_KERNEL(find_reaches);
 VOXJAX_KERNEL(set_blocks);

@@ -1,5 +1,6 @@
 // The kernels that build and edit grids. jaxcore/grid lists their buffers.
 
+#include <cstring>
 #include <vector>
 
 #include "call.h"
@@ -47,6 +48,35 @@ void cut_sections(const Call& call) {
                 cells.data + int64_t{slots.data[n]} * kSectionCells);
     }
   });
+}
+
+// Adds how many cells of some dense sections hold each id to a table of 65,536 counts. Terrain has
+// long runs, so a stretch of equal cells is counted at once.
+void count_ids(const Call& call) {
+  constexpr int kIds = 1 << 16, kStretch = 8;
+  Arguments in = call.in();
+  const Span<int32_t> slots = in;
+  const Span<uint16_t> cells = in;
+  const Span<int32_t> counts = call.out();
+  require(counts.size == kIds && slots.size * kSectionCells <= INT32_MAX, "counts that fit");
+  for (int64_t n = 0; n < slots.size; ++n) {
+    require(slots.data[n] >= 0 && slots.data[n] < cells.rows(kSectionCells), "dense sections");
+    const uint16_t* const section = cells.data + int64_t{slots.data[n]} * kSectionCells;
+    int32_t run_id = 0, run_length = 0;
+    for (const uint16_t* ids = section; ids < section + kSectionCells; ids += kStretch) {
+      uint64_t halves[2];
+      std::memcpy(halves, ids, sizeof halves);
+      if (halves[0] != halves[1] || halves[0] != ids[0] * uint64_t{0x0001000100010001}) {
+        for (int cell = 0; cell < kStretch; ++cell) ++counts.data[ids[cell]];
+      } else if (ids[0] == run_id) {
+        run_length += kStretch;
+      } else {
+        counts.data[run_id] += run_length;
+        run_id = ids[0], run_length = kStretch;
+      }
+    }
+    counts.data[run_id] += run_length;
+  }
 }
 
 void build_pages(const Call& call) {
