@@ -85,8 +85,9 @@ endfunction()
 
 set(codecs ${PROJECT_SOURCE_DIR}/pipelines/formats/native/src)
 add_loadable(voxjax_codecs pipelines/formats/native ${codecs}/hytale/light.cc
-             ${codecs}/hytale/read.cc ${codecs}/minecraft/indices.cc ${codecs}/minecraft/nbt.cc)
-target_include_directories(voxjax_codecs PRIVATE ${codecs})
+             ${codecs}/hytale/read.cc ${codecs}/minecraft/batch.cc ${codecs}/minecraft/nbt.cc)
+target_include_directories(voxjax_codecs PRIVATE ${codecs} ${source})
+target_link_libraries(voxjax_codecs PRIVATE Threads::Threads)
 
 set(baselines ${PROJECT_SOURCE_DIR}/pipelines/bench/src)
 add_handlers(voxjax_baselines_cpu pipelines/bench ${baselines}/cpu.cc)

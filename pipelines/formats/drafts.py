@@ -5,7 +5,7 @@ draft's tiles through its stages, and the draft then says which files have chang
 """
 
 import abc
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -89,6 +89,15 @@ class Tile(abc.ABC):
     @abc.abstractmethod
     def read(self) -> bool:
         """Reads the blocks, and returns whether the box holds anything that can be written."""
+
+    def spare(self, learnt: Collection[int], guessed: Collection[int]) -> None:
+        """Leaves the game's light where ours is in doubt, or marks ours for the game to finish.
+
+        Args:
+            learnt: The ids whose definitions come from the stored light.
+            guessed: Of those, the ones that it does not settle.
+        """
+        raise NotImplementedError
 
     @abc.abstractmethod
     def light(self, lighter: Lighter) -> None:

@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import abc
 import functools
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jaxcore.sections import SECTION_SHAPE, SIDE
 from pipelines.formats.drafts import Draft, Selection, Tile
 from pipelines.formats.regions import Slot
 from pipelines.formats.report import RelightReport
 from pipelines.support.errors import FormatError, NewerVersionError
-from pipelines.voxels.boxes import Box, Column, column_box, columns_around, tiles_of
+from pipelines.voxels.boxes import Box, Column, column_box, tiles_of
 from pipelines.voxels.pool import Pool
 
 if TYPE_CHECKING:
-    from pipelines.formats.games import Chunk, GameLoader, GameSource
-
-SomeChunk = TypeVar("SomeChunk", bound="Chunk")
+    from pipelines.formats.games import GameLoader, GameSource
 
 _SECTIONS_IN_A_COLUMN = 12  # as a rule; room that stays unused takes no memory
 
@@ -82,71 +80,46 @@ class GameDraft(Draft):
         return functools.reduce(Box.hull, (column_box(chunk, side) for chunk in chunks))
 
 
-class GameTile(Tile, Generic[SomeChunk]):
-    """Sorts a tile's chunks into those that get light and those that stay as they are.
-
-    Attributes:
-        known: The box of every chunk that was read, in the halo too.
-        finished: Of those, the chunks whose blocks the game will not change.
-        own: The chunks to write.
-    """
+class GameTile(Tile):
+    """What the tiles of both games share."""
 
     def __init__(self, draft: GameDraft, box: Box) -> None:
         super().__init__(box, draft.region.path, draft.report)
-        self._draft = draft
-        self.known: dict[Column, Box] = {}
-        self.finished: set[Column] = set()
-        self.own: dict[Slot, SomeChunk] = {}
+        self.draft = draft
+        self._xs, _, self._zs = box.in_units_of(draft.region.chunk_side)
 
-    @abc.abstractmethod
-    def loader(self) -> GameLoader:
-        """Returns the loader that reads this tile."""
+    def load(self, loader: GameLoader) -> Iterator[tuple[Slot, Any]]:
+        """Reads the tile, and yields the chunks that come singly.
 
-    @abc.abstractmethod
-    def accepts_light(self, chunk: SomeChunk) -> bool:
-        """Returns whether a finished chunk can hold our light."""
-
-    @abc.abstractmethod
-    def encode(self, slot: Slot, chunk: SomeChunk, is_final: bool) -> bytes:
-        """Returns a chunk's bytes with its new light."""
-
-    def read(self) -> bool:
-        """Reads the tile. Damage in the halo is left for its own tile to report."""
-        draft, loader = self._draft, self.loader()
+        Damage in the halo is left for its own tile to report.
+        """
         self.contents = loader.contents
-        self.contents.store.pool.rows = draft.spare.rows
-        xs, _, zs = self.box.in_units_of(draft.region.chunk_side)
-        around = self.box.widened(draft.source.halo)
-        for slot, chunk, damage in loader.load_chunks(around, self.replaced):
-            if slot is None:
-                continue
-            if chunk:
-                self.known[slot.place] = chunk.box
-                self.finished.update([slot.place] if chunk.is_finished else [])
-            if slot.x in xs and slot.z in zs and draft.selects(slot.place):
-                self._sort(slot, chunk, damage)
+        self.contents.store.pool.rows = self.draft.spare.rows
+        around = self.box.widened(self.draft.source.halo)
+        for slot, chunk, damage, _ in loader.load_chunks(around, self.replaced):
+            if slot and chunk:
+                yield slot, chunk
+            elif slot and self.selects(slot.place):
+                self._note_unread(slot, damage)
         own_notes = (note for note in self.contents.warnings if note.startswith(str(self.path)))
         self.report.notes += [note for note in own_notes if note not in self.report.notes]
-        return bool(self.own)
 
-    def write(self) -> None:
-        draft = self._draft
-        for slot, chunk in self.own.items():
-            is_final = self.finished.issuperset(columns_around(slot.place))
-            data = self.encode(slot, chunk, is_final)
-            self.report.lit += 1
-            self.report.rim += not is_final
-            if slot.place in self.replaced or data != chunk.data:
-                draft.changed[slot.place] = draft.region.deflate(draft.file, slot, data)
+    def selects(self, chunk: Column) -> bool:
+        return chunk[0] in self._xs and chunk[1] in self._zs and self.draft.selects(chunk)
 
-    def _sort(self, slot: Slot, chunk: SomeChunk | None, damage: FormatError | None) -> None:
+    def are_selected(self, x: NDArray[np.int32], z: NDArray[np.int32]) -> NDArray[np.bool_]:
+        if self.draft.selection is not None:
+            return np.array(list(map(self.selects, zip(x.tolist(), z.tolist(), strict=True))), bool)
+        return np.isin(x, self._xs) & np.isin(z, self._zs)
+
+    def keep_if_changed(self, slot: Slot, data: bytes, former: bytes) -> None:
+        if slot.place in self.replaced or data != former:
+            self.draft.changed[slot.place] = self.draft.region.deflate(self.draft.file, slot, data)
+
+    def _note_unread(self, slot: Slot, damage: FormatError | None) -> None:
         if damage and slot.place in self.replaced:
             raise FormatError(f"{damage}; so it cannot be edited")
         if damage:
-            self._draft.damaged[slot.place] = str(damage)
-        elif chunk is None or not chunk.is_finished:
-            self.report.unfinished += 1
-        elif self.accepts_light(chunk):
-            self.own[slot] = chunk
+            self.draft.damaged[slot.place] = str(damage)
         else:
-            self.report.too_old += 1
+            self.report.unfinished += 1

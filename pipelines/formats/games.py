@@ -6,7 +6,7 @@ import contextlib
 import copy
 import functools
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
@@ -30,20 +30,14 @@ class Chunk(Protocol):
     @property
     def box(self) -> Box: ...
 
-    @property
-    def data(self) -> bytes: ...
-
-    @property
-    def is_finished(self) -> bool:
-        """Whether the game has done with its blocks."""
-
 
 class Reading(NamedTuple):
     """What came of reading a chunk. With neither a chunk nor damage, it is unfinished."""
 
-    slot: Slot | None  # None if the whole file is damaged
+    slot: Slot | None  # None for a batch, or if the whole file is damaged
     chunk: Any = None
     damage: FormatError | None = None
+    chunks: int = 1  # those that were read in a batch share one
 
 
 class GameSource(Source):
@@ -155,12 +149,13 @@ class GameLoader(Loader):
     def load(self, box: Box, progress: Progress = silent) -> None:
         total = 0 if progress is silent else self._count_chunks(box)
         cut_off = collections.defaultdict[Column, list[Reading]](list)
-        for done, reading in enumerate(self.load_chunks(box), 1):
+        done = 0
+        for reading in self.load_chunks(box):
             if reading.slot and isinstance(reading.damage, CutShortError):
                 cut_off[reading.slot.region].append(reading)
             elif reading.damage:
                 self._leave_out(reading.damage, self._source.game_passes_over(reading))
-            progress(done, total)
+            progress(done := done + reading.chunks, total)
         for first, *others in cut_off.values():
             assert first.damage is not None
             if others:  # that is no stray slot, but a copy or a download that did not finish
@@ -194,6 +189,7 @@ def read_chunks(
     box: Box,
     decode: Callable[[Slot, bytes], Chunk | None],
     sample: int = CHUNKS_ACROSS**2,
+    only: Container[Column] | None = None,
 ) -> Iterator[Reading]:
     """Decodes the chunks that meet the box, or of each file an even `sample` of about so many."""
     for region in regions:
@@ -207,6 +203,7 @@ def read_chunks(
             except FormatError as error:
                 yield Reading(None, damage=error)
                 continue
+            slots = [slot for slot in slots if only is None or slot.place in only]
             slots = slots[:: len(slots) // sample or 1]
             # Chunks that share our sections come together, so few sections are half filled at once.
             for slot in sorted(slots, key=lambda slot: (slot.x >> 1, slot.z >> 1)):

@@ -1,6 +1,8 @@
 """What the two games' region files have in common: 32 x 32 slots for chunks."""
 
 import abc
+import io
+import itertools
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -86,6 +88,11 @@ class Region(abc.ABC):
     def deflate(self, file: BinaryIO, slot: Slot, data: bytes) -> bytes:
         """Compresses new bytes for a chunk, in the way that its old ones are."""
 
+    def changed_since(self, time: float) -> list[Column]:
+        """Lists the chunks that may have changed from a time on. Here only the file has a time."""
+        xs, _, zs = self.box.in_units_of(self.chunk_side)
+        return list(itertools.product(xs, zs)) if self.path.stat().st_mtime >= time else []
+
     def find_damage(self, file: BinaryIO) -> dict[Column, str]:
         """Returns the chunks that cannot be inflated, with the causes."""
         damaged = {}
@@ -110,6 +117,9 @@ class Region(abc.ABC):
             damaged: Chunks that could not be read.
         """
         files: dict[Path, bytes] = {}
+        if file.seek(0, 2) <= _LONGEST_BLOB:  # a seek for each chunk costs more than one read
+            file.seek(0)
+            file = io.BytesIO(file.read())
         slots = sorted(self.slots(file), key=lambda slot: slot.offset)
         unit = self._unit(file)
         file.seek(0)

@@ -17,6 +17,8 @@ class RelightReport:
         lit: Chunks that now hold fresh light.
         changed: Of those, the ones that did not hold just that before.
         rim: Of those lit, the ones with an unknown neighbour, marked for the game to finish.
+        guessed: Of those lit, the ones near a guess, which are marked for the game to finish too.
+        kept: Chunks near a guess that the game had lit, left as they were.
         unfinished: Chunks that the game has not finished generating, left as they were.
         too_old: Chunks of Minecraft 1.13 or older, whose light rules differ, left as they were.
         damaged: What could not be read, with the cause. It is carried over as it was.
@@ -25,6 +27,9 @@ class RelightReport:
             will discard their light when it loads them, and light them itself.
         passed_over: What belongs to the world and was not lit, each with the reason.
         notes: Oddities that the game warns of and goes past, as the job did.
+        learnt: The unknown states whose emission and opacity the stored light has settled, as rows
+            of a table of blocks.
+        guesses: The same for the others. A row's `guessed` lists the keys that are in doubt.
     """
 
     regions: int = 0
@@ -39,11 +44,17 @@ class RelightReport:
     lost_on_upgrade: int = 0
     passed_over: list[str] = dataclasses.field(default_factory=list)
     notes: list[str] = dataclasses.field(default_factory=list)
+    guessed: int = 0
+    kept: int = 0
+    learnt: dict[str, dict[str, object]] = dataclasses.field(default_factory=dict)
+    guesses: dict[str, dict[str, object]] = dataclasses.field(default_factory=dict)
 
     def _add(self, other: RelightReport) -> None:
         for name, value in vars(other).items():
             if name == "unknown_blocks":
                 self._add_unknown(value)
+            elif isinstance(value, dict):
+                getattr(self, name).update(value)
             else:
                 setattr(self, name, getattr(self, name) + value)
 

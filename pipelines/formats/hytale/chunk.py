@@ -68,7 +68,6 @@ class HytaleChunk(NamedTuple):
     box: Box
     data: bytes
     is_update_7: bool = False
-    is_finished: bool = True  # the server saves no others
 
 
 def decode_chunk(data: bytes) -> Chunk:

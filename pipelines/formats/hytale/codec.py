@@ -98,18 +98,13 @@ class ChunkWriter:
         if native := library.load():
             if len(self._out) < len(data) + _MOST_LIGHT:
                 self._out = np.empty(2 * len(data) + _MOST_LIGHT, np.uint8)
-            light = array.array("q", [~f if isinstance(f, int) else _address(f) for f in fields])
+            light = array.array("q", map(library.address_or_value, fields))
             tops, out = heights.astype(np.int32).tobytes(), (self._out.ctypes.data, len(self._out))
             arguments = tops, len(tops), *_buffer(light), is_final, *out
             size = native.voxjax_write_light(data, len(data), *arguments)
             if size >= 0:
                 return self._out[:size].tobytes()
         return encode_with_light(decode_chunk(data), heights, fields, is_final)
-
-
-def _address(light: NDArray[np.uint16]) -> int:
-    assert light.shape == SECTION_SHAPE and light.dtype == np.uint16 and light.flags.c_contiguous
-    return light.ctypes.data
 
 
 def _buffer(numbers: "array.array[int]") -> tuple[int, int]:

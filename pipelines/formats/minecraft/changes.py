@@ -117,8 +117,9 @@ class _Finder:
     def compare_column(self, column: Column, keys: list[Key]) -> None:
         near = self._source.near(region_of((2 * column[0], 2 * column[1])))
         loader = near.loader(with_light=False, with_payloads=True)
+        loader.in_batches = False
         readings = list(loader.load_chunks(column_box(column, SIDE)))
-        chunks = {slot.place: chunk for slot, chunk, _ in readings if slot and chunk}
+        chunks = {slot.place: chunk for slot, chunk, *_ in readings if slot and chunk}
         self._precedents.add(loader.contents.blocks)
         saved = _Table(loader.contents.blocks, self._numbers)
         for key in keys:

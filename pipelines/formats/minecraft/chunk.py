@@ -3,7 +3,6 @@
 import enum
 import functools
 import itertools
-from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +39,7 @@ _WANTED = (
     *(LIGHT_FLAG, PAPER_VERSION, PAPER_SKY_STATE, PAPER_BLOCK_STATE),
     *("below_zero_retrogen", "target_status", "Blocks", "Data", "Add", "TerrainPopulated"),
 )
+_WANTED_FOR_LIGHT = tuple(name for name in _WANTED if name not in ("block_states", "Palette"))
 _FINISHED = {"full", "fullchunk", "postprocessed"}
 _FINISHED_ABOVE_ZERO = {"heightmaps", "spawn"}
 
@@ -57,6 +57,21 @@ class Engine(enum.Enum):
 
     VANILLA = enum.auto()
     PAPER = enum.auto()
+
+
+class Listing(NamedTuple):
+    """What a chunk tells of its height.
+
+    Attributes:
+        floor: Its `yPos`, if it has one.
+        lowest: The y of the lowest section that it lists with blocks, or 0.
+        sections: The number of those sections.
+    """
+
+    floor: int | None
+    lowest: int
+    highest: int
+    sections: int
 
 
 class NamedBlocks(NamedTuple):
@@ -125,11 +140,15 @@ def entities_name(version: int) -> str:
     return ENTITY_LISTS[version < versions.NO_LEVEL]
 
 
-def decode_chunk(data: bytes, dimension: Dimension) -> Chunk | None:
-    """Decodes a chunk's NBT. Returns None if the game has not generated its terrain yet."""
+def decode_chunk(data: bytes, dimension: Dimension, with_blocks: bool = True) -> Chunk | None:
+    """Decodes a chunk's NBT. Returns None if the game has not generated its terrain yet.
+
+    Without its blocks it is quicker, and its span may fall short.
+    """
     if data[:1] != bytes([COMPOUND]):
         raise FormatError("its NBT does not start with a compound")
-    root = read_tags(data, _WANTED, undecoded=("palette", "Palette"), opaque=ENTITY_LISTS)
+    wanted = _WANTED if with_blocks else _WANTED_FOR_LIGHT
+    root = read_tags(data, wanted, undecoded=("palette", "Palette"), opaque=ENTITY_LISTS)
     version = root.field("DataVersion", int, 0)
     level = root if version >= versions.NO_LEVEL else root.find("Level", dict)
     if level is None:
@@ -140,10 +159,11 @@ def decode_chunk(data: bytes, dimension: Dimension) -> Chunk | None:
     listed = level.find(sections_name(version), list)
     sections = [(_section_number(tag, "Y"), tag) for tag in (listed.items if listed else ())]
     blocks = _decode_sections(sections, version)
-    span = _span(level, blocks.keys(), dimension.sections_at(version))
-    if stage is Stage.AWAITING_DEPTH and span.start < 0 < span.stop:
-        span = range(span.stop)
-    lit_by = _lit_by(level, version) if stage is Stage.FINISHED else None
+    floor = _section_number(level, "yPos") if "yPos" in level.children else None
+    listing = Listing(floor, min(blocks, default=0), max(blocks, default=0), len(blocks))
+    span = span_of(listing, stage, dimension.sections_at(version))
+    flag, paper_version = (level.field(name, int, None) for name in (LIGHT_FLAG, PAPER_VERSION))
+    lit_by = engine_of(stage, version, flag, paper_version)
     return Chunk(*_position(level), version, stage, span, blocks, lit_by, level, sections)
 
 
@@ -169,32 +189,38 @@ def _section_number(tag: Tag, name: str) -> int:
     return number
 
 
-def _lit_by(level: Tag, version: int) -> Engine | None:
-    flag = level.field(LIGHT_FLAG, int, None)
-    if flag is None or version < versions.MODERN_LIGHT:
+def engine_of(
+    stage: Stage, version: int, flag: int | None, paper_version: int | None
+) -> Engine | None:
+    """Returns the server that takes a chunk's stored light as final, if one does."""
+    if stage is not Stage.FINISHED or flag is None or version < versions.MODERN_LIGHT:
         return None
     if flag:
         return Engine.VANILLA
     # An upgrade leaves the number of an older Paper behind.
-    is_papers = level.field(PAPER_VERSION, int, -1) == versions.paper_light_version(version)
+    is_papers = paper_version is not None and paper_version == versions.paper_light_version(version)
     return Engine.PAPER if is_papers else None
 
 
-def _span(level: Tag, listed: Collection[int], of_type: range | None) -> range:
+def span_of(listing: Listing, stage: Stage, of_type: range | None) -> range:
     """Returns the sections of the dimension's height, and any beyond it that hold blocks."""
-    known = _span_by_listing(level, listed) if of_type is None else of_type
-    return range(min([known.start, *listed]), max([known.stop - 1, *listed]) + 1)
+    span = _span_by_listing(listing) if of_type is None else of_type
+    if listing.sections:
+        span = range(min(span.start, listing.lowest), max(span.stop, listing.highest + 1))
+    return (
+        range(span.stop) if stage is Stage.AWAITING_DEPTH and span.start < 0 < span.stop else span
+    )
 
 
-def _span_by_listing(level: Tag, listed: Collection[int]) -> range:
+def _span_by_listing(listing: Listing) -> range:
     """From 1.18 the game lists every section. Older games and other tools leave out empty ones."""
-    has_floor = "yPos" in level.children
-    lowest = _section_number(level, "yPos") if has_floor else min([0, *listed])
-    unbroken = range(lowest, lowest + len(listed))
-    if has_floor and len(listed) > 1 and all(y in unbroken for y in listed):
+    floor = min(0, listing.lowest) if listing.floor is None else listing.floor
+    unbroken = range(floor, floor + listing.sections)
+    is_unbroken = listing.lowest in unbroken and listing.highest in unbroken
+    if listing.floor is not None and listing.sections > 1 and is_unbroken:
         return unbroken
     usual = {span.start: span for span in (CLASSIC_SECTIONS, DEEP_SECTIONS)}
-    return usual.get(lowest, range(lowest, lowest + 1))
+    return usual.get(floor, range(floor, floor + 1))
 
 
 def _decode_sections(
@@ -245,11 +271,11 @@ def _decode_named(section: Tag, version: int) -> NamedBlocks | None:
 
 def decode_palette(entries: Tag) -> list[State]:
     """Returns the states in a list that was read as `undecoded`."""
-    return list(map(_decode_state, itertools.repeat(entries.item_kind), entries.undecoded_items))
+    return list(map(decode_state, itertools.repeat(entries.item_kind), entries.undecoded_items))
 
 
 @functools.lru_cache(maxsize=1 << 15)
-def _decode_state(kind: int, value: bytes) -> State:
+def decode_state(kind: int, value: bytes) -> State:
     """A world spells the same few states again and again, so each spelling is decoded once."""
     entry = read_tree(named(kind, "", value))
     if isinstance(entry, dict) and "" in entry:  # how a list holds a bare name among compounds

@@ -8,9 +8,11 @@ from types import ModuleType
 from pipelines.formats.binary import INFLATED_LIMIT, Cursor, check_inflated_size
 from pipelines.support.errors import FormatError, UnsupportedError
 
+DEFLATE_LEVEL = 4
+"""libdeflate's fastest level whose files stay within 2% of those that zlib's level 6 gives."""
+
 GZIP, _ZLIB, _NONE, _LZ4, _CUSTOM = 1, 2, 3, 4, 127
 _WINDOW_BITS = {GZIP: 31, _ZLIB: 15}
-_LEVEL = 6  # the game's
 
 # LZ4 is not in the frame format, but in the Java library's run of blocks.
 _BLOCK_HEAD = struct.Struct("<8sBiII")  # magic, method, stored size, size, checksum
@@ -48,7 +50,10 @@ def compress(data: bytes, compression: int) -> bytes:
         size = 1 << _BLOCK_BITS
         blocks = [data[start : start + size] for start in range(0, len(data), size)]
         return b"".join(map(_compress_lz4_block, [*blocks, b""]))
-    return _zlib().compress(data, _LEVEL, _WINDOW_BITS[compression])
+    import deflate
+
+    deflater = deflate.gzip_compress if compression == GZIP else deflate.zlib_compress
+    return bytes(deflater(data, DEFLATE_LEVEL))
 
 
 @functools.cache

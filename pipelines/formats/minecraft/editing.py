@@ -91,11 +91,10 @@ def edit_chunk(chunk: Chunk, edits: ChunkEdits) -> bytes:
 def _unpacked(chunk: Chunk, y: int) -> _Cube:
     blocks = chunk.blocks.get(y, NamedBlocks([AIR_STATE], None))
     assert isinstance(blocks, NamedBlocks)
-    indices = np.zeros(_CUBE, np.uint16)
-    if blocks.words is not None:
-        places = list(range(len(blocks.palette)))
-        unpack_ids(blocks.words, chunk.version >= versions.PADDED_WORDS, places, indices)
-    return _Cube(blocks.palette, indices)
+    if blocks.words is None:
+        return _Cube(blocks.palette, np.zeros(_CUBE, np.uint16))
+    is_padded = chunk.version >= versions.PADDED_WORDS
+    return _Cube(blocks.palette, unpack_ids(blocks.words, is_padded, range(len(blocks.palette))))
 
 
 def _edited(cube: _Cube, states: Sequence[State], cells: NDArray[np.uint16]) -> _Cube:

@@ -1,18 +1,17 @@
-"""A section's packed palette indices. `native/src/minecraft/indices.cc` unpacks them too."""
+"""A section's packed palette indices. `native/src/minecraft/indices.h` unpacks them too."""
 
-import array
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.formats.binary import to_xyz, unpack_bit_fields
 from pipelines.formats.minecraft.chunk import CELLS, SIDE
-from pipelines.formats.native import library
 from pipelines.support.errors import FormatError
 
 
-def unpack_ids(words: np.ndarray, padded: bool, ids: list[int], out: NDArray[np.uint16]) -> None:
-    """Fills `out`, which is `[x, y, z]` and contiguous but for x.
+def unpack_ids(words: np.ndarray, padded: bool, ids: Sequence[int]) -> NDArray[np.uint16]:
+    """Returns a section's cells, indexed `[x, y, z]`.
 
     Args:
         words: The indices, lowest bits first.
@@ -23,16 +22,10 @@ def unpack_ids(words: np.ndarray, padded: bool, ids: list[int], out: NDArray[np.
     expected = -(-CELLS // (64 // bits)) if padded else CELLS * bits // 64
     if bits > 16 or words.itemsize != 8 or len(words) != expected:
         raise FormatError(f"it has {len(words)} words of indices, not {expected} of {bits} bits")
-    if native := library.load():
-        packed, table = words.tobytes(), array.array("H", ids).tobytes()
-        x_stride, span = out.strides[0], out.strides[0] * (len(out) - 1) + out[0].nbytes
-        arguments = bits, padded, table, len(table), out.ctypes.data, span, x_stride // out.itemsize
-        highest = native.voxjax_unpack_indices(packed, len(packed), *arguments)
-    else:
-        indices = _unpack(words, bits, padded)
-        out[:], highest = to_xyz(np.take(ids, indices, mode="clip"), SIDE), indices.max()
-    if highest >= len(ids):
+    indices = _unpack(words, bits, padded)
+    if (highest := indices.max()) >= len(ids):
         raise FormatError(f"a cell holds id {highest}, outside its palette of {len(ids)}")
+    return to_xyz(np.array(ids, np.uint16).take(indices), SIDE)
 
 
 def pack_indices(indices: np.ndarray, entries: int, padded: bool) -> NDArray[np.uint64]:

@@ -5,9 +5,10 @@ import re
 import struct
 import time
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pipelines.formats.binary import check_inflated_size
 from pipelines.formats.minecraft.chunk import SIDE, decode_chunk
@@ -15,13 +16,27 @@ from pipelines.formats.minecraft.compression import compress, decompress
 from pipelines.formats.minecraft.dimensions import Dimension
 from pipelines.formats.regions import CHUNKS_ACROSS, Region, Slot, read_exactly
 from pipelines.support.errors import FormatError
-from pipelines.voxels.boxes import Column
+from pipelines.voxels.boxes import Box, Column
 
 _SECTOR = 4096
 _HEADER_SIZE = 2 * _SECTOR  # the index, then the timestamps
 _MOST_SECTORS = 255
+_LONGEST_STRETCH = 1 << 28  # bytes; real regions have a twentieth of that
 _PREFIX = struct.Struct(">iB")  # the length from the next byte on, and the compression
 _EXTERNAL = 128
+
+
+class RegionIndex(NamedTuple):
+    """Some chunks of a region, with the stretch of its file that holds them.
+
+    Attributes:
+        places: `[chunk, 2]`, with those that share our sections together.
+        offsets: Where each starts in `stored`, or -1 if its slot points into the header.
+    """
+
+    places: NDArray[np.int32]
+    offsets: NDArray[np.int64]
+    stored: bytes
 
 
 class MinecraftRegion(Region):
@@ -36,6 +51,36 @@ class MinecraftRegion(Region):
         super().__init__(path, (int(position[1]), int(position[2])) if position else (0, 0))
         if not position:
             super().__init__(path, self._place_by_chunks())
+
+    def read_stretch(self, box: Box) -> RegionIndex | None:
+        """Reads the chunks that meet a box at once, or returns None if the file is too odd."""
+        with self.path.open("rb") as file:
+            if len(header := file.read(_HEADER_SIZE)) < _HEADER_SIZE:
+                return None
+            entries = np.frombuffer(header, ">u4", CHUNKS_ACROSS**2).astype(np.int64)
+            places, (xs, _, zs) = self._places(), box.in_units_of(SIDE)
+            is_inside = (places >= (xs.start, zs.start)) & (places < (xs.stop, zs.stop))
+            wanted = np.flatnonzero(is_inside.all(axis=1) & (entries > 0))
+            wanted = wanted[np.lexsort((places[wanted] >> 1).T[::-1])]
+            starts, sizes = (entries[wanted] >> 8) * _SECTOR, (entries[wanted] & 255) * _SECTOR
+            end = min(int((starts + sizes).max(initial=0)), file.seek(0, 2))
+            first = int(starts.min(initial=end))
+            if end - first > _LONGEST_STRETCH:
+                return None
+            file.seek(first)
+            offsets = np.where(starts < _HEADER_SIZE, -1, starts - first)
+            return RegionIndex(places[wanted], offsets, file.read(end - first))
+
+    def changed_since(self, time: float) -> list[Column]:
+        with self.path.open("rb") as file:
+            header = file.read(_HEADER_SIZE).ljust(_HEADER_SIZE, b"\0")
+        entries, stamps = np.frombuffer(header, ">u4").reshape(2, -1)
+        return list(map(tuple, self._places()[(entries > 0) & (stamps >= int(time))].tolist()))
+
+    def _places(self) -> NDArray[np.int32]:
+        """Returns the place of each slot."""
+        z, x = np.divmod(np.arange(CHUNKS_ACROSS**2), CHUNKS_ACROSS)
+        return (np.c_[x, z] + np.multiply(self.place, CHUNKS_ACROSS)).astype(np.int32)
 
     def inflate(self, file: BinaryIO, slot: Slot) -> bytes:
         length, compression = _read_prefix(file, slot)

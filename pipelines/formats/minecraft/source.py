@@ -110,13 +110,13 @@ class MinecraftSource(GameSource):
         """The game generates a chunk anew if its slot or its data is bad."""
         return reading.slot is not None and not isinstance(reading.damage, UnsupportedError)
 
-    def has_sky(self, chunk: Chunk | None) -> bool:
-        """Returns whether a chunk has sky light, or with None whether a new chunk would."""
+    def has_sky(self, version: int | None, stores_sky: bool = False) -> bool:
+        """Returns whether a chunk of some version has sky light, or with None a new chunk."""
         if self.forced_sky is not None:
             return self.forced_sky
-        if chunk is None:
-            return self.dimension.game_version >= self.sky
-        return chunk.version >= self.sky or chunk.stores_sky
+        return (
+            stores_sky or (self.dimension.game_version if version is None else version) >= self.sky
+        )
 
     def read_region(self, region: Column, within: Box) -> Contents:
         """The light that the game left out depends on the chunks around, so they are read too."""

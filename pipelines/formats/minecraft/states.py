@@ -39,6 +39,7 @@ _FLAGS = ("true", "false")
 _LADDER = Shape("ladder", [(0, 0, 13 / 16, 1, 1, 1)])  # as it faces north
 
 
+@functools.lru_cache(maxsize=1 << 15)
 def define(state: State) -> tuple[Block, str | None]:
     """Returns a state's block, and its name too if that is not known.
 

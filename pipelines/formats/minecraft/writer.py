@@ -1,7 +1,9 @@
-"""Puts new light into a Minecraft chunk. Every other byte of its NBT stays as it is."""
+"""Puts new light into a Minecraft chunk. Every other byte of its NBT stays as it is.
+
+`native/src/minecraft/splicing.h` does the same for the chunks that it takes.
+"""
 
 import functools
-import itertools
 import struct
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -31,7 +33,6 @@ _NO_LIGHT = dict.fromkeys(_LIGHT_TAGS, b"")
 _LENGTH = struct.pack(">i", CELLS // 2)
 _BLOCK_HEAD, _SKY_HEAD = (nbt.named(BYTE_ARRAY, name, _LENGTH) for name in (BLOCK_LIGHT, SKY_LIGHT))
 _ZEROS = bytes(CELLS // 2)
-_BLOCK_BITS = (1 << SKY_SHIFT) - 1
 
 
 class PackedLight(NamedTuple):
@@ -41,26 +42,15 @@ class PackedLight(NamedTuple):
     sky: bytes
 
 
-def pack_light(section: Section) -> list[PackedLight]:
-    """Returns the light of the game's eight sections in one of ours, by x, then y, then z."""
-    if isinstance(section, int):
-        return _pack_uniform(section)
-    halves = section.reshape(2, SIDE, 2, SIDE, 2, SIDE)
-    has_lamps = np.bitwise_or.reduce(section, axis=None) & _BLOCK_BITS
-    block = _nibbles(block_level(halves)) if has_lamps else itertools.repeat(_ZEROS)
-    return list(map(PackedLight, block, _nibbles(halves >> SKY_SHIFT)))
+def pack_light(cube: Section) -> PackedLight:
+    """Packs the light of one of the game's sections."""
+    light = np.broadcast_to(np.uint16(cube), (SIDE,) * 3)
+    return PackedLight(_nibbles(block_level(light)), _nibbles(light >> SKY_SHIFT))
 
 
-@functools.lru_cache(maxsize=64)
-def _pack_uniform(light: int) -> list[PackedLight]:
-    return pack_light(np.full((2 * SIDE,) * 3, light, np.uint16))
-
-
-def _nibbles(levels: np.ndarray) -> list[bytes]:
+def _nibbles(levels: np.ndarray) -> bytes:
     """The game runs through a section by y, then z, then x, with the even x in the low nibble."""
-    pairs = (levels[:, 0::2] | levels[:, 1::2] << 4).astype(np.uint8)
-    packed = pairs.transpose(0, 2, 4, 3, 5, 1).tobytes()
-    return [packed[start : start + len(_ZEROS)] for start in range(0, len(packed), len(_ZEROS))]
+    return (levels[0::2] | levels[1::2] << 4).astype(np.uint8).transpose(1, 2, 0).tobytes()
 
 
 def encode_with_light(

@@ -13,6 +13,7 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
 
 // What an entry point returns if a buffer that it is given is too small. It has overrun none.
 constexpr int64_t kNoRoom = -100;
+constexpr int64_t kNoMemory = -101;
 
 template <typename Value>
 Value load(const void* bytes) {

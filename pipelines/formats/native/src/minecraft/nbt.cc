@@ -1,37 +1,16 @@
 // Walks NBT, and notes where the wanted tags lie. `formats/minecraft/outline.py` has the twin, and
 // explains the rows.
 
-#include <cstring>
+#include "minecraft/nbt.h"
 
-#include "codecs.h"
-
-namespace voxjax {
+namespace voxjax::minecraft {
 namespace {
 
-enum Kind {
-  kEnd,
-  kByte,
-  kShort,
-  kInt,
-  kLong,
-  kFloat,
-  kDouble,
-  kByteArray,
-  kString,
-  kList,
-  kCompound,
-  kIntArray,
-  kLongArray
-};
-
-// Thrown, and returned negated. The twin has the same numbers.
-enum Fault { kCutShort = 1, kTooDeep, kTooMany, kUnknownKind };
-
-constexpr int kDeepest = 512;
 constexpr int kUnnamed = -1, kSkipped = -2;
 
 struct Row {
-  int32_t parent, name, kind, head, start, end;
+  int32_t parent, name;
+  Tag tag;
 };
 
 // Which tags get a row.
@@ -46,86 +25,69 @@ struct Wanted {
 class Walker {
  public:
   Walker(const uint8_t* data, int64_t size, Wanted wanted, Row* rows, int64_t room)
-      : data_(data), size_(size), wanted_(wanted), rows_(rows), room_(room) {}
+      : nbt_(data, size), wanted_(wanted), rows_(rows), room_(room) {}
 
   int64_t walk() {
-    const int kind = number(1);
-    take(number(2));
-    visit({-1, kUnnamed, kind, 0, 0, 0}, 0);
+    const int32_t kind = nbt_.number(1);
+    nbt_.take(nbt_.number(2));
+    visit({-1, kUnnamed, {kind, 0, nbt_.place(), 0}}, 0);
     return found_;
   }
 
  private:
-  const uint8_t* take(int64_t count) {
-    if (count > size_ - place_) throw kCutShort;
-    place_ += count;
-    return data_ + place_ - count;
-  }
-
-  int64_t number(int size) {
-    int64_t value = 0;
-    for (const uint8_t* byte = take(size); size > 0; --size) value = value << 8 | *byte++;
-    return value;
-  }
-
   void count_items(int64_t count) {
     if ((items_ += count) > wanted_.most) throw kTooMany;
   }
 
-  int find_name(const uint8_t* name, int length, int depth) const {
+  int find_name(std::string_view name, int depth) const {
     const uint8_t* wanted = wanted_.names;
     for (int place = 0; place < wanted_.name_count; ++place, wanted += 1 + *wanted) {
-      if (*wanted == length && std::memcmp(wanted + 1, name, length) == 0) return place;
+      if (name == std::string_view(reinterpret_cast<const char*>(wanted + 1), *wanted))
+        return place;
     }
     return depth < wanted_.open_depth ? kUnnamed : kSkipped;
   }
 
   void visit(Row row, int depth) {
     if (depth > kDeepest) throw kTooDeep;
-    const int own = row.name == kSkipped ? kSkipped : found_++;
-    row.start = place_;
-    pass_payload(row.kind, row.name < wanted_.first_opaque ? own : kSkipped, depth);
-    row.end = place_;
-    if (own != kSkipped && own < room_) rows_[own] = row;
-  }
-
-  void pass_payload(int kind, int own, int depth) {
-    constexpr int kSizes[] = {0, 1, 2, 4, 8, 4, 8, 1, 0, 0, 0, 4, 8};  // of a number or an element
-    if (kind == kEnd || kind > kLongArray) throw kUnknownKind;
-    if (kind == kCompound) return pass_compound(own, depth);
-    if (kind == kList) return pass_list(own, depth);
-    if (kind == kString) {
-      take(number(2));
+    const int own = found_++;
+    const bool is_opened = row.name < wanted_.first_opaque;
+    if (is_opened && row.tag.kind == kCompound) {
+      visit_children(own, depth);
+    } else if (is_opened && row.tag.kind == kList) {
+      visit_items(own, depth);
     } else {
-      take(kSizes[kind] * (kind <= kDouble ? 1 : number(4)));
+      nbt_.skip(row.tag, depth);
     }
+    row.tag.end = nbt_.place();
+    if (own < room_) rows_[own] = row;
   }
 
-  void pass_compound(int own, int depth) {
-    for (int kind; (kind = number(1)) != kEnd;) {
-      const int32_t head = place_ - 1, length = number(2);
-      const uint8_t* text = take(length);
-      const int name = own == kSkipped ? kSkipped : find_name(text, length, depth);
-      count_items(name != kSkipped);
-      visit({own, name, kind, head, 0, 0}, depth + 1);
-    }
+  void visit_children(int own, int depth) {
+    nbt_.for_each_child([&](std::string_view text, const Tag& child) {
+      if (const int name = find_name(text, depth); name == kSkipped) {
+        nbt_.skip(child, depth + 1);
+      } else {
+        count_items(1);
+        visit({own, name, child}, depth + 1);
+      }
+    });
   }
 
-  void pass_list(int own, int depth) {
-    const int kind = number(1), name = own == kSkipped ? kSkipped : kUnnamed;
-    const int64_t count = number(4);
-    if (name != kSkipped) count_items(count);
+  void visit_items(int own, int depth) {
+    const int32_t kind = nbt_.number(1);
+    const int64_t count = nbt_.number(4);
+    count_items(count);
     for (int64_t item = 0; item < count; ++item) {
-      visit({own, name, kind, int32_t(place_), 0, 0}, depth + 1);
+      visit({own, kUnnamed, {kind, nbt_.place(), nbt_.place(), 0}}, depth + 1);
     }
   }
 
-  const uint8_t* const data_;
-  const int64_t size_;
+  NbtReader nbt_;
   const Wanted wanted_;
   Row* const rows_;
   const int64_t room_;
-  int64_t place_ = 0, found_ = 0, items_ = 0;
+  int64_t found_ = 0, items_ = 0;
 };
 
 }  // namespace
@@ -142,4 +104,4 @@ VOXJAX_EXPORT int64_t voxjax_find_tags(const uint8_t* data, int64_t size, const 
   }
 }
 
-}  // namespace voxjax
+}  // namespace voxjax::minecraft
