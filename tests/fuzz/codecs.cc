@@ -9,7 +9,7 @@
 
 #include "hytale/light.cc"
 #include "hytale/read.cc"
-#include "minecraft/indices.cc"
+#include "minecraft/batch.cc"
 #include "minecraft/nbt.cc"
 
 namespace {
@@ -56,14 +56,71 @@ void find_tags(const Input& nbt, uint8_t choice) {
       "block_states\x07palette\x04"
       "data\x01Y";
   std::vector<int32_t> rows(6 * choice);
-  voxjax_find_tags(nbt.data(), nbt.size(), kNames, 5, choice % 6, choice % 3, 1000, rows.data(), choice);
+  minecraft::voxjax_find_tags(nbt.data(), nbt.size(), kNames, 5, choice % 6, choice % 3, 1000,
+                              rows.data(), choice);
 }
 
-void unpack_indices(const Input& words, uint8_t choice) {
-  const std::vector<uint16_t> ids(1 + choice);
-  std::vector<uint16_t> cells(16 * 16 * 16);
-  voxjax_unpack_indices(words.data(), words.size(), choice % 18, choice >> 7, ids.data(),
-                        bytes_of(ids), cells.data(), bytes_of(cells), 16 * 16);
+// Stands in for libdeflate and compresses nothing, so that the fuzzer's changes reach the parser.
+const minecraft::Libdeflate kCopier = {
+    [] { return std::malloc(1); },
+    [](void*, const void* in, size_t size, void* out, size_t room, size_t* out_size) {
+      if (size > room) return 1;
+      std::memcpy(out, in, *out_size = size);
+      return 0;
+    },
+    std::free,
+    [](int) { return std::malloc(1); },
+    [](void*, const void* in, size_t size, void* out, size_t) {
+      std::memcpy(out, in, size);
+      return size;
+    },
+    std::free,
+};
+
+using OwnedBatch = std::unique_ptr<minecraft::Batch>;
+
+// Returns a batch of the one chunk in a blob, or null if it is declined or unfinished.
+OwnedBatch read_batch(const std::vector<char>& blob) {
+  using namespace minecraft;
+  OwnedBatch batch(voxjax_new_batch(&kCopier));
+  const int64_t offset = 0;
+  std::vector<int32_t> ids(voxjax_read_batch(batch.get(), blob.data(), blob.size(), &offset, 8));
+  std::vector<DistinctState> states(ids.size());
+  int64_t address;
+  voxjax_list_batch(batch.get(), states.data(), bytes_of(states), &address, sizeof address);
+  for (size_t state = 0; state < ids.size(); ++state) ids[state] = state % 7;
+  Summary summary;
+  uint8_t is_filled[1][kHeights];
+  voxjax_name_batch(batch.get(), ids.data(), bytes_of(ids), &summary, sizeof summary, is_filled,
+                    sizeof is_filled);
+  return summary.outcome > kUnfinished ? std::move(batch) : nullptr;
+}
+
+void read_and_write_batch(const Input& chunk, uint8_t choice) {
+  using namespace minecraft;
+  std::vector<char> blob(kPrefixSize, kZlib);
+  store<uint32_t>(blob.data(), __builtin_bswap32(chunk.size() + 1));
+  blob.insert(blob.end(), chunk.begin(), chunk.end());
+  const OwnedBatch batch = read_batch(blob);
+  if (!batch) return;
+
+  const minecraft::Span span = {-4, 20};
+  const Placement placement = {choice % 2, {{0, -1}, {-1, 0}}, {choice % 5, 0, 0}, {32, 32, 32}};
+  static uint16_t cells[1][kOurCells];
+  int32_t slot;
+  voxjax_place_batch(batch.get(), &span, sizeof span, &placement, sizeof placement, &slot,
+                     sizeof slot, cells, sizeof cells);
+
+  // The ids serve as light.
+  const int64_t light[] = {reinterpret_cast<int64_t>(cells[0]), ~int64_t{0xF000}};
+  const LightGrid grid = {light, {0, 0, 0}, {1, 2, 1}};
+  Order order = {0, 0, 0, span, choice >> 1 & 1, choice >> 2 & 1, choice & 8, {}};
+  std::fill_n(order.is_near - kLowestY - 5, choice % 26, 1);
+  int64_t written[1][2];
+  voxjax_write_batch(batch.get(), &order, sizeof order, &grid, &grid, 1, written, sizeof written);
+  // What we write, we must be able to read.
+  const char* const start = reinterpret_cast<const char*>(written[0][0]);
+  if (written[0][1] > 0 && !read_batch({start, start + written[0][1]})) std::abort();
 }
 
 }  // namespace
@@ -82,7 +139,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       find_tags(rest, data[1]);
       break;
     case 3:
-      unpack_indices(rest, data[1]);
+      read_and_write_batch(rest, data[1]);
       break;
   }
   return 0;

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pipelines.formats.hytale.tree import encode_tree
-from tests.builders import hytale
+from tests.builders import hytale, minecraft
 from tests.pipelines.formats.test_codec_twins import patchy, varied_chunk
 from tests.pipelines.formats.test_mutations import minecraft_chunk
 
@@ -19,7 +19,11 @@ def seeds():
     yield b"\0\x10" + hytale.chunk(plain | {3: hytale.section("Rock", change_id=1)})
     yield b"\1\0" + encode_tree(patchy(random, [0, 9], 0.001).astype(np.uint16))
     yield b"\2\x20" + minecraft_chunk()
-    yield b"\3\x05" + random.bytes(4096 * 5 // 8)
+    yield b"\3\x0f" + minecraft_chunk()
+    states = np.char.add("block_", random.integers(20, size=(16, 16, 16)).astype(str))
+    for version in (2230, 2586):
+        section = minecraft.section(1, states, sky=3, version=version)
+        yield b"\3\x16" + minecraft.chunk(0, 0, [section], version)
 
 
 if __name__ == "__main__":

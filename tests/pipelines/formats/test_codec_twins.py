@@ -1,14 +1,18 @@
 """The native codecs give what their Python twins give, on sound chunks and on damaged ones."""
 
 import functools
+import shutil
+import warnings
+import zlib
 
 import numpy as np
 import pytest
 
-from pipelines import FormatError
+from pipelines import DamageWarning, FormatError, World, relight_world
 from pipelines.formats.hytale import codec
 from pipelines.formats.hytale.tree import decode_tree, encode_tree
-from pipelines.formats.minecraft.indices import unpack_ids
+from pipelines.formats.minecraft import reader
+from pipelines.formats.minecraft.batch import Batch
 from pipelines.formats.minecraft.outline import find_tags
 from pipelines.formats.native import library
 from tests.builders import hytale, minecraft
@@ -114,20 +118,72 @@ def test_nbt_outlines(both):
         both(lambda data=data: list(map(tuple, find_tags(data, names))))
 
 
-@pytest.mark.parametrize("padded", [False, True])
+def opened(path, box=None):
+    """Returns all that a region gives: its table, cells, stored light, contents and warnings."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        world = World.open(path, box=box)
+    names = np.array([str(block) for block in world.blocks])
+    used, cells = np.unique(world.block_ids(*world.bounds), return_inverse=True)
+    _, ranks = np.unique(names[used], return_inverse=True)
+    return {
+        "bounds": world.bounds,
+        "names": sorted(names[used]),
+        "cells": ranks[cells].astype(np.uint16),
+        "loaded": world.loaded(*world.bounds),
+        "light": world.stored.light(*world.bounds),
+        "validities": sorted((key, kind.name) for key, kind in world.stored._validities()),
+        "contents": {cell: each.type for cell, each in world.block_entities.items()},
+        "damage": [str(each.message) for each in caught if each.category is DamageWarning],
+    }
+
+
+def relit(path, out):
+    """Returns the report of a relight, and the bytes of each chunk before compression."""
+    shutil.rmtree(out, ignore_errors=True)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        report = relight_world(path, out, allow_unknown=True)
+    stored = (out / path.name).read_bytes()
+    starts = [entry >> 8 << 12 for entry in np.frombuffer(stored, ">u4", 1024).tolist() if entry]
+    return vars(report), [zlib.decompressobj().decompress(stored[at + 5 :]) for at in starts]
+
+
+@pytest.mark.parametrize("version", [2230, 2586, minecraft.MODERN])
 @pytest.mark.parametrize("entries", [2, 17, 33, 100, 256, 300, 4096])
-def test_minecraft_indices(both, padded, entries):
-    indices = np.random.default_rng(0).integers(entries, size=4096)
-    words = np.asarray(minecraft.pack_indices(indices, entries, padded)).view(">u8")
+def test_minecraft_indices(both, tmp_path, version, entries):
+    indices = np.random.default_rng(0).permutation(4096).reshape(16, 16, 16) % entries
+    states = np.char.add("mod:block_", indices.astype(str))
+    chunk = minecraft.chunk(0, 0, [minecraft.section(1, states, version=version)], version)
+    path = minecraft.write_region(tmp_path, {(0, 0): chunk})
+    found = both(lambda: opened(path, box=((0, 16, 0), (16, 32, 16))))
+    np.testing.assert_array_equal(np.array(found["names"])[found["cells"]], states)
 
-    def unpacked():
-        out = np.zeros((16, 2, 16, 16), np.uint16)
-        unpack_ids(words, padded, list(range(1, entries + 1)), out[:, 1])
-        return out
 
-    found = both(unpacked)
-    np.testing.assert_array_equal(hytale.stored_order(found[:, 1]), indices + 1)
-    assert not found[:, 0].any()
+@pytest.mark.parametrize(
+    "sample",
+    ["minecraft/1.17.1-starlight", "minecraft/1.20.6", "minecraft-more/26.1-paper"],
+)
+def test_real_minecraft_regions(both, data, tmp_path, sample):
+    path = min((data / sample).rglob("r.*.mca"), key=lambda each: "region" not in each.parts)
+    low, high = both(lambda: opened(path))["bounds"]
+    both(lambda: opened(path, box=(np.add(low, (5, 70, 9)), np.subtract(high, (21, 50, 3)))))
+    assert both(lambda: relit(path, tmp_path / "out"))[0]["changed"]
+
+
+def test_a_usual_minecraft_chunk_needs_no_python(monkeypatch, tmp_path):
+    path = minecraft.write_region(tmp_path, {(0, 0): minecraft_chunk()})
+    monkeypatch.setattr(reader, "decode_chunk", None)
+    assert relit(path, tmp_path / "out")[0]["changed"] == 1
+
+
+def test_damaged_minecraft_chunks(both, tmp_path):
+    random, sound, taken = np.random.default_rng(0), minecraft_chunk(), 0
+    for _ in range(200):
+        path = minecraft.write_region(tmp_path, {(0, 0): mutated(sound, random)})
+        taken += isinstance(both(lambda path=path: opened(path, ((0, 0, 0), (16, 48, 16)))), dict)
+        both(functools.partial(relit, path, tmp_path / "out"))
+    assert 20 < taken < 180
 
 
 def test_no_native_codec_writes_without_room():
@@ -137,12 +193,16 @@ def test_no_native_codec_writes_without_room():
         np.zeros(64, np.uint8),
     )
     room, heights, fields = (small.ctypes.data, 32), bytes(4096), b"\xff" * 160
+    batch = Batch(b"", np.zeros(1, np.int64), id_of=None)
     calls = [
         lambda: native.voxjax_list_states(data, len(data), *room),
         lambda: native.voxjax_place_states(*room, *room),
         lambda: native.voxjax_write_light(data, len(data), heights, 4096, fields, 160, 1, *room),
         lambda: native.voxjax_decode_tree(bytes(17), 17, *room),
-        lambda: native.voxjax_unpack_indices(heights, 2048, 4, 1, fields, 2, *room, 256),
+        lambda: native.voxjax_list_batch(batch._handle, *room, *room),
+        lambda: native.voxjax_name_batch(batch._handle, *room, *room, *room),
+        lambda: native.voxjax_place_batch(batch._handle, *room, *room, *room, *room),
+        lambda: native.voxjax_write_batch(batch._handle, *room, None, None, 1, *room),
     ]
     for call in calls:
         with pytest.raises(BufferError, match="too small"):
