@@ -36,13 +36,14 @@ def thread_count() -> int:
 @contextlib.contextmanager
 def collector_paused() -> Iterator[None]:
     """Keeps Python's garbage collector from running, for work that makes many objects."""
-    was_enabled = gc.isenabled()
+    if not gc.isenabled():  # by the user, or by another thread that will enable it again
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()
 
 
 class PerProcess(Generic[Value]):
