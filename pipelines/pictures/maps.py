@@ -25,14 +25,20 @@ _CHANNELS = ("red", "green", "blue", "sky")
 _MOST_MAPPED = 1024  # columns along a side; a wider map leaves some out
 _MOST_SLICED = 1 << 24  # cells
 _UNSEEN_BRIGHTNESS = 0.12
-_SOLID, _NOTHING = (112, 112, 118), (255, 255, 255)
+_SOLID, NOTHING = (112, 112, 118), (255, 255, 255)
 _SKY = np.array([0.55, 0.68, 0.9])
 _SHORT_LABEL = 9999
-_INCHES, _DOTS_PER_INCH = 7.0, 110
+_INCHES, _LEAST_INCHES, _DOTS_PER_INCH = 7.0, 3.0, 110
+_SIDES = range(64, 4097)  # pixels
 
 
 def top_down(
-    world: World, survey: Survey | None = None, *, box: Corners | None = None, label: str = ""
+    world: World,
+    survey: Survey | None = None,
+    *,
+    box: Corners | None = None,
+    label: str = "",
+    size: tuple[int, int] | None = None,
 ) -> Picture:
     """Draws a map with north, which is -z, at the top.
 
@@ -42,14 +48,16 @@ def top_down(
             flags, what was not surveyed is grey.
         box: `(low, high)`, to draw only these cells. A low top takes off roofs.
         label: Says what the survey's values are.
+        size: The picture's width and height in pixels. By default it suits a notebook.
 
     Returns:
         The picture.
     """
     within = part_of(world, box)
-    step = math.ceil(max(within.shape[::2]) / _MOST_MAPPED)
+    size = None if size is None else _checked_size(size)
+    step = math.ceil(max(within.shape[::2]) / max((_MOST_MAPPED, *(size or ()))))
     tops = look_through(world, within, step)
-    colours = to_linear(srgb_colours(world.blocks))[tops.block] * _relief(
+    colours = to_linear(srgb_colours(world.blocks))[tops.block] * relief(
         np.divide(tops.point[..., 1], step), np.asarray(tops.hit)
     )
     values = None
@@ -60,8 +68,8 @@ def top_down(
             colours[values == 0] *= _UNSEEN_BRIGHTNESS
             colours[np.isnan(values)] = colours[np.isnan(values)].mean(axis=-1, keepdims=True)
             values = None
-    pixels = np.where(tops.hit[..., None], to_pixels(colours), np.array(_NOTHING, np.uint8))
-    return _plot(within, (0, 2), pixels, values, label)
+    pixels = np.where(tops.hit[..., None], to_pixels(colours), np.array(NOTHING, np.uint8))
+    return _plot(within, (0, 2), pixels, values, label, size)
 
 
 def light_slice(
@@ -101,7 +109,7 @@ def light_slice(
 
     shares = levels / np.float32(15)
     pixels = (255 * (1 - (1 - shares[..., :3]) * (1 - shares[..., 3:] * _SKY))).astype(np.uint8)
-    pixels[is_solid], pixels[ids == UNLOADED] = _SOLID, _NOTHING
+    pixels[is_solid], pixels[ids == UNLOADED] = _SOLID, NOTHING
     shown = (2, 1) if axis == 0 else (0, 2 if axis == 1 else 1)
     pixels, levels, is_open = (
         part.swapaxes(0, 1) if axis == 0 else part
@@ -119,6 +127,13 @@ def part_of(world: World, box: Corners | None) -> Box:
     if part.is_empty:
         raise ValueError(f"nothing is there to draw: the world's bounds are {tuple(world.bounds)}")
     return part
+
+
+def _checked_size(size: tuple[int, int]) -> tuple[int, int]:
+    if np.shape(size) != (2,) or not all(side in _SIDES for side in size):
+        span = f"from {_SIDES[0]} to {_SIDES[-1]:,}"
+        raise ValueError(f"size must be a width and a height, each {span} pixels, not {size!r}")
+    return int(size[0]), int(size[1])
 
 
 def _layer(box: Box, places: tuple[int | None, ...]) -> tuple[int, Box]:
@@ -140,7 +155,7 @@ def _layer(box: Box, places: tuple[int | None, ...]) -> tuple[int, Box]:
     return axis, layer
 
 
-def _relief(heights: np.ndarray, is_known: NDArray[np.bool_]) -> np.ndarray:
+def relief(heights: np.ndarray, is_known: NDArray[np.bool_]) -> np.ndarray:
     """Lights slopes from the top left, as maps do."""
     known = np.pad(np.where(is_known, heights, np.nan), ((1, 0), (1, 0)), "edge")
     rises = (np.nan_to_num(known[1:, 1:] - behind) for behind in (known[:-1, 1:], known[1:, :-1]))
@@ -166,6 +181,7 @@ def _plot(
     pixels: NDArray[np.uint8],
     values: np.ndarray | None = None,
     label: str = "",
+    size: tuple[int, int] | None = None,
     **scale: Any,
 ) -> Picture:
     """Takes arrays that are indexed by the two axes shown. Values cover the pixels, but for NaN."""
@@ -174,7 +190,10 @@ def _plot(
 
     across, up = shown
     height = np.clip(0.8 * _INCHES * box.shape[up] / box.shape[across], 1.5, 0.8 * _INCHES) + 0.5
-    figure = Figure((_INCHES, height), _DOTS_PER_INCH, layout="compressed")
+    # Half a pixel more survives the rounding down. A small picture gets small letters.
+    dots = min(_DOTS_PER_INCH, max(min(size) / _LEAST_INCHES, 20)) if size else _DOTS_PER_INCH
+    inches = ((size[0] + 0.5) / dots, (size[1] + 0.5) / dots) if size else (_INCHES, height)
+    figure = Figure(inches, dots, layout="compressed")
     panel = figure.add_subplot(xlabel="xyz"[across], ylabel="xyz"[up])
     extent = box.low[across], box.high[across], box.low[up], box.high[up]
     placed: Any = {"origin": "lower", "extent": extent}

@@ -13,9 +13,35 @@ from pipelines.voxels.block import Block, Triple
 
 _GRAY, _PLANT, _WOOD = (130, 130, 134), (104, 160, 68), (166, 130, 80)
 
+# An ore has the colour of its specks, since by its stone they would all look alike.
+_ORES: dict[str, Triple] = {
+    "coal_ore": (28, 28, 32),
+    "iron_ore ore_iron": (206, 164, 136),
+    "copper_ore ore_copper": (216, 112, 64),
+    "gold_ore ore_gold": (240, 208, 60),
+    "redstone_ore ore_adamantite": (204, 32, 32),
+    "lapis_ore ore_cobalt": (36, 68, 184),
+    "diamond_ore ore_mithril": (96, 228, 222),
+    "emerald_ore ore_thorium": (36, 200, 96),
+    "quartz_ore ore_silver": (236, 224, 220),
+}
+_BARKS: dict[str, Triple] = {
+    "birch": (218, 216, 204),
+    "pale_oak": (150, 138, 130),
+    "dark_oak": (38, 28, 16),
+    "spruce": (72, 44, 24),
+    "jungle": (122, 112, 40),
+    "acacia": (108, 100, 94),
+    "mangrove": (124, 52, 44),
+    "cherry": (74, 38, 70),
+}
+_LOGS = {f"{tree}_log {tree}_wood {tree}_trunk": bark for tree, bark in _BARKS.items()}
+
 # The first row that has one of a name's words, or of its runs of words, decides.
 _BY_WORD: dict[str, Triple] = {
     "potted flower_pot decorated_pot": (150, 84, 60),
+    **_ORES,
+    **_LOGS,
     "water bubble_column": (48, 104, 190),
     "cooled": (62, 54, 56),
     "dead_bush dry_grass leaf_litter hanging_roots": (150, 112, 62),
@@ -39,10 +65,15 @@ _BY_WORD: dict[str, Triple] = {
     "orange copper pumpkin jack resin torchflower shroomlight lightning_rod": (208, 120, 52),
     "sea_lantern beacon": (190, 222, 216),
     "yellow gold dandelion hay glowstone torch lantern lamp sulfur": (222, 190, 62),
-    "green lime emerald slime melon": (92, 150, 58),
+    "lime slime": (128, 200, 44),
+    "emerald": (52, 196, 104),
+    "green melon": (84, 124, 44),
     "light_blue": (104, 168, 218),
-    "blue cyan prismarine lapis diamond cornflower tube_coral": (66, 118, 186),
-    "purple magenta amethyst lilac allium purpur chorus bubble_coral nether_portal": (164, 98, 182),
+    "diamond": (110, 224, 218),
+    "cyan prismarine": (48, 148, 150),
+    "blue lapis cornflower tube_coral": (58, 88, 180),
+    "magenta lilac allium bubble_coral": (196, 84, 186),
+    "purple amethyst purpur chorus nether_portal": (132, 76, 180),
     "light_gray": (160, 160, 156),
     "ice glass": (170, 206, 236),
     "path pathway farmland": (148, 122, 74),
@@ -53,11 +84,15 @@ _BY_WORD: dict[str, Triple] = {
     "dirt soil mud podzol brown terracotta cocoa dripstone debris": (128, 92, 62),
     "crimson": (112, 56, 76),
     "log trunk branch roots stem": (100, 76, 46),
-    "spruce dark_oak": (110, 82, 50),
-    "birch pale_oak": (200, 184, 136),
-    "acacia mangrove": (160, 86, 56),
+    "spruce": (116, 86, 50),
+    "dark_oak": (68, 44, 22),
+    "birch": (200, 184, 128),
+    "pale_oak": (228, 218, 212),
+    "acacia": (176, 94, 50),
+    "mangrove": (120, 52, 48),
+    "jungle": (170, 112, 96),
     "cherry": (220, 172, 166),
-    "planks wood oak jungle poplar furniture chest barrel ladder bookshelf table": _WOOD,
+    "planks wood oak poplar furniture chest barrel ladder bookshelf table": _WOOD,
     "composter lectern loom jukebox note daylight": _WOOD,
     "netherrack nether": (112, 50, 50),
     "sculk": (20, 44, 54),

@@ -8,6 +8,7 @@ import pytest
 from matplotlib import colormaps
 
 from pipelines import Block, Opacity, Survey, World, draw
+from pipelines.voxels.colours import srgb_colours
 from tests.pipelines.pictures.tints import BLUE, GREEN, NONE, RED, tints
 
 LOW = np.array([-100, 5, 300])
@@ -111,3 +112,30 @@ def test_the_3d_view_names_its_extra(quarters, monkeypatch):
 def test_bad_arguments_are_named(quarters, call, message):
     with pytest.raises(ValueError, match=message):
         call(quarters)
+
+
+@pytest.mark.parametrize("size", [(64, 64), (333, 217), (1600, 900)])
+def test_a_map_takes_a_size(quarters, size):
+    assert draw.top_down(quarters, size=size).pixels.shape == (size[1], size[0], 3)
+
+
+@pytest.mark.parametrize("size", [500, (0, 100), (100.5, 100), (10_000, 100)])
+def test_a_size_that_a_map_cannot_have(quarters, size):
+    with pytest.raises(ValueError, match="a width and a height"):
+        draw.top_down(quarters, size=size)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "stone coal_ore iron_ore copper_ore gold_ore redstone_ore lapis_ore diamond_ore",
+        "oak_log birch_log spruce_log jungle_log acacia_log dark_oak_log cherry_log mangrove_log",
+        "oak_planks birch_planks spruce_planks jungle_planks acacia_planks dark_oak_planks",
+        "lime_wool green_wool cyan_wool blue_wool light_blue_wool purple_wool magenta_wool",
+        "Rock_Stone Ore_Iron_Stone Ore_Gold_Stone Ore_Cobalt_Stone Wood_Oak_Trunk Wood_Birch_Trunk",
+    ],
+)
+def test_blocks_of_a_family_can_be_told_apart(names):
+    colours = srgb_colours([Block(name) for name in names.split()]).astype(float)
+    distances = np.linalg.norm(colours[:, None] - colours, axis=-1)
+    assert distances[~np.eye(len(colours), dtype=bool)].min() > 25

@@ -168,8 +168,8 @@ def test_the_default_view_finds_the_blocks_of_a_sparse_world():
     assert draw.normals(world, size=(40, 40)).pixels.any(axis=-1).mean() > 0.3
 
 
-def test_a_store_that_is_named_like_a_build_gets_a_warning(yard, tmp_path):
-    with pytest.warns(UserWarning, match=r"writes no \.schem files"):
+def test_a_store_cannot_be_named_like_a_build(yard, tmp_path):
+    with pytest.raises(ValueError, match=r"`export` writes a \.schem"):
         yard.save(tmp_path / "yard.schem")
 
 
