@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from pipelines.cli.terminal import progress_bar
-from pipelines.voxels.boxes import EVERYWHERE, Box, as_box
+from pipelines.voxels.boxes import Box, as_corners
 from pipelines.world.world import World
 
 
@@ -45,7 +45,7 @@ BoxOption = Annotated[
     Corners | None,
     typer.Option(
         metavar="X0 Y0 Z0 X1 Y1 Z1",
-        help="Load only the cells from the first corner up to the second.",
+        help="Only the cells between two corners, in any order. The higher ends are left out.",
     ),
 ]
 CalculationOption = Annotated[
@@ -56,7 +56,9 @@ BackendOption = Annotated[
     Backend | None,
     typer.Option(metavar="NAME", help="native, scalar, portable or cuda. Default: the fastest."),
 ]
-WorkersOption = Annotated[int, typer.Option(min=1, metavar="N", help="Local worker processes.")]
+WorkersOption = Annotated[
+    int, typer.Option(min=1, metavar="N", help="Local processes. Default: one, on all cores.")
+]
 SchedulerOption = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of a Dask scheduler.")
 ]
@@ -67,7 +69,7 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JS
 
 
 def box_of(corners: Corners | None) -> Box:
-    return as_box(corners[:3], corners[3:]) if corners else EVERYWHERE
+    return as_corners(corners and (corners[:3], corners[3:]))
 
 
 def open_world(

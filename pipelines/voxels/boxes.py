@@ -142,10 +142,13 @@ def as_box(low: ArrayLike, high: ArrayLike) -> Box:
 
 
 def as_corners(box: tuple[ArrayLike, ArrayLike] | None) -> Box:
-    """Takes an optional `box=` argument."""
-    if box is not None and len(box) != 2:
+    """Takes an optional `box=` argument, whose corners may come in any order."""
+    if box is None:
+        return EVERYWHERE
+    if len(box) != 2:
         raise ValueError(f"box must be two corners, (low, high), not {box!r}")
-    return EVERYWHERE if box is None else as_box(*box)
+    corners = as_cell(box[0], "low"), as_cell(box[1], "high")
+    return Box(tuple(map(min, *corners)), tuple(map(max, *corners)))
 
 
 def pieces(box: Box, side: int = SIDE) -> Iterator[tuple[Key, Index, Index]]:
