@@ -1,6 +1,5 @@
 """`voxjax info`."""
 
-import collections
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,12 +14,14 @@ from pipelines.cli.common import (
     BlocksOption,
     BoxOption,
     JsonOption,
+    SchedulerOption,
     SkipDamagedOption,
-    open_world,
+    WorkersOption,
+    box_of,
 )
-from pipelines.cli.terminal import report
+from pipelines.cli.terminal import progress_bar, report
+from pipelines.saves.describe import describe_world
 from pipelines.support.version import __version__
-from pipelines.world.world import World
 
 _COMMONEST = 8
 
@@ -30,10 +31,24 @@ def info(
     blocks: BlocksOption = None,
     box: BoxOption = None,
     skip_damaged: SkipDamagedOption = False,
+    workers: WorkersOption = 1,
+    scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Describe a world, and the back ends that are installed."""
-    result = _describe(open_world(path, blocks, box, skip_damaged)) if path else {}
+    result: dict[str, Any] = {}
+    if path:
+        with progress_bar("Reading") as progress:
+            summary = describe_world(
+                path,
+                blocks=blocks,
+                box=box_of(box),
+                skip_damaged=skip_damaged,
+                workers=workers,
+                scheduler=scheduler,
+                progress=progress,
+            )
+        result = dict(vars(summary))
     lines = _for_people(result) if path else {}
     result |= {
         "version": __version__,
@@ -50,28 +65,6 @@ def info(
         "back ends": f"{', '.join(named)}; the default is {result['default_backend']}",
     }
     report(result, lines, as_json)
-
-
-def _describe(world: World) -> dict[str, Any]:
-    counts = world.block_counts().tolist()
-    by_name = collections.Counter[str]()
-    for block, count in zip(world.blocks, counts, strict=True):
-        if count and not block.empty:
-            by_name[block.name] += count
-    validities = world.stored._validities() if world.stored else ()
-    stored = collections.Counter(validity.name.lower() for _, validity in validities)
-    return {
-        "format": world.format,
-        "bounds": world.bounds,
-        "chunks": world.stored._chunk_count() if world.stored else 0,
-        "loaded_cells": sum(counts),
-        "block_cells": by_name.total(),
-        "fluid_cells": sum(n for block, n in zip(world.blocks, counts, strict=True) if block.fluid),
-        "states": len(world.blocks),
-        "blocks": dict(by_name.most_common()),
-        "unknown_blocks": world.unknown_blocks,
-        "stored_light_sections": stored,
-    }
 
 
 def _for_people(world: dict[str, Any]) -> dict[str, object]:

@@ -93,6 +93,9 @@ class GameSource(Source):
         with self.file_at(region).path.open("rb") as file:
             yield GameDraft(self, region, file, selection, report)
 
+    def changed_since(self, time: float) -> set[Column]:
+        return {chunk for file in self.files for chunk in file.changed_since(time)}
+
     def files_in(self, box: Box) -> list[Path]:
         return [file.path for file in self.files if file.box.meets(box)]
 

@@ -52,6 +52,8 @@ class Source(abc.ABC):
         skips_damage: Whether loaders leave out what is damaged, with a warning.
         holds_light: Whether its files keep light, so that it has a `draft`.
         holds_definitions: Whether its files define their blocks, so that a user cannot.
+        learns_blocks: Whether a relight learns undefined blocks, for which its tiles can `spare`.
+        floor: The lowest y of the whole world, if a tile's own may be another.
         takes_edits: Whether it has `for_editing` and `find_edits`.
         marks_of_a_world: The names of the files by which programs take a folder for a world.
     """
@@ -61,7 +63,8 @@ class Source(abc.ABC):
     chunk_side: int
     halo: int
     skips_damage = False
-    holds_light = holds_definitions = takes_edits = False
+    holds_light = holds_definitions = learns_blocks = takes_edits = False
+    floor: int | None = None
     marks_of_a_world: tuple[str, ...] = ()
 
     @abc.abstractmethod
@@ -111,6 +114,14 @@ class Source(abc.ABC):
     ) -> contextlib.AbstractContextManager[Draft]:
         """Begins the next version of a region's files."""
         raise NotImplementedError
+
+    def changed_since(self, time: float) -> set[Column]:
+        """Returns the chunks that may have been written from a POSIX time on."""
+        raise NotImplementedError
+
+    def recorded_light(self) -> LightRecord | None:
+        """Returns what `record_light` last wrote."""
+        return None
 
     def record_light(self, record: LightRecord | None) -> dict[Path, bytes]:
         """Returns the files that say which calculation all of the light is from, if any do."""

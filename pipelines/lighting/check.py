@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 
 from jaxcore.light.types import FULL_LEVEL
 from pipelines.support.work import Progress
-from pipelines.voxels.boxes import Cell, Key, section_box
+from pipelines.voxels.boxes import EVERYWHERE, Box, Cell, Key, section_box
 from pipelines.voxels.stored_light import StoredLight, Validity
+
+NO_STORED_LIGHT = "this world has no stored light to check: its source holds none"
 
 _KINDS = ("matching", "never_lit", "outdated", "differing", "differing_on_rim")
 
@@ -49,6 +51,7 @@ class LightReport:
             the game may have known more blocks, and it takes a neighbour for dark that was
             never lit or, as in an End that is partly upgraded, has no sky yet.
         differences: For each section of those two kinds, the cell that is furthest off.
+        unlisted: The number of matching sections that `check_world` has only counted.
     """
 
     side: int
@@ -58,6 +61,7 @@ class LightReport:
     differing: dict[Key, int] = dataclasses.field(default_factory=dict)
     differing_on_rim: dict[Key, int] = dataclasses.field(default_factory=dict)
     differences: dict[Key, LightDifference] = dataclasses.field(default_factory=dict)
+    unlisted: int = 0
 
     def counts(self) -> dict[str, int]:
         """Counts the sections of each kind.
@@ -65,7 +69,17 @@ class LightReport:
         Returns:
             The counts, by the names of the attributes.
         """
-        return {kind: len(getattr(self, kind)) for kind in _KINDS}
+        counts = {kind: len(getattr(self, kind)) for kind in _KINDS}
+        return counts | {"matching": counts["matching"] + self.unlisted}
+
+    def _add(self, other: LightReport) -> None:
+        self.unlisted += other.unlisted
+        self.matching += other.matching
+        self.never_lit += other.never_lit
+        self.outdated += other.outdated
+        self.differing |= other.differing
+        self.differing_on_rim |= other.differing_on_rim
+        self.differences |= other.differences
 
     def __repr__(self) -> str:
         return f"<LightReport {', '.join(f'{n} {kind}' for kind, n in self.counts().items())}>"
@@ -76,6 +90,7 @@ def compare_light(
     light: Callable[[Cell, Cell], NDArray[np.uint16]],
     loaded: Callable[[Cell, Cell], NDArray[np.bool_]],
     progress: Progress,
+    within: Box = EVERYWHERE,
 ) -> LightReport:
     report = LightReport(stored.side)
     validities = dict(sorted(stored._validities(), key=lambda item: item[0]))
@@ -97,6 +112,8 @@ def compare_light(
 
     for done, (key, validity) in enumerate(validities.items(), 1):
         box = section_box(key, stored.side)
+        if not within.meets(box):
+            continue
         if validity is Validity.NEVER_LIT:
             report.never_lit.append(key)
         elif validity is Validity.OUTDATED:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pipelines.formats.drafts import Draft, Lighter, Tile
+from pipelines.formats.drafts import Draft, Lighter, Selection, Tile
 from pipelines.formats.report import RelightReport
 from pipelines.formats.zarr.layout import LIGHT, encode_shard, shard_box
 from pipelines.support.errors import FormatError
@@ -20,17 +20,22 @@ if TYPE_CHECKING:
 class StoreDraft(Draft):
     """Gathers the light of a region's sections, and the shards that cannot be read."""
 
-    def __init__(self, source: ZarrSource, region: Column, report: RelightReport) -> None:
+    def __init__(
+        self, source: ZarrSource, region: Column, selection: Selection, report: RelightReport
+    ) -> None:
         self.source, self.report, self._box = source, report, source.region_box(region)
+        shards = source.shards_in(self._box)
+        self._shards = [key for key in shards if selection is None or key[::2] in selection]
         self.light: dict[Key, Section] = {}
         self.damaged: dict[Key, str] = {}
 
     def tiles(self, size: int) -> Iterator[Tile]:
-        boxes = filter(self.source.shards_in, tiles_of(self._box, size))
-        return (_StoreTile(self, box) for box in boxes)
+        for box in tiles_of(self._box, size):
+            if any(shard_box(shard).meets(box) for shard in self._shards):
+                yield _StoreTile(self, box)
 
     def changed_files(self) -> Iterator[tuple[Path, bytes]]:
-        for shard in self.source.shards_in(self._box):
+        for shard in self._shards:
             if shard in self.damaged:
                 self.report.damaged.append(self.damaged[shard])
                 continue
@@ -59,7 +64,7 @@ class _StoreTile(Tile):
         return self.contents.store.bounds is not None
 
     def light(self, lighter: Lighter) -> None:
-        self._light = lighter.light(self.contents, floor=self._source.header.bounds.low[1])
+        self._light = lighter.light(self.contents, floor=self._source.floor)
 
     def write(self) -> None:
         for key in self.contents.store.slots:

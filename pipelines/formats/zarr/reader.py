@@ -30,7 +30,16 @@ from pipelines.formats.zarr.layout import (
 from pipelines.support.errors import FormatError, reading
 from pipelines.support.files import walk
 from pipelines.support.work import Progress, silent
-from pipelines.voxels.boxes import EVERYWHERE, Box, Column, Key, Section, columns_around, pieces
+from pipelines.voxels.boxes import (
+    EVERYWHERE,
+    Box,
+    Column,
+    Key,
+    Section,
+    columns_around,
+    pieces,
+    section_box,
+)
 from pipelines.voxels.contents import Contents, LightRecord
 from pipelines.voxels.format import Format
 from pipelines.voxels.store import BlockStore
@@ -49,7 +58,7 @@ class ZarrSource(Source):
         layout.readable_path(path)
         header = read_header(path)
         self.header = header._replace(shards=[], light=None)  # tasks carry a copy
-        self.light_record = header.light
+        self.light_record, self.floor = header.light, header.bounds.low[1]
         self._shards_at: dict[Column, list[Key]] = {}
         for shard in header.shards:
             x, _, z = shard_box(shard).low
@@ -61,7 +70,10 @@ class ZarrSource(Source):
 
     def near(self, region: Column) -> Self:
         fewer = copy.copy(self)
-        fewer.light_record = None
+        if record := self.light_record:
+            nearby = self.region_box(region).widened(self.region_side)
+            outdated = [key for key in record.outdated if section_box(key).meets(nearby)]
+            fewer.light_record = record._replace(outdated=outdated)
         around = [place for place in columns_around(region) if place in self._shards_at]
         fewer._shards_at = {place: self._shards_at[place] for place in around}
         shards = set(fewer.shards_in(EVERYWHERE))
@@ -80,7 +92,14 @@ class ZarrSource(Source):
     def draft(
         self, region: Column, selection: Selection, report: RelightReport
     ) -> contextlib.AbstractContextManager[Draft]:
-        return contextlib.nullcontext(StoreDraft(self, region, report))
+        return contextlib.nullcontext(StoreDraft(self, region, selection, report))
+
+    def changed_since(self, time: float) -> set[Column]:
+        files = {shard: self.shard_path(BLOCKS, shard) for shard in self.shards_in(EVERYWHERE)}
+        return {(x, z) for (x, _, z), file in files.items() if file.stat().st_mtime >= time}
+
+    def recorded_light(self) -> LightRecord | None:
+        return self.light_record
 
     def record_light(self, record: LightRecord | None) -> dict[Path, bytes]:
         header = read_header(self.folder)
