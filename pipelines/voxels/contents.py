@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -13,7 +13,7 @@ from jaxcore import LightRules
 from jaxcore.sections import UNLOADED
 from pipelines.support.errors import DamageWarning, DefinitionError, UnknownBlocksWarning
 from pipelines.voxels.block import Block
-from pipelines.voxels.boxes import EVERYWHERE, Box, Cell, Key
+from pipelines.voxels.boxes import EVERYWHERE, Box, Cell, Key, section_box
 from pipelines.voxels.build_record import BuildRecord
 from pipelines.voxels.format import Format
 from pipelines.voxels.payloads import Payloads
@@ -62,6 +62,26 @@ class Contents:
     def add_warning(self, message: str) -> None:
         """Notes damage that the reader went past, for `warn_of_damage`."""
         self.warnings[message] = None
+
+    def find(
+        self, is_wanted: NDArray[np.bool_], box: Box
+    ) -> Iterator[tuple[Key, NDArray[np.bool_]]]:
+        """Does `BlockStore.find`, but passes over the air in unread cells, which is not known."""
+        for key, flags in self.store.find(is_wanted, box):
+            if is_wanted[0] and key in self.unread.sections:
+                flags &= ~(self.unread.of(key) & np.equal(self.store.section(key), 0))
+            yield key, flags
+
+    def find_cells(
+        self, is_wanted: NDArray[np.bool_], box: Box
+    ) -> tuple[NDArray[np.int32], NDArray[np.uint16]]:
+        """Returns the `[cell, 3]` cells that `find` flags, and their ids."""
+        cells, ids = [np.empty((0, 3), np.int32)], [np.empty(0, np.uint16)]
+        for key, flags in self.find(is_wanted, box):
+            cells.append((np.argwhere(flags) + section_box(key).low).astype(np.int32))
+            section = np.asarray(self.store.section(key), np.uint16)
+            ids.append(np.broadcast_to(section, flags.shape)[flags])
+        return np.concatenate(cells), np.concatenate(ids)
 
     def count_unknown(self, within: Box = EVERYWHERE) -> collections.Counter[str]:
         """Returns the number of cells of each name that has no definition."""

@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +15,7 @@ from pipelines.device.mirror import TreeMirror
 from pipelines.device.snapshot import Snapshot
 from pipelines.formats.arrays import checked_array, checked_ids, define_block, spellings_of
 from pipelines.formats.drafts import Edited
+from pipelines.formats.patterns import Wanted, flags_of, refuse_misspelt, replacements
 from pipelines.lighting.heights import Heights
 from pipelines.lighting.state import LightState
 from pipelines.rays.grid import GridBuilder, Grids
@@ -31,13 +32,15 @@ from pipelines.voxels.boxes import (
     Column,
     Key,
     ScatteredCells,
+    Section,
     box_at,
     column_box,
     pieces,
+    section_box,
 )
 from pipelines.voxels.carrying import Carrier, Intent, IntentOf, clearing, no_intent, setting_air
 from pipelines.voxels.contents import Contents
-from pipelines.voxels.palette import Additions, Palette
+from pipelines.voxels.palette import Additions, Definition, Palette
 from pipelines.voxels.pasting import Clipping, paste_into
 from pipelines.voxels.store import Transaction
 
@@ -201,6 +204,47 @@ class WorldState:
                 intent_of=clipping.intent,
                 new_blocks=list(new.ids),
             )
+
+    def find(self, wanted: Wanted, box: Box) -> NDArray[np.int32]:
+        with self.locks.lock:
+            blocks, rules = self.palette.blocks, self.palette.rules
+            refuse_misspelt(wanted, (block.name for block in blocks), rules)
+            return self.contents.find_cells(flags_of(wanted, blocks, rules), box)[0]
+
+    def replace(self, swaps: Mapping[str | Block, str | Block], box: Box) -> int:
+        with self.locks.lock:
+            wanted = replacements(swaps, self.palette.blocks, self.palette.rules)
+            ids, new = self.palette.plan(map(self._as_in_table, wanted.values()))
+            translation = np.arange(UNLOADED + 1, dtype=np.uint16)
+            translation[list(wanted)] = ids
+            found = dict(self.contents.find(translation != np.arange(UNLOADED + 1), box))
+            found = {key: flags for key, flags in found.items() if flags.any()}
+
+            def write() -> None:
+                for key, flags in found.items():
+                    old = np.asarray(self.store.section(key), np.uint16)
+                    self.store.write_sparse(
+                        section_box(key).low, np.where(flags, translation[old], old)
+                    )
+
+            def follow(former: _FormerHeights) -> None:
+                self._add_blocks(new)
+                self.light.after_load(former, found.keys())
+
+            def intent_of(key: Key, former: Section) -> Intent:
+                return Intent(known=found[key] & (translation[former] == 0))
+
+            if found:
+                self._edit(
+                    found.keys(), write, follow, intent_of=intent_of, new_blocks=list(new.ids)
+                )
+            return int(sum(map(np.count_nonzero, found.values())))
+
+    def _as_in_table(self, definition: Definition) -> Definition:
+        """A state that the table has keeps its row, which a user's table may have defined."""
+        block, _ = definition
+        known = self.palette.rules.reads_block_states and self.palette.find_named([str(block)])
+        return (known, None) if known else definition
 
     def unload(self, box: Box) -> None:
         def follow(former: _FormerHeights) -> None:

@@ -39,9 +39,10 @@ from jaxcore.sensors import Sensor
 from pipelines.device.inputs import require
 from pipelines.formats.arrays import contents_of_array, contents_of_grid
 from pipelines.formats.opening import BlockSources, read_world
+from pipelines.formats.patterns import Wanted
 from pipelines.formats.zarr.writer import write_store
 from pipelines.lighting.calculations import Calculation, Seamless, is_built_in
-from pipelines.lighting.check import LightReport, compare_light
+from pipelines.lighting.check import NO_STORED_LIGHT, LightReport, compare_light
 from pipelines.queries import aiming, movers
 from pipelines.rays import along, casts, surveys
 from pipelines.rays.few import cast_few
@@ -484,6 +485,52 @@ class World:
             raise TypeError(f"fill takes one id, Block or name, not {type(block).__name__}")
         self._state.fill(box, self.id_of(block) if isinstance(block, Block | str) else int(block))
 
+    def find(
+        self, wanted: Wanted, box: tuple[ArrayLike, ArrayLike] | None = None
+    ) -> NDArray[np.int32]:
+        """Lists the cells that hold a block.
+
+        Args:
+            wanted: A name, which matches all its states unless properties narrow it, as in
+                `"oak_log[axis=y]"`; a `Block`; a list of those; or any function of a `Block`.
+            box: Two corners, to look only among the cells between them.
+
+        Returns:
+            `[cell, 3]` cells, section by section.
+
+        Examples:
+            >>> floor.find("stone", box=((0, 0, 0), (1, 1, 2))).tolist()
+            [[0, 0, 0], [0, 0, 1]]
+        """
+        return self._state.find(wanted, as_corners(box))
+
+    def replace(
+        self,
+        swaps: Mapping[str | Block, str | Block],
+        box: tuple[ArrayLike, ArrayLike] | None = None,
+    ) -> int:
+        """Swaps blocks for others all at once, and keeps the properties that both have.
+
+        Cells keep their contents as in `set_blocks`. If a block is refused, nothing changes.
+
+        Args:
+            swaps: The new block for each old one. An old name matches as in `find`, and the first
+                that fits a state decides. Properties after a new name override the old ones.
+            box: Two corners, to change only the cells between them.
+
+        Returns:
+            The number of cells that changed.
+
+        Examples:
+            >>> names = ["air", "oak_log[axis=x]"]
+            >>> logs = vx.World.from_array([[[1, 1]]], names, rules="minecraft")
+            >>> logs.replace({"oak_log": "birch_log"}), len(logs.find("birch_log[axis=x]"))
+            (2, 2)
+        """
+        if not isinstance(swaps, Mapping):
+            raise TypeError(f"replace takes a dict of old and new blocks, not {swaps!r}")
+        return self._state.replace(swaps, as_corners(box))
+
     def paste(
         self,
         other: World,
@@ -816,7 +863,7 @@ class World:
             Which sections match, and for each that differs, a cell where it does.
         """
         if self.stored is None:
-            raise ValueError("this world has no stored light to check: its source holds none")
+            raise ValueError(NO_STORED_LIGHT)
         if not self._state.light.is_fresh:
             current = self._view.calculation
             self.relight(current if is_built_in(current) else None)

@@ -18,15 +18,14 @@ _STATUSES = pa.array([status.name.lower() for status in RayStatus])
 
 
 def write_parquet(file: BinaryIO, batches: Iterable[Hits], names: Sequence[str]) -> None:
-    listed = pa.array([name.encode(errors="backslashreplace").decode() for name in names])
+    listed = pa.array(list(map(as_parquet_text, names)))
     with pa.parquet.ParquetWriter(file, _table(_NO_HITS, listed).schema) as writer:
         for hits in batches:
             writer.write_table(_table(hits, listed))
 
 
 def write_csv(file: BinaryIO, batches: Iterable[Hits], names: Sequence[str]) -> None:
-    """The cells are joined here, since pyarrow's own writer would quote all text or none."""
-    listed = pa.array([f"{_quoted(as_text(name))}\n" for name in names])
+    listed = pa.array(list(map(as_csv_line_end, names)))
     file.write(f"{','.join(_table(_NO_HITS, listed).column_names)}\n".encode())
     for hits in batches:
         # Rounding drops the digits that only the kernel's float32 put there; adding, the sign of 0.
@@ -34,8 +33,21 @@ def write_csv(file: BinaryIO, batches: Iterable[Hits], names: Sequence[str]) -> 
             hits._replace(point=hits.point.round(7) + 0.0, normal=hits.normal + 0), listed
         )
         cells = [_as_cells(name, table[name].combine_chunks()) for name in table.column_names]
-        lines = pc.binary_join_element_wise(*cells, ",")
-        file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines), min_count=0).as_py()])
+        write_lines(file, cells)
+
+
+def write_lines(file: BinaryIO, columns: Sequence[pa.Array]) -> None:
+    """Joins columns of text, since pyarrow's own writer would quote all text or none."""
+    lines = pc.binary_join_element_wise(*columns, ",")
+    file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines), min_count=0).as_py()])
+
+
+def as_parquet_text(name: str) -> str:
+    return name.encode(errors="backslashreplace").decode()
+
+
+def as_csv_line_end(name: str) -> str:
+    return f"{_quoted(as_text(name))}\n"
 
 
 def _table(hits: Hits, names: pa.Array) -> pa.Table:
