@@ -5,6 +5,16 @@ from __future__ import annotations
 import collections
 import dataclasses
 from collections.abc import Mapping
+from typing import TypedDict
+
+
+class LearntRow(TypedDict):
+    """A row of a table of blocks, with the cells that voted for it and the keys in doubt."""
+
+    opacity: str
+    light: list[int]
+    cells: int
+    guessed: list[str]
 
 
 @dataclasses.dataclass
@@ -18,7 +28,7 @@ class RelightReport:
         changed: Of those, the ones that did not hold just that before.
         rim: Of those lit, the ones with an unknown neighbour, marked for the game to finish.
         guessed: Of those lit, the ones near a guess, which are marked for the game to finish too.
-        kept: Chunks near a guess that the game had lit, left as they were.
+        kept: Chunks near a guess whose light from the game may be better, left as they were.
         unfinished: Chunks that the game has not finished generating, left as they were.
         too_old: Chunks of Minecraft 1.13 or older, whose light rules differ, left as they were.
         damaged: What could not be read, with the cause. It is carried over as it was.
@@ -46,8 +56,8 @@ class RelightReport:
     notes: list[str] = dataclasses.field(default_factory=list)
     guessed: int = 0
     kept: int = 0
-    learnt: dict[str, dict[str, object]] = dataclasses.field(default_factory=dict)
-    guesses: dict[str, dict[str, object]] = dataclasses.field(default_factory=dict)
+    learnt: dict[str, LearntRow] = dataclasses.field(default_factory=dict)
+    guesses: dict[str, LearntRow] = dataclasses.field(default_factory=dict)
 
     def _add(self, other: RelightReport) -> None:
         for name, value in vars(other).items():

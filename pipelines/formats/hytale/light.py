@@ -51,6 +51,9 @@ class HytaleLight(StoredLight):
     def _count_with_local_light(self) -> int:
         return sum(_validity_of(field) is Validity.VALID for field in self._local.values())
 
+    def _has_local_light(self, key: Key) -> bool:
+        return _validity_of(self._local.get(key, StoredField())) is Validity.VALID
+
     def _span(self, x: int, z: int) -> range:
         return range(SECTIONS)
 
