@@ -59,9 +59,14 @@ from pipelines.lighting.calculations import Calculation, Flood, FullBright, Ligh
 from pipelines.lighting.check import LightDifference, LightReport
 from pipelines.lighting.section import SectionLight, SectionLightBuilder
 from pipelines.lighting.steps import SectionResult
+from pipelines.pictures.atlas import map_world
 from pipelines.pictures.picture import Picture
 from pipelines.rays.surface import Survey
 from pipelines.rays.walk import walk_cells
+from pipelines.saves.check import check_world
+from pipelines.saves.describe import WorldSummary, describe_world
+from pipelines.saves.find import find_blocks
+from pipelines.saves.learn import learn_blocks
 from pipelines.saves.relight import relight_world
 from pipelines.saves.write_back import WriteReport
 from pipelines.support.errors import (
@@ -172,10 +177,16 @@ __all__ = [
     "Walk",
     "WeaponUse",
     "World",
+    "WorldSummary",
     "WriteReport",
     "block_table",
+    "check_world",
+    "describe_world",
     "draw",
+    "find_blocks",
     "generate_world",
+    "learn_blocks",
+    "map_world",
     "read_block_set",
     "relight_world",
     "select_targets",

@@ -19,6 +19,9 @@ BAD_INPUT = 2
 _COMMANDS = {
     "demo": "Generate a world, light it, cast a million rays and draw a picture.",
     "info": "Describe a world, and the back ends that are installed.",
+    "find": "List the cells of a block as CSV or Parquet.",
+    "map": "Draw a world from above by its stored light, with a pixel for each block.",
+    "learn": "Write a table of a mod's blocks, from the light that the game stored.",
     "raycast": "Cast a file of rays, and write a row for what each one hits.",
     "render": "Light a world and draw it.",
     "relight": "Relight a world and write it back, or check its light.",
@@ -51,7 +54,7 @@ def make_app(arguments: Sequence[str]) -> typer.Typer:
 def _load(name: str) -> Callable[..., None]:
     _keep_compiled_kernels()
     module = importlib.import_module(f"pipelines.cli.{name}")
-    return getattr(module, name, None) or module.app
+    return getattr(module, name, None) or getattr(module, f"{name}_command", None) or module.app
 
 
 def _listed_only() -> None:

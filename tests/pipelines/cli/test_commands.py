@@ -124,6 +124,6 @@ def test_help_lists_every_command_without_importing_jax(voxjax):
         [sys.executable, "-c", program, "--help"], capture_output=True, text=True
     )
     names = re.findall(r"^  (\w+)  ", listed.stdout, re.MULTILINE)
-    assert len(names) == 9
+    assert len(names) == 12
     for name in names:
         assert f"Usage: voxjax {name} [OPTIONS] " in voxjax(name, "--help").out.replace("\n", " ")
