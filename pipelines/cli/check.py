@@ -3,27 +3,15 @@
 import collections
 from typing import Any
 
-from pipelines.cli import common
-from pipelines.cli.terminal import progress_bar, report
+from pipelines.cli.terminal import report
 from pipelines.lighting.check import LightReport
 from pipelines.voxels.boxes import Key
-from pipelines.world.world import World
 
 _WORST_LISTED = 5
 
 
-def check_light(
-    world: World,
-    calculation: common.Calculation | None,
-    backend: common.Backend | None,
-    *,
-    strict: bool,
-    as_json: bool,
-) -> bool:
+def report_check(found: LightReport, seconds: float, *, strict: bool, as_json: bool) -> bool:
     """Prints the comparison, and returns whether the stored light passes."""
-    seconds = common.relight_in_memory(world, calculation, backend)
-    with progress_bar("Comparing") as progress:
-        found = world.check_light(progress)
     report(_for_scripts(found) | {"relight_seconds": seconds}, _for_people(found, seconds), as_json)
     return not found.differing and not (strict and found.never_lit)
 

@@ -8,10 +8,12 @@ from typing import Annotated
 import typer
 
 from pipelines.cli import common
-from pipelines.cli.check import check_light
+from pipelines.cli.check import report_check
 from pipelines.cli.terminal import complain, progress_bar, report
 from pipelines.formats.report import RelightReport
-from pipelines.saves.relight import TILE_SIZE, relight_world
+from pipelines.saves.check import check_world
+from pipelines.saves.relight import relight_world
+from pipelines.saves.scans import TILE_SIZE
 
 
 def relight(
@@ -35,7 +37,10 @@ def relight(
         typer.Option(help="For one Minecraft dimension. Default: by the dimension's type."),
     ] = None,
     allow_unknown: Annotated[
-        bool, typer.Option("--allow-unknown", help="Take undefined blocks for solid and dark.")
+        bool,
+        typer.Option(
+            "--allow-unknown", help="Take undefined blocks for solid and dark; learn none."
+        ),
     ] = False,
     workers: common.WorkersOption = 1,
     scheduler: common.SchedulerOption = None,
@@ -46,6 +51,10 @@ def relight(
         bool, typer.Option("--restart", help="Discard an interrupted job instead of resuming it.")
     ] = False,
     box: common.BoxOption = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="DATE", help="Only around the chunks saved from then on: 2026-03-31."),
+    ] = None,
     skip_damaged: common.SkipDamagedOption = False,
     backend: common.BackendOption = None,
     as_json: common.JsonOption = False,
@@ -56,28 +65,37 @@ def relight(
     """
     if [out is not None, in_place, check].count(True) != 1:
         raise ValueError("relight needs one of --out, --in-place and --check")
+    start = time.perf_counter()
     if check:
-        if workers > 1 or scheduler or restart or tile_size != TILE_SIZE:
-            raise ValueError(
-                "--check holds the world in memory, so it has no workers, tiles or jobs"
-            )
+        if since or restart or tile_size != TILE_SIZE:
+            raise ValueError("--since, --restart and --tile-size go with --out and --in-place")
         if sky is not None:
             raise ValueError("--sky and --no-sky go with --out and --in-place")
-        world = common.open_world(path, blocks, box, skip_damaged)
-        agrees = check_light(world, calculation, backend, strict=strict, as_json=as_json)
+        with progress_bar("Checking") as progress:
+            found = check_world(
+                path,
+                calculation=calculation,
+                backend=backend.value if backend else None,
+                blocks=blocks,
+                box=common.box_of(box),
+                skip_damaged=skip_damaged,
+                workers=workers,
+                scheduler=scheduler,
+                progress=progress,
+            )
+        agrees = report_check(found, time.perf_counter() - start, strict=strict, as_json=as_json)
         raise typer.Exit(0 if agrees else common.DIFFERENCES)
     if strict:
         raise ValueError("--strict goes with --check")
-    if box:
-        raise ValueError("--box goes with --check; light that is written is the whole world's")
 
-    start = time.perf_counter()
     try:
         with progress_bar("Relighting") as progress:
             done = relight_world(
                 path,
                 out,
                 in_place=in_place,
+                box=common.box_of(box) if box else None,
+                since=since,
                 blocks=blocks,
                 calculation=calculation,
                 sky=sky,
@@ -104,6 +122,10 @@ def _for_people(done: RelightReport, seconds: float) -> dict[str, object]:
     resumed = f", {done.resumed:,} of them by an earlier run" if done.resumed else ""
     rarer = {
         "rim": (done.rim, "of those lit, marked for the game to finish"),
+        "near guesses": (done.guessed, "of those lit, marked for the game to finish"),
+        "kept": (done.kept, "near guessed blocks, left with the game's light"),
+        "learnt": (len(done.learnt), "undefined states, from the stored light"),
+        "guessed": (len(done.guesses), "undefined states; `voxjax learn` lists them"),
         "unfinished": (done.unfinished, "left as they were"),
         "too old": (done.too_old, "from Minecraft 1.13 or older, left for the game to light"),
         "to upgrade": (done.lost_on_upgrade, "of those lit; the game will discard their light"),

@@ -93,6 +93,8 @@ class Tile(abc.ABC):
     def spare(self, learnt: Collection[int], guessed: Collection[int]) -> None:
         """Leaves the game's light where ours is in doubt, or marks ours for the game to finish.
 
+        It comes between `light` and `write`.
+
         Args:
             learnt: The ids whose definitions come from the stored light.
             guessed: Of those, the ones that it does not settle.

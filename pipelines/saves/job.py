@@ -53,6 +53,9 @@ class Job:
         options: All else that the result depends on, by the words that a message uses.
         can_resume: Whether a later run goes on after the outcomes that this one has committed.
             If not, it must commit only once, so that it happens whole or not at all.
+
+    Attributes:
+        resumed: The names of the outcomes that an earlier run published.
     """
 
     def __init__(self, save: Save, out: Path | None, options: Tree, *, can_resume: bool) -> None:
@@ -69,6 +72,7 @@ class Job:
             self._check_former_job(restart)
             try:
                 self._begin(restart)
+                self.resumed = set(self._journal.record.finished())
                 result = work()
                 self._remove_temporaries()
                 self._journal.remove()

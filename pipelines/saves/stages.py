@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from pipelines.formats.block_table import parse_opacity
 from pipelines.formats.drafts import Selection, Tile
-from pipelines.formats.report import RelightReport
+from pipelines.formats.report import LearntRow, RelightReport
 from pipelines.formats.source import Source
 from pipelines.lighting.relight import relight, relight_for_server
 from pipelines.saves.files import Destination
@@ -18,6 +19,10 @@ from pipelines.voxels.world_light import WorldLight
 
 Stage = Callable[[Tile], bool]
 """Works on a tile, and returns whether it goes on to the next stage. It can be pickled."""
+
+
+class UnknownBlocksError(ValueError):
+    """A tile has blocks without a definition, so the game would keep wrong light."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,20 +42,30 @@ def read(tile: Tile) -> bool:
 
 @dataclasses.dataclass(frozen=True)
 class Light:
-    """Lights a tile from its blocks alone."""
+    """Lights a tile from its blocks alone.
+
+    Attributes:
+        allow_unknown: Whether undefined blocks are taken as they are, for solid and dark.
+        learnt: Otherwise their rows by state. With None they are an error.
+    """
 
     calculation: str
     backend: str | None
     allow_unknown: bool
+    learnt: Mapping[str, LearntRow] | None = None
 
     def __call__(self, tile: Tile) -> bool:
-        if not self.allow_unknown and (unknown := tile.contents.count_unknown()):
-            raise ValueError(
+        unknown = {} if self.allow_unknown else tile.contents.count_unknown()
+        if unknown and self.learnt is None:
+            raise UnknownBlocksError(
                 f"{tile.path}: {describe_unknown(unknown)}; define them with --blocks (blocks=), "
                 "or take them for solid and dark with --allow-unknown (allow_unknown=True)"
             )
         tile.report._add_unknown(tile.contents.count_unknown(tile.box))
+        rows = _apply(self.learnt, tile) if unknown and self.learnt is not None else {}
         tile.light(self)
+        if rows:
+            tile.spare(rows.keys(), guessed=[n for n, row in rows.items() if row["guessed"]])
         return True
 
     def light(self, contents: Contents, floor: int | None = None) -> WorldLight:
@@ -60,6 +75,25 @@ class Light:
     def light_in_two_phases(self, contents: Contents) -> WorldLight:
         table = pack_light_table(contents.blocks, contents.rules)
         return relight_for_server(contents.store, table, self.calculation, self.backend)
+
+
+def _apply(learnt: Mapping[str, LearntRow], tile: Tile) -> dict[int, LearntRow]:
+    """Gives a tile's undefined blocks their learnt rows, reports those, and returns them by id."""
+    blocks, rows = tile.contents.blocks, {}
+    for block_id in tile.contents.unknown:
+        block = blocks[block_id]
+        unseen = LearntRow(
+            opacity=block.opacity.name.title(),
+            light=[0, 0, 0],
+            cells=0,
+            guessed=["opacity", "light"],
+        )
+        row = rows[block_id] = learnt.get(str(block), unseen)
+        red, green, blue = row["light"]
+        opacity = parse_opacity(row["opacity"])
+        blocks[block_id] = dataclasses.replace(block, opacity=opacity, light=(red, green, blue))
+        (tile.report.guesses if row["guessed"] else tile.report.learnt)[str(block)] = row
+    return rows
 
 
 def write(tile: Tile) -> bool:

@@ -1,21 +1,20 @@
 """`World.write_back`: finds what a world's edits change in its save, and writes that."""
 
-import collections
 import dataclasses
 import functools
-from collections.abc import Iterable, Set
+from collections.abc import Iterable
 from pathlib import Path
 
 from pipelines.formats.drafts import Edited, Edits
 from pipelines.formats.opening import Location
-from pipelines.formats.regions import region_of
 from pipelines.formats.report import RelightReport
 from pipelines.saves import locks, stages
 from pipelines.saves.job import Job, Save
 from pipelines.saves.provenance import Provenance
+from pipelines.saves.selections import by_region, with_neighbours
 from pipelines.saves.stages import Outcome, RegionTask
 from pipelines.support.work import Progress
-from pipelines.voxels.boxes import Box, Column, columns_around
+from pipelines.voxels.boxes import Box
 from pipelines.voxels.contents import warn_of_damage
 
 _TILE_SIZE = 128  # cells; what lies between far edits is then not loaded
@@ -108,25 +107,18 @@ def _tasks(
     save: Save, job: Job, edits: Edits, relit: Iterable[Box], allow_unknown: bool
 ) -> list[RegionTask]:
     (source,) = save.sources
-    to_light = {around for chunk in edits.edited for around in columns_around(chunk)}
+    to_light = with_neighbours(edits.edited)
     for box in relit:
         xs, _, zs = box.in_units_of(source.chunk_side)
         to_light.update((x, z) for x in xs for z in zs)
     light = stages.Light("seamless", backend=None, allow_unknown=allow_unknown)
     steps = (stages.Edit(edits.chunks), stages.read, light, stages.write)
-    selections = _by_region(to_light)
+    selections = by_region(source, to_light)
     return [
         RegionTask(source.near(at), at, steps, job.destination, _TILE_SIZE, selections[at])
         for at in source.regions()
         if at in selections
     ]
-
-
-def _by_region(chunks: Set[Column]) -> dict[Column, set[Column]]:
-    by_region = collections.defaultdict[Column, set[Column]](set)
-    for chunk in chunks:
-        by_region[region_of(chunk)].add(chunk)
-    return by_region
 
 
 def _run_all(job: Job, edits: Edits, tasks: list[RegionTask], progress: Progress) -> Outcome:

@@ -125,6 +125,10 @@ class MinecraftLight(StoredLight):
     def _span(self, x: int, z: int) -> range:
         return self._columns[x, z].span
 
+    def _has_arrays(self, x: int, z: int) -> bool:
+        sky, block, _ = self._columns[x, z].light
+        return bool(sky or block)
+
     def _has_sky(self, key: Key) -> bool | None:
         column = self._columns.get((key[0], key[2]))
         return None if column is None else column.has_sky

@@ -38,7 +38,7 @@ class MinecraftSource(GameSource):
     """
 
     region_type = MinecraftRegion
-    takes_edits = True
+    takes_edits = learns_blocks = True
     marks_of_a_world = saves.LEVEL_FILES
 
     def __init__(self, paths: Sequence[Path], definitions: Sequence[Path]) -> None:

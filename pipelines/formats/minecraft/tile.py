@@ -10,16 +10,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxcore.light.types import FULL_SKY
+from jaxcore.light.types import FULL_LEVEL, FULL_SKY
 from jaxcore.sections import SIDE as OUR_SIDE
 from pipelines.formats.drafts import Lighter
 from pipelines.formats.game_drafts import GameDraft, GameTile
 from pipelines.formats.minecraft import table, versions
 from pipelines.formats.minecraft.batch import HEIGHTS, ORDER, LightGrid
 from pipelines.formats.minecraft.chunk import SIDE, Chunk
+from pipelines.formats.minecraft.light import MinecraftLight
 from pipelines.formats.minecraft.writer import PackedLight, encode_with_light, pack_light
 from pipelines.formats.regions import Slot
-from pipelines.voxels.boxes import Box, Column, Section, box_at
+from pipelines.voxels.boxes import Box, Column, Section, box_at, read_box
 from pipelines.voxels.world_light import WorldLight
 
 if TYPE_CHECKING:
@@ -61,6 +62,9 @@ class MinecraftTile(GameTile):
         # On the rim the game may have known blocks that we do not, so its light is the better one.
         is_on_rim = ~self._is_final & table.any_around(rows, self._have_any(learnt))
         is_kept = self._is_own & rows["is_lit"] & (is_in_doubt | is_on_rim)
+        if is_kept.any():
+            stored = self._stored_light()
+            is_kept[is_kept] = [not self._only_brightens(row, stored) for row in rows[is_kept]]
         self._is_own &= ~is_kept
         self.report.kept += int(is_kept.sum())
         self.report.guessed += int(np.sum(self._is_own & is_in_doubt))
@@ -116,6 +120,24 @@ class MinecraftTile(GameTile):
         if light is None:
             return pack_light(FULL_SKY if y >= chunk.span.stop else 0)
         return pack_light(_cube(light, chunk.x, y, chunk.z))
+
+    def _stored_light(self) -> MinecraftLight:
+        loader = self._source.loader(with_light=True)
+        collections.deque(loader.load_chunks(self.box.widened(SIDE)), maxlen=0)
+        assert loader.stored is not None
+        return loader.stored
+
+    def _only_brightens(self, row: np.void, stored: MinecraftLight) -> bool:
+        """Returns whether our light is brighter than the game's somewhere, and nowhere darker."""
+        x, z, bottom, top = (int(row[name]) for name in ("x", "z", "bottom", "top"))
+        if not stored._has_arrays(x, z):
+            return True  # as converters leave a chunk: it claims to be lit, and has nothing to lose
+        box = box_at((x * SIDE, bottom * SIDE, z * SIDE), (SIDE, (top - bottom) * SIDE, SIDE))
+        theirs = stored._read(box)
+        ours = stored._as_kept((x, bottom, z), read_box(box, self._within.section))
+        channels = (FULL_LEVEL, FULL_SKY)
+        is_darker = any(np.any(ours & bits < theirs & bits) for bits in channels)
+        return not is_darker and not np.array_equal(ours, theirs)
 
     def _have_any(self, ids: Collection[int]) -> NDArray[np.bool_]:
         """Returns for each chunk whether it holds one of some ids."""

@@ -171,8 +171,8 @@ def test_half_a_copy_is_no_world(minecraft_world, out):
 def test_guesses_are_not_resumed_over_without_their_flag(tmp_path, out):
     write_region(tmp_path / "w", {(0, 0): chunk(0, 0, [section(0, "mod:ore")])})
     interrupt_after(1, tmp_path / "w", out, allow_unknown=True)
-    with pytest.raises(ValueError, match="no definition for mod:ore"):
-        relight_world(tmp_path / "w", out)
+    report = relight_world(tmp_path / "w", out)
+    assert (report.resumed, list(report.guesses)) == (0, ["mod:ore"])
 
 
 def test_in_place_minds_only_its_own_folders_and_drafts(own_world):
@@ -257,9 +257,9 @@ def test_links_in_the_source_are_followed_but_not_in_circles(own_world, out, tmp
         (("--out", "out", "--in-place"), "needs one of"),
         (("--out", "out", "--tile-size", 100), "a multiple of 32"),
         (("--out", "out", "--calculation", "flood"), "Minecraft's rules need seamless"),
-        (("--out", "out", "--box", 0, 0, 0, 9, 9, 9), "--box goes with --check"),
+        (("--out", "out", "--since", "May"), "since must be a date"),
         (("--out", "out", "--workers", 2, "--scheduler", "x"), "not both"),
-        (("--check", "--workers", 2), "--check holds the world in memory"),
+        (("--check", "--restart"), "go with --out and --in-place"),
     ],
 )
 def test_a_refusal_touches_nothing(voxjax, own_world, tmp_path, arguments, message):

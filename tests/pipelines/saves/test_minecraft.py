@@ -371,15 +371,9 @@ def test_light_gets_into_the_sections_beyond_the_ends_of_a_void(tmp_path, out, t
     assert (minecraft_light(own, "SkyLight", [16]) == 15).all() and 17 not in sections_of(own)
 
 
-def test_unknown_blocks_need_a_flag_or_a_table(tmp_path, out):
+def test_a_table_and_the_flag_stand_in_for_learning(tmp_path, out):
     chunks = {(0, 0): chunk(0, 0, [section(0, with_lamp((0, 0, 0), "mod:lamp"))])}
     region = write_region(tmp_path / "w", chunks | {(2, 0): chunk(2, 0, [section(0, "mod:ore")])})
-    with pytest.raises(
-        ValueError, match=r"r\.0\.0\.mca: no definition for .*mod:lamp.*allow-unknown"
-    ):
-        relight_world(region, out)
-    assert not out.exists()
-
     table = tmp_path / "table.json"
     table.write_text(json.dumps({"blocks": {"mod:lamp": {"light": [2, 3, 9]}}}))
     with pytest.warns(UnknownBlocksWarning, match="mod:ore"):
