@@ -86,7 +86,7 @@ def read_world(source: Source, path: Location, box: Box, progress: Progress) -> 
     loader.load(box, progress)
     if loader.contents.store.bounds is None:
         raise nothing_loaded(path, box, list(loader.contents.warnings))
-    loader.contents.states_read = len(loader.contents.blocks)
+    loader.contents.note_states_read()
     return loader.contents
 
 

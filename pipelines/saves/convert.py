@@ -46,6 +46,7 @@ def convert_world(
         for done, region in enumerate(regions):
             progress(done, len(regions))
             contents = source.near(region).read_region(region, box)
+            contents.note_states_read()
             writer.add(contents)
             unknown.update(contents.count_unknown())
             damage.extend(contents.warnings)

@@ -42,8 +42,13 @@ def no_intent(key: Key, former: Section) -> Intent:
     return Intent()
 
 
+def loading_blind(key: Key, former: Section) -> Intent:
+    """Marks unloaded cells as unread, since the files may hold anything there."""
+    return Intent(unread=former == UNLOADED) if np.max(former) == UNLOADED else Intent()
+
+
 def clearing(box: Box) -> IntentOf:
-    """Returns the intent of an edit that fills a box with air."""
+    """Returns the intent of an edit that fills a box with air, or unloads it."""
 
     def intent_of(key: Key, former: Section) -> Intent:
         whole = section_box(key)
@@ -87,8 +92,9 @@ class Carrier:
         for key in keys:
             former = store.former_section(key)
             intent, now = intent_of(key, former), store.section(key)
-            if intent.unread is not False or key in self._contents.unread.sections:
-                self._plan_unread(key, former, now, intent)
+            is_learnt = intent.known is not False and key in self._contents.unread.sections
+            if is_learnt or intent.unread is not False:
+                self._plan_unread(key, now, intent)
             if intent.payloads or (key[0], key[2]) in self._contents.payloads:
                 old, new = (np.broadcast_to(np.uint16(ids), SECTION_SHAPE) for ids in (former, now))
                 self._plan_payloads(key, old, new, intent)
@@ -99,9 +105,8 @@ class Carrier:
         for key, flags in self._unread.items():
             self._contents.unread.set(key, flags)
 
-    def _plan_unread(self, key: Key, old: Section, new: Section, intent: Intent) -> None:
-        is_dug_out = (new == 0) & (old != 0) & (old != UNLOADED)
-        stays = self._contents.unread.of(key) & np.logical_not(intent.known | is_dug_out)
+    def _plan_unread(self, key: Key, new: Section, intent: Intent) -> None:
+        stays = self._contents.unread.of(key) & np.logical_not(intent.known)
         self._unread[key] = (stays | intent.unread) & (new != UNLOADED)
 
     def _plan_payloads(self, key: Key, old: Ids, new: Ids, intent: Intent) -> None:

@@ -90,7 +90,7 @@ _BY_WORD: dict[str, Triple] = {
     "pale_oak": (228, 218, 212),
     "acacia": (176, 94, 50),
     "mangrove": (120, 52, 48),
-    "jungle": (170, 112, 96),
+    "jungle": (176, 116, 106),
     "cherry": (220, 172, 166),
     "planks wood oak poplar furniture chest barrel ladder bookshelf table": _WOOD,
     "composter lectern loom jukebox note daylight": _WOOD,

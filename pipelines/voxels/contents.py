@@ -15,7 +15,7 @@ from pipelines.support.errors import DamageWarning, DefinitionError, UnknownBloc
 from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import EVERYWHERE, Box, Cell, Key, section_box
 from pipelines.voxels.build_record import BuildRecord
-from pipelines.voxels.format import Format
+from pipelines.voxels.format import Format, Game
 from pipelines.voxels.payloads import Payloads
 from pipelines.voxels.store import BlockStore
 from pipelines.voxels.stored_light import StoredLight
@@ -51,13 +51,18 @@ class Contents:
     payloads: Payloads = dataclasses.field(default_factory=Payloads)
     unread: UnreadCells = dataclasses.field(default_factory=UnreadCells)
     build: BuildRecord | None = None
-    states_read: int = 0  # the first so many blocks were read from files
+    states_read: int = 0  # the first so many blocks were read from Minecraft's files
     warnings: dict[str, None] = dataclasses.field(default_factory=dict)  # in order, each once
 
     @property
     def offset(self) -> Cell:
         """Where the cell (0, 0, 0) lies in the coordinates that its payloads name."""
         return self.build.offset if self.build else (0, 0, 0)
+
+    def note_states_read(self) -> None:
+        """Marks the table so far as the game's own word, which counts for more than our list."""
+        if self.format.game is Game.MINECRAFT:
+            self.states_read = len(self.blocks)
 
     def add_warning(self, message: str) -> None:
         """Notes damage that the reader went past, for `warn_of_damage`."""

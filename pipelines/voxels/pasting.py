@@ -10,6 +10,7 @@ from pipelines.voxels.block import VOID_NAME, Block
 from pipelines.voxels.boxes import Box, Cell, Key, Section, as_section, pieces, section_box
 from pipelines.voxels.carrying import Intent
 from pipelines.voxels.contents import Contents
+from pipelines.voxels.format import Game
 from pipelines.voxels.payloads import Parsed
 from pipelines.voxels.store import BlockStore
 from pipelines.voxels.turning import Turn
@@ -24,6 +25,8 @@ class Clipping(NamedTuple):
         blocks: Those in use, with their undefined names.
         unread: The source's unread cells, whose air is never pasted.
         with_air: Whether its other air replaces blocks.
+        tells_contents: Whether a cell without a payload is known to hold nothing. In a plain array
+            it is not, so a chest that is pasted over itself keeps its items.
         payloads: By section, and by the cells that they go to.
     """
 
@@ -32,7 +35,24 @@ class Clipping(NamedTuple):
     blocks: dict[int, tuple[Block, str | None]]
     unread: UnreadCells
     with_air: bool
+    tells_contents: bool
     payloads: Mapping[Key, Parsed] = {}
+
+    def around_blocks_of(self, target: Contents) -> "Clipping":
+        """Returns it with gaps where a cell that lists only a fluid would replace a block."""
+        sections, unread = dict(self.sections), UnreadCells()
+        unread.sections.update(self.unread.sections)
+        for key in sections.keys() & self.payloads.keys():
+            cells = [cell for cell, payload in self.payloads[key].items() if payload.leaves_block()]
+            if cells:
+                is_gap = np.zeros(SECTION_SHAPE, bool)
+                is_gap[*np.mod(cells, SIDE).T] = True
+                old = np.broadcast_to(target.store.section(key), SECTION_SHAPE)
+                used = np.unique(old[is_gap & (old != UNLOADED)]).tolist()
+                is_gap &= np.isin(old, [n for n in used if not target.blocks[n].empty])
+                sections[key] = np.where(is_gap, 0, sections[key]).astype(np.uint16)
+                unread.set(key, unread.of(key) | is_gap)
+        return self._replace(sections=sections, unread=unread)
 
     def written(self, key: Key) -> Flags:
         """Returns the cells of a section that the paste sets."""
@@ -51,7 +71,8 @@ class Clipping(NamedTuple):
             for cell, payload in self.payloads.get(key, {}).items()
             if is_written[tuple(part % SIDE for part in cell)]
         }
-        return Intent(known=written, unread=unread, replaced=written, payloads=payloads)
+        replaced = written if self.tells_contents else False
+        return Intent(known=written, unread=unread, replaced=replaced, payloads=payloads)
 
 
 def clip(source: Contents, turn: Turn, shift: Cell, air: bool) -> Clipping:
@@ -77,7 +98,12 @@ def clip(source: Contents, turn: Turn, shift: Cell, air: bool) -> Clipping:
         for number in used
         if number not in voids
     }
-    return Clipping(turn.box(store.bounds).moved(shift), sections, blocks, unread, air)
+    is_of_a_game = source.format.is_read_from_files and source.format.game is not Game.OTHER
+    bounds, tells_contents = (
+        turn.box(store.bounds).moved(shift),
+        is_of_a_game or bool(source.payloads),
+    )
+    return Clipping(bounds, sections, blocks, unread, air, tells_contents)
 
 
 def paste_into(store: BlockStore, clipping: Clipping, ids: Iterable[int]) -> None:

@@ -66,6 +66,10 @@ class Payload(abc.ABC):
     def after_edit(self, old: Block, new: Block) -> Self | None:
         """Returns what is left of it when its cell gets another state."""
 
+    def leaves_block(self) -> bool:
+        """Returns whether it says that a paste of its cell must not replace a block."""
+        return False
+
     def moved(self, move: Move) -> tuple[Self, bool]:
         """Returns it as it must be after a paste, and whether that is sure to be right."""
         return self, True

@@ -38,7 +38,15 @@ from pipelines.voxels.boxes import (
     pieces,
     section_box,
 )
-from pipelines.voxels.carrying import Carrier, Intent, IntentOf, clearing, no_intent, setting_air
+from pipelines.voxels.carrying import (
+    Carrier,
+    Intent,
+    IntentOf,
+    clearing,
+    loading_blind,
+    no_intent,
+    setting_air,
+)
 from pipelines.voxels.contents import Contents
 from pipelines.voxels.palette import Additions, Definition, Palette
 from pipelines.voxels.pasting import Clipping, paste_into
@@ -146,8 +154,8 @@ class WorldState:
         if np.shape(given) == (0,):  # an empty list
             return
         cells, new = ScatteredCells(given), checked_ids(ids, self.palette.stored_ids)
-        if cells.shape == new.shape == () and not self.contents.unread:
-            self._set_block(cells, int(new))
+        if cells.shape == new.shape == () and (new or not self.contents.unread):
+            self._set_block(cells, int(new))  # air may have to settle an unread cell as well
             return
         try:
             new = np.broadcast_to(new, cells.shape).ravel()[cells.order].astype(np.uint16)
@@ -189,6 +197,7 @@ class WorldState:
     def paste(self, clipping: Clipping) -> None:
         keys = clipping.sections.keys()
         with self.locks.lock:
+            clipping = clipping.around_blocks_of(self.contents)
             ids, new = self.palette.plan(clipping.blocks.values())
 
             def follow(former: _FormerHeights) -> None:
@@ -255,7 +264,8 @@ class WorldState:
 
         with self.locks.lock:
             keys = self.store.sections_in(box)
-            self._edit(keys, lambda: self.store.erase(box), follow)
+            intent_of = clearing(box) if self.contents.unread else no_intent
+            self._edit(keys, lambda: self.store.erase(box), follow, intent_of=intent_of)
 
     def _set_block(self, cell: ScatteredCells, block_id: int) -> None:
         """Does `set_blocks` for one cell, for which NumPy's calls would take most of the time."""
@@ -271,7 +281,15 @@ class WorldState:
                     cell.keys,
                     write=lambda: self.store.write_cell(key, inner, block_id),
                     follow=lambda former: self.light.after_set_blocks(former, cell, ids),
+                    intent_of=no_intent if self._has_payload(cell, [former_id, block_id]) else None,
                 )
+
+    def _has_payload(self, cell: ScatteredCells, ids: list[int]) -> bool:
+        """Parses the cell's column only if one of these blocks could have a payload."""
+        payloads, ((x, _, z),) = self.contents.payloads, cell.keys
+        if not payloads.may_lie_in((x, z), lambda: [self.contents.blocks[n] for n in ids]):
+            return False
+        return cell.boxes()[0].low in payloads.of_column((x, z))
 
     def _are_unread(self, cells: ScatteredCells) -> bool | NDArray[np.bool_]:
         """Returns flags in the order of `cells.inner`."""
@@ -279,10 +297,7 @@ class WorldState:
         return bool(unread) and cells.read(unread.of).ravel()[cells.order] > 0
 
     def _loading_blind(self) -> IntentOf:
-        """Marks unloaded cells as unread, since the files may hold anything there."""
-        if not self.contents.format.is_read_from_files:
-            return no_intent
-        return lambda key, former: Intent(unread=former == UNLOADED)
+        return loading_blind if self.contents.format.is_read_from_files else no_intent
 
     def _build_grids(self, builder: GridBuilder, changed: Collection[Key]) -> Grids:
         return builder.build(self.store, self.bounds, self.palette.table, changed)
@@ -303,7 +318,7 @@ class WorldState:
         follow: Callable[[_FormerHeights], None],
         *,
         may_load: bool = False,
-        intent_of: IntentOf = no_intent,
+        intent_of: IntentOf | None = no_intent,
         new_blocks: Sequence[Block] = (),
     ) -> None:
         """Makes an edit happen whole or not at all, wherever it is interrupted.
@@ -317,6 +332,7 @@ class WorldState:
             follow: Brings the light up to date, given the former heights. It may run twice.
             may_load: Whether cells may become loaded.
             intent_of: What the edit means for payloads and unread cells, beyond the new ids.
+                None says that it touches none of those.
             new_blocks: Those that `follow` adds to the table.
         """
         self.locks.refuse_edit()
@@ -341,7 +357,7 @@ class WorldState:
         try:
             self.store.begin(transaction)
             write()
-            if contents.payloads or contents.unread or intent_of is not no_intent:
+            if intent_of and (contents.payloads or intent_of is not no_intent):
                 carrier.plan(keys, intent_of)
             transaction.is_committed = True
             finish()

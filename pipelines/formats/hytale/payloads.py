@@ -38,6 +38,9 @@ class HytalePayload(Payload):
         except (ValueError, TypeError, RecursionError) as error:
             raise FormatError(f"a payload is not a JSON object: {error}") from error
 
+    def leaves_block(self) -> bool:
+        return KEEPS_BLOCK.encode() in self.encoded and bool(self.decode().get(KEEPS_BLOCK))
+
     def after_edit(self, old: Block, new: Block) -> Self | None:
         """The level goes with the fluid, and all else with the block in any of its states."""
         is_same_block, is_same_fluid = _owner(old) == _owner(new), old.fluid == new.fluid

@@ -215,7 +215,7 @@ class _Finder:
     def _carried(
         self, payload: Payload | None, block: Block, cell: Cell, version: int
     ) -> MinecraftPayload | None:
-        """Returns a payload in a chunk's form. One that the game would discard is dropped."""
+        """Returns a payload in a chunk's form. One that cannot go there is a loss."""
         try:
             if payload is None:
                 return None
@@ -225,6 +225,10 @@ class _Finder:
                 raise UntranslatableError("its file does not tell its type")
             # One from before 1.13 has an old name for its type, and is a loss if it holds anything.
             carried = payload.fits(block) or payload.version < versions.PALETTES
+            if not carried and not payload.is_empty():
+                raise UntranslatableError(
+                    f"they are of a {payload.type}, which the game would drop"
+                )
             return at_version(payload, version) if carried and payload.type else None
         except UntranslatableError as error:
             self._losses.add(f"the contents of {block.name}", cell, str(error))

@@ -125,9 +125,9 @@ class MinecraftLight(StoredLight):
     def _span(self, x: int, z: int) -> range:
         return self._columns[x, z].span
 
-    def _has_arrays(self, x: int, z: int) -> bool:
+    def _stores_any_light(self, x: int, z: int) -> bool:
         sky, block, _ = self._columns[x, z].light
-        return bool(sky or block)
+        return any(map(np.any, (*sky.values(), *block.values())))
 
     def _has_sky(self, key: Key) -> bool | None:
         column = self._columns.get((key[0], key[2]))

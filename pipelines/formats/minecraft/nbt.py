@@ -134,6 +134,10 @@ class Tag:
             return [item.value() for item in self.items]
         return {name: child.value() for name, child in self.children.items()}
 
+    def holds_anything(self) -> bool:
+        value = self.value()
+        return value.size > 0 if isinstance(value, np.ndarray) else bool(value)
+
     def as_tree(self) -> Tree:
         """Returns a compound's value."""
         tree = _whole_value(self)

@@ -76,7 +76,9 @@ def _untranslated_steps(kind: str, root: Tag) -> Iterator[int]:
     yield from _STEPS_BY_TYPE.get(kind, ())
     if root.children.keys() & _TEXTS:
         yield from versions.TEXT_STEPS
-    if any(root.children[name].value() for name in root.children.keys() & {"Lock", "lock"}):
+    if any(
+        root.children[name].holds_anything() for name in root.children.keys() & {"Lock", "lock"}
+    ):
         yield from _LOCK_STEPS
     if "LootTable" in root.children:
         yield _LOOT_TABLE_STEP

@@ -21,7 +21,7 @@ PLACEHOLDER = "DUMMY"
 """The game makes the right empty entity of this type when its chunk starts to tick."""
 
 _FRAME = ("id", "x", "y", "z", "keepPacked")
-_SPONGE_FRAME = (*_FRAME, "Id", "Pos", "ContentVersion")
+SPONGE_FRAME = (*_FRAME, "Id", "Pos", "ContentVersion")
 _BLANK_LINES = ("", '""', '{"text":""}', "null", {"text": ""})
 _BLANK_VALUES = {"TransferCooldown": -1, "Color": "black", "color": "black"}
 _LINES = ("Text1", "Text2", "Text3", "Text4", "messages", "filtered_messages")
@@ -59,7 +59,8 @@ class MinecraftPayload(Payload):
 
     def fits(self, block: Block) -> bool:
         """Returns whether the game would keep it in a cell with this block."""
-        return not is_games_own(block.name) or entity_type(block.name) == self.type
+        is_mods = ":" in self.type or not is_games_own(block.name)  # a mod may extend any block
+        return is_mods or entity_type(block.name) == self.type
 
     def after_edit(self, old: Block, new: Block) -> Self | None:
         is_same_type = entity_type(old.name) == entity_type(new.name) == self.type
@@ -162,4 +163,4 @@ def _sponge_tags(entry: Tag) -> tuple[Tag, tuple[str, ...]]:
     data = entry.children.get("Data")
     if data and data.kind == COMPOUND and entry.children.keys() <= {"Id", "Pos", "Data"}:
         return data.with_every_child(), _FRAME  # as in version 3
-    return entry, _SPONGE_FRAME
+    return entry, SPONGE_FRAME

@@ -14,7 +14,7 @@ from pipelines.formats.minecraft import free_entities, nbt, states, versions
 from pipelines.formats.minecraft.legal import first_version_of, spelled_for, survives_upgrade
 from pipelines.formats.minecraft.outline import BYTE_ARRAY, COMPOUND, LIST, SHORT
 from pipelines.formats.minecraft.payload_steps import at_version
-from pipelines.formats.minecraft.payloads import MinecraftPayload
+from pipelines.formats.minecraft.payloads import SPONGE_FRAME, MinecraftPayload
 from pipelines.formats.minecraft.schematics import MOST_BYTES, PASTE_OFFSET_TAGS
 from pipelines.formats.minecraft.spelling import AIR_STATE, VOID_STATE, State
 from pipelines.formats.minecraft.versions import UntranslatableError
@@ -59,9 +59,7 @@ def write_schematic(file: BinaryIO, build: Build, losses: Losses) -> None:
 
 def _states_of(build: Build, record: BuildRecord, losses: Losses) -> dict[int, State]:
     """Returns each id's state. A mod's property stays only on a block that came from its files."""
-    source = build.source
-    is_games = Game.MINECRAFT in (source.format.game, source.build and source.build.game)
-    precedents = Precedents(source.blocks[: source.states_read] if is_games else ())
+    precedents = Precedents(build.source.blocks[: build.source.states_read])
     is_newer = (record.version or 0) > versions.LAST_TABULATED
     found = checked_states(build.blocks, precedents, trusts_states=is_newer)
     for block_id, state in found.items():
@@ -126,6 +124,9 @@ def _block_entities(build: Build, version: int, losses: Losses) -> Iterator[byte
             if not isinstance(payload, MinecraftPayload):
                 raise UntranslatableError("it is another game's")
             carried = at_version(payload, version)
+            names = set(carried.tags().children if carried and carried.is_modded else ())
+            if clashes := names.intersection(SPONGE_FRAME):
+                raise UntranslatableError(f"the format has its own use for the tag {min(clashes)}")
         except UntranslatableError as error:
             losses.add(f"the contents of {block.name}", cell, str(error))
             continue
@@ -133,7 +134,10 @@ def _block_entities(build: Build, version: int, losses: Losses) -> Iterator[byte
             # WorldEdit goes by the block, so its name can stand in for a type that no file told.
             kind = carried.full_type if carried.type else State(block.name, ()).full_name
             position = nbt.int_array_tag("Pos", np.subtract(cell, build.box.low).tolist())
-            yield nbt.compound([nbt.string_tag("Id", kind), position, carried.children])
+            # Alone, a mod's own `Data` would read as the wrapper of version 3.
+            keys = ("Id", "id") if names == {"Data"} else ("Id",)
+            types = (nbt.string_tag(key, kind) for key in keys)
+            yield nbt.compound([*types, position, carried.children])
 
 
 def _free_entities(

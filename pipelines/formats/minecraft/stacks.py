@@ -32,7 +32,7 @@ def translate(root: Tag, crossing: Crossing) -> bytes:
     """Returns an entity's tags with its stacks in the newer form, or unchanged if that is safe."""
     every, plain = _all_stacks(root), list(filter(_is_plain, _held_stacks(root)))
     components = root.children.get("components")
-    if len(every) > len(plain) or (components and components.value()):
+    if len(every) > len(plain) or (components and components.holds_anything()):
         crossing.refuse(_STEPS_OF_OTHER_STACKS, "items with tags or components")
         without_plain = [stack.with_child("id", b"") for stack in plain]
         refuse_renamed(nbt.edited_compound(root, without_plain), crossing)
@@ -78,8 +78,15 @@ def _is_plain(stack: Tag) -> bool:
         and stack.children["id"].kind == STRING
         and isinstance(count, int)
         and count in _COUNTS
-        and all(isinstance(extra, dict) and extra in ({}, {"Damage": 0}) for extra in extras)
+        and all(_is_undamaged(extra) for extra in extras)
     )
+
+
+def _is_undamaged(extra: object) -> bool:
+    """Returns whether a stack's tag or components say no more than that."""
+    if not isinstance(extra, dict) or extra.keys() - {"Damage"}:
+        return False
+    return isinstance(damage := extra.get("Damage", 0), int) and damage == 0
 
 
 def _upgrade(stack: Tag, crossing: Crossing) -> Iterator[Edit]:

@@ -130,7 +130,7 @@ class MinecraftTile(GameTile):
     def _only_brightens(self, row: np.void, stored: MinecraftLight) -> bool:
         """Returns whether our light is brighter than the game's somewhere, and nowhere darker."""
         x, z, bottom, top = (int(row[name]) for name in ("x", "z", "bottom", "top"))
-        if not stored._has_arrays(x, z):
+        if not stored._stores_any_light(x, z):
             return True  # as converters leave a chunk: it claims to be lit, and has nothing to lose
         box = box_at((x * SIDE, bottom * SIDE, z * SIDE), (SIDE, (top - bottom) * SIDE, SIDE))
         theirs = stored._read(box)

@@ -34,6 +34,7 @@ class Header(NamedTuple):
     light: LightRecord | None = None
     documents: Mapping[str, Set[Key]] = {}  # for each array of text, the shards that have any
     build: BuildRecord | None = None
+    states_read: int = 0
 
     @property
     def origin(self) -> Cell:
@@ -58,6 +59,7 @@ def encode_header(header: Header) -> bytes:
         "light": header.light and header.light._asdict(),
         "rules": dataclasses.asdict(rules) | {"sky": rules.sky.name.lower()},
         **encode_table(header.blocks, header.unknown),
+        "states_read": header.states_read,
         "shards": [header.index_of(shard) for shard in header.shards],
         **{
             name: sorted(map(header.index_of, header.documents.get(name, ()))) for name in DOCUMENTS
@@ -112,7 +114,7 @@ def _decode_header(tree: dict[str, Any]) -> Header:
     header = Header(bounds, blocks, unknown, rules, calculation, shards, light, documents, record)
     if field(tree, "origin", list) != list(header.origin):
         raise FormatError(f"its origin must be {list(header.origin)}, where its first shard starts")
-    return header
+    return header._replace(states_read=field(tree, "states_read", int, 0))
 
 
 def _decode_light(tree: dict[str, Any], rules: LightRules) -> LightRecord | None:

@@ -133,6 +133,7 @@ class ZarrLoader(Loader):
             self._stored,
             dict(header.unknown),
             build=header.build,
+            states_read=header.states_read,
         )
 
     def load(self, box: Box, progress: Progress = silent) -> None:

@@ -91,7 +91,8 @@ class StoreWriter:
         header.shards.extend(shards)
         if contents.rules.sky != Sky.NONE:  # only some parts of Minecraft's End may have sky
             header = header._replace(rules=contents.rules)
-        self._header = header._replace(bounds=header.bounds.hull(bounds))
+        states_read = max([header.states_read, *(new_ids[: contents.states_read] + 1).tolist()])
+        self._header = header._replace(bounds=header.bounds.hull(bounds), states_read=states_read)
 
     def finish(self) -> None:
         header = self._header

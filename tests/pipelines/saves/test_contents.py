@@ -388,3 +388,59 @@ def test_a_job_site_that_becomes_another_block_loses_its_record(tmp_path):
     world.write_back(in_place=True)
     section = saves.minecraft_chunks(save / "poi")[0, 0]["Sections"]["1"]
     assert (section["Valid"], [tuple(each["pos"]) for each in section["Records"]]) == (0, [B])
+
+
+def test_a_paste_from_a_plain_array_leaves_chests_their_items(chests):
+    world = World.open(chests)
+    ids = world.block_ids(A, np.add(B, 1))
+    ids[1] = world.id_of("bricks")
+    world.paste(World.from_array(ids, world.blocks, A, rules="minecraft"))
+    assert world.write_back(in_place=True).overwritten == 0
+    assert entities_in(chests)[A] == entity("chest", APPLES)
+
+
+def test_contents_that_their_block_cannot_hold_are_a_loss(chests, tmp_path):
+    world = World.open(chests)
+    world.paste(one_block(tmp_path / "a.schem", "barrel", "minecraft:chest", COAL), (8, 16, 8))
+    with pytest.raises(ValueError, match=r"contents of barrel at \(8, 16, 8\).*of a chest"):
+        world.write_back(in_place=True)
+
+
+def test_a_mods_entity_on_one_of_the_games_blocks_arrives(chests, tmp_path):
+    world = World.open(chests)
+    with pytest.warns(LossWarning, match="may name positions"):
+        world.paste(one_block(tmp_path / "a.schem", "barrel", "mod:cask", "{Age: 7}"), (8, 16, 8))
+    world.write_back(in_place=True)
+    assert World.open(chests).block_entities[8, 16, 8][:2] == ("mod:cask", {"Age": 7})
+
+
+@pytest.mark.parametrize("tags", ["{Pos: [I; 9, 9, 9]}", "{Id: 4}", "{Data: {Fuel: 3}}"])
+def test_a_mods_tags_with_the_names_of_a_schematics(tmp_path, tags):
+    world = World.open(flat_save(tmp_path / "save", blocks={A: ("mod:pump", "mod:pump", tags)}))
+    if "Data" in tags:
+        world.export(tmp_path / "a.schem", (A, np.add(A, 1)))
+        (found,) = World.open(tmp_path / "a.schem").block_entities.values()
+        assert found.data == {"Data": {"Fuel": 3}}
+    else:
+        with pytest.raises(ValueError, match="has its own use for the tag"):
+            world.export(tmp_path / "a.schem")
+
+
+def test_a_lock_of_an_odd_kind_is_a_loss_like_any_other(tmp_path):
+    blocks = {A: ("chest", "minecraft:chest", "{Lock: [I; 1, 2]}")}
+    old = flat_save(tmp_path / "old", version=3465, blocks=blocks)
+    new = flat_save(tmp_path / "new", version=4440)
+    world = World.open(new)
+    world.paste(World.open(old, box=(A, np.add(A, 1))))
+    with pytest.raises(ValueError, match="would lose the contents of chest"):
+        world.write_back(in_place=True)
+
+
+def test_a_store_tells_the_games_states_from_typos(tmp_path):
+    world = World.open(flat_save(tmp_path / "save", blocks={A: ("newer_block", "chest", "{}")}))
+    world.set_blocks(B, world.id_of("stoen"))
+    world.save(tmp_path / "a.zarr")
+    stored = World.open(tmp_path / "a.zarr")
+    stored.export(tmp_path / "a.schem", (A, np.add(A, 1)))
+    with pytest.raises(ValueError, match="stoen"):
+        stored.export(tmp_path / "b.schem")

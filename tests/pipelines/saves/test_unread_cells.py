@@ -7,7 +7,7 @@ import pickle
 import numpy as np
 import pytest
 
-from pipelines import World
+from pipelines import UnknownBlocksWarning, World
 from tests.builders import schematics
 from tests.builders.contents import APPLES, entities_in, entity, flat_save, states_in
 from tests.reference import builds
@@ -189,3 +189,24 @@ def test_air_that_is_loaded_into_an_array_is_its_own():
     world.load([[[0]]], (1, 0, 0))
     ground.paste(world)
     assert names_in(ground).ravel().tolist() == ["stone", ""]
+
+
+def test_loading_the_first_read_again_digs_nothing(tmp_path):
+    save = flat_save(tmp_path / "save")
+    world = World.open(save)
+    world.unload(*HOLE)
+    zeros = world.block_ids(*HOLE)
+    world.load(zeros + world.id_of("bricks"), HOLE[0])
+    world.load(zeros, HOLE[0])
+    assert world.write_back(in_place=True).cells == 0
+
+
+def test_a_prefabs_fluid_alone_leaves_the_block_under_it(tmp_path):
+    fluids = [{"x": x, "y": 0, "z": 0, "name": "Water_Source", "level": 1} for x in (0, 1)]
+    path = tmp_path / "pond.prefab.json"
+    path.write_text(json.dumps({"version": 8, "blocks": [], "fluids": fluids}))
+    world = World.from_array([[[1]], [[0]]], ["air", "Rock_Stone"])
+    with pytest.warns(UnknownBlocksWarning):
+        world.paste(World.open(path), (0, 0, 0))
+    assert names_in(world).ravel().tolist() == ["Rock_Stone", "Water_Source"]
+    assert list(world.block_entities) == [(1, 0, 0)]
