@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore.light.types import FULL_LEVEL
+from jaxcore.sections import SIDE, UNLOADED
 from pipelines.support.work import Progress
-from pipelines.voxels.boxes import EVERYWHERE, Box, Cell, Key, section_box
+from pipelines.voxels.boxes import EVERYWHERE, Box, Cell, Key, Section, section_box
 from pipelines.voxels.stored_light import StoredLight, Validity
 
 NO_STORED_LIGHT = "this world has no stored light to check: its source holds none"
@@ -87,17 +88,18 @@ class LightReport:
 
 def compare_light(
     stored: StoredLight,
-    light: Callable[[Cell, Cell], NDArray[np.uint16]],
-    loaded: Callable[[Cell, Cell], NDArray[np.bool_]],
+    light: Callable[[Key], Section],
+    ids: Callable[[Key], Section],
     progress: Progress,
     within: Box = EVERYWHERE,
 ) -> LightReport:
+    """Compares the game's sections that meet a box. `light` and `ids` give our own sections."""
     report = LightReport(stored.side)
     validities = dict(sorted(stored._validities(), key=lambda item: item[0]))
 
     @functools.cache
     def is_whole(key: Key) -> bool:
-        return bool(loaded(*section_box(key, stored.side)).all())
+        return bool(np.max(_part_of(ids, key, stored.side)) < UNLOADED)
 
     def on_rim(key: Key) -> bool:
         x, y, z = key
@@ -110,27 +112,44 @@ def compare_light(
         # A box that cuts off the top lets the sky in all the way down.
         return not all(is_whole(other) for other in [*around, (x, span[-1], z)] if other[1] in span)
 
+    xs, ys, zs = within.in_units_of(stored.side)
     for done, (key, validity) in enumerate(validities.items(), 1):
-        box = section_box(key, stored.side)
-        if not within.meets(box):
+        if key[0] not in xs or key[1] not in ys or key[2] not in zs:
             continue
         if validity is Validity.NEVER_LIT:
             report.never_lit.append(key)
         elif validity is Validity.OUTDATED:
             report.outdated.append(key)
+        elif both := _where_unlike(stored, key, light, ids):
+            cells = int(np.count_nonzero(np.not_equal(*both)))
+            (report.differing_on_rim if on_rim(key) else report.differing)[key] = cells
+            low = section_box(key, stored.side).low
+            report.differences[key] = _largest_difference(stored, low, *both)
         else:
-            is_loaded = loaded(*box)
-            kept, fresh = (
-                stored.light(*box) * is_loaded,
-                stored._as_kept(key, light(*box)) * is_loaded,
-            )
-            if cells := int(np.count_nonzero(kept != fresh)):
-                (report.differing_on_rim if on_rim(key) else report.differing)[key] = cells
-                report.differences[key] = _largest_difference(stored, box.low, kept, fresh)
-            else:
-                report.matching.append(key)
+            report.matching.append(key)
         progress(done, len(validities))
     return report
+
+
+def _where_unlike(
+    stored: StoredLight, key: Key, light: Callable[[Key], Section], ids: Callable[[Key], Section]
+) -> tuple[NDArray[np.uint16], NDArray[np.uint16]] | None:
+    """Returns a section's stored and fresh light in its loaded cells, or None if they agree."""
+    kept, fresh = np.asarray(stored._section(key), np.uint16), _part_of(light, key, stored.side)
+    if (kept == fresh).all():  # as most are, which spares the steps below
+        return None
+    is_loaded = np.broadcast_to(_part_of(ids, key, stored.side) != UNLOADED, (stored.side,) * 3)
+    kept, fresh = kept * is_loaded, stored._as_kept(key, fresh * is_loaded)
+    return None if (kept == fresh).all() else (kept, fresh)
+
+
+def _part_of(sections: Callable[[Key], Section], key: Key, side: int) -> NDArray[np.uint16]:
+    """Returns one of the game's sections from within one of ours. A uniform one has no axes."""
+    across, (x, y, z) = SIDE // side, key
+    section = np.asarray(sections((x // across, y // across, z // across)), np.uint16)
+    if not section.ndim:
+        return section
+    return section.reshape((across, side) * 3)[x % across, :, y % across, :, z % across]
 
 
 def _largest_difference(

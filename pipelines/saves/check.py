@@ -5,13 +5,11 @@ from __future__ import annotations
 import functools
 
 from jaxcore.backends import check_backend_name
-from jaxcore.sections import UNLOADED
 from pipelines.formats.opening import BlockSources, Location
 from pipelines.lighting.check import NO_STORED_LIGHT, LightReport, compare_light
 from pipelines.saves.scans import Corners, Look, Piece, Scan
 from pipelines.saves.stages import Light
 from pipelines.support.work import Progress, silent
-from pipelines.voxels.boxes import Box, read_box
 from pipelines.voxels.rules import check_calculation
 
 
@@ -63,12 +61,6 @@ def _compare(lighter: Light, piece: Piece) -> LightReport:
     stored, store = piece.contents.stored, piece.contents.store
     assert stored is not None
     fresh = lighter.light(piece.contents, piece.floor)
-    report = compare_light(
-        stored,
-        light=lambda low, high: read_box(Box(low, high), fresh.section),
-        loaded=lambda low, high: store.read(Box(low, high)) != UNLOADED,
-        progress=silent,
-        within=piece.box,
-    )
+    report = compare_light(stored, fresh.section, store.section, silent, within=piece.box)
     report.unlisted, report.matching = len(report.matching), []
     return report

@@ -12,6 +12,7 @@ from pipelines.support.work import Progress, silent
 from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import Box
 from pipelines.voxels.contents import MergedTable
+from pipelines.voxels.stored_light import Validity
 
 
 @dataclasses.dataclass
@@ -50,7 +51,7 @@ class _Census(NamedTuple):
     chunks: int
     blocks: list[Block]
     counts: list[int]
-    validities: collections.Counter[str]
+    validities: collections.Counter[Validity]
 
 
 def describe_world(
@@ -78,11 +79,8 @@ def describe_world(
         The counts.
     """
     scan = Scan.of(path, blocks, box, skip_damaged, workers, scheduler, progress)
-    table, by_name, validities = (
-        MergedTable(),
-        collections.Counter[str](),
-        collections.Counter[str](),
-    )
+    table, by_name = MergedTable(), collections.Counter[str]()
+    validities = collections.Counter[Validity]()
     summary = None
     with scan.findings(Look(_take_census, with_light=True)) as tiles:
         for tile in tiles:
@@ -103,7 +101,7 @@ def describe_world(
         states=len(table.blocks),
         blocks=dict((+by_name).most_common()),
         unknown_blocks=dict(scan.unknown.most_common()),
-        stored_light_sections=dict(validities),
+        stored_light_sections={kind.name.lower(): count for kind, count in validities.items()},
     )
 
 
@@ -117,5 +115,5 @@ def _take_census(piece: Piece) -> _Census:
         stored._chunk_count() if stored else 0,
         contents.blocks,
         contents.store.count_ids()[: len(contents.blocks)].tolist(),
-        collections.Counter(validity.name.lower() for _, validity in validities),
+        collections.Counter(validity for _, validity in validities),
     )

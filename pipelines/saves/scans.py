@@ -17,7 +17,7 @@ from pipelines.formats.opening import (
 )
 from pipelines.formats.source import Source
 from pipelines.saves.opening import open_source
-from pipelines.saves.workers import check_workers, run_on_workers
+from pipelines.saves.workers import check_workers, starting_workers
 from pipelines.support.work import Progress, collector_paused
 from pipelines.voxels.boxes import Box, Column, as_corners, tiles_of
 from pipelines.voxels.contents import Contents, warn_of_damage, warn_of_unknown
@@ -116,8 +116,9 @@ class Scan:
             for region in sorted(source.regions())
             for task in self._tasks_of(source, region, look)
         ]
-        with contextlib.closing(run_on_workers(tasks, self.workers, self.scheduler)) as results:
-            yield self._gather(results, len(tasks))
+        # Tiles do not run in threads, which would only contend for the GIL. Reading uses all cores.
+        with starting_workers(min(self.workers or 1, len(tasks)), self.scheduler) as pool:
+            yield self._gather(pool.run(tasks), len(tasks))
 
     def warn(self, *, of_unknown: bool) -> None:
         """Tells the caller of a public function what was left out, and what was not defined."""

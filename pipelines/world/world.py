@@ -867,7 +867,8 @@ class World:
         if not self._state.light.is_fresh:
             current = self._view.calculation
             self.relight(current if is_built_in(current) else None)
-        return compare_light(self.stored, self.light, self.loaded, progress)
+        with (view := self._view).lock:
+            return compare_light(self.stored, view.light, view.ids, progress)
 
     def collide_players(
         self,

@@ -122,6 +122,9 @@ class MinecraftLight(StoredLight):
         for (x, z), column in self._columns.items():
             yield from (((x, y, z), column.validity) for y in column.read)
 
+    def _chunk_count(self) -> int:
+        return sum(bool(column.read) for column in self._columns.values())
+
     def _span(self, x: int, z: int) -> range:
         return self._columns[x, z].span
 
