@@ -1,4 +1,4 @@
-"""Relighting saved worlds against a bare round trip of their files, both on one thread."""
+"""Whole jobs on saved worlds against the bare codecs of their files, on one thread."""
 
 import argparse
 import contextlib
@@ -8,30 +8,51 @@ import shutil
 import sys
 import tempfile
 import time
-import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
+from zlib_ng import zlib_ng
+
 from benchmarks.tiling import Tiler, definitions_of, stored_chunks
 from benchmarks.timing import best_seconds
-from pipelines import relight_world
+from pipelines import World, relight_world
 from pipelines.formats.hytale.reader import HytaleSource
+from pipelines.formats.minecraft.chunk import decode_chunk
+from pipelines.formats.minecraft.dimensions import Dimension
 from pipelines.formats.opening import open_source
 from pipelines.saves import stages
 from pipelines.support.work import THREADS_VARIABLE
 
-MINECRAFT_GOAL, HYTALE_GOAL = 2, 4
+RELIGHT_GOAL, OPEN_GOAL, HYTALE_GOAL = 1.5, 4, 4
 ROUNDS = 5
 
 
-def minecraft_round_trip(blobs: list[bytes]) -> None:
-    import rapidnbt
+def measure_minecraft(world: Path, out: Path) -> bool:
+    blobs = [blob for _, blob in stored_chunks(world)]
+    plain = map(zlib_ng.decompress, blobs)
+    finished = [data for data in plain if decode_chunk(data, Dimension(), with_blocks=False)]
 
-    for blob in blobs:
-        tree = rapidnbt.CompoundTag.from_binary_nbt(zlib.decompress(blob), False)
-        zlib.compress(tree.to_binary_nbt(False))
+    def relight() -> Callable[[], object]:
+        shutil.rmtree(out, ignore_errors=True)
+        return functools.partial(relight_world, world, out)
+
+    contenders = {
+        "inflate": lambda: lambda: list(map(zlib_ng.decompress, blobs)),
+        "deflate": lambda: lambda: list(map(zlib_ng.compress, finished)),
+        "relight": relight,
+        "open": lambda: lambda: World.open(world).block_counts(),
+    }
+    best = best_seconds(contenders, ROUNDS)
+    relighting = best["relight"] / (best["inflate"] + best["deflate"])
+    opening = best["open"] / best["inflate"]
+    print(
+        f"{world.name:18} {len(finished):5,} chunks: relight {best['relight']:.3f} s, "
+        f"{relighting:.2f}x (goal {RELIGHT_GOAL}x); open {best['open']:.3f} s, "
+        f"{opening:.1f}x (goal {OPEN_GOAL}x)"
+    )
+    return relighting <= RELIGHT_GOAL and opening <= OPEN_GOAL
 
 
 def hytale_round_trip(blobs: list[bytes]) -> None:
@@ -60,9 +81,9 @@ def timing_hytale_light() -> Iterator[list[float]]:
 
 
 def measure(world: Path, definitions: Path | None, out: Path) -> bool:
-    is_hytale = isinstance(open_source(world, None), HytaleSource)
+    if not isinstance(open_source(world, None), HytaleSource):
+        return measure_minecraft(world, out)
     blobs = [blob for _, blob in stored_chunks(world)]
-    round_trip = hytale_round_trip if is_hytale else minecraft_round_trip
     without_light: list[float] = []
 
     def relight() -> None:
@@ -76,10 +97,10 @@ def measure(world: Path, definitions: Path | None, out: Path) -> bool:
         return relight
 
     best = best_seconds(
-        {"ours": prepare, "bare": lambda: functools.partial(round_trip, blobs)}, ROUNDS
+        {"ours": prepare, "bare": lambda: functools.partial(hytale_round_trip, blobs)}, ROUNDS
     )
-    judged, goal = min(without_light[1:]), HYTALE_GOAL if is_hytale else MINECRAFT_GOAL
-    part = f", of which reading and writing {judged:.3f} s" if is_hytale else ""
+    judged, goal = min(without_light[1:]), HYTALE_GOAL
+    part = f", of which reading and writing {judged:.3f} s"
     print(
         f"{world.name:18} {len(blobs):5,} chunks: end to end {best['ours']:.3f} s{part}; "
         f"bare {best['bare']:.3f} s; {judged / best['bare']:.2f}x (goal {goal}x at most)"

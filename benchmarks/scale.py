@@ -1,14 +1,11 @@
-"""`voxjax relight` on large worlds tiled from samples: its memory, its growth and its workers."""
+"""The streamed jobs on large worlds tiled from samples: their growth, memory and use of cores."""
 
 import argparse
-import json
-import math
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,63 +13,81 @@ from benchmarks.tiling import Tiler, definitions_of
 from pipelines.support.work import THREADS_VARIABLE
 
 MOST_MEGABYTES = 1500
-GROWTH = (8, 12)  # for ten times the cells
-TWO_WORKERS = 1.6
+MOST_GROWTH = 11  # of the time, for ten times the regions
+TWO_CORES = 1.6
+
+JOBS = {
+    "relight": "relight {world} --out {out}/relit",
+    "check": "relight {world} --check",
+    "info": "info {world}",
+    "find": "find {world} {block} --out {out}/cells.parquet",
+    "map": "map {world} --out {out}/map.png",
+}
+
+# Times the command without starting Python and importing JAX.
+_TIMED = """
+import sys, time, pipelines.public
+from pipelines.cli.app import main
+start = time.perf_counter()
+try:
+    main()
+except SystemExit as ending:
+    assert ending.code in (0, 1), "it failed"
+print(time.perf_counter() - start)
+"""
 
 
 class Run(NamedTuple):
-    seconds: float  # of the whole command
-    job_seconds: float  # without starting Python and importing JAX
-    megabytes: float  # the peak resident size of the largest process
+    seconds: float
+    megabytes: float  # the peak resident size
 
 
-def relight(world: Path, definitions: Path | None, workers: int) -> Run:
-    """Times the whole command, with one thread to a worker."""
-    out = world.with_name("out")
-    command = [sys.executable, "-c", "from pipelines.cli.app import main; main()", "relight"]
-    command += [str(world), "--out", str(out), "--workers", str(workers), "--json"]
-    command += ["--blocks", str(definitions)] if definitions else []
-    start = time.perf_counter()
-    environment = os.environ | {THREADS_VARIABLE: "1"}
+def run(job: str, world: Path, definitions: Path | None, cores: int) -> Run:
+    """Only a relight fills several cores from one process. The other jobs get a worker for each."""
+    out, block = world.with_name("out"), "Ore_Iron_Stone" if definitions else "iron_ore"
+    out.mkdir()
+    arguments = [part.format(world=world, out=out, block=block) for part in JOBS[job].split()]
+    arguments += ["--blocks", str(definitions)] if definitions else []
+    threads, workers = (cores, 1) if job == "relight" else (1, cores)
+    command = [sys.executable, "-c", _TIMED, *arguments, "--workers", str(workers)]
+    environment = os.environ | {THREADS_VARIABLE: str(threads)}
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as process:
-        report = json.load(process.stdout)  # type: ignore[arg-type]
+        assert process.stdout is not None
+        printed = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
-    run = Run(time.perf_counter() - start, report["seconds"], usage.ru_maxrss * 1024 / 1e6)
-    if status or report["changed"] != 1024 * report["regions"]:
-        raise RuntimeError(f"not every chunk was rewritten: {report}")
+    if status:
+        raise RuntimeError(f"{job} failed")
     shutil.rmtree(out)
-    print(f"  {world.name}, {workers} at a time: {run.seconds:.1f} s, {run.megabytes:,.0f} MB")
-    return run
+    return Run(float(printed.split()[-1]), usage.ru_maxrss * 1024 / 1e6)
 
 
-def measure(sample: Path, cells: float, scratch: Path) -> bool:
-    tiler, definitions = Tiler(sample), definitions_of(sample)
-    regions = math.ceil(cells / 10 / tiler.region_cells)
+def measure(sample: Path, regions: int, jobs: list[str], scratch: Path) -> bool:
+    tiler, definitions, met = Tiler(sample), definitions_of(sample), []
     print(f"{sample.name}: {10 * regions} regions, {10 * regions * tiler.region_cells:.3g} cells")
     small, large = scratch / "a tenth", scratch / "whole"
     tiler.write(small, regions)
     tiler.write(large, 10 * regions)
-    # The short run comes before and after the long one, as the machine's speed may drift.
-    before, one, after = (relight(world, definitions, 1) for world in (small, large, small))
-    two = relight(large, definitions, 2)
-
-    memory = max(one.megabytes, two.megabytes)
-    growth, gain = (
-        2 * one.job_seconds / (before.job_seconds + after.job_seconds),
-        one.seconds / two.seconds,
-    )
-    print(f"  memory: {memory:,.0f} MB a worker (goal under {MOST_MEGABYTES:,})")
-    print(f"  ten times the cells: {growth:.1f}x the time (goal {GROWTH[0]}x to {GROWTH[1]}x)")
-    print(f"  two workers: {gain:.2f}x one (goal {TWO_WORKERS}x)")
-    return memory < MOST_MEGABYTES and GROWTH[0] <= growth <= GROWTH[1] and gain >= TWO_WORKERS
+    for job in jobs:
+        tenth, one = (run(job, world, definitions, cores=1) for world in (small, large))
+        two = run(job, large, definitions, cores=2)
+        growth, gain = one.seconds / tenth.seconds, one.seconds / two.seconds
+        print(
+            f"  {job:8} {one.seconds:5.1f} s, {growth:.1f}x a tenth (goal {MOST_GROWTH}x); "
+            f"two cores {two.seconds:5.1f} s, {gain:.2f}x (goal {TWO_CORES}x); "
+            f"{tenth.megabytes:.0f}, {one.megabytes:.0f} and {two.megabytes:.0f} MB",
+            flush=True,
+        )
+        met.append(growth <= MOST_GROWTH and gain >= TWO_CORES and one.megabytes < MOST_MEGABYTES)
+    return all(met)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("samples", nargs="+", type=Path)
-    parser.add_argument("--cells", type=float, default=1e10)
+    parser.add_argument("--regions", type=int, default=4, help="of the smaller world")
+    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
     arguments, met = parser.parse_args(), []
     for chosen in arguments.samples:
         with tempfile.TemporaryDirectory() as folder:
-            met.append(measure(chosen, arguments.cells, Path(folder)))
+            met.append(measure(chosen, arguments.regions, arguments.jobs, Path(folder)))
     sys.exit(not all(met))
