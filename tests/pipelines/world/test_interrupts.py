@@ -159,4 +159,5 @@ def test_an_interrupted_save_leaves_the_old_store_or_the_new_and_no_lock(tmp_pat
         if source is new:
             old.save(path)
     assert found == {old, new}
-    assert sorted(entry.name for entry in path.iterdir()) == ["blocks", "light", "zarr.json"]
+    parts = {"blocks", "light", "payloads", "unread", "zarr.json"}
+    assert {entry.name for entry in path.iterdir()} == parts
