@@ -24,10 +24,18 @@ find_package(Threads REQUIRED)
 
 set(source ${PROJECT_SOURCE_DIR}/jaxcore/native/src)
 
+# Each kernel's buffers and settings, as structs. See kernels.toml.
+set(generated ${PROJECT_BINARY_DIR}/CMakeFiles/generated)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source}/../declarations.py)
+execute_process(COMMAND "${Python_EXECUTABLE}" -I ${source}/../declarations.py
+                OUTPUT_VARIABLE declared COMMAND_ERROR_IS_FATAL ANY)
+file(CONFIGURE OUTPUT ${generated}/declared.h CONTENT "${declared}" @ONLY)
+
 # Writes a source file with a digest of the C++ beside a library, which its loader checks.
 # `jaxcore/native/loading.py` computes the same.
 function(write_digest folder file)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.h ${folder}/*.cc ${folder}/*.cu)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.h ${folder}/*.cc ${folder}/*.cu
+       ${folder}/*.toml)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
   set(digests "")
   foreach(each IN LISTS sources)
@@ -63,7 +71,7 @@ endfunction()
 
 function(add_handlers target destination)
   add_loadable(${target} ${destination} ${ARGN})
-  target_include_directories(${target} PRIVATE ${source})
+  target_include_directories(${target} PRIVATE ${source} ${generated})
   target_include_directories(${target} SYSTEM PRIVATE ${JAXLIB_DIRECTORY}/include)
   target_link_libraries(${target} PRIVATE Threads::Threads)
 endfunction()

@@ -23,7 +23,9 @@ def measure(scene: Scene) -> Rates:
     world, backends = scene.world(), ["portable"] if is_on_cpu() else available_backends()
     flood = functools.partial(queue_flood, scene.ids, scene.blocks)
     contests = [
-        *ray_contests(world, RAYS_PER_COLUMN * scene.ids[:, 0].size, backends, baselines=True),
+        *ray_contests(
+            world, RAYS_PER_COLUMN * scene.ids[:, 0].size, backends, baselines=True, transfers=False
+        ),
         *light_contests(world, backends, baselines=True),
         Contest("light cells", "queue flood", scene.ids.size, flood, lambda _: True),
     ]

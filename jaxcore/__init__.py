@@ -50,9 +50,9 @@ from jaxcore.movers.projectiles import (
     Projectiles,
     step_projectiles,
 )
-from jaxcore.rays.along import CellCounts, count_cells, sum_along_rays
+from jaxcore.rays.along import count_cells, sum_along_rays
 from jaxcore.rays.cast import cast_rays, cast_segments, line_of_sight
-from jaxcore.rays.types import Hits, RayStatus
+from jaxcore.rays.types import CellCounts, Hits, RayStatus
 from jaxcore.rays.walk import Walk, walk_cells
 from jaxcore.sections import Sections
 from jaxcore.sensors import DepthCamera, Lidar, Readings, sense

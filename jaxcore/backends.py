@@ -1,17 +1,14 @@
-"""Chooses between the native kernels and their portable definitions."""
+"""Says which back ends there are, and which is the fastest."""
 
 from __future__ import annotations
 
 import functools
 import warnings
-from collections.abc import Callable
-from typing import Any, TypeVar
 
 import jax
 
 from jaxcore.native import library
-
-Result = TypeVar("Result")
+from jaxcore.platforms import CPU, tracing_for
 
 CPU_BACKENDS = ("native", "scalar")
 
@@ -49,7 +46,7 @@ def _is_on_nvidia() -> bool:
 def choose_backend(backend: str | None) -> str:
     """Checks a requested back end, or picks the fastest one for JAX's default device."""
     if backend is None:
-        return _fastest_on_cpu() if is_on_cpu() else available_backends()[0]
+        return fastest_on_cpu() if is_on_cpu() else available_backends()[0]
     check_backend_name(backend)
     if backend in CPU_BACKENDS and not library.instruction_set():
         raise ValueError(f"the {backend} backend was not built; reinstall with a C++ compiler")
@@ -61,45 +58,23 @@ def choose_backend(backend: str | None) -> str:
 
 
 def check_backend_name(backend: str | None) -> None:
-    """Unlike `choose_backend`, this does not start JAX, which would take a GPU's memory."""
+    """Refuses an unknown name. It does not start JAX, which would take a GPU's memory."""
     if backend is not None and backend not in _BACKENDS:
         raise ValueError(f"unknown backend {backend!r}; choose one of {', '.join(_BACKENDS)}")
 
 
-def dispatch(
-    backend: str | None,
-    portable: Callable[..., Result],
-    native: Callable[..., Result],
-    *operands: Any,
-    has_cuda_kernel: bool = False,
-) -> Result:
-    """Calls `portable(*operands)` or `native(*operands, backend=...)`.
-
-    With no back end named, the choice waits until the program is lowered for its platform. A named
-    back end of the CPU takes NumPy's arrays on any machine, and then does without JAX.
-    """
-    if backend is None:
-        twins: dict[str, Callable[..., Result]] = {}
-        if _fastest_on_cpu() != "portable":
-            twins["cpu"] = functools.partial(native, backend="native")
-        if has_cuda_kernel and _cuda_is_sound():
-            twins["cuda"] = functools.partial(native, backend="cuda")
-        if not twins:
-            return portable(*operands)
-        return jax.lax.platform_dependent(*operands, **twins, default=portable)
-    if choose_backend(backend) == "portable" or (backend == "cuda" and not has_cuda_kernel):
-        return portable(*operands)
-    if backend in CPU_BACKENDS and not is_on_cpu():
-        _refuse_device_arrays(backend, operands)
-    return native(*operands, backend=backend)
-
-
-def _refuse_device_arrays(backend: str, operands: object) -> None:
-    if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(operands)):
+def check_placement(backend: str) -> None:
+    """Refuses a back end of the CPU for a program that JAX would put on another device."""
+    if backend in CPU_BACKENDS and tracing_for.value != CPU and not is_on_cpu():
         raise ValueError(
             f"the {backend} backend runs on the CPU, and JAX's default device is another; call "
             "this within `with jax.default_device(jax.devices('cpu')[0]):`, or name no backend"
         )
+
+
+def cuda_is_usable() -> bool:
+    """Returns whether a program for CUDA gets the native twins. A card that is here tries them."""
+    return library.has_cuda() and (not _is_on_nvidia() or _cuda_is_sound())
 
 
 @functools.cache
@@ -116,7 +91,8 @@ def _cuda_is_sound() -> bool:
 
 
 @functools.cache
-def _fastest_on_cpu() -> str:
+def fastest_on_cpu() -> str:
+    """Returns the CPU's default back end, and warns once if that is the slow one."""
     if library.instruction_set():
         return "native"
     if is_on_cpu():

@@ -13,17 +13,25 @@ from jaxtyping import Array
 from numpy.typing import DTypeLike
 
 from jaxcore.arrays import AnyArray, Numbers
-from jaxcore.backends import is_on_cpu
+from jaxcore.platforms import is_for_cpu, per_platform
 
 Tree = TypeVar("Tree")
 Rows = TypeVar("Rows")
 Result = TypeVar("Result")
 Vectors = TypeVar("Vectors", bound=AnyArray)
 
+_HOST_TYPES = frozenset((np.ndarray, float, int))
+
 
 def device_arrays_in(values: object) -> list[jax.Array]:
-    """Looks into tuples and lists too, since `(x, 5.0, z)` may hold traced values."""
-    return [leaf for leaf in jax.tree.leaves(values) if isinstance(leaf, jax.Array)]
+    """Lists the device arrays in a tree. A tuple such as `(x, 5.0, z)` may hold traced values."""
+    # Testing for a device array is slow, and a small query would spend a tenth of its time on it.
+    if type(values) is tuple and _HOST_TYPES.issuperset(map(type, values)):
+        return []
+    leaves = jax.tree.leaves(values)
+    if _HOST_TYPES.issuperset(map(type, leaves)):
+        return []
+    return [leaf for leaf in leaves if isinstance(leaf, jax.Array)]
 
 
 def as_array(values: Numbers) -> AnyArray:
@@ -123,8 +131,8 @@ def count_rows(rows: object) -> int:
 
 
 def group_size(on_cpu: int = 256, on_accelerator: int = 1 << 20) -> int:
-    """Small groups suit a CPU's caches, and wait less for their slowest row. A GPU needs large."""
-    return on_cpu if is_on_cpu() else on_accelerator
+    """Returns how many rows to take at once: few for a CPU's caches, and many to fill a GPU."""
+    return on_cpu if is_for_cpu() else on_accelerator
 
 
 def listing(flags: Array, size: int) -> Array:
@@ -134,14 +142,16 @@ def listing(flags: Array, size: int) -> Array:
     return jnp.full(size, len(flags), jnp.int32).at[ranks].set(places, mode="drop")
 
 
+@per_platform
 def map_in_groups(function: Callable[[Rows], Result], rows: Rows) -> Result:
     """Maps a function with loops over a flat batch. It also gets rows of zeros, as padding."""
     return map_over_groups(jax.vmap(function), rows, group_size())
 
 
+@per_platform
 def map_in_turn(function: Callable[[Rows], Result], rows: Rows) -> Result:
     """Maps a function of large rows. A CPU takes one at a time, and skips what a `cond` leaves."""
-    return jax.lax.map(function, rows) if is_on_cpu() else jax.vmap(function)(rows)
+    return jax.lax.map(function, rows) if is_for_cpu() else jax.vmap(function)(rows)
 
 
 def map_over_groups(function: Callable[[Rows], Result], rows: Rows, most: int) -> Result:

@@ -118,19 +118,24 @@ def _render(
     options: MarchOptions,
 ) -> Frames:
     def sees_sun(rays: Rays, hits: Hits) -> AnyArray:
-        to_sun = Rays._make(
-            [hits.point, rays.origin_cells, TO_SUN[None], jnp.full(1, jnp.inf, "f4")]
+        to_sun = Rays(
+            origins=hits.point,
+            origin_cells=rays.origin_cells,
+            directions=TO_SUN[None],
+            ranges=jnp.full(1, jnp.inf, "f4"),
         )
         return is_clear(march(grid, stops, to_sun, options._replace(status_only=True)).status)
 
     def look(rays: Rays) -> Frames:
         hits = march(grid, stops, rays, options)
-        colours = to_linear(grid.table.colours)[hits.block]
+        colours = to_linear(jnp.asarray(grid.table.colours))[hits.block]
         brightness = brightness_of(_light_before(grid, light, rays, hits))
         is_sunlit = sees_sun(rays, hits) if shadows else hits.hit
         emission = grid.table.light.emission[hits.block]
         shaded = shade(hits, colours, emission, brightness, is_sunlit, daylight)
-        colour = jnp.where(hits.hit[:, None], shaded, backdrop(rays.directions, daylight))
+        colour = jnp.where(
+            hits.hit[:, None], shaded, backdrop(jnp.asarray(rays.directions), daylight)
+        )
         return Frames(to_srgb(colour), hits.distance, hits.normal, hits.cell, hits.block)
 
     frames = map_beams(look, beams_of(camera), camera.max_distance, poses)

@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int32, UInt16
 
+from jaxcore.arrays import AnyArray
+
 SIDE = 32
 SECTION_SHAPE = (SIDE, SIDE, SIDE)
 
@@ -31,19 +33,19 @@ class Sections(NamedTuple):
             section names holds arbitrary values.
     """
 
-    slots: Int32[Array, " section"]
-    cells: UInt16[Array, "slot 32 32 32"]
+    slots: Int32[AnyArray, " section"]
+    cells: UInt16[AnyArray, "slot 32 32 32"]
 
 
 def split_point(
-    point: Float[Array, "*batch 3"], origin_cell: Int32[Array, "*batch 3"]
+    point: Float[AnyArray, "*batch 3"], origin_cell: Int32[AnyArray, "*batch 3"]
 ) -> tuple[Int32[Array, "*batch 3"], Float[Array, "*batch 3"], Bool[Array, "*batch"]]:
     """Returns a point's cell, its place from 0 to 1 in that, and whether it is within the limit."""
     furthest = jnp.maximum(jnp.abs(point), jnp.abs(point + origin_cell.astype(jnp.float32)))
     is_valid = jnp.all(furthest <= COORDINATE_LIMIT, axis=-1)
     point = jnp.where(is_valid[..., None], point, 0)
     whole = jnp.floor(point)
-    return origin_cell + whole.astype(jnp.int32), jnp.minimum(point - whole, BELOW_ONE), is_valid
+    return whole.astype(jnp.int32) + origin_cell, jnp.minimum(point - whole, BELOW_ONE), is_valid
 
 
 def expand(sections: Sections) -> UInt16[Array, "*section x y z"]:

@@ -32,6 +32,7 @@ from jaxcore.batching import (
 )
 from jaxcore.grid.types import Grid
 from jaxcore.melee.projections import orientation
+from jaxcore.platforms import per_platform
 from jaxcore.rays.cast import Stops, as_stops
 from jaxcore.rays.march import march
 from jaxcore.rays.types import MarchOptions, Rays
@@ -214,6 +215,7 @@ class Poses(NamedTuple):
         return cls(vectors, tuple(map(narrowed, angles)))
 
 
+@per_platform
 def map_beams(
     cast: Callable[[Rays], Result], beams: AnyArray, max_distance: ArrayLike, poses: Poses
 ) -> Result:
@@ -228,7 +230,14 @@ def map_beams(
     def cast_group(group: list[Array]) -> Result:
         origins, cells = (field.repeat(count, axis=0) for field in group[:2])
         directions = turn_beams(beams, *group[2:]).reshape(-1, 3)
-        found = cast(Rays._make([origins, cells, directions, jnp.full(1, max_distance, "f4")]))
+        found = cast(
+            Rays(
+                origins=origins,
+                origin_cells=cells,
+                directions=directions,
+                ranges=jnp.full(1, max_distance, "f4"),
+            )
+        )
         return jax.tree.map(lambda field: field.reshape(-1, count, *field.shape[1:]), found)
 
     found = map_over_groups(cast_group, rows, group_size(1 << 17, 1 << 23) // count or 1)

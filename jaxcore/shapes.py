@@ -46,15 +46,19 @@ class Trait(enum.IntEnum):
 class ShapeTable(NamedTuple):
     """States that are alike share their rows. A world of cubes has no rows at all."""
 
-    traits: Int32[Array, " state"]
-    spans: Int32[Array, "state 2 2"]  # of the surface and the hull: the first row and the end
-    planes: Float[Array, "row 4 8"]
-    closes: Bool[Array, " row"]  # whether a row is the last of its piece
-    ladders: Int32[Array, "state 2"]  # the x and z that a ladder faces; zero if it is not climbed
-    overhang: Int32[Array, "2 3"]  # 1 if any hull reaches below its cell on an axis; and above it
-    collider_traits: Int32[Array, " state"]  # as `traits`, with `SHAPED` for the collider
-    collider_spans: Int32[Array, "state 2 2"]  # as `spans`, with the collider's surface
-    extents: Float[Array, "state 2 3"]  # the corners of the box around its outline, in its cell
+    traits: Int32[AnyArray, " state"]
+    spans: Int32[AnyArray, "state 2 2"]  # of the surface and the hull: the first row and the end
+    planes: Float[AnyArray, "row 4 8"]
+    closes: Bool[AnyArray, " row"]  # whether a row is the last of its piece
+    ladders: Int32[
+        AnyArray, "state 2"
+    ]  # the x and z that a ladder faces; zero if it is not climbed
+    overhang: Int32[
+        AnyArray, "2 3"
+    ]  # 1 if any hull reaches below its cell on an axis; and above it
+    collider_traits: Int32[AnyArray, " state"]  # as `traits`, with `SHAPED` for the collider
+    collider_spans: Int32[AnyArray, "state 2 2"]  # as `spans`, with the collider's surface
+    extents: Float[AnyArray, "state 2 3"]  # the corners of the box around its outline, in its cell
 
     @property
     def has_rows(self) -> bool:

@@ -108,3 +108,28 @@ def test_the_examples_in_the_docs_run_and_their_links_hold(page, tmp_path, monke
     for link, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", text):
         target = page.parent / link if link else page
         assert target.exists() and (not anchor or anchor in anchors_of(target)), (link, anchor)
+
+
+def test_only_the_device_folder_and_the_command_ask_where_they_run():
+    asking = re.compile(
+        r"\b(is_on_cpu|is_for_cpu|CPU_BACKENDS|choose_backend|available_backends|shares_memory"
+        r"|instruction_set|has_cuda|default_backend|default_device|local_devices|devices|platform"
+        r"|local_mesh|mesh_of|tracing_for)\b"
+    )
+    folder, found = Path(pipelines.__file__).parent, set()
+    for path in folder.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Attribute) and ast.unparse(node) != "sys.platform":
+                words = node.attr
+            elif isinstance(node, ast.Compare) and "bench" not in path.parts:  # it times each
+                words = "platform" * bool(re.search(r"backend .*'\w+'", ast.unparse(node)))
+            else:
+                words = node.name if isinstance(node, ast.alias) else ""
+            if asking.fullmatch(words):
+                found.add(path.relative_to(folder).parts[0])
+    assert found == {"device", "cli"}
+
+
+def test_core_types_are_built_with_named_fields():
+    sources = [*Path(jaxcore.__file__).parent.rglob("*.py"), *ROOT.glob("pipelines/**/*.py")]
+    assert [path for path in sources if re.search(r"\._make\(\s*\[", path.read_text())] == []

@@ -123,9 +123,11 @@ def _flags_of(grid: Grid, stops: Stops) -> Bool[Array, " state"] | None:
 def _target_block(grid: Grid, flags: Any, rays: Rays, skip: Any, backend: str | None) -> Hits:
     _, stops = as_stops(grid, flags, shapes=False)
     skip = jnp.zeros((0, 3), jnp.int32) if skip is None else skip
-    batch = leading_axes((rays[:3], jnp.empty((*skip.shape[:-2], 3))), rays.ranges)
-    rays = Rays._make([*spread(rays[:3], (*batch, 3)), spread(rays.ranges, batch)])
-    aim = functools.partial(_aim, grid, stops, MarchOptions(backend=backend))
+    batch = leading_axes((rays.vectors, jnp.empty((*skip.shape[:-2], 3))), rays.ranges)
+    rays = rays.map(
+        vector=lambda field: spread(field, (*batch, 3)), scalar=lambda field: spread(field, batch)
+    )
+    aim = functools.partial(_aim, grid, jnp.asarray(stops), MarchOptions(backend=backend))
     return over_rows(aim, batch, rays, spread(skip, (*batch, *skip.shape[-2:])))
 
 
@@ -169,7 +171,7 @@ def _beyond(
     wanted: AnyArray,
 ) -> Hits:
     """Casts the rest of a ray, from where it leaves `cell`."""
-    ray, length, *_ = start_ray(*given)
+    ray, length, *_ = start_ray(given)
     beyond, time = leap_to(ray.axes, [*ray.mirror(cell)], [*ray.mirror(cell) + 1])
     mirrored = jnp.stack(beyond)
     following, covered = ray.mirror(mirrored), time * length

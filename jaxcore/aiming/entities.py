@@ -149,7 +149,12 @@ def _target_entity(
     places, eyes = _Place(*split_point(feet, cells)), jnp.zeros_like(feet).at[:, 1].set(height)
     directions, clear = jnp.asarray(look_direction(yaw, pitch)), jnp.full_like(height, math.inf)
     if world is not None:
-        looks = Rays._make([places.within + eyes, places.cell, directions, clear])
+        looks = Rays(
+            origins=places.within + eyes,
+            origin_cells=places.cell,
+            directions=directions,
+            ranges=clear,
+        )
         options = MarchOptions(through_unloaded=True, backend=backend)
         clear = march(*world, looks, options).distance[: len(feet)]
 

@@ -115,7 +115,7 @@ def _try_aims(
     corner = (cells - rays.origin_cells).astype(jnp.float32) - rays.origins
     blocks = id_at(grid, cells)
     stop = stops.at[blocks].get(mode="fill", fill_value=0)
-    extents = grid.shapes.extents.at[blocks].get(mode="clip")
+    extents = jnp.asarray(grid.shapes.extents).at[blocks].get(mode="clip")
     is_cube = (stop == Stop.CUBE.value)[:, None]
     low = corner + jnp.where(is_cube, 0, extents[:, 0]) + _INSET  # all are measured from the eye
     high = corner + jnp.where(is_cube, 1, extents[:, 1]) - _INSET

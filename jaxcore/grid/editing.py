@@ -15,12 +15,11 @@ import numpy as np
 from jaxtyping import Array, Bool, Int32, UInt16
 
 from jaxcore.arrays import AnyArray, Numbers
-from jaxcore.backends import dispatch
 from jaxcore.batching import as_array, as_cells, as_int32
-from jaxcore.grid.pages import LAYERS, OCTANTS, PAGE_SHAPE, build_pages, portable_pages
+from jaxcore.grid.pages import BUILD_PAGES, LAYERS, OCTANTS, PAGE_SHAPE, portable_pages
 from jaxcore.grid.section_map import CHILDREN, SECTION_BITS, MapForm, SectionMap, join_bits
 from jaxcore.grid.types import BlockTable, Grid, check_grid, id_at
-from jaxcore.native import library
+from jaxcore.kernel import Kernel
 from jaxcore.sections import COORDINATE_LIMIT, SECTION_SHAPE, SIDE, UNLOADED, Sections
 
 _MOST_SECTIONS = 1 << 17  # whose pages a 32-bit index can still reach
@@ -145,8 +144,12 @@ def _check_origin(corner: AnyArray, shape: tuple[int, ...]) -> None:
             raise ValueError(f"the grid would reach more than {COORDINATE_LIMIT:,} blocks from 0")
 
 
-def _stored(ids: Int32[Array, "*batch"], stored_ids: Array) -> UInt16[Array, "*batch"]:
-    return stored_ids.at[ids].get(mode="fill", fill_value=UNLOADED, wrap_negative_indices=False)
+def _stored(ids: Int32[Array, "*batch"], stored_ids: AnyArray) -> UInt16[Array, "*batch"]:
+    return (
+        jnp.asarray(stored_ids)
+        .at[ids]
+        .get(mode="fill", fill_value=UNLOADED, wrap_negative_indices=False)
+    )
 
 
 def _insides(shape: tuple[int, ...]) -> np.ndarray:
@@ -160,13 +163,14 @@ def _insides(shape: tuple[int, ...]) -> np.ndarray:
 def _make_grid(
     ids: Array, stored_ids: Array, candidates: Array, corner: Array, backend: str | None
 ) -> Grid:
-    """Leaves the table out, so that it is not copied."""
+    """Makes a grid without its table, which `jit` would otherwise copy."""
     x, y, z = counts = sections_along(ids.shape)
     margins = [(0, -size % SIDE) for size in ids.shape]
     whole = jnp.pad(_stored(ids, stored_ids), margins, constant_values=UNLOADED)
     cells = whole.reshape(x, SIDE, y, SIDE, z, SIDE).transpose(0, 2, 4, 1, 3, 5)
     blocks = Sections(jnp.arange(x * y * z, dtype=jnp.int32), cells.reshape(-1, *SECTION_SHAPE))
-    pages, _ = build_pages(blocks, jnp.asarray(_insides(ids.shape)), candidates, backend)
+    insides = jnp.asarray(_insides(ids.shape))
+    pages = BUILD_PAGES(backend, sections=blocks, insides=insides, candidates=candidates).pages
     own_pages = jnp.arange(x * y * z * LAYERS, dtype=jnp.int32).reshape(-1, LAYERS, 1)
     section_map = SectionMap(
         frame=jnp.stack([corner, jnp.int32(counts)]),
@@ -176,7 +180,13 @@ def _make_grid(
         form=MapForm(shape=ids.shape),
     )
     directory = own_pages.repeat(OCTANTS, axis=2)
-    return Grid._make([section_map, blocks, directory, pages.reshape(-1, *PAGE_SHAPE), None])
+    return Grid(
+        map=section_map,
+        blocks=blocks,
+        directory=directory,
+        bricks=pages.reshape(-1, *PAGE_SHAPE),
+        table=None,  # type: ignore[arg-type]
+    )
 
 
 @functools.partial(jax.jit, static_argnames="backend")
@@ -185,16 +195,16 @@ def _set_blocks(grid: Grid, cells: Array, ids: Array, backend: str | None) -> tu
     new = _stored(jnp.broadcast_to(ids, cells.shape[:-1]).ravel(), grid.table.stored_ids)
     cell = grid.map.from_corner(cells.reshape(-1, 3))
     sections = jnp.where(grid.map.contains(cell) & (new != UNLOADED), grid.map.entry_of(cell), -1)
-    insides = jnp.asarray(_insides(grid.map.form.shape or ()))
-    edits = sections, join_bits(cell, shift=0, bits=SECTION_BITS), new
-    operands = grid.blocks.cells, grid.bricks, grid.table.candidates, insides, *edits
-    return dispatch(backend, _portable_edit, _native_edit, *operands)
-
-
-def _native_edit(*operands: Array, backend: str) -> tuple[Array, Array]:
-    forms = [(changed.shape, changed.dtype) for changed in operands[:2]]
-    cells, bricks = library.call("set_blocks", backend, operands, forms, in_place={0: 0, 1: 1})
-    return cells, bricks
+    return _SET_BLOCKS(
+        backend,
+        cells=grid.blocks.cells,
+        bricks=grid.bricks,
+        candidates=grid.table.candidates,
+        insides=jnp.asarray(_insides(grid.map.form.shape or ())),
+        sections=sections,
+        indices=join_bits(cell, shift=0, bits=SECTION_BITS),
+        ids=new,
+    )
 
 
 def _portable_edit(
@@ -215,9 +225,12 @@ def _portable_edit(
     cells = cells.at[place].set(ids, mode="drop")
 
     touched = jnp.unique(sections, size=min(len(ids), len(cells)), fill_value=nowhere)
-    pages, _ = portable_pages(touched, cells, insides[touched], candidates)
+    pages = portable_pages(Sections(touched, cells), insides[touched], candidates).pages
     by_section = bricks.reshape(-1, LAYERS, *PAGE_SHAPE).at[touched].set(pages, mode="drop")
     return cells, by_section.reshape(bricks.shape)
+
+
+_SET_BLOCKS = Kernel("set_blocks", _portable_edit, lambda cells, bricks: (cells, bricks))
 
 
 def _is_last_of_run(values: Int32[Array, " edit"]) -> Bool[Array, " edit"]:

@@ -19,6 +19,7 @@ section, and a section's within its group, so an edit changes nothing beyond tho
 """
 
 import enum
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -26,9 +27,8 @@ import numpy as np
 from jaxtyping import Array, Bool, Int32, UInt8, UInt16
 
 from jaxcore.arrays import AnyArray
-from jaxcore.backends import dispatch
 from jaxcore.batching import map_in_turn
-from jaxcore.native import library
+from jaxcore.kernel import Kernel
 from jaxcore.sections import SIDE, Sections
 
 LAYERS, OCTANTS = 2, 8
@@ -47,48 +47,27 @@ class PageKind(enum.IntEnum):
     SAME_AS_LOWER = 3
 
 
-def build_pages(
-    sections: Sections,
-    insides: Int32[AnyArray, "section 2 3"],
-    candidates: UInt8[AnyArray, " state"],
-    backend: str | None,
-) -> tuple[UInt8[Array, "section 2 512 16"], Int32[Array, "section 2"]]:
-    """Returns the page of each dense section in each layer, and its `PageKind`.
+class Pages(NamedTuple):
+    pages: UInt8[AnyArray, "section 2 512 16"]  # one for each layer
+    kinds: Int32[AnyArray, "section 2"]  # each page's `PageKind`
+
+
+@jax.jit
+def portable_pages(
+    sections: Sections, insides: Int32[Array, "section 2 3"], candidates: UInt8[Array, " state"]
+) -> Pages:
+    """Builds the page of each dense section in each layer.
 
     Args:
         sections: None of them is uniform.
         insides: The part of each that lies within the world's bounds.
         candidates: As in `BlockTable`. An id beyond it is a candidate in both layers.
-        backend: Whose kernel runs.
     """
-    return dispatch(backend, portable_pages, _native_pages, *sections, insides, candidates)
 
+    def octets_of(section: tuple[AnyArray, Array]) -> Array:
+        return _octets(sections.cells[section[0]], section[1], candidates)
 
-def find_reaches(
-    empty: Bool[AnyArray, "cube 8 8 8"], backend: str | None
-) -> UInt8[Array, "cube 8 8 8 8"]:
-    """Returns the reach of each unit of some pages or groups into each octant."""
-
-    def native(empty: Array, backend: str) -> Array:
-        return library.call("find_reaches", backend, [empty], [((*empty.shape, OCTANTS), "u1")])[0]
-
-    return dispatch(backend, _portable_reaches, native, empty)
-
-
-def _native_pages(slots: Array, *others: Array, backend: str) -> tuple[Array, Array]:
-    forms = [((len(slots), LAYERS, *PAGE_SHAPE), "u1"), ((len(slots), LAYERS), "i4")]
-    pages, kinds = library.call("build_pages", backend, [slots, *others], forms)
-    return pages, kinds
-
-
-@jax.jit
-def portable_pages(
-    slots: Array, cells: Array, insides: Array, candidates: Array
-) -> tuple[Array, Array]:
-    def octets_of(section: tuple[Array, Array]) -> Array:
-        return _octets(cells[section[0]], section[1], candidates)
-
-    octets = map_in_turn(octets_of, (slots, insides))
+    octets = map_in_turn(octets_of, (sections.slots, insides))
     empty = jnp.max(octets, axis=-1) == 0
     reaches = _portable_reaches(empty.reshape(-1, UNITS, UNITS, UNITS)).reshape(octets.shape)
     kinds = jnp.select(
@@ -98,11 +77,11 @@ def portable_pages(
     )
     is_same = jnp.all(octets[:, 0] == octets[:, 1], axis=(1, 2))
     kinds = kinds.at[:, 1].set(jnp.where(is_same, np.int32(PageKind.SAME_AS_LOWER), kinds[:, 1]))
-    return jnp.concatenate([octets, reaches], axis=-1), kinds
+    return Pages(pages=jnp.concatenate([octets, reaches], axis=-1), kinds=kinds)
 
 
 def _octets(
-    ids: UInt16[Array, "32 32 32"], inside: Int32[Array, "2 3"], candidates: Array
+    ids: UInt16[AnyArray, "32 32 32"], inside: Int32[Array, "2 3"], candidates: Array
 ) -> UInt8[Array, "2 512 8"]:
     bits = candidates.at[ids.astype(jnp.int32)].get(mode="fill", fill_value=IN_BOTH_LAYERS)
     for axis in range(3):
@@ -117,6 +96,7 @@ def _octets(
 
 @jax.jit
 def _portable_reaches(empty: Array) -> Array:
+    """Returns the reach of each unit of some pages or groups into each octant."""
     falling = [[axis for axis in range(3) if octant & 4 >> axis] for octant in range(OCTANTS)]
     cubes = jnp.moveaxis(empty, 0, -1)  # so that every step runs over long rows
     best = _best_boxes(jnp.stack([jnp.flip(cubes, axes) for axes in falling], axis=3))
@@ -148,3 +128,7 @@ def _best_boxes(empty: Bool[Array, "8 8 8 *cube"]) -> UInt8[Array, "8 8 8 *cube"
     first = heights, jnp.zeros(empty.shape, jnp.int32)
     best = jax.lax.fori_loop(np.int32(0), np.int32(UNITS), widen, first)[1]
     return jnp.where(empty, best.astype(jnp.uint8) | REACH_IS_EMPTY, 0)
+
+
+BUILD_PAGES = Kernel("build_pages", portable_pages, Pages)
+FIND_REACHES = Kernel("find_reaches", _portable_reaches)

@@ -20,6 +20,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int32
 
+from jaxcore.arrays import AnyArray
 from jaxcore.sections import Sections
 
 Cell: TypeAlias = Int32[Array, "3"] | Sequence[Array]
@@ -47,10 +48,10 @@ class MapForm:
 class SectionMap(NamedTuple):
     """Where each section's entry is. But for `bounds`, it counts all cells from its corner."""
 
-    frame: Int32[Array, "2 3"]  # the corner, and the sections of a dense map along each axis
-    bounds: Int32[Array, "2 3"]  # of the world
-    tree: Int32[Array, "node 64"]
-    tree_keys: Int32[Array, "leaf 3"]  # the section of each of a tree's entries
+    frame: Int32[AnyArray, "2 3"]  # the corner, and the sections of a dense map along each axis
+    bounds: Int32[AnyArray, "2 3"]  # of the world
+    tree: Int32[AnyArray, "node 64"]
+    tree_keys: Int32[AnyArray, "leaf 3"]  # the section of each of a tree's entries
     form: MapForm
 
     @property
@@ -60,7 +61,7 @@ class SectionMap(NamedTuple):
     @property
     def box(self) -> Int32[Array, "2 3"]:
         """The bounds, counted from the corner."""
-        return self.bounds - self.frame[:1]
+        return jnp.subtract(self.bounds, self.frame[:1])
 
     def contains(self, cell: Cell) -> Bool[Array, "*cell"]:
         x, y, z = ((low <= at) & (at < high) for at, low, high in zip(cell, *self.box, strict=True))
@@ -84,7 +85,7 @@ class SectionMap(NamedTuple):
     def keys(self, entries: int) -> Int32[Array, "entry 3"]:
         """Returns the section of each entry that is in use."""
         if self.form.depth:
-            return self.tree_keys
+            return jnp.asarray(self.tree_keys)
         row, z = jnp.divmod(jnp.arange(entries, dtype=jnp.int32), self.frame[1, 2])
         return jnp.stack([*jnp.divmod(row, self.frame[1, 1]), z], axis=1)
 
@@ -107,7 +108,7 @@ def join_bits(cell: Cell, shift: int, bits: int) -> Int32[Array, "*cell"]:
     return (x << bits | y) << bits | z
 
 
-def element(array: Array, place: Int32[Array, "*cell"]) -> Int32[Array, "*cell"]:
+def element(array: AnyArray, place: Int32[Array, "*cell"]) -> Int32[Array, "*cell"]:
     """Reads by one flat index, which makes a far quicker gather than one for each axis."""
     flat = jnp.ravel(array)
     return flat.at[place].get(mode="clip", wrap_negative_indices=False).astype(jnp.int32)

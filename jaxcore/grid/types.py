@@ -22,10 +22,10 @@ class BlockTable(NamedTuple):
     Pass it to jitted functions as an argument. Its fields are not part of the public interface.
     """
 
-    stored_ids: UInt16[Array, " state"]  # 0 for every kind of air, and `UNLOADED` for padding
-    stops: UInt8[Array, " state"]  # its `Stop` by default
-    candidates: UInt8[Array, " state"]  # a bit for each layer in which it is one
-    colours: UInt8[Array, "state 3"]  # in sRGB
+    stored_ids: UInt16[AnyArray, " state"]  # 0 for every kind of air, and `UNLOADED` for padding
+    stops: UInt8[AnyArray, " state"]  # its `Stop` by default
+    candidates: UInt8[AnyArray, " state"]  # a bit for each layer in which it is one
+    colours: UInt8[AnyArray, "state 3"]  # in sRGB
     shapes: ShapeTable
     light: LightTable
 
@@ -39,12 +39,14 @@ class Grid(NamedTuple):
 
     map: SectionMap
     blocks: Sections  # a section per entry
-    directory: Int32[Array, "entry 2 8"]  # per layer and octant, a page, or ~reach if it is clear
-    bricks: UInt8[Array, "page 512 16"]
+    directory: Int32[
+        AnyArray, "entry 2 8"
+    ]  # per layer and octant, a page, or ~reach if it is clear
+    bricks: UInt8[AnyArray, "page 512 16"]
     table: BlockTable
 
     @property
-    def bounds(self) -> Int32[Array, "2 3"]:
+    def bounds(self) -> Int32[AnyArray, "2 3"]:
         """The world's lowest cell, and the corner opposite, which is just outside it."""
         return self.map.bounds
 
@@ -72,17 +74,12 @@ def with_colliders(grid: Grid) -> Grid:
     return grid._replace(table=grid.table._replace(shapes=grid.shapes.as_colliders()))
 
 
-def block_buffers(grid: Grid) -> tuple[Array, ...]:
-    """Returns what `BlockBuffers` in `native/src/blocks.h` takes."""
-    return *grid.map[:3], *grid.blocks, *grid.shapes[:4]
-
-
 def id_at(grid: Grid, cells: Int32[AnyArray, "*cell 3"]) -> Int32[Array, "*cell"]:
     """Returns what any cells hold, which may be `UNLOADED`."""
     return grid.map.read(grid.blocks, grid.map.from_corner(jnp.asarray(cells)), outside=UNLOADED)
 
 
-def of_state(table: Array, block: Int32[AnyArray, ""]) -> Array:
+def of_state(table: AnyArray, block: Int32[AnyArray, ""]) -> Array:
     """Returns a block's row of a table; zero if it has none, or is `UNLOADED`."""
-    row = table.at[block].get(mode="fill", fill_value=0)
+    row = jnp.asarray(table).at[block].get(mode="fill", fill_value=0)
     return jnp.where(block == UNLOADED, jnp.zeros_like(row), row)

@@ -21,7 +21,7 @@ def offset_of(face: int) -> Offset:
 
 def neighbour_at(batch: SectionBatch, offset: Offset) -> Int32[Array, " section"]:
     x, y, z = offset
-    return batch.neighbours[:, x + 1, y + 1, z + 1]
+    return jnp.asarray(batch.neighbours)[:, x + 1, y + 1, z + 1]
 
 
 def _rim(offset: Offset) -> tuple[slice, ...]:

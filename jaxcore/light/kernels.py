@@ -6,12 +6,30 @@ import functools
 
 import chex
 import jax
+import numpy as np
 from jaxtyping import Array, Int32
 
-from jaxcore.backends import dispatch
-from jaxcore.light import heights, native, portable
+from jaxcore.arrays import AnyArray
+from jaxcore.kernel import Kernel
+from jaxcore.light import heights, portable
 from jaxcore.light.types import LightTable, SectionBatch, Skyline
 from jaxcore.sections import SECTION_SHAPE, SIDE, Sections
+
+
+def _as_light(slots: AnyArray, cells: AnyArray) -> Sections:
+    if isinstance(cells, np.ndarray):
+        cells.flags.writeable = False  # as on the device, so that it may be kept without a copy
+    return Sections(slots=slots, cells=cells)
+
+
+COLUMN_HEIGHTS = Kernel("column_heights", heights.column_heights)
+LOCAL_LIGHT = Kernel("local_light", portable.local_light, _as_light)
+GLOBAL_LIGHT = Kernel("global_light", portable.global_light, _as_light)
+SEAMLESS_LIGHT = Kernel("seamless_light", portable.seamless_light, _as_light)
+
+LIGHT_WITHIN_RIM = Kernel("light_within_rim", result=_as_light)
+"""Floods a window of a larger world. The cells of its `former` light that lie on its open faces
+stand for all that comes from outside."""
 
 _kernel = functools.partial(jax.jit, static_argnames="backend")
 
@@ -39,7 +57,7 @@ def column_heights(
     """
     _check(batch)
     chex.assert_rank(stacks, 2)
-    return dispatch(backend, heights.column_heights, native.column_heights, batch, table, stacks)
+    return COLUMN_HEIGHTS(backend, batch=batch, table=table, stacks=stacks)
 
 
 @_kernel
@@ -61,7 +79,7 @@ def local_light(
         Light for each section of the batch.
     """
     _check(batch, skyline)
-    return dispatch(backend, portable.local_light, native.local_light, batch, table, skyline)
+    return LOCAL_LIGHT(backend, batch=batch, table=table, skyline=skyline)
 
 
 @_kernel
@@ -83,7 +101,7 @@ def global_light(
     """
     _check(batch)
     chex.assert_equal_shape([local.slots, batch.blocks.slots])
-    return dispatch(backend, portable.global_light, native.global_light, batch, table, local)
+    return GLOBAL_LIGHT(backend, batch=batch, table=table, local=local)
 
 
 @_kernel
@@ -102,7 +120,7 @@ def seamless_light(
         Light for each section of the batch.
     """
     _check(batch, skyline)
-    return dispatch(backend, portable.seamless_light, native.seamless_light, batch, table, skyline)
+    return SEAMLESS_LIGHT(backend, batch=batch, table=table, skyline=skyline)
 
 
 def _check(batch: SectionBatch, skyline: Skyline | None = None) -> None:

@@ -4,11 +4,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int32, UInt8, UInt16
 
+from jaxcore.arrays import AnyArray
 from jaxcore.light.types import IMPASSABLE, NOT_A_BLOCK, LightTable
 from jaxcore.sections import UNLOADED
 
 
-def _look_up(column: Array, ids: UInt16[Array, "*cell"], missing: int) -> Array:
+def _look_up(column: AnyArray, ids: UInt16[Array, "*cell"], missing: int) -> Array:
     rows = jnp.pad(column[:UNLOADED], (0, 1), constant_values=missing)
     return rows.at[ids.astype(jnp.int32)].get(mode="clip", wrap_negative_indices=False)
 

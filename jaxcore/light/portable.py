@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int32
 
+from jaxcore.arrays import AnyArray
 from jaxcore.batching import map_in_turn
 from jaxcore.light import borders, materials, planes
 from jaxcore.light.flood import Medium, flood
@@ -54,7 +55,7 @@ def _from_lamps_and_sky(
     return _unpack(flood(medium, blocks, sunlit))
 
 
-def _with_ends(rows: Array, fill: int = 0) -> Array:
+def _with_ends(rows: AnyArray, fill: int = 0) -> Array:
     return jnp.pad(rows, [(1, 1)] + [(0, 0)] * (rows.ndim - 1), constant_values=fill)
 
 
@@ -93,7 +94,7 @@ def _sunlit(
             ids = section_at(batch.blocks, slot)
             return jnp.all((ids == 0) | (materials.opacity_of(table, ids) == NOT_A_BLOCK))
 
-        empty = map_in_turn(is_empty, batch.blocks.slots)[:, None, None]
+        empty = map_in_turn(is_empty, jnp.asarray(batch.blocks.slots))[:, None, None]
         lowest = jnp.where(empty, jnp.where(heights < 0, 0, SIDE), lowest)
     lowest = _with_ends(lowest)
     bits = ((lowest[:, x, None] <= LAYERS).astype(jnp.uint32) << x for x in range(SIDE))

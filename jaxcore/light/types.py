@@ -7,8 +7,9 @@ import enum
 from typing import NamedTuple
 
 import jax
-from jaxtyping import Array, Bool, Int32, UInt8, UInt16
+from jaxtyping import Bool, Int32, UInt8, UInt16
 
+from jaxcore.arrays import AnyArray
 from jaxcore.sections import Sections
 
 FULL_LEVEL = 15
@@ -108,10 +109,10 @@ class LightTable(NamedTuple):
         rules: The costs of each opacity.
     """
 
-    opacity: UInt8[Array, " state"]
-    emission: UInt16[Array, " state"]
-    faces: UInt8[Array, "state 6"]
-    sealed: Bool[Array, "face face"]
+    opacity: UInt8[AnyArray, " state"]
+    emission: UInt16[AnyArray, " state"]
+    faces: UInt8[AnyArray, "state 6"]
+    sealed: Bool[AnyArray, "face face"]
     rules: LightRules
 
 
@@ -125,8 +126,8 @@ class SectionBatch(NamedTuple):
         blocks: Their block ids.
     """
 
-    keys: Int32[Array, "section 3"]
-    neighbours: Int32[Array, "section 3 3 3"]
+    keys: Int32[AnyArray, "section 3"]
+    neighbours: Int32[AnyArray, "section 3 3 3"]
     blocks: Sections
 
 
@@ -138,5 +139,5 @@ class Skyline(NamedTuple):
         columns: Each section's place in `heights`.
     """
 
-    heights: Int32[Array, "column 32 32"]
-    columns: Int32[Array, " section"]
+    heights: Int32[AnyArray, "column 32 32"]
+    columns: Int32[AnyArray, " section"]

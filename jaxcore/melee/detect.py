@@ -13,7 +13,6 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int32
 
 from jaxcore.arrays import AnyArray, Numbers
-from jaxcore.backends import dispatch
 from jaxcore.batching import (
     as_cells,
     as_floats,
@@ -24,6 +23,7 @@ from jaxcore.batching import (
     narrowed,
 )
 from jaxcore.grid.types import Grid, check_grid
+from jaxcore.kernel import Kernel
 from jaxcore.melee.clipping import centroids, clip, random_points
 from jaxcore.melee.projections import (
     as_projections,
@@ -32,7 +32,7 @@ from jaxcore.melee.projections import (
     orientation,
     product,
 )
-from jaxcore.native import library
+from jaxcore.platforms import per_platform
 from jaxcore.rays.cast import line_of_sight
 from jaxcore.reprs import readable
 from jaxcore.solids import Box
@@ -81,14 +81,14 @@ class VolumeHits(NamedTuple):
 class Pairs(NamedTuple):
     """A flat batch of volumes and boxes, both measured from the eyes."""
 
-    projections: Float[Array, "pair 4 4"]
-    yaw: Float[Array, " pair"]
-    pitch: Float[Array, " pair"]
-    low: Float[Array, "pair 3"]
-    high: Float[Array, "pair 3"]
-    eyes: Float[Array, "pair 3"]
-    eye_cells: Int32[Array, "pair 3"]
-    needs_sight: Bool[Array, " pair"]
+    projections: Float[AnyArray, "pair 4 4"]
+    yaw: Float[AnyArray, " pair"]
+    pitch: Float[AnyArray, " pair"]
+    low: Float[AnyArray, "pair 3"]
+    high: Float[AnyArray, "pair 3"]
+    eyes: Float[AnyArray, "pair 3"]
+    eye_cells: Int32[AnyArray, "pair 3"]
+    needs_sight: Bool[AnyArray, " pair"]
 
     def planes(self) -> Float[AnyArray, "pair 6 4"]:
         return bounding_planes(self.projections, self.yaw, self.pitch)
@@ -264,8 +264,7 @@ _Slots = tuple[Int32[Array, "pair slot"], Float[Array, "pair slot 3"]]
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _clip(choices: _Choices, pairs: Pairs, model: Array) -> _Slots:
-    twins = (functools.partial(twin, choices) for twin in (_portable_clip, _native_clip))
-    return dispatch(choices.backend, *twins, pairs, model)
+    return _CLIP_FACES(choices.backend, choices=choices, pairs=pairs, model=model)
 
 
 @_clip.defjvp
@@ -275,12 +274,9 @@ def _clip_with_tangents(
     return jax.jvp(functools.partial(_portable_clip, choices), primals, tangents)
 
 
-def _native_clip(choices: _Choices, pairs: Pairs, model: Array, *, backend: str) -> _Slots:
-    operands = model, pairs.projections, pairs.yaw, pairs.pitch, pairs.low, pairs.high
-    slots = len(pairs.low), 1 if choices.nearest_only else len(model)
-    forms, settings = [(slots, "i4"), ((*slots, 3), "f4")], [slots[1], choices.is_solid]
-    faces, points = library.call("clip_faces", backend, operands, forms, settings)
-    return faces, points
+def _declared_clip(choices: _Choices, pairs: Pairs, model: Array) -> dict[str, object]:
+    slots = 1 if choices.nearest_only else len(model)
+    return {"pairs": pairs, "model": model, "slots": slots, "is_solid": choices.is_solid}
 
 
 def _portable_clip(
@@ -296,6 +292,11 @@ def _portable_clip(
         points = points.at[:, 0].set(jnp.where(is_within[:, None], middles, points[:, 0]))
         faces = faces.at[:, 0].set(jnp.where(is_within, INSIDE, faces[:, 0]))
     return _nearest(faces, points) if choices.nearest_only else (faces, points)
+
+
+_CLIP_FACES = Kernel[_Slots](
+    "clip_faces", _portable_clip, lambda faces, points: (faces, points), prepare=_declared_clip
+)
 
 
 def _distances(faces: Array, points: Array) -> Float[Array, "pair slot"]:
@@ -314,6 +315,7 @@ def _nearest(faces: Array, points: Array) -> _Slots:
     return jnp.where(is_hit, faces, _NO_FACE), jnp.where(is_hit[..., None], points, 0)
 
 
+@per_platform
 def _face_points(
     pairs: Pairs, planes: Array, model: AnyArray, key: Array | None
 ) -> tuple[Array, Array]:
@@ -367,7 +369,9 @@ def _middles(planes: Float[Array, "pair 6 4"]) -> Float[Array, "pair 3"]:
     return jnp.where(volume == 0, jnp.inf, middles)
 
 
-def _is_seen(pairs: Pairs, points: Array, wanted: Array, sight: Sight) -> Bool[Array, "pair face"]:
+def _is_seen(
+    pairs: Pairs, points: AnyArray, wanted: Array, sight: Sight
+) -> Bool[Array, "pair face"]:
     is_tested = wanted & pairs.needs_sight[:, None]
     eyes = jnp.broadcast_to(pairs.eyes[:, None], points.shape)
     ends = eyes + jnp.where(is_tested[..., None], points * _SIGHT_SHARE, 0)
@@ -412,5 +416,13 @@ def _pairs(
     eyes, low, high, cells = (xp.broadcast_to(v, (*batch, 3)).reshape(count, 3) for v in vectors)
     matrices = xp.broadcast_to(matrices, (*batch, 4, 4)).reshape(count, 4, 4)
     angles = [xp.broadcast_to(angle, batch).ravel() for angle in angles]
-    floats = map(narrowed, (matrices, *angles, low - eyes, high - eyes, eyes))
-    return batch, Pairs._make([*floats, cells, xp.ones(count, bool)])
+    return batch, Pairs(
+        projections=narrowed(matrices),
+        yaw=narrowed(angles[0]),
+        pitch=narrowed(angles[1]),
+        low=narrowed(low - eyes),
+        high=narrowed(high - eyes),
+        eyes=narrowed(eyes),
+        eye_cells=cells,
+        needs_sight=xp.ones(count, bool),
+    )

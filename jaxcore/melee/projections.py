@@ -172,7 +172,8 @@ class Horizontal(NamedTuple):
         Returns:
             `[..., 4, 4]` projections.
         """
-        xp, parts = _alike(*self[:5], *self.offsets, self.to_left, before, after)
+        extents = self.arc, self.start, self.end, self.bottom, self.top
+        xp, parts = _alike(*extents, *self.offsets, self.to_left, before, after)
         arc, start, end, bottom, top, yaw, pitch, roll, to_left, before, after = parts
         half_width = 2 * start * arc * (after - before) / math.pi
         share = start / xp.where(end == 0, 1, end)

@@ -50,7 +50,9 @@ class Collider(NamedTuple):
     ) -> Overlap:
         """Tests the body at the end of a step, if that is `wanted`."""
         traits = jnp.where(wanted, np.int32(Trait.PLAYERS | Trait.WALL), np.int32(0))
-        body = Body._make([self.origin_cell, start, end, self.size, traits])
+        body = Body(
+            origin_cell=self.origin_cell, start=start, end=end, size=self.size, stopped_by=traits
+        )
         return first_overlap(self.grid, body, self.backend)
 
 
@@ -130,7 +132,13 @@ def _collide_points(
 ) -> Collisions:
     def collide(point: Array, origin_cell: Array, ignores_soft: Bool[Array, ""]) -> Collisions:
         traits = jnp.where(ignores_soft, np.int32(Trait.HARD_POINTS), np.int32(Trait.POINTS))
-        body = Body._make([origin_cell, point, point, jnp.zeros_like(point), traits])
+        body = Body(
+            origin_cell=origin_cell,
+            start=point,
+            end=point,
+            size=jnp.zeros_like(point),
+            stopped_by=traits,
+        )
         return _as_collision(first_overlap(grid, body, backend, is_point=True))
 
     return over_vectors(collide, vectors, ignore_soft)

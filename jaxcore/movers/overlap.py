@@ -2,17 +2,17 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int32
 
-from jaxcore.backends import dispatch
-from jaxcore.batching import count_rows, map_in_groups, merging_batches
-from jaxcore.grid.types import Grid, block_buffers, id_at, of_state
-from jaxcore.native import library
+from jaxcore.arrays import AnyArray
+from jaxcore.batching import map_in_groups, merging_batches
+from jaxcore.grid.types import Grid, id_at, of_state
+from jaxcore.kernel import Kernel
 from jaxcore.sections import UNLOADED, split_point
 from jaxcore.shapes import HULL, ShapeTable, Trait, fold_rows
 
@@ -25,11 +25,11 @@ _FURTHEST = 2.0**30
 class Body(NamedTuple):
     """An upright box at the end of a step, stretched over whatever the step would leap."""
 
-    origin_cell: Int32[Array, "3"]
-    start: Float[Array, "3"]
-    end: Float[Array, "3"]  # the middle of the box's bottom
-    size: Float[Array, "3"]
-    stopped_by: Int32[Array, ""]  # traits; with none, the test costs nothing
+    origin_cell: Int32[AnyArray, "3"]
+    start: Float[AnyArray, "3"]
+    end: Float[AnyArray, "3"]  # the middle of the box's bottom
+    size: Float[AnyArray, "3"]
+    stopped_by: Int32[AnyArray, ""]  # traits; with none, the test costs nothing
 
 
 class _Extent(NamedTuple):
@@ -61,24 +61,19 @@ def first_overlap(grid: Grid, body: Body, backend: str | None, is_point: bool = 
 
 
 @functools.cache
-def _kernel(backend: str | None, are_points: bool) -> Callable[[Grid, Body], Any]:
-    """It is jitted so that the several tests of a player's tick are traced once."""
-    kernels = [functools.partial(twin, are_points=are_points) for twin in (_portable, _native)]
-    return merging_batches(jax.jit(functools.partial(dispatch, backend, *kernels)))
+def _kernel(backend: str | None, are_points: bool) -> Callable[[Grid, Body], Overlap]:
+    @jax.jit  # so that the several tests of a player's tick are traced once
+    def kernel(grid: Grid, bodies: Body) -> Overlap:
+        return _FIRST_OVERLAPS(backend, grid=grid, bodies=bodies, are_points=are_points)
+
+    return merging_batches(kernel)
 
 
-def _native(grid: Grid, bodies: Body, *, are_points: bool, backend: str) -> Overlap:
-    count = count_rows(bodies)
-    operands, forms = (
-        [*block_buffers(grid), grid.shapes.overhang, *bodies],
-        [((count,), "i4"), ((count, 3), "i4")],
-    )
-    settings = grid.map.form.depth, are_points
-    return Overlap(*library.call("first_overlaps", backend, operands, forms, settings))
-
-
-def _portable(grid: Grid, bodies: Body, *, are_points: bool) -> Overlap:
+def _portable(grid: Grid, bodies: Body, are_points: bool) -> Overlap:
     return map_in_groups(functools.partial(_search, grid, are_points), bodies)
+
+
+_FIRST_OVERLAPS = Kernel("first_overlaps", _portable, Overlap)
 
 
 def _extent_of(body: Body, is_point: bool) -> _Extent:

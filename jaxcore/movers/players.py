@@ -13,7 +13,6 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int32
 
 from jaxcore.arrays import AnyArray, Numbers
-from jaxcore.backends import dispatch
 from jaxcore.batching import (
     as_cells,
     as_floats,
@@ -27,11 +26,12 @@ from jaxcore.batching import (
     select,
     spread,
 )
-from jaxcore.grid.types import Grid, block_buffers, check_grid, id_at, of_state
+from jaxcore.grid.types import Grid, check_grid, id_at, of_state
+from jaxcore.kernel import Kernel
 from jaxcore.movers.collide import PLAYER_SIZE, Collider
 from jaxcore.movers.overlap import Overlap, whole_below
 from jaxcore.movers.ticks import check_physics, check_ticks, run_ticks
-from jaxcore.native import library
+from jaxcore.native.declarations import RECORDS
 from jaxcore.reprs import readable
 from jaxcore.sections import split_point
 
@@ -195,8 +195,12 @@ def step_players(
         as_cells(ladder, "ladder"),
         narrowed(dead, bool),
     )
-    *axes, jump = controls
-    given = Controls._make([*map(narrowed, axes), narrowed(jump, bool)])
+    given = Controls(
+        yaw=narrowed(controls.yaw),
+        forward=narrowed(controls.forward),
+        right=narrowed(controls.right),
+        jump=narrowed(controls.jump, bool),
+    )
     bodies = as_vectors(size, "size"), as_cells(origin_cell), narrowed(scale)
     return _step_players(grid, state, given, bodies, physics, check_ticks(ticks), backend)
 
@@ -231,8 +235,10 @@ def _step_players(
         after = _tick(backend, world, rows)
         return Players(*(f[: math.prod(batch)].reshape(batch + f.shape[1:]) for f in after))
 
-    position, velocity, ladder = spread(vectors[:3], (*batch, 3))
-    climbing, dead = spread(scalars[:2], batch)
+    position, velocity, ladder = spread(
+        (players.position, players.velocity, players.ladder), (*batch, 3)
+    )
+    climbing, dead = spread((players.climbing, players.dead), batch)
     if ticks is not None:  # what all players share stays single
         timed = (jax.lax.broadcast_to_rank(field, len(batch) + 1) for field in controls)
         controls = Controls(*(jnp.broadcast_to(f, (ticks, *f.shape[1:])) for f in timed))
@@ -253,8 +259,9 @@ _World = tuple[Grid, PlayerPhysics]
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _tick(backend: str | None, world: _World, rows: _Rows) -> Players:
-    portable = functools.partial(_tick_in_jax, "portable")
-    kernel = functools.partial(dispatch, backend, portable, _native_tick)
+    def kernel(world: _World, rows: _Rows) -> Players:
+        return _STEP_PLAYERS(backend, world=world, rows=rows)
+
     return merging_batches(kernel)(world, rows)
 
 
@@ -266,7 +273,7 @@ def _tick_with_tangents(
 
 
 def _tick_in_jax(backend: str | None, world: _World, rows: _Rows) -> Players:
-    """Only its tests of boxes against blocks are the back end's."""
+    """Runs a tick in JAX. Only its tests of boxes against blocks are the back end's."""
     (grid, physics), count = world, count_rows(rows)
 
     def tick(row: _Rows) -> Players:
@@ -276,15 +283,27 @@ def _tick_in_jax(backend: str | None, world: _World, rows: _Rows) -> Players:
     return jax.vmap(tick)(jax.tree.map(lambda f: jnp.broadcast_to(f, (count, *f.shape[1:])), rows))
 
 
-def _native_tick(world: _World, rows: _Rows, *, backend: str) -> Players:
-    (grid, physics), (yaw, *keys), count = world, rows.controls, count_rows(rows)
-    constants = physics._asdict() | {"ladder_angle": jnp.cos(physics.ladder_angle)}
-    tables = grid.shapes.overhang, grid.shapes.ladders, jnp.stack(list(constants.values()))
-    controls = jnp.sin(yaw), jnp.cos(yaw), *map(jnp.asarray, keys)
-    bodies = rows.sizes, rows.origin_cells
-    operands = *block_buffers(grid), *tables, *rows.players, *controls, *bodies
-    forms = [((count, *field.shape[1:]), field.dtype) for field in rows.players]
-    return Players(*library.call("step_players", backend, operands, forms, [grid.map.form.depth]))
+def _declared_tick(world: _World, rows: _Rows) -> dict[str, object]:
+    (grid, physics), controls = world, rows.controls
+    constants = physics._asdict() | {"ladder_alignment": jnp.cos(physics.ladder_angle)}
+    return {
+        "grid": grid,
+        "ladders": grid.shapes.ladders,
+        "physics": jnp.stack([constants[name] for name in RECORDS["PlayerPhysics"]]),
+        "players": rows.players,
+        "sines": jnp.sin(controls.yaw),
+        "cosines": jnp.cos(controls.yaw),
+        "forward": controls.forward,
+        "right": controls.right,
+        "jump": controls.jump,
+        "sizes": rows.sizes,
+        "origin_cells": rows.origin_cells,
+    }
+
+
+_STEP_PLAYERS = Kernel(
+    "step_players", functools.partial(_tick_in_jax, "portable"), Players, prepare=_declared_tick
+)
 
 
 def spread_controls(

@@ -160,8 +160,15 @@ class Projectiles(NamedTuple):
         return self.status < FlightStatus.HIT.value
 
 
-_VECTORS = 4  # of the fields of `Projectiles`, the first so many
-_TYPES = ("f4", "f4", "f4", "i4", "i4", "i4", "i4", "i4", "f4", "?")
+_VECTORS = {"position": "f4", "velocity": "f4", "normal": "f4", "cell": "i4"}  # with their types
+_SCALARS = {
+    "status": "i4",
+    "target": "i4",
+    "shooter": "i4",
+    "bounces": "i4",
+    "turn": "f4",
+    "in_water": "?",
+}
 
 
 def step_projectiles(
@@ -211,15 +218,25 @@ def step_projectiles(
     physics = ProjectilePhysics() if physics is None else physics
     if not isinstance(physics, ProjectilePhysics):
         raise TypeError(f"physics must be ProjectilePhysics, not {physics!r}")
-    state = Projectiles._make(map(narrowed, projectiles, map(np.dtype, _TYPES)))
+    types = (_VECTORS | _SCALARS).items()
+    state = Projectiles(
+        **{name: narrowed(getattr(projectiles, name), kind) for name, kind in types}
+    )
     box = Box(*(as_vectors(corner, "physics.box") for corner in physics.box))
-    constants = ProjectilePhysics(box, *map(narrowed, physics[1:]))
+    constants = ProjectilePhysics(
+        box=box, **{name: narrowed(n) for name, n in _numbers(physics).items()}
+    )
     cells = origin_cell if hitbox_cell is None else hitbox_cell
     targets = None if hitboxes is None else _as_targets(hitboxes, entities, cells)
     timing = narrowed(tick_rate), check_ticks(ticks)
     return _step_projectiles(
         grid, targets, state, constants, as_cells(origin_cell), *timing, backend
     )
+
+
+def _numbers(physics: ProjectilePhysics) -> dict[str, Numbers]:
+    """Returns all constants but the box."""
+    return {name: value for name, value in physics._asdict().items() if name != "box"}
 
 
 def _as_targets(
@@ -249,9 +266,8 @@ def _step_projectiles(
     ticks: int | None,
     backend: str | None,
 ) -> Projectiles:
-    batch = leading_axes(
-        (state[:_VECTORS], physics.box, origin_cell), (state[_VECTORS:], physics[1:])
-    )
+    vectors, scalars = ([getattr(state, name) for name in names] for names in (_VECTORS, _SCALARS))
+    batch = leading_axes((vectors, physics.box, origin_cell), (scalars, _numbers(physics)))
 
     def rows_of(field: Array, row_axes: int) -> Array:
         """Gives each `[row, 3]` or `[row, 1]`. What all projectiles share stays single."""
@@ -259,21 +275,29 @@ def _step_projectiles(
         return flat if row_axes else flat[:, None]
 
     box = Box(*(rows_of(corner, 1) for corner in physics.box))
-    numbers = jax.tree.map(lambda field: rows_of(field, 0), physics[1:])
+    numbers = jax.tree.map(lambda field: rows_of(field, 0), _numbers(physics))
     targets = None if hitboxes is None else _split_targets(*hitboxes)
     tick = _Tick(
-        grid, targets, ProjectilePhysics(box, *numbers), rows_of(origin_cell, 1), tick_rate, backend
+        grid,
+        targets,
+        ProjectilePhysics(box=box, **numbers),
+        rows_of(origin_cell, 1),
+        tick_rate,
+        backend,
     )
 
     def step(state: Projectiles, _: None) -> Projectiles:
         if 0 in batch:
             return state
-        flat = (rows_of(field, int(n < _VECTORS)) for n, field in enumerate(jax.tree.leaves(state)))
+        flat = {
+            name: rows_of(field, int(name in _VECTORS)) for name, field in state._asdict().items()
+        }
         return jax.tree.map(
-            lambda new, old: new.reshape(old.shape), tick.run(Projectiles(*flat)), state
+            lambda new, old: new.reshape(old.shape), tick.run(Projectiles(**flat)), state
         )
 
-    first = Projectiles(*spread(state[:_VECTORS], (*batch, 3)), *spread(state[_VECTORS:], batch))
+    shapes = dict.fromkeys(_VECTORS, (*batch, 3)) | dict.fromkeys(_SCALARS, batch)
+    first = Projectiles(**{name: spread(getattr(state, name), shapes[name]) for name in shapes})
     return run_ticks(step, first, None, ticks)
 
 

@@ -14,11 +14,10 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int32
 
 from jaxcore.aiming.neighbours import AT_ONCE, Neighbours
-from jaxcore.backends import dispatch
-from jaxcore.batching import count_rows, map_in_groups, merging_batches, select
-from jaxcore.grid.types import Grid, block_buffers, id_at, of_state
+from jaxcore.batching import map_in_groups, merging_batches, select
+from jaxcore.grid.types import Grid, id_at, of_state
+from jaxcore.kernel import Kernel
 from jaxcore.movers.overlap import next_cell, whole_below
-from jaxcore.native import library
 from jaxcore.rounding import multiply
 from jaxcore.shapes import HULL, Trait, along_normals, fold_rows
 
@@ -132,26 +131,20 @@ class _Stretches(NamedTuple):
 
 def sweep_blocks(grid: Grid, sweeps: Sweeps, backend: str | None) -> Contacts:
     """Finds each sweep's first contact with a block that stops projectiles."""
-    kernel = functools.partial(dispatch, backend, _portable_blocks, _native_blocks)
+
+    def kernel(grid: Grid, sweeps: Sweeps) -> Contacts:
+        return _SWEEP_BLOCKS(backend, grid=grid, sweeps=sweeps)
+
     return merging_batches(kernel)(*jax.lax.stop_gradient((grid, sweeps)))
 
 
 def sweep_boxes(targets: Targets, sweeps: Sweeps, passed: Array, backend: str | None) -> Contacts:
     """Finds the first box on each sweep, but for those of the entity that it has `passed`."""
-    kernel = functools.partial(dispatch, backend, _portable_boxes, _native_boxes)
+
+    def kernel(targets: Targets, rows: tuple[Sweeps, Array]) -> Contacts:
+        return _SWEEP_BOXES(backend, targets=targets, sweeps=rows[0], passed=rows[1])
+
     return merging_batches(kernel)(*jax.lax.stop_gradient((targets, (sweeps, passed))))
-
-
-def _native_blocks(grid: Grid, sweeps: Sweeps, *, backend: str) -> Contacts:
-    count, operands = count_rows(sweeps), [*block_buffers(grid), grid.shapes.overhang, *sweeps]
-    forms = [((count,), "f4"), ((count, 3), "f4"), ((count, 3), "i4")]
-    return Contacts(*library.call("sweep_blocks", backend, operands, forms, [grid.map.form.depth]))
-
-
-def _native_boxes(targets: Targets, rows: tuple[Sweeps, Array], *, backend: str) -> Contacts:
-    count, operands = count_rows(rows), [*targets, *rows[0], rows[1]]
-    forms = [((count,), "f4"), ((count, 3), "f4"), ((count,), "i4")]
-    return Contacts(*library.call("sweep_boxes", backend, operands, forms))
 
 
 def _portable_blocks(grid: Grid, sweeps: Sweeps) -> Contacts:
@@ -213,10 +206,10 @@ def _meet_block(grid: Grid, sweep: Sweeps, cell: Array, first: Contacts) -> Cont
     return fold_rows(shapes, span, visit, (kept(first, in_cell, is_solid & ~is_shaped), in_cell))[0]
 
 
-def _portable_boxes(targets: Targets, rows: tuple[Sweeps, Array]) -> Contacts:
+def _portable_boxes(targets: Targets, sweeps: Sweeps, passed: Array) -> Contacts:
     present = targets.is_present[:, None]
     widest = jnp.max(jnp.where(present, targets.high - targets.low, 0)) / 2
-    thickest = jnp.max(jnp.where(rows[0].wanted[:, None], rows[0].half, 0))
+    thickest = jnp.max(jnp.where(sweeps.wanted[:, None], sweeps.half, 0))
     # A box that a stretch of a cube's length can meet is then within a cube of its middle.
     radius = jnp.maximum(2 * (widest + thickest) + 1, _SMALLEST_CUBE)
     bases = targets.base.astype(jnp.float32)
@@ -224,7 +217,7 @@ def _portable_boxes(targets: Targets, rows: tuple[Sweeps, Array]) -> Contacts:
         [jnp.where(present, bases, jnp.inf).min(0), jnp.where(present, bases, -jnp.inf).max(0)]
     )
     search = functools.partial(_first_box, targets, Neighbours.of(targets.base, radius), around)
-    return map_in_groups(search, rows)
+    return map_in_groups(search, (sweeps, passed))
 
 
 def _first_box(
@@ -262,3 +255,7 @@ def _first_box(
     is_vast = stretches.number > turns  # then testing every box is less work
     first = jax.lax.fori_loop(0, jnp.where(is_vast, turns, 0), visit_all, _nothing(jnp.int32(-1)))
     return stretches._replace(number=jnp.where(is_vast, 0, stretches.number)).search(visit, first)
+
+
+_SWEEP_BLOCKS = Kernel("sweep_blocks", _portable_blocks, Contacts)
+_SWEEP_BOXES = Kernel("sweep_boxes", _portable_boxes, Contacts)

@@ -3,21 +3,17 @@
 import ctypes
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
 import jax
 import numpy as np
-from numpy.typing import DTypeLike
 
-from jaxcore.arrays import AnyArray
 from jaxcore.native.loading import load_library, register_handler
+from jaxcore.native.signatures import Arguments, Form, Signature
 
-Form: TypeAlias = tuple[tuple[int, ...], DTypeLike]
-"""The shape and the number type of a result."""
-
-HostKernel: TypeAlias = Callable[[tuple[tuple[AnyArray, ...], tuple[AnyArray, ...], object]], None]
+HostKernel: TypeAlias = Callable[[tuple[tuple[object, ...], tuple[object, ...], object]], None]
 """Takes `(operands, results, settings)`, which are tuples, and fills the results in."""
 
 INSTRUCTION_SETS = ("scalar", "avx2", "avx512")  # a processor that has one has those before it
@@ -25,51 +21,39 @@ INSTRUCTION_SETS = ("scalar", "avx2", "avx512")  # a processor that has one has 
 _ALIGNMENT = 64  # bytes, as the light kernel's vectors need
 
 
-def call(
-    kernel: str,
-    backend: str,
-    operands: Sequence[AnyArray],
-    results: Sequence[Form],
-    settings: Sequence[int] = (),
-    in_place: Mapping[int, int] | None = None,
-) -> list[jax.Array]:
-    """Runs a kernel of a back end that is not `portable`. NumPy in gives NumPy out.
+def call_traced(signature: Signature, target: str, arguments: Arguments) -> Sequence[jax.Array]:
+    """Calls a handler that was made with `src/xla.h`, and returns its results.
 
     Under `vmap` it is still one call, with the worlds' axes in front of every buffer.
-
-    Args:
-        kernel: Its name in `src/cpu.cc`.
-        backend: Whose library has it.
-        operands: Contiguous arrays of just the kernel's types.
-        results: What to make room for.
-        settings: Numbers that are fixed when the call is traced.
-        in_place: By operand, the result that starts out as that operand.
     """
-    if all(type(operand) is np.ndarray for operand in operands):
-        found = tuple(_aligned_empty(*form) for form in results)
-        host_kernel(kernel, backend)((tuple(operands), found, tuple(settings)))
-        return list(found)  # type: ignore[arg-type]
-    instructions = _instructions_of(backend)
-    target = register_handler(_library(instructions), kernel, instructions)
-    return call_handler(target, operands, results, settings, in_place)
-
-
-def call_handler(
-    target: str,
-    operands: Sequence[AnyArray],
-    results: Sequence[Form],
-    settings: Sequence[int],
-    in_place: Mapping[int, int] | None = None,
-) -> list[jax.Array]:
-    """Calls a handler that was made with `src/xla.h`."""
+    signature.check(arguments)
+    declaration, forms = signature.declaration, signature.forms(arguments)
+    operands, results = (
+        [field.path for field in fields] for fields in (declaration.operands, declaration.results)
+    )
     handler = jax.ffi.ffi_call(
         target,
-        [jax.ShapeDtypeStruct(*form) for form in results],
-        vmap_method="broadcast_all" if in_place else "expand_dims",
-        input_output_aliases=dict(in_place or {}),
+        [jax.ShapeDtypeStruct(form.shape, form.dtype) for form in forms],
+        vmap_method="broadcast_all" if declaration.in_place else "expand_dims",
+        input_output_aliases={operands.index(n): results.index(n) for n in declaration.in_place},
     )
-    rank = np.int32(len(results[0][0]))
-    return list(handler(*operands, rank=rank, settings=np.array([*settings, 0], np.int32)))
+    settings = np.array([*signature.settings(arguments), 0], np.int32)  # XLA refuses an empty one
+    rank = np.int32(len(forms[0].shape))
+    return handler(*signature.operands(arguments), rank=rank, settings=settings)
+
+
+def call_on_host(signature: Signature, backend: str, arguments: Arguments) -> list[np.ndarray]:
+    """Runs a CPU kernel straight on NumPy's arrays, and returns its results."""
+    results = [_aligned_empty(form) for form in signature.forms(arguments)]
+    kernel = host_kernel(signature.declaration.name, backend)
+    kernel((signature.operands(arguments), tuple(results), signature.settings(arguments)))
+    return results
+
+
+def target_of(kernel: str, backend: str) -> str:
+    """Returns the name under which XLA knows a back end's kernel."""
+    instructions = _instructions_of(backend)
+    return register_handler(_library(instructions), kernel, instructions)
 
 
 def host_kernel(kernel: str, backend: str) -> HostKernel:
@@ -111,8 +95,9 @@ def _load(instructions: str) -> ctypes.CDLL | None:
     return load_library(Path(__file__).with_name(f"voxjax_{instructions}.so"))
 
 
-def _aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
-    if dtype != "u2":  # which is light
+def _aligned_empty(form: Form) -> np.ndarray:
+    shape, dtype = form
+    if dtype != "uint16":  # only light needs the alignment
         return np.empty(shape, dtype)
     raw = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + _ALIGNMENT, np.uint8)
     return np.ndarray(shape, dtype, raw, offset=-raw.__array_interface__["data"][0] % _ALIGNMENT)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import jax
 
-_SOURCE_SUFFIXES = (".h", ".cc", ".cu")
+_SOURCE_SUFFIXES = (".h", ".cc", ".cu", ".toml")
 
 
 def load_library(path: Path) -> ctypes.CDLL | None:

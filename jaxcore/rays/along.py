@@ -4,37 +4,26 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Int32
+from jaxtyping import Array, ArrayLike, Float
 
 from jaxcore.arrays import AnyArray, Numbers
-from jaxcore.backends import dispatch
 from jaxcore.batching import as_cells, as_count, merging_batches, narrowed
 from jaxcore.grid.types import Grid, check_grid
-from jaxcore.rays import native, tallies
+from jaxcore.kernel import Kernel
+from jaxcore.rays import tallies
 from jaxcore.rays.cast import Stops, as_rays, as_stops, batch_shape, flatten_rays
-from jaxcore.rays.march import layer_for
-from jaxcore.rays.types import MarchOptions, Rays
-from jaxcore.reprs import readable
+from jaxcore.rays.march import search_for
+from jaxcore.rays.types import CellCounts, MarchOptions, Rays
 from jaxcore.sections import UNLOADED
 
 _MOST_COUNTED = 2**30 - 1  # cells
 
-
-@readable()
-class CellCounts(NamedTuple):
-    """How many rays met each cell of a box, as an occupancy map needs.
-
-    Attributes:
-        passed: `[x, y, z]`, the rays that entered the cell and did not end on a block in it.
-        ended: `[x, y, z]`, the rays that hit a block in the cell.
-    """
-
-    passed: Int32[AnyArray, "x y z"]
-    ended: Int32[AnyArray, "x y z"]
+SUM_ALONG_RAYS = Kernel("sum_along_rays", tallies.sum_weights)
+_LENGTHS_BY_BLOCK = Kernel("lengths_by_block", tallies.sum_lengths)
+COUNT_CELLS = Kernel("count_cells", tallies.count_cells, CellCounts)
 
 
 def sum_along_rays(
@@ -154,7 +143,8 @@ def _sum_along_rays(grid: Grid, rays: Rays, weights: Array, backend: str | None)
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
 def _sum(backend: str | None, grid: Grid, rays: Rays, weights: Array) -> Array:
     def kernel(world: tuple[Grid, Array], rays: Rays) -> Array:
-        return dispatch(backend, tallies.sum_weights, native.sum_weights, world[0], rays, world[1])
+        grid, weights = world
+        return SUM_ALONG_RAYS(backend, search=tallies.through_all(grid), rays=rays, weights=weights)
 
     return merging_batches(kernel)((grid, weights), rays)
 
@@ -169,9 +159,11 @@ def _sum_forward(backend: str | None, *given: *_Given) -> tuple[Array, _Given]:
 def _sum_backward(backend: str | None, given: _Given, factors: Array) -> tuple[None, None, Array]:
     """The sum is linear in the weights, so its gradient is the lengths that went into it."""
     grid, rays, weights = given
-    twins = (tallies.sum_lengths, native.sum_lengths)
-    kernels = (functools.partial(twin, states=len(weights)) for twin in twins)
-    return None, None, dispatch(backend, *kernels, grid, rays, factors)
+    search = tallies.through_all(grid)
+    lengths = _LENGTHS_BY_BLOCK(
+        backend, search=search, rays=rays, factors=factors, states=len(weights)
+    )
+    return None, None, lengths
 
 
 _sum.defvjp(_sum_forward, _sum_backward)
@@ -182,8 +174,6 @@ def _count_cells(
     grid: Grid, stops: Array, rays: Rays, low: Array, shape: tuple[int, ...], options: MarchOptions
 ) -> CellCounts:
     stops = stops.at[0].set(np.uint8(0))  # the march leaps over air without asking
-    twins = (tallies.count_cells, native.count_cells)
-    kernels = (functools.partial(twin, shape=shape, options=options) for twin in twins)
-    operands = grid, layer_for(grid, stops), stops, flatten_rays(rays), low
-    counts = dispatch(options.backend, *kernels, *jax.lax.stop_gradient(operands))
-    return CellCounts(*counts)
+    grid, rays = jax.lax.stop_gradient((grid, flatten_rays(rays)))
+    search = search_for(grid, stops, options)
+    return COUNT_CELLS(options.backend, search=search, rays=rays, low=low, shape=shape)

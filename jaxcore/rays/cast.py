@@ -147,7 +147,7 @@ def line_of_sight(
     return clear_lines(*as_stops(grid, stops, shapes), lines, options)
 
 
-def clear_lines(grid: Grid, stops: Array, lines: Rays, options: MarchOptions) -> AnyArray:
+def clear_lines(grid: Grid, stops: AnyArray, lines: Rays, options: MarchOptions) -> AnyArray:
     """Does `line_of_sight` for segments, given each state's `Stop`."""
     rays = lengthen_points(lines)
     rays = rays._replace(ranges=rays.ranges * JUST_SHORT)
@@ -174,14 +174,15 @@ def as_rays(
 
 def batch_shape(rays: Rays) -> tuple[int, ...]:
     """Returns the shape that the leading axes of unflattened rays broadcast to."""
-    return leading_axes(rays[:3], rays.ranges)
+    return leading_axes(rays.vectors, rays.ranges)
 
 
 def flatten_rays(rays: Rays) -> Rays:
     batch = batch_shape(rays)
-    vectors = (jax.lax.broadcast_to_rank(field, len(batch) + 1) for field in rays[:3])
-    ranges = jax.lax.broadcast_to_rank(rays.ranges, len(batch))
-    return Rays(*(flatten(field, batch) for field in (*vectors, ranges)))
+    return rays.map(
+        vector=lambda field: flatten(jax.lax.broadcast_to_rank(field, len(batch) + 1), batch),
+        scalar=lambda field: flatten(jax.lax.broadcast_to_rank(field, len(batch)), batch),
+    )
 
 
 def as_segments(starts: ArrayLike, ends: ArrayLike, origin_cell: ArrayLike | None) -> Rays:
@@ -211,7 +212,7 @@ def as_flags(grid: Grid, flags: ArrayLike) -> Bool[Array, " state"]:
 
 def as_stops(
     grid: Grid, stops: Stops, shapes: ArrayLike = True
-) -> tuple[Grid, UInt8[Array, " state"]]:
+) -> tuple[Grid, UInt8[AnyArray, " state"]]:
     """Turns the public arguments into the grid to march through, and each state's `Stop`."""
     check_grid(grid)
     word, flags = (stops, None) if isinstance(stops, str) else ("blocks", stops)

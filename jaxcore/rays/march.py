@@ -6,14 +6,17 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int32, UInt8
+from jaxtyping import Array, Float, UInt8
 
 from jaxcore.arrays import AnyArray
-from jaxcore.backends import dispatch
-from jaxcore.batching import merging_batches
+from jaxcore.batching import merging_batches, namespace_of
 from jaxcore.grid.types import Grid
-from jaxcore.rays import native, portable
+from jaxcore.kernel import Kernel
+from jaxcore.rays import portable
+from jaxcore.rays.search import Search
 from jaxcore.rays.types import Hits, MarchOptions, Rays
+
+CAST_RAYS = Kernel("cast_rays", portable.march, Hits)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
@@ -30,17 +33,18 @@ def march(grid: Grid, stops: UInt8[Array, " state"], rays: Rays, options: MarchO
     return _differentiable_march(options, grid, stops, rays)
 
 
-def layer_for(grid: Grid, stops: UInt8[AnyArray, " state"]) -> Int32[AnyArray, ""]:
-    """Returns the layer whose candidates include all of `stops`."""
-    return ((stops != 0) & (grid.table.stops[: len(stops)] == 0)).any().astype("int32")
+def search_for(grid: Grid, stops: UInt8[AnyArray, " state"], options: MarchOptions) -> Search:
+    """Returns a march's constants, with the layer whose candidates include all of `stops`."""
+    if stops is grid.table.stops:
+        return Search(grid, namespace_of(stops).zeros((), np.int32), stops, options)
+    layer = ((stops != 0) & (grid.table.stops[: len(stops)] == 0)).any().astype("int32")
+    return Search(grid, namespace_of(layer).asarray(layer), stops, options)
 
 
 def _march_on_backend(options: MarchOptions, world: tuple[Grid, Array], rays: Rays) -> Hits:
     grid, stops = world
     stops = stops.at[0].set(0)  # the march leaps over air without asking
-    kernels = (functools.partial(module.march, options=options) for module in (portable, native))
-    operands = grid, layer_for(grid, stops), stops, rays
-    return dispatch(options.backend, *kernels, *operands, has_cuda_kernel=True)
+    return CAST_RAYS(options.backend, search=search_for(grid, stops, options), rays=rays)
 
 
 @functools.cache

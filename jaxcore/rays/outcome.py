@@ -33,7 +33,7 @@ def face_of(entry: Entry, otherwise: Any) -> Int32[Array, ""]:
 
 
 def describe(grid: Grid, ray: Ray, ending: Ending, given: Rays) -> Hits:
-    hits = _on_cell(ray, ending, _status_of(ray, ending, grid.bounds), given)
+    hits = _on_cell(ray, ending, _status_of(ray, ending, jnp.asarray(grid.bounds)), given)
     return _on_shape(grid, ray, ending, hits, given) if grid.shapes.has_rows else hits
 
 

@@ -89,7 +89,7 @@ def point_on_plane(
     point = jax.lax.optimization_barrier(corner + within)  # its rounding is what is measured
     sunk = (point - corner - within) * normal < 0
     point = jnp.where(sunk, jnp.nextafter(point, jnp.copysign(jnp.inf, normal)), point)
-    return point, normal / jnp.sqrt(squared_length)
+    return point, jnp.divide(normal, jnp.sqrt(squared_length))
 
 
 def _seen_from(ray: Motion, cell: Int32[Array, "3"]) -> tuple[Float[Array, "3"], Float[Array, "3"]]:

@@ -4,10 +4,8 @@ import functools
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Int32, UInt8
 
 from jaxcore.batching import group_size, map_over_groups
-from jaxcore.grid.types import Grid
 from jaxcore.rays.outcome import Ending, describe
 from jaxcore.rays.search import Search, admit, conclude
 from jaxcore.rays.step import Ray, start_ray
@@ -20,33 +18,27 @@ _ACCELERATOR_RAYS = 1 << 23
 _NARROWING = 32  # on an accelerator, the few longest rays get a loop of their own
 
 
-def march(
-    grid: Grid,
-    layer: Int32[Array, ""],
-    stops: UInt8[Array, " state"],
-    rays: Rays,
-    *,
-    options: MarchOptions,
-) -> Hits:
+def march(search: Search, rays: Rays) -> Hits:
     """Casts a flat batch of rays."""
 
     def cast(given: Rays) -> Hits:
-        rays = start_rays(given, options)
-        endings = find_endings(Search(grid, layer, stops, options), rays)
-        return jax.vmap(functools.partial(describe, grid))(rays, endings, given)
+        rays = start_rays(given, search.options)
+        endings = find_endings(search, rays)
+        return jax.vmap(functools.partial(describe, search.grid))(rays, endings, given)
 
     # Padding makes invalid rays, which never get a lane.
     hits = map_over_groups(cast, rays, group_size(_CPU_RAYS, _ACCELERATOR_RAYS))
-    details = 0 if options.status_only else rays.size
-    return Hits(hits.status, *(field[:details] for field in hits[1:]))
+    details = rays.size if search.options.has_details else 0
+    return jax.tree.map(lambda field: field[:details], hits)._replace(status=hits.status)
 
 
 def start_rays(given: Rays, options: MarchOptions) -> Ray:
     """Starts a flat batch, in which a field with a single row serves all."""
-    rows = (jnp.broadcast_to(field, (given.size, *field.shape[1:])) for field in given)
-    return jax.vmap(functools.partial(start_ray, range_is_fraction=options.range_is_fraction))(
-        *rows
+    rows = jax.tree.map(
+        lambda field: jnp.broadcast_to(field, (given.size, *field.shape[1:])), given
     )
+    start = functools.partial(start_ray, range_is_fraction=options.range_is_fraction)
+    return jax.vmap(start)(rows)
 
 
 def find_endings(search: Search, rays: Ray) -> Ending:

@@ -14,11 +14,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32, UInt8
 
-from jaxcore.backends import is_on_cpu
+from jaxcore.arrays import AnyArray
 from jaxcore.batching import select
 from jaxcore.grid.pages import LAYERS, OCTANTS, REACH_IS_EMPTY, UNITS
 from jaxcore.grid.section_map import SECTION_BITS, element, join_bits
 from jaxcore.grid.types import Grid, of_state
+from jaxcore.platforms import is_for_cpu
 from jaxcore.rays.outcome import NO_ENDING, Ending, face_of
 from jaxcore.rays.pieces import NO_PLANE, Entry, enter_shape
 from jaxcore.rays.seal import find_seal
@@ -61,6 +62,11 @@ class Marcher(NamedTuple):
     block: Any = _NOTHING
     face: Any = 0
 
+    @property
+    def place(self) -> "_Place":
+        """The fields that a leap changes."""
+        return self.cell, self.time, self.entered
+
 
 def admit(
     ray: Ray, corner: Int32[Array, "3"], box: Int32[Array, "2 3"]
@@ -82,8 +88,8 @@ class Search(NamedTuple):
     """A grid, and what stops rays in it."""
 
     grid: Grid
-    layer: Int32[Array, ""]
-    stops: UInt8[Array, " state"]
+    layer: Int32[AnyArray, ""]
+    stops: UInt8[AnyArray, " state"]
     options: MarchOptions
 
     def take_turn(self, course: Course, marcher: Marcher) -> Turn[Marcher]:
@@ -94,10 +100,10 @@ class Search(NamedTuple):
         end = self._end_of(course)
 
         def leap(_: Array, place: _Place) -> _Place:
-            return self._leap(course, end, Marcher(*place))[:3]
+            return self._leap(course, end, Marcher(*place)).place
 
         # Unrolled, the leaps fuse into few kernels. A CPU would only take longer to compile them.
-        return Marcher(*jax.lax.fori_loop(0, _LEAPS, leap, marcher[:3], unroll=not is_on_cpu()))
+        return Marcher(*jax.lax.fori_loop(0, _LEAPS, leap, marcher.place, unroll=not is_for_cpu()))
 
     def pass_cell(
         self, course: Course, here: Marcher

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32
 
 from jaxcore.arrays import AnyArray
+from jaxcore.rays.types import Rays
 from jaxcore.rounding import divide, multiply
 from jaxcore.sections import COORDINATE_LIMIT
 
@@ -79,14 +80,10 @@ class Ray(NamedTuple):
         return divide(self.range, self.rate)
 
 
-def start_ray(
-    origin: Float[Array, "3"],
-    origin_cell: Int32[Array, "3"],
-    direction: Float[Array, "3"],
-    max_range: Float[Array, ""],
-    range_is_fraction: bool = False,
-) -> Ray:
-    """Scales the direction by a power of two, which loses nothing, to a largest part in [2, 4)."""
+def start_ray(given: Rays, range_is_fraction: bool = False) -> Ray:
+    """Starts one ray, with its direction scaled by a power of two to a largest part in [2, 4)."""
+    origin, origin_cell = jnp.asarray(given.origins), jnp.asarray(given.origin_cells)
+    direction, max_range = jnp.asarray(given.directions), jnp.asarray(given.ranges)
     exponent = jnp.max(jax.lax.bitcast_convert_type(direction, jnp.int32) & _EXPONENT)
     near = jnp.maximum(jnp.abs(origin), jnp.abs(origin + origin_cell.astype(jnp.float32)))
     in_reach = jnp.all(near <= COORDINATE_LIMIT)

@@ -4,14 +4,15 @@ import math
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int32, UInt8
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int32
 
 from jaxcore.grid.types import Grid, of_state
 from jaxcore.rays.outcome import Ending
 from jaxcore.rays.portable import find_endings, lane_widths, start_rays
 from jaxcore.rays.search import Course, Marcher, Search, admit
 from jaxcore.rays.step import Motion, Ray, pass_through
-from jaxcore.rays.types import MarchOptions, Rays
+from jaxcore.rays.types import CellCounts, MarchOptions, Rays
 from jaxcore.sections import UNLOADED
 from jaxcore.worklist import Turn, run_until_done
 
@@ -20,22 +21,33 @@ _THROUGH_ALL = MarchOptions(through_unloaded=True)
 _Summing = tuple[Marcher, Array, Array]  # with the sum so far, and the time that is not yet in it
 
 
-def sum_weights(grid: Grid, rays: Rays, weights: Float[Array, " state"]) -> Float[Array, " ray"]:
-    return _sum_both_ways(grid, rays, weights, factors=None)[0]
+def through_all(grid: Grid) -> Search:
+    """Returns the constants of a march that looks at every block and stops at none."""
+    return Search(grid, np.ones((), np.int32), np.zeros(1, np.uint8), _THROUGH_ALL)
+
+
+def sum_weights(
+    search: Search, rays: Rays, weights: Float[Array, " state"]
+) -> Float[Array, " ray"]:
+    return _sum_both_ways(search, rays, weights, factors=None)[0]
 
 
 def sum_lengths(
-    grid: Grid, rays: Rays, factors: Float[Array, " ray"], *, states: int
+    search: Search, rays: Rays, factors: Float[Array, " ray"], states: int
 ) -> Float[Array, " state"]:
     """Returns how far all rays go in each block, with each ray's lengths times its factor."""
-    return _sum_both_ways(grid, rays, jnp.zeros(states, jnp.float32), factors)[1]
+    return _sum_both_ways(search, rays, jnp.zeros(states, jnp.float32), factors)[1]
 
 
 def _sum_both_ways(
-    grid: Grid, given: Rays, weights: Array, factors: Array | None
+    search: Search, given: Rays, weights: Array, factors: Array | None
 ) -> tuple[Array, Array]:
-    """Leaps are not timed: whatever time the cells that were looked at leave over is air's."""
-    search = Search(grid, jnp.int32(1), jnp.zeros(1, jnp.uint8), _THROUGH_ALL)
+    """Returns the sum along each ray, and the length in each block.
+
+    Leaps are not timed: air gets the time that the cells which were looked at leave over.
+    """
+    grid = search.grid
+    search = search._replace(layer=jnp.asarray(search.layer), stops=jnp.asarray(search.stops))
     rays = start_rays(given, _THROUGH_ALL)
     courses, first, is_live = jax.vmap(_admit_until_exit, (0, None))(rays, grid)
     scales = rays.length if factors is None else rays.length * factors
@@ -72,18 +84,11 @@ def _admit_until_exit(ray: Ray, grid: Grid) -> tuple[Course, Marcher, Bool[Array
 
 
 def count_cells(
-    grid: Grid,
-    layer: Int32[Array, ""],
-    stops: UInt8[Array, " state"],
-    given: Rays,
-    low: Int32[Array, "3"],
-    *,
-    shape: tuple[int, ...],
-    options: MarchOptions,
-) -> list[Array]:
+    search: Search, rays: Rays, low: Int32[Array, "3"], shape: tuple[int, ...]
+) -> CellCounts:
     """Finds where each ray ends, and then walks it up to there."""
-    rays, cells = start_rays(given, options), math.prod(shape)
-    endings = find_endings(Search(grid, layer, stops, options), rays)
+    grid, started, cells = search.grid, start_rays(rays, search.options), math.prod(shape)
+    endings = find_endings(search, started)
     box = jnp.clip(grid.bounds - low[None], 0, jnp.int32(shape)[None])
 
     def place_of(cell: Int32[Array, "3"]) -> Int32[Array, ""]:
@@ -110,10 +115,11 @@ def count_cells(
         is_done = (arrival.min() > course.time_limit) | (place_of(motion.mirror(onward)) == cells)
         return Turn([*onward], is_done, tally=(place_of(motion.mirror(here)), jnp.int32(1)))
 
-    courses, first, is_live, hits = jax.vmap(begin)(rays, endings)
+    courses, first, is_live, hits = jax.vmap(begin)(started, endings)
     nothing = jnp.zeros(cells, jnp.int32)
-    _, passed = run_until_done(step, courses, first, is_live, lane_widths(given.size), nothing)
-    return [jnp.asarray(passed).reshape(shape), nothing.at[hits].add(1, mode="drop").reshape(shape)]
+    _, passed = run_until_done(step, courses, first, is_live, lane_widths(rays.size), nothing)
+    ended = nothing.at[hits].add(1, mode="drop")
+    return CellCounts(passed=jnp.asarray(passed).reshape(shape), ended=ended.reshape(shape))
 
 
 def _time_before(motion: Motion, cell: Int32[Array, "3"]) -> Float[Array, ""]:

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 
 from jaxcore.grid.editing import make_grid
+from jaxcore.grid.pages import IN_BOTH_LAYERS
 from jaxcore.grid.types import BlockTable
 from jaxcore.rays.cast import cast_rays
 from jaxcore.rays.types import Hits, Stop
@@ -46,6 +47,22 @@ def _air_cube_and_slab() -> BlockTable:
     spans[2, :, 1] = 1
     top = np.tile(np.array([[0], [1], [0], [0.3]], np.float32), (1, 1, ROW))
     traits = np.array([0, Trait.BLOCK, Trait.BLOCK | Trait.SHAPED], np.int32)
-    shapes = ShapeTable._make([traits, spans, top, np.ones(1, bool), *[None] * 5])
-    stops, candidates = np.array([[Stop.NOTHING, Stop.CUBE, Stop.SHAPE], [0, 3, 3]], np.uint8)
-    return BlockTable._make([np.arange(3, dtype=np.uint16), stops, candidates, None, shapes, None])
+    shapes = ShapeTable(
+        traits=traits,
+        spans=spans,
+        planes=top,
+        closes=np.ones(1, bool),
+        ladders=np.zeros((3, 2), np.int32),
+        overhang=np.zeros((2, 3), np.int32),
+        collider_traits=traits,
+        collider_spans=spans,
+        extents=np.zeros((3, 2, 3), np.float32),
+    )
+    return BlockTable(
+        stored_ids=np.arange(3, dtype=np.uint16),
+        stops=np.array([Stop.NOTHING, Stop.CUBE, Stop.SHAPE], np.uint8),
+        candidates=np.array([0, IN_BOTH_LAYERS, IN_BOTH_LAYERS], np.uint8),
+        colours=np.zeros((3, 3), np.uint8),
+        shapes=shapes,
+        light=None,  # type: ignore[arg-type]  # rays read none
+    )

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int32
+from jaxtyping import Bool, Float, Int32
 
 from jaxcore.arrays import AnyArray
 from jaxcore.batching import count_rows
@@ -67,7 +67,7 @@ class Hits(_HitFields):
         Returns:
             Hits that share these arrays.
         """
-        named = Hits(*self)
+        named = tuple.__new__(Hits, self)
         named._names = names
         return named
 
@@ -103,17 +103,46 @@ class Hits(_HitFields):
         return columns
 
 
+@readable()
+class CellCounts(NamedTuple):
+    """How many rays met each cell of a box, as an occupancy map needs.
+
+    Attributes:
+        passed: `[x, y, z]`, the rays that entered the cell and did not end on a block in it.
+        ended: `[x, y, z]`, the rays that hit a block in the cell.
+    """
+
+    passed: Int32[AnyArray, "x y z"]
+    ended: Int32[AnyArray, "x y z"]
+
+
 class Rays(NamedTuple):
     """A flat batch of rays. A field with a single row serves all of them."""
 
-    origins: Float[Array, "#ray 3"]  # relative to the origin cells
-    origin_cells: Int32[Array, "#ray 3"]
-    directions: Float[Array, "#ray 3"]
-    ranges: Float[Array, " #ray"]
+    origins: Float[AnyArray, "#ray 3"]  # relative to the origin cells
+    origin_cells: Int32[AnyArray, "#ray 3"]
+    directions: Float[AnyArray, "#ray 3"]
+    ranges: Float[AnyArray, " #ray"]
 
     @property
     def size(self) -> int:
         return count_rows(self)
+
+    @property
+    def vectors(self) -> tuple[AnyArray, AnyArray, AnyArray]:
+        """The fields that have three numbers for each ray."""
+        return self.origins, self.origin_cells, self.directions
+
+    def map(
+        self, vector: Callable[[AnyArray], AnyArray], scalar: Callable[[AnyArray], AnyArray]
+    ) -> Rays:
+        """Applies one function to each of the `vectors`, and another to the ranges."""
+        return Rays(
+            origins=vector(self.origins),
+            origin_cells=vector(self.origin_cells),
+            directions=vector(self.directions),
+            ranges=scalar(self.ranges),
+        )
 
 
 class Stop(enum.IntEnum):
@@ -137,3 +166,7 @@ class MarchOptions(NamedTuple):
     range_is_fraction: bool = False  # of the direction's length, for segments
     status_only: bool = False  # for lines of sight; the other fields of the result have no rows
     backend: str | None = None
+
+    @property
+    def has_details(self) -> bool:
+        return not self.status_only

@@ -90,8 +90,10 @@ def check_walk(directions: Given | None, max_distance: object, ends: Given | Non
 def walk(rays: Rays, max_cells: int, are_segments: bool) -> Walk:
     """The direction of a segment is its whole way. One without length has its first cell."""
     batch = batch_shape(rays)
-    vectors = (jnp.broadcast_to(field, (*batch, 3)).reshape(-1, 3) for field in rays[:3])
-    flat = Rays._make([*vectors, jnp.broadcast_to(rays.ranges, batch).reshape(-1)])
+    flat = rays.map(
+        vector=lambda field: jnp.broadcast_to(field, (*batch, 3)).reshape(-1, 3),
+        scalar=lambda field: jnp.broadcast_to(field, batch).reshape(-1),
+    )
     walks = jax.vmap(functools.partial(_walk_one, max_cells=max_cells, is_segment=are_segments))(
         flat
     )
@@ -99,7 +101,7 @@ def walk(rays: Rays, max_cells: int, are_segments: bool) -> Walk:
 
 
 def _walk_one(given: Rays, max_cells: int, is_segment: bool) -> Walk:
-    ray = start_ray(*(lengthen_points(given) if is_segment else given), is_segment)
+    ray = start_ray(lengthen_points(given) if is_segment else given, is_segment)
     motion = ray.motion
 
     def within(cell: Int32[Array, "3"], time: Float[Array, ""]) -> Float[Array, "3"]:

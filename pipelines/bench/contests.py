@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 import jaxcore
 from jaxcore import Box
 from jaxcore.arrays import AnyArray
-from jaxcore.backends import choose_backend, is_on_cpu
 from pipelines.bench import plain, worlds
 from pipelines.combat.melee.bodies import HITBOX
 from pipelines.device.arrays import upload
+from pipelines.device.executor import executor_for
 from pipelines.support.work import Progress, silent
 from pipelines.world.tables import block_table
 from pipelines.world.world import World
@@ -47,7 +47,7 @@ def scattered_rays(solid: NDArray[np.bool_], count: int) -> tuple[Any, Any]:
 
 
 def ray_contests(
-    world: World, count: int, backends: Sequence[str], baselines: bool
+    world: World, count: int, backends: Sequence[str], baselines: bool, transfers: bool
 ) -> Iterator[Contest]:
     """The world's low corner must be at 0. Rays and hits stay on the device."""
     solid = world.stop_mask("blocks")[world.block_ids(*world.bounds)]
@@ -63,7 +63,7 @@ def ray_contests(
     on_device = upload(rays)
     for backend in backends:
         yield Contest("rays", backend, count, functools.partial(cast, on_device, backend), check)
-    if not is_on_cpu():
+    if transfers:
         run = functools.partial(cast, rays, backends[0])
         yield Contest("rays", f"{backends[0]}, NumPy in and out", count, run, check)
     if not baselines:
@@ -101,7 +101,7 @@ def rollout_contest(count: int, steps: int = 4) -> Contest:
     ids, actions = worlds.episodes(count, steps)
     expected = worlds.rollout_on_host(ids[-1], worlds.Actions(*(field[-1] for field in actions)))
     run = functools.partial(worlds.rollouts, block_table(worlds.BLOCKS), *upload((ids, actions)))
-    name = f"{choose_backend(None)}, {count} worlds"
+    name = f"{executor_for(None).backend}, {count} worlds"
     return Contest(
         "rollout steps", name, count * steps, run, lambda seen: np.array_equal(seen[-1], expected)
     )

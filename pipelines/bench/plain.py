@@ -12,8 +12,9 @@ import numpy as np
 
 from jaxcore import Box, Opacity
 from jaxcore.batching import namespace_of
-from jaxcore.native.library import call_handler
+from jaxcore.native.library import call_traced
 from jaxcore.native.loading import load_library, register_handler
+from jaxcore.native.signatures import Signature
 from pipelines.voxels.block import Block
 from pipelines.voxels.rules import HYTALE_RULES
 
@@ -82,8 +83,8 @@ def walk_in_integers(solid: np.ndarray, cells: np.ndarray, directions: np.ndarra
 def compiled_walk(solid: Any, origins: Any, directions: Any, backend: str) -> Any:
     """The same, with a loop of its own for each ray: on a GPU, a thread."""
     target = _load_walk("cuda" if backend == "cuda" else "cpu")
-    distances = (len(origins),), np.float32
-    return call_handler(target, [solid, origins, directions], [distances], solid.shape[1:])[0]
+    arguments = {"solid": solid, "origins": origins, "directions": directions, "shape": solid.shape}
+    return call_traced(Signature("walk_plainly"), target, arguments)[0]
 
 
 @functools.cache

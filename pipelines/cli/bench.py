@@ -52,7 +52,9 @@ def bench(
         ids = np.tile(tile, (copies, 1, copies))[:size, :, :size]
         world = World.from_array(ids, terrain.BLOCKS)
         contests = [
-            *ray_contests(world, _RAYS_PER_COLUMN * size**2, backends, baselines),
+            *ray_contests(
+                world, _RAYS_PER_COLUMN * size**2, backends, baselines, transfers=not is_on_cpu()
+            ),
             *tie_contests(world, size**2, backends),
             *light_contests(world, backends, baselines),
             *clip_contests(min(size**2, _MOST_CLIP_TESTS), backends),

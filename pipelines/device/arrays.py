@@ -7,6 +7,8 @@ import jax
 import numpy as np
 from numpy.typing import DTypeLike
 
+from jaxcore.arrays import AnyArray
+
 Tree = TypeVar("Tree")
 
 _ALIGNMENT = 64  # on the CPU, XLA reads arrays that are aligned so without copying them
@@ -48,3 +50,9 @@ def upload(arrays: Tree) -> Tree:
     # A world may first be asked for its grid while a caller's function is being traced.
     with jax.ensure_compile_time_eval():
         return jax.device_put(arrays, may_alias=True)
+
+
+def contiguous(array: AnyArray) -> np.ndarray:
+    """Returns an array that a native kernel can read: this one, or else a copy."""
+    array = np.asarray(array)
+    return array if (flags := array.flags).c_contiguous and flags.aligned else array.copy()

@@ -1,5 +1,6 @@
 """Cuts rows of work into batches, pads those to a size that is compiled, and runs them."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
@@ -7,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import jax
 import numpy as np
 
-from pipelines.device.arrays import padded
+from pipelines.device.arrays import capacity, padded
 
 Part = TypeVar("Part")
 Rows = TypeVar("Rows")
@@ -80,3 +81,8 @@ def pad_rows(rows: np.ndarray, size: int) -> np.ndarray:
         return padded(rows, size)
     with np.errstate(over="ignore"):
         return padded(rows.astype(np.float32, copy=False), size, np.nan)
+
+
+def row_capacity(count: int) -> int:
+    """Returns what a batch of movers or entities is padded to."""
+    return capacity(count, least=64, growth=math.sqrt(2))

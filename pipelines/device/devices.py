@@ -1,5 +1,6 @@
 """The devices: how much memory each has, and how rows of work are sharded over several."""
 
+import functools
 import math
 import os
 import weakref
@@ -8,10 +9,11 @@ from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxcore.arrays import AnyArray
-from jaxcore.batching import count_rows
+from jaxcore.batching import count_rows, leading_axes
 from pipelines.device.arrays import Tree
 
 Rows = TypeVar("Rows")
@@ -34,7 +36,16 @@ def memory_limit() -> float:
 
 
 def bytes_of(arrays: object) -> int:
-    return sum(leaf.nbytes for leaf in jax.tree.leaves(arrays))
+    return sum(leaf.nbytes for leaf in jax.tree.leaves(arrays) if _is_array(leaf))
+
+
+def map_arrays(function: Callable[..., AnyArray], tree: Tree) -> Tree:
+    """Maps a function over a tree's arrays, and keeps its settings as they are."""
+    return jax.tree.map(lambda leaf: function(leaf) if _is_array(leaf) else leaf, tree)
+
+
+def _is_array(leaf: object) -> bool:
+    return isinstance(leaf, np.ndarray | jax.Array)
 
 
 def require_room(size: int, what: str, advice: str) -> None:
@@ -56,8 +67,10 @@ def mesh_of(arrays: Sequence[jax.Array]) -> Mesh | None:
     return Mesh(devices, (_AXIS,)) if len(devices) > 1 else None
 
 
-def replicated(arrays: Tree, mesh: Mesh) -> Tree:
+def replicated(arrays: Tree, mesh: Mesh | None) -> Tree:
     """Copies device arrays to all devices, once for each array."""
+    if mesh is None:
+        return arrays
 
     def copy(array: jax.Array) -> jax.Array:
         key = id(array), mesh
@@ -66,11 +79,13 @@ def replicated(arrays: Tree, mesh: Mesh) -> Tree:
             _copies[key] = jax.device_put(array, NamedSharding(mesh, _WHOLE))
         return _copies[key]
 
-    return jax.tree.map(copy, arrays)
+    return map_arrays(copy, arrays)
 
 
-def sharded(arrays: Tree, mesh: Mesh) -> Tree:
+def sharded(arrays: Tree, mesh: Mesh | None) -> Tree:
     """Splits the rows of each array between the devices, if they divide evenly."""
+    if mesh is None:
+        return arrays
 
     def shard(array: AnyArray) -> jax.Array:
         if isinstance(array, jax.Array) and len(array.devices()) == 1:
@@ -100,3 +115,81 @@ def over_mesh(
         function, mesh=mesh, in_specs=(_WHOLE, _BY_ROWS), out_specs=_BY_ROWS, check_vma=False
     )
     return jax.tree.map(lambda field: field[:count], on_shards(whole, jax.tree.map(pad, rows)))
+
+
+def over_broadcast_rows(
+    function: Callable[[Tree, Sequence[AnyArray]], Result],
+    mesh: Mesh | None,
+    whole: Tree,
+    rows: tuple[Sequence[AnyArray], Sequence[AnyArray]],
+) -> Result:
+    """Does `over_mesh` for `[..., 3]` and `[...]` arrays whose leading axes broadcast."""
+    vectors, scalars = rows
+    batch = leading_axes(vectors, scalars)
+    if mesh is None or 0 in batch:
+        return function(whole, [*vectors, *scalars])
+    flat = [jnp.broadcast_to(field, (*batch, 3)).reshape(-1, 3) for field in vectors]
+    flat += [jnp.broadcast_to(field, batch).ravel() for field in scalars]
+    found = over_mesh(function, mesh, whole, flat)
+    return jax.tree.map(lambda field: field.reshape(batch + field.shape[1:]), found)
+
+
+def on_each_device(
+    function: Callable[[Tree, Rows], Result], mesh: Mesh, shared: Tree, batches: Sequence[Rows]
+) -> list[Result]:
+    """Calls `function(shared, batch)` for one batch on each device, all at once."""
+    stacked = sharded(jax.tree.map(lambda *parts: np.stack(parts), *batches), mesh)
+    results = run_compiled(function, _over_single_rows, mesh, replicated(shared, mesh), stacked)
+    return [
+        jax.tree.map(functools.partial(_shard_of, device=device), results)
+        for device in mesh.devices.flat
+    ]
+
+
+def run_compiled(
+    function: Callable[..., Result],
+    mapper: Callable[..., object],
+    mesh: Mesh | None,
+    shared: object,
+    rows: object,
+) -> Result:
+    """Runs `mapper(function, mesh, shared, rows)` under `jit`, with the settings compiled in.
+
+    A setting is any leaf of `shared` that is not an array.
+    """
+    leaves, structure = jax.tree.flatten(shared)
+    arrays = [leaf if _is_array(leaf) else None for leaf in leaves]
+    settings = tuple(None if _is_array(leaf) else leaf for leaf in leaves)
+    return _compiled(arrays, rows, function, mapper, mesh, structure, settings)
+
+
+@functools.partial(jax.jit, static_argnames=("function", "mapper", "mesh", "structure", "settings"))
+def _compiled(
+    arrays: list[AnyArray | None],
+    rows: object,
+    function: Callable[..., Result],
+    mapper: Callable[..., Result],
+    mesh: Mesh | None,
+    structure: jax.tree_util.PyTreeDef,
+    settings: tuple[object, ...],
+) -> Result:
+    def with_settings(arrays: list[AnyArray | None], rows: object) -> Result:
+        pairs = zip(arrays, settings, strict=True)
+        leaves = [setting if array is None else array for array, setting in pairs]
+        return function(jax.tree.unflatten(structure, leaves), rows)
+
+    return mapper(with_settings, mesh, arrays, rows)
+
+
+def _over_single_rows(
+    function: Callable[[Tree, Rows], Result], mesh: Mesh, whole: Tree, rows: Rows
+) -> Result:
+    def run(whole: Tree, own: Rows) -> Result:
+        found = function(whole, jax.tree.map(lambda field: field[0], own))
+        return jax.tree.map(lambda field: field[None], found)
+
+    return over_mesh(run, mesh, whole, rows)
+
+
+def _shard_of(field: jax.Array, device: object) -> jax.Array:
+    return next(shard.data for shard in field.addressable_shards if shard.device == device)[0]

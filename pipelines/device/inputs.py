@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import jax
@@ -11,13 +12,17 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from jaxcore import Box
 from jaxcore.arrays import AnyArray
-from jaxcore.batching import as_array, check_vectors, device_arrays_in, leading_axes
+from jaxcore.batching import as_array, check_vectors, device_arrays_in, leading_axes, namespace_of
 from jaxcore.sections import BELOW_ONE, COORDINATE_LIMIT
-from pipelines.device.arrays import Tree, capacity
-from pipelines.device.batches import Batcher
+from pipelines.device.arrays import Tree
+from pipelines.device.batches import Batcher, row_capacity
 from pipelines.device.mirror import resident
 
 _MOST_ROWS = 1 << 18
+SINGLE = np.dtype(np.float32)
+_FEW = 24  # numbers
+_ABOVE_MINUS_ONE = -BELOW_ONE
+_NO_CELLS = np.zeros((1, 3), np.int32)
 
 
 class Positions(NamedTuple):
@@ -50,25 +55,43 @@ def split_origins(origins: Any) -> tuple[Any, Any]:
 
     It takes NumPy and JAX arrays alike.
     """
-    if origins.dtype == np.float32:
-        return origins, np.zeros((1, 3), np.int32)
+    if origins.dtype == SINGLE:
+        return origins, _NO_CELLS
     if origins.dtype.itemsize < 4:
         origins = origins.astype(np.float32)
+    if isinstance(origins, np.ndarray) and is_within(origins, COORDINATE_LIMIT):
+        cells = origins.astype(np.int32, order="C")
+        return _fractions(np, origins - cells), cells
     # What does not fit becomes a ray that the kernel calls invalid.
     with np.errstate(invalid="ignore", over="ignore"):
-        cells = origins.clip(-2.0 * COORDINATE_LIMIT, 2.0 * COORDINATE_LIMIT).astype(np.int32)
-        # Rounding must not carry an origin over into the next cell.
-        return (origins - cells).astype(np.float32).clip(-BELOW_ONE, BELOW_ONE), cells
+        cells = origins.clip(-2.0 * COORDINATE_LIMIT, 2.0 * COORDINATE_LIMIT)
+        xp = namespace_of(origins)
+        cells = np.ascontiguousarray(cells, np.int32) if xp is np else cells.astype(np.int32)
+        return _fractions(xp, origins - cells), cells
+
+
+def _fractions(xp: ModuleType, offsets: AnyArray) -> AnyArray:
+    """Narrows offsets such that rounding carries none over into the next cell."""
+    return xp.maximum(xp.minimum(offsets.astype(np.float32), BELOW_ONE), _ABOVE_MINUS_ONE)
+
+
+def is_within(numbers: np.ndarray, limit: float) -> bool:
+    """Returns whether all numbers are surely nearer to 0 than a limit. NaN is not."""
+    if numbers.size <= _FEW:  # a reduction takes microseconds to start
+        return sum(map(abs, numbers.ravel().tolist())) < limit
+    return bool(numbers.max() < limit and numbers.min() > -limit)
 
 
 def as_numbers(values: ArrayLike, name: str) -> np.ndarray:
     """Returns real numbers as a NumPy array. A data frame's missing values become NaN."""
     array = np.asarray(values)
+    if array.dtype.kind in "fiu":
+        return array
     if array.dtype == object and _is_frame_of_numbers(values):
         return values.to_numpy(dtype=np.float64, na_value=np.nan)  # type: ignore[union-attr]
     if not np.can_cast(array.dtype, np.longdouble) or array.dtype == bool:
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
-    return array
+    return array  # such as bfloat16
 
 
 def _is_frame_of_numbers(values: object) -> bool:
@@ -162,11 +185,6 @@ def call_on_rows(
 
     batcher = Batcher(row_capacity(min(count, _MOST_ROWS // (ticks or 1) or 1)))
     return jax.tree.map(unflatten, batcher.map_arrays(run, (rows, rows_by_tick)))
-
-
-def row_capacity(count: int) -> int:
-    """Returns what a batch of movers or entities is padded to."""
-    return capacity(count, least=64, growth=math.sqrt(2))
 
 
 def sum_of(first: AnyArray, second: AnyArray) -> AnyArray:

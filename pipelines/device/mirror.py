@@ -15,8 +15,27 @@ _MOST_REMEMBERED = 1 << 16  # bytes
 
 
 def shares_memory() -> bool:
-    """Whether the device reads the host's arrays where they are."""
+    """Returns whether the device reads the host's arrays where they are."""
     return is_on_cpu()
+
+
+def affordable_spare(rows: int) -> int:
+    """Returns how many of these spare rows to keep. On a CPU they are free until they are used."""
+    return rows if shares_memory() else 0
+
+
+def fetch_rows(
+    array: AnyArray, rows: NDArray[np.int32], copy: bool
+) -> tuple[np.ndarray, NDArray[np.integer]]:
+    """Returns a NumPy array that has some rows of a result, and their places in it.
+
+    Without `copy` that may be the whole result. One that can be written to is always copied.
+    """
+    if isinstance(array, jax.Array) and not shares_memory():  # only these are downloaded
+        return np.asarray(array[padded(rows, capacity(len(rows)))]), np.arange(len(rows))
+    if copy or (isinstance(array, np.ndarray) and array.flags.writeable):
+        return np.asarray(array)[rows], np.arange(len(rows))
+    return np.asarray(array), rows
 
 
 class Mirror:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jaxcore import Grid, LightRules, Opacity
+from jaxcore.grid.storing import CUT_SECTIONS
 from jaxcore.grid.types import check_grid
-from jaxcore.native import library
 from jaxcore.sections import SECTION_SHAPE, SIDE, UNLOADED
 from pipelines.formats.minecraft import states
 from pipelines.formats.minecraft.legal import check_state
@@ -33,12 +33,7 @@ def contents_of_array(
 
 def _store_of(low: Cell, cells: np.ndarray, plain: NDArray[np.uint16]) -> BlockStore:
     store, is_as_kept = BlockStore(), cells.dtype == np.uint16 and plain[1:].all()
-    if (
-        is_as_kept
-        and cells.flags.c_contiguous
-        and cells.flags.aligned
-        and library.instruction_set()
-    ):
+    if is_as_kept and cells.flags.c_contiguous and cells.flags.aligned and CUT_SECTIONS.is_built:
         if store.write_first(low, cells) >= len(plain):
             checked_ids(cells, plain)  # which names the place
     else:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-import jax
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,7 +10,7 @@ from jaxcore.arrays import AnyArray
 from jaxcore.light.types import FULL_SKY
 from jaxcore.sections import SIDE, UNLOADED
 from pipelines.device.arrays import capacity, padded
-from pipelines.device.mirror import shares_memory
+from pipelines.device.mirror import fetch_rows
 from pipelines.voxels.boxes import Section
 from pipelines.voxels.index import SectionIndex
 
@@ -90,9 +89,11 @@ def make_batch(
     renumbered = np.full(len(index.keys) + 1, -1, np.int32)
     renumbered[members] = np.arange(len(members))
     neighbours = renumbered[index.neighbours[members]].reshape(-1, 3, 3, 3)
-    blocks = Sections._make([padded(index.slots[members], size, fill=~UNLOADED), cells])
-    return SectionBatch._make(
-        [padded(index.keys[members], size), padded(neighbours, size, -1), blocks]
+    blocks = Sections(slots=padded(index.slots[members], size, fill=~UNLOADED), cells=cells)
+    return SectionBatch(
+        keys=padded(index.keys[members], size),
+        neighbours=padded(neighbours, size, -1),
+        blocks=blocks,
     )
 
 
@@ -102,12 +103,6 @@ def take_sections(light: Sections, members: Sequence[int], copy: bool) -> list[S
     An array that can be written to is always copied, since a calculation may use it again.
     """
     slots = np.asarray(light.slots)[np.asarray(members, np.intp)]
-    cells: AnyArray = light.cells
-    is_remote = isinstance(cells, jax.Array) and not shares_memory()
-    if copy or is_remote or (isinstance(cells, np.ndarray) and cells.flags.writeable):
-        dense = slots >= 0
-        wanted = padded(slots[dense], capacity(dense.sum().item())) if is_remote else slots[dense]
-        cells = (cells if is_remote else np.asarray(cells))[wanted]  # only these are downloaded
-        slots = np.where(dense, np.cumsum(dense) - 1, slots)
-    rows = np.asarray(cells)
-    return [~slot if slot < 0 else rows[slot] for slot in slots.tolist()]
+    rows, places = fetch_rows(light.cells, slots[slots >= 0], copy)
+    place_of = iter(places.tolist())
+    return [~slot if slot < 0 else rows[next(place_of)] for slot in slots.tolist()]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-from types import ModuleType
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import jax
@@ -11,11 +10,12 @@ import numpy as np
 
 from jaxcore import LightRules, LightTable, SectionBatch, Sections, Skyline
 from jaxcore.arrays import AnyArray
-from jaxcore.backends import CPU_BACKENDS
 from jaxcore.batching import namespace_of
-from jaxcore.light import kernels, native
+from jaxcore.kernel import Kernel
+from jaxcore.light.kernels import GLOBAL_LIGHT, LOCAL_LIGHT, SEAMLESS_LIGHT
 from jaxcore.light.types import FULL_SKY, NO_HEIGHT
 from jaxcore.sections import SECTION_SHAPE, UNLOADED
+from pipelines.device.executor import executor_for
 from pipelines.voxels.boxes import Box
 from pipelines.voxels.rules import check_calculation
 
@@ -87,11 +87,8 @@ class Flood:
         Returns:
             Light for each section of the batch.
         """
-        heights, columns = batch.skyline
-        skyline = Skyline._make([server_heights(heights, batch.floor), columns])
-        return kernels_of(batch.backend).local_light(
-            batch.sections, batch.table, skyline, backend=batch.backend
-        )
+        skyline = batch.skyline._replace(heights=server_heights(batch.skyline.heights, batch.floor))
+        return _run(LOCAL_LIGHT, batch, skyline=skyline)
 
     def global_light(self, batch: LightBatch, local: Sections | None) -> Sections:
         """Adds what comes in from the 26 neighbours' local light.
@@ -103,9 +100,7 @@ class Flood:
         Returns:
             Light for each section of the batch.
         """
-        return kernels_of(batch.backend).global_light(
-            batch.sections, batch.table, local, backend=batch.backend
-        )
+        return _run(GLOBAL_LIGHT, batch, local=local)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -131,7 +126,7 @@ class Seamless:
         Returns:
             Light for each section of the batch.
         """
-        return kernels_of(batch.backend).seamless_light(*batch[:3], backend=batch.backend)
+        return _run(SEAMLESS_LIGHT, batch, skyline=batch.skyline)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -169,9 +164,9 @@ class FullBright:
         return full_brightness(batch.sections.blocks)
 
 
-def kernels_of(backend: str) -> ModuleType:
-    """Returns the light kernels. Those of the CPU take NumPy's arrays without going through JAX."""
-    return native if backend in CPU_BACKENDS else kernels
+def _run(kernel: Kernel[Sections], batch: LightBatch, **sources: object) -> Sections:
+    executor = executor_for(batch.backend)
+    return executor.call(kernel, batch=batch.sections, table=batch.table, **sources)
 
 
 def as_calculation(
@@ -242,10 +237,8 @@ def full_brightness(blocks: Sections) -> Sections:
     partial = [
         n for n, slot in enumerate(slots.tolist()) if slot >= 0 and cells[slot].max() == UNLOADED
     ]
-    light: list[np.ndarray] = [
-        np.full(len(slots), ~FULL_SKY, np.int32),
-        np.zeros((len(partial) + 1, *SECTION_SHAPE), np.uint16),
-    ]
-    light[0][partial] = range(len(partial))
-    light[1][:-1][cells[slots[partial]] != UNLOADED] = FULL_SKY
-    return Sections._make(light)
+    light_slots = np.full(len(slots), ~FULL_SKY, np.int32)
+    light_slots[partial] = range(len(partial))
+    light = np.zeros((len(partial) + 1, *SECTION_SHAPE), np.uint16)
+    light[:-1][cells[slots[partial]] != UNLOADED] = FULL_SKY
+    return Sections(slots=light_slots, cells=light)

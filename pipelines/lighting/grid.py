@@ -37,7 +37,7 @@ class LightGridBuilder:
         self._map.add(loaded, store.bounds or NOWHERE)
         entries = [self._map.entries[key] for key in loaded]
         self._slots.writable()[entries] = [self._keep(light_of(key)) for key in loaded]
-        light = Sections._make([self._slots.lend(), self._pool.snapshot(len(store.slots))])
+        light = Sections(slots=self._slots.lend(), cells=self._pool.snapshot(len(store.slots)))
         return self._mirror.follow(LightGrid(self._map.lend(), light))
 
     def knows(self, key: Key) -> bool:

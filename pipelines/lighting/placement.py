@@ -1,27 +1,22 @@
-"""Decides where the batches of a relight run, how large they are, and where their blocks lie."""
+"""Decides how large the batches of a relight are, and whether each brings its own blocks."""
 
-import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 
 import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from jaxcore import LightTable, SectionBatch, Sections, Skyline
+from jaxcore import SectionBatch, Sections, Skyline
 from jaxcore.arrays import AnyArray
-from jaxcore.backends import CPU_BACKENDS, is_on_cpu
 from pipelines.device.batches import Batcher
 from pipelines.device.devices import (
-    local_mesh,
-    memory_limit,
-    over_mesh,
-    replicated,
+    on_each_device,
     require_room,
-    sharded,
 )
+from pipelines.device.executor import Executor
 from pipelines.lighting.batches import Members, batch_capacity, make_batch
 from pipelines.lighting.calculations import Calculation, LightBatch, run_phases
-from pipelines.support.work import thread_count
 from pipelines.voxels.store import BlockStore
 
 # Sections in one kernel call. On a CPU they bound the working memory.
@@ -41,28 +36,27 @@ class Placement:
 
     Args:
         store: The blocks.
-        backend: Whose kernels run.
+        executor: Runs the kernels.
         in_parallel: Whether the calculation may be traced, and run on several threads at once.
     """
 
-    def __init__(self, store: BlockStore, backend: str, in_parallel: bool = True) -> None:
-        self._index, self._backend = store.index, backend
-        self._cells: AnyArray = store.cells
-        self._mesh: Mesh | None = None
-        self.batcher, self.is_streaming = Batcher(NATIVE_BATCH), False
-        if backend in CPU_BACKENDS:  # these read the host's arrays, and have threads of their own
-            return
-        require_room(2 * _SMALLEST_BATCH * _SECTION_BYTES, "relighting", "raise the limit")
-        size, workers = PORTABLE_BATCH if is_on_cpu() else ACCELERATOR_BATCH, 1
-        while 2 * size * _SECTION_BYTES > memory_limit():
+    def __init__(self, store: BlockStore, executor: Executor, in_parallel: bool = True) -> None:
+        self._index, room = store.index, executor.memory_limit()
+        if room < (least := 2 * _SMALLEST_BATCH * _SECTION_BYTES):
+            require_room(least, "relighting", "raise the limit")
+        size = executor.choose(
+            native=NATIVE_BATCH, cpu=PORTABLE_BATCH, accelerator=ACCELERATOR_BATCH
+        )
+        while 2 * size * _SECTION_BYTES > room:
             size = max(batch_capacity(size // 4), _SMALLEST_BATCH)
-        if in_parallel:
-            self._mesh = local_mesh()
-            workers = self._mesh.size if self._mesh else thread_count() if is_on_cpu() else 1
+        workers, self._mesh = executor.team() if in_parallel else (1, None)
         self.batcher = Batcher(size, workers)
-        self.is_streaming = 2 * store.pool.snapshot_bytes(len(store.slots)) > memory_limit()
+        self._step = executor.choose(native=size, cpu=_CPU_STEP, accelerator=size)
+        pool, sections = store.pool, len(store.slots)
+        self.is_streaming = room < math.inf and 2 * pool.snapshot_bytes(sections) > room
+        self._cells: AnyArray = store.cells
         if not self.is_streaming:
-            self._cells = store.pool.snapshot(len(store.slots))
+            self._cells = executor.select(store.cells, lambda: pool.snapshot(sections))
 
     def sections(self, members: Members, size: int) -> SectionBatch:
         """Returns some sections as a batch of this size."""
@@ -71,7 +65,9 @@ class Placement:
             return batch
         slots = np.asarray(batch.blocks.slots)
         own_slots = np.where(slots < 0, slots, np.arange(len(slots), dtype=np.int32))
-        return batch._replace(blocks=Sections._make([own_slots, self._cells[np.maximum(slots, 0)]]))
+        return batch._replace(
+            blocks=Sections(slots=own_slots, cells=self._cells[np.maximum(slots, 0)])
+        )
 
     def run(
         self,
@@ -97,9 +93,7 @@ class Placement:
                 yield from self.batcher.run(run_one, some)
 
     def _size_for(self, count: int) -> int:
-        size = batch_capacity(count)
-        pays_for_padding = self._backend not in CPU_BACKENDS and is_on_cpu()
-        return min(size, count + -count % _CPU_STEP) if pays_for_padding else size
+        return min(batch_capacity(count), count + -count % self._step)
 
     def _run_on_mesh(
         self, calculation: Calculation, batches: list[LightBatch], mesh: Mesh
@@ -109,36 +103,18 @@ class Placement:
             (batch.sections if cells is None else _with_cells(batch.sections, None), batch.skyline)
             for batch in batches
         ]
-        stacked = sharded(jax.tree.map(lambda *parts: np.stack(parts), *own), mesh)
-        first = batches[0]
-        shared = replicated((cells, first.table), mesh)
-        results = _on_each_device(shared, stacked, calculation, first.floor, first.backend, mesh)
-        return [
-            jax.tree.map(functools.partial(_shard_of, device=device), results)
-            for device in mesh.devices.flat
-        ]
+        shared = calculation, batches[0]._replace(sections=None, skyline=None), cells  # type: ignore[arg-type]
+        return on_each_device(_run_phases, mesh, shared, own)
 
 
-_Shared = tuple[AnyArray | None, LightTable]
-_Own = tuple[SectionBatch, Skyline]
-
-
-@functools.partial(jax.jit, static_argnames=("calculation", "floor", "backend", "mesh"))
-def _on_each_device(
-    shared: _Shared, stacked: _Own, calculation: Calculation, floor: int, backend: str, mesh: Mesh
+def _run_phases(
+    shared: tuple[Calculation, LightBatch, AnyArray | None], own: tuple[SectionBatch, Skyline]
 ) -> Phases:
-    def run(shared: _Shared, own: _Own) -> Phases:
-        (cells, table), (sections, skyline) = shared, jax.tree.map(lambda field: field[0], own)
-        sections = sections if cells is None else _with_cells(sections, cells)
-        phases = run_phases(calculation, LightBatch(sections, table, skyline, floor, backend))
-        return jax.tree.map(lambda field: field[None], phases)
-
-    return over_mesh(run, mesh, shared, stacked)
+    """Puts a batch together from what all devices share and what one has to itself."""
+    (calculation, common, cells), (sections, skyline) = shared, own
+    sections = sections if cells is None else _with_cells(sections, cells)
+    return run_phases(calculation, common._replace(sections=sections, skyline=skyline))
 
 
 def _with_cells(batch: SectionBatch, cells: AnyArray | None) -> SectionBatch:
     return batch._replace(blocks=batch.blocks._replace(cells=cells))  # type: ignore[arg-type]
-
-
-def _shard_of(field: jax.Array, device: object) -> jax.Array:
-    return next(shard.data for shard in field.addressable_shards if shard.device == device)[0]

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore import LightTable, Sections, Sky, Skyline
-from jaxcore.backends import CPU_BACKENDS, choose_backend
+from jaxcore.light.kernels import COLUMN_HEIGHTS
 from jaxcore.sections import SIDE
-from pipelines.device.arrays import capacity, padded, upload
+from pipelines.device.arrays import capacity, padded
+from pipelines.device.executor import Executor, executor_for
 from pipelines.lighting.batches import MIXED, Members, settled_light, take_sections, tiles
 from pipelines.lighting.calculations import (
     Calculation,
@@ -21,7 +22,6 @@ from pipelines.lighting.calculations import (
     full_brightness,
     innermost,
     is_built_in,
-    kernels_of,
     server_heights,
 )
 from pipelines.lighting.placement import Placement
@@ -55,16 +55,16 @@ def relight(
         keep_local: Whether to return the local light too.
     """
     calculation = by_name(calculation, table.rules) if isinstance(calculation, str) else calculation
-    chosen, light = choose_backend(backend), WorldLight({}, {}, {})
+    executor, light = executor_for(backend), WorldLight({}, {}, {})
     if not store.slots:
         return light
     if isinstance(calculation, FullBright) and is_built_in(innermost(calculation)):
-        bright = full_brightness(Sections._make([store.index.slots, store.cells]))
+        bright = full_brightness(Sections(slots=store.index.slots, cells=store.cells))
         sections = take_sections(bright, range(len(store.slots)), copy=False)
         light.sections.update(_by_key(store.index.keys, sections))
     else:
         lowest = floor_of(store.bounds) if floor is None else min(floor, 0)
-        _Relight(store, table, calculation, chosen, lowest).run(light, keep_local, progress)
+        _Relight(store, table, calculation, executor, lowest).run(light, keep_local, progress)
     return light
 
 
@@ -90,15 +90,15 @@ class _Relight:
         store: BlockStore,
         table: LightTable,
         calculation: Calculation,
-        backend: str,
+        executor: Executor,
         floor: int,
     ) -> None:
         self._index, self._host_table = store.index, table
-        self._table = table if backend in CPU_BACKENDS else upload(table)
-        self._calculation, self._backend, self._floor = calculation, backend, floor
+        self._table = executor.put(table)
+        self._calculation, self._executor, self._floor = calculation, executor, floor
         # Of other calculations nothing is known but the protocol.
         self._is_known = type(calculation) in (Flood, Seamless)
-        self._placement = Placement(store, backend, in_parallel=self._is_known)
+        self._placement = Placement(store, executor, in_parallel=self._is_known)
         self._heights = self._fresh_heights()
 
     def run(self, into: WorldLight, keep_local: bool, progress: Progress) -> None:
@@ -136,9 +136,9 @@ class _Relight:
         if len(heights) > size:  # a batch of a large world gets only its own
             used, columns = np.unique(columns, return_inverse=True)
             heights = padded(heights[used], size)
-        skyline = Skyline._make([heights, padded(columns.astype(np.int32), size)])
+        skyline = Skyline(heights=heights, columns=padded(columns.astype(np.int32), size))
         sections = self._placement.sections(members, size)
-        return LightBatch(sections, self._table, skyline, self._floor, self._backend)
+        return LightBatch(sections, self._table, skyline, self._floor, self._executor.backend)
 
     def _fresh_heights(self) -> NDArray[np.int32]:
         """Returns the heights of every column, padded to one of a few sizes."""
@@ -158,8 +158,8 @@ class _Relight:
         members = np.sort(stacks[stacks >= 0]).astype(np.intp)  # they follow each other
         own = np.where(stacks < 0, stacks, stacks - np.int32(members.min(initial=2**30)))
         batch = self._placement.sections(members, stacks.size)
-        kernel = kernels_of(self._backend).column_heights
-        return np.asarray(kernel(batch, self._table, own, backend=self._backend))
+        heights = self._executor.call(COLUMN_HEIGHTS, batch=batch, table=self._table, stacks=own)
+        return np.asarray(heights)
 
 
 def _by_key(keys: NDArray[np.int32], sections: Sequence[Section]) -> Iterator[tuple[Key, Section]]:

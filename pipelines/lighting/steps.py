@@ -12,9 +12,10 @@ import jax
 import numpy as np
 
 from jaxcore import Sections, Sky, Skyline
-from jaxcore.backends import CPU_BACKENDS
+from jaxcore.light.kernels import LIGHT_WITHIN_RIM
 from jaxcore.sections import SECTION_SHAPE, SIDE
 from pipelines.device.arrays import aligned_zeros, padded
+from pipelines.device.executor import Executor
 from pipelines.lighting.batches import make_batch, take_sections
 from pipelines.lighting.calculations import Calculation, LightBatch, Seamless, run_phases
 from pipelines.lighting.dirty import PARTS, WHOLE, Part
@@ -56,10 +57,16 @@ class _Turn(NamedTuple):
 class Stepper:
     """Lights one batch at a time. It holds the world's lock only to take and to publish."""
 
-    def __init__(self, light: LightState, locks: WorldLocks, backend: str, waits: bool) -> None:
+    def __init__(
+        self, light: LightState, locks: WorldLocks, executor: Executor, waits: bool
+    ) -> None:
         self._light, self._dirty, self._store = light, light.dirty, light.store
-        self._locks, self._backend, self._waits = locks, backend, waits
-        self.sizes = (32, 124, NATIVE_BATCH) if backend in CPU_BACKENDS else (32, PORTABLE_BATCH)
+        self._locks, self._executor, self._waits = locks, executor, waits
+        self.sizes = executor.choose(
+            native=(32, 124, NATIVE_BATCH),
+            cpu=(32, PORTABLE_BATCH),
+            accelerator=(32, PORTABLE_BATCH),
+        )
         # Blocks are copied here, so edits go on meanwhile and no shape follows the world's size.
         self._cells = aligned_zeros((self.sizes[-1], *SECTION_SHAPE), np.uint16)
 
@@ -119,7 +126,7 @@ class Stepper:
     def _light_windows(self, turn: _Turn) -> bool:
         """Lights the whole queue at once, if all that is out of date lies near a few cells."""
         dirty = self._dirty
-        can_do = self._backend in CPU_BACKENDS and type(dirty.calculation) is Seamless
+        can_do = self._executor.can_run(LIGHT_WITHIN_RIM) and type(dirty.calculation) is Seamless
         if (
             not can_do
             or self._waits
@@ -129,7 +136,7 @@ class Stepper:
             return False
         if (windows := find_windows(dirty.changes)) is None:
             return False
-        light = light_windows(self._light, windows, self._backend)
+        light = light_windows(self._light, windows, self._executor)
         turn.results.update(dict.fromkeys(dirty.queue, SectionResult.DONE))
 
         def publish() -> None:
@@ -190,8 +197,10 @@ class Stepper:
         if members and table.rules.sky != Sky.NONE:
             for column, (x, _, z) in enumerate(index.keys[index.column_starts].tolist()):
                 heights[column] = self._light.heights.of((x, z))
-        skyline = Skyline._make([heights, padded(index.columns, size)])
-        return index, LightBatch(sections, table, skyline, self._light.floor, self._backend)
+        skyline = Skyline(heights=heights, columns=padded(index.columns, size))
+        return index, LightBatch(
+            sections, table, skyline, self._light.floor, self._executor.backend
+        )
 
     def _publish(
         self, turn: _Turn, local: dict[Key, Section] | None, light: dict[Key, Section]

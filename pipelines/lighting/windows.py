@@ -13,8 +13,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxcore import SectionBatch, Sections, Sky, Skyline
-from jaxcore.light import native
+from jaxcore.light.kernels import LIGHT_WITHIN_RIM
 from jaxcore.sections import SECTION_SHAPE, SIDE
+from pipelines.device.executor import Executor
 from pipelines.lighting.state import LightState
 from pipelines.voxels.boxes import (
     Box,
@@ -46,11 +47,13 @@ def find_windows(changes: Sequence[Box]) -> list[Box] | None:
     return windows if sections <= _MOST_SECTIONS else None
 
 
-def light_windows(state: LightState, windows: Sequence[Box], backend: str) -> dict[Key, Section]:
+def light_windows(
+    state: LightState, windows: Sequence[Box], executor: Executor
+) -> dict[Key, Section]:
     """Returns the new light of the world's sections whose light changes."""
     patched: dict[Key, np.ndarray] = {}
     for window in windows:
-        former, fresh = _flood(state, window, backend)
+        former, fresh = _flood(state, window, executor)
         differs = former != fresh
         for key, in_section, in_window in pieces(window):
             if differs[in_window].any():
@@ -61,7 +64,7 @@ def light_windows(state: LightState, windows: Sequence[Box], backend: str) -> di
     return {key: as_section(light) for key, light in patched.items()}
 
 
-def _flood(state: LightState, window: Box, backend: str) -> tuple[np.ndarray, np.ndarray]:
+def _flood(state: LightState, window: Box, executor: Executor) -> tuple[np.ndarray, np.ndarray]:
     """Returns the former and the new light, from the window's low corner on."""
     counts, table = _sections_along(window), state.palette.light_table
     box = box_at(window.low, tuple(count * SIDE for count in counts))
@@ -70,10 +73,16 @@ def _flood(state: LightState, window: Box, backend: str) -> tuple[np.ndarray, np
     if table.rules.sky != Sky.NONE:
         heights = read_columns(box, state.heights.of, np.int32) - np.int32(box.low[1])
     by_column = heights.reshape(counts[0], SIDE, counts[2], SIDE).swapaxes(1, 2)
-    skyline = Skyline._make([np.ascontiguousarray(by_column).reshape(-1, SIDE, SIDE), columns])
-    batch = SectionBatch._make([keys, neighbours, _as_sections(state.store.read(box))])
+    skyline = Skyline(
+        heights=np.ascontiguousarray(by_column).reshape(-1, SIDE, SIDE), columns=columns
+    )
+    batch = SectionBatch(
+        keys=keys, neighbours=neighbours, blocks=_as_sections(state.store.read(box))
+    )
     former = read_box(box, state.section)
-    light = native.light_within_rim(batch, table, skyline, _as_sections(former), backend=backend)
+    light = executor.call(
+        LIGHT_WITHIN_RIM, batch=batch, table=table, skyline=skyline, former=_as_sections(former)
+    )
 
     fresh, slots = np.empty_like(former), np.asarray(light.slots).tolist()
     if slots == [0]:
@@ -99,4 +108,4 @@ def _layout(counts: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray
 def _as_sections(dense: np.ndarray) -> Sections:
     x, y, z = (size // SIDE for size in dense.shape)
     cells = dense.reshape(x, SIDE, y, SIDE, z, SIDE).transpose(0, 2, 4, 1, 3, 5)
-    return Sections._make([np.arange(x * y * z, dtype=np.int32), np.ascontiguousarray(cells)])
+    return Sections(slots=np.arange(x * y * z, dtype=np.int32), cells=np.ascontiguousarray(cells))

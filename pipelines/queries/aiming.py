@@ -12,7 +12,7 @@ from jaxcore.aiming.blocks import SetTargets
 from jaxcore.aiming.entities import EntityTargets, check_entities
 from jaxcore.arrays import AnyArray
 from jaxcore.batching import as_cells, device_arrays_in, namespace_of
-from pipelines.device.batches import pad_rows
+from pipelines.device.batches import pad_rows, row_capacity
 from pipelines.device.inputs import (
     Positions,
     as_scalars,
@@ -21,9 +21,8 @@ from pipelines.device.inputs import (
     require,
     require_hitboxes,
     require_vectors,
-    row_capacity,
 )
-from pipelines.rays.casts import Scene
+from pipelines.rays.caster import Caster
 from pipelines.rays.inputs import host_rays
 from pipelines.rays.stops import Stops, stop_mask
 from pipelines.voxels.block import Block
@@ -62,7 +61,7 @@ def target_in_set(
 
 
 def reach_blocks(
-    scene: Scene,
+    caster: Caster,
     eyes: ArrayLike,
     cells: ArrayLike,
     reach: ArrayLike,
@@ -71,18 +70,18 @@ def reach_blocks(
     backend: str | None,
 ) -> Reaches:
     starts = Positions.of(require_vectors(eyes, "eyes"), "eyes")
-    reach_from = scene.calling(jaxcore.reach_blocks, samples=samples, backend=backend)
+    reach_from = caster.calling(jaxcore.reach_blocks, samples=samples, backend=backend)
 
     def kernel(eyes: AnyArray, origins: AnyArray, cells: AnyArray, reach: AnyArray) -> Reaches:
         return reach_from(eyes=eyes, cells=cells, reach=reach, origin_cell=origins)
 
-    vectors = *starts[:2], as_cells(cells, "cells")
+    vectors = starts.offsets, starts.cells, as_cells(cells, "cells")
     found = call_on_rows(kernel, vectors, [require(reach, "reach", 0, finite=False)])
     return found._replace(point=starts.absolute(found.point))
 
 
 def target_entity(
-    scene: Scene | None,
+    caster: Caster | None,
     feet: ArrayLike,
     eye_height: ArrayLike,
     yaw: ArrayLike,
@@ -96,13 +95,13 @@ def target_entity(
 ) -> EntityTargets:
     lookers = Positions.of(require_vectors(feet, "feet"), "feet")
     others = Positions.of(positions, "positions")
-    entities = [*others[:2], *require_hitboxes(hitboxes)]
+    entities = [others.offsets, others.cells, *require_hitboxes(hitboxes)]
     check_entities(others.offsets, entities)
     if not device_arrays_in(entities):
         shape, size = others.offsets.shape, row_capacity(len(others.offsets))
         entities = [pad_rows(np.broadcast_to(field, shape), size) for field in entities]
 
-    target = jaxcore.target_entity if scene is None else scene.calling(jaxcore.target_entity)
+    target = jaxcore.target_entity if caster is None else caster.calling(jaxcore.target_entity)
 
     def kernel(feet: Any, cells: Any, *scalars: Any) -> EntityTargets:
         (height, yaw, pitch, radius, own), (places, entity_cells, *corners) = scalars, entities
@@ -121,7 +120,7 @@ def target_entity(
 
     scalars = [*map(require, (eye_height, yaw, pitch), ("eye_height", "yaw", "pitch"))]
     scalars += [require(radius, "radius", 0, finite=False), as_scalars(own, "own")]
-    return call_on_rows(kernel, lookers[:2], scalars, shared=entities)
+    return call_on_rows(kernel, (lookers.offsets, lookers.cells), scalars, shared=entities)
 
 
 def _target_block(
@@ -138,7 +137,7 @@ def _target_block(
         options: Any = {"stops": flags, "skip": listed, "origin_cell": cells, "backend": backend}
         return jaxcore.target_block(grid, origins, directions, ranges, **options)
 
-    vectors = *starts[:2], as_vectors(directions, "directions"), *skipped
+    vectors = starts.offsets, starts.cells, as_vectors(directions, "directions"), *skipped
     hits = call_on_rows(kernel, vectors, [as_scalars(ranges, "max_distance")])
     if not device_arrays_in(hits) and hits.status.max(initial=0) == RayStatus.INVALID:
         given = host_rays(*rays)._replace(batch=hits.status.shape)

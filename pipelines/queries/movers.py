@@ -21,7 +21,7 @@ from jaxcore.movers.players import spread_controls
 from jaxcore.movers.ticks import check_physics, check_ticks
 from pipelines.device.inputs import Positions, as_vectors, call_on_rows, require, require_vectors
 from pipelines.device.mirror import resident
-from pipelines.rays.casts import Scene
+from pipelines.rays.caster import Caster
 
 
 def collide_players(
@@ -64,10 +64,13 @@ def step_players(
     ticks, constants = check_ticks(ticks), _constants(physics, PlayerPhysics)
     feet = Positions.of(require_vectors(players.position, "position"), "position")
     velocity = require_vectors(players.velocity, "velocity")
-    vectors = *feet[:2], velocity, as_array(players.ladder), _sizes(size)
+    vectors = feet.offsets, feet.cells, velocity, as_array(players.ladder), _sizes(size)
     scalars = _flags(players.climbing), _flags(players.dead), require(scale, "scale", 0)
-    given = Controls._make(
-        [*(require(getattr(controls, n), n) for n in Controls._fields[:3]), _flags(controls.jump)]
+    given = Controls(
+        yaw=require(controls.yaw, "yaw"),
+        forward=require(controls.forward, "forward"),
+        right=require(controls.right, "right"),
+        jump=_flags(controls.jump),
     )
 
     def kernel(position: Any, cells: Any, velocity: Any, ladder: Any, size: Any, *rest: Any) -> Any:
@@ -103,23 +106,23 @@ def step_grenades(
         options: Any = {"physics": constants, "ticks": ticks, "backend": backend}
         return jaxcore.step_grenades(grid, positions, speeds, origin_cell=cells, **options)
 
-    after = call_on_rows(kernel, (*starts[:2], speeds), (), ticks, shared=physics)
+    after = call_on_rows(kernel, (starts.offsets, starts.cells, speeds), (), ticks, shared=physics)
     position, point = map(starts.absolute, (after.position, after.point))
     return after._replace(position=position, point=point)
 
 
 def blast_players(
-    scene: Scene, origins: ArrayLike, feet: ArrayLike, scale: ArrayLike, *, backend: str | None
+    caster: Caster, origins: ArrayLike, feet: ArrayLike, scale: ArrayLike, *, backend: str | None
 ) -> Blasts:
     blasts = Positions.of(require_vectors(origins, "origins"), "origins")
     targets = require_vectors(feet, "feet")
     leading_axes((blasts.offsets, targets))  # it says so if they do not broadcast
 
     def kernel(origins: Any, cells: Any, feet: Any, scale: Any) -> Blasts:
-        blast = scene.calling(jaxcore.blast_players, backend=backend)
+        blast = caster.calling(jaxcore.blast_players, backend=backend)
         return blast(origins=origins, feet=feet, scale=scale, origin_cell=cells)
 
-    vectors = *blasts[:2], blasts.relative(targets)
+    vectors = blasts.offsets, blasts.cells, blasts.relative(targets)
     return call_on_rows(kernel, vectors, [require(scale, "scale", 0)])
 
 

@@ -1,93 +1,111 @@
-"""Ray queries on a world, answered with the kind of array that they were asked with."""
+"""Rays, segments and lines of sight, answered with the kind of array that they were asked with."""
 
-import functools
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+import math
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
-import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
 import jaxcore
-from jaxcore import Grid, Hits
-from jaxcore.backends import CPU_BACKENDS, choose_backend
-from jaxcore.batching import device_arrays_in
+from jaxcore import Grid, Hits, RayStatus
+from jaxcore.arrays import AnyArray
+from jaxcore.batching import as_array, as_cells, check_vectors
 from jaxcore.rays.cast import JUST_SHORT, is_clear
 from jaxcore.rays.types import MarchOptions, Stop
-from pipelines.device.arrays import upload
-from pipelines.device.devices import mesh_of
-from pipelines.device.mirror import resident, shares_memory
-from pipelines.rays import on_device
-from pipelines.rays.caster import cast_in_chunks
-from pipelines.rays.inputs import host_rays
+from pipelines.device.executor import run_on_devices
+from pipelines.device.inputs import split_origins, sum_of
+from pipelines.rays.caster import Caster, empty_hits
+from pipelines.rays.inputs import HostRays, host_rays
 
 Result = TypeVar("Result")
 
-
-class Scene(NamedTuple):
-    """All of a query but its rays. The grid is in NumPy if the query does without JAX."""
-
-    grid: Grid
-    stops: np.ndarray  # each state's `Stop`
-    options: MarchOptions
-
-    def calling(self, kernel: Callable[..., Result], **settings: object) -> Callable[..., Result]:
-        """Returns a public kernel that has been given this grid, and these stops."""
-        flags = self.stops != Stop.NOTHING.value, self.stops == Stop.SHAPE.value
-        stops, shapes = resident(flags)
-        return functools.partial(kernel, grid=self.grid, stops=stops, shapes=shapes, **settings)
+_HIT_BYTES = 48
+_INVALID = RayStatus.INVALID.value
 
 
-def cast_rays(scene: Scene, origins: ArrayLike, directions: ArrayLike, ranges: ArrayLike) -> Hits:
-    def on_host(origins: ArrayLike, directions: ArrayLike, ranges: ArrayLike, strict: bool) -> Hits:
-        return cast_in_chunks(*scene, host_rays(origins, directions, ranges), strict)
-
-    return _route(scene, jaxcore.cast_rays, on_host, origins, directions, ranges)
-
-
-def cast_segments(scene: Scene, starts: ArrayLike, ends: ArrayLike) -> Hits:
-    def on_host(starts: ArrayLike, ends: ArrayLike, strict: bool) -> Hits:
-        return cast_in_chunks(*scene, host_rays(starts, ends, 1, are_segments=True), strict)
-
-    return _route(scene, jaxcore.cast_segments, on_host, starts, ends)
+def cast_rays(caster: Caster, origins: ArrayLike, directions: ArrayLike, ranges: ArrayLike) -> Hits:
+    if not caster.executor.takes_numpy:
+        return _cast_on_devices(jaxcore.cast_rays, caster, origins, directions, ranges)
+    return caster.executor.answer(_cast_in_chunks(caster, host_rays(origins, directions, ranges)))
 
 
-def line_of_sight(scene: Scene, starts: ArrayLike, ends: ArrayLike) -> Any:
-    def on_host(starts: ArrayLike, ends: ArrayLike, strict: bool) -> Any:
-        lines = host_rays(starts, ends, JUST_SHORT, are_segments=True)
-        sight = scene._replace(options=scene.options._replace(status_only=True))
-        return is_clear(cast_in_chunks(*sight, lines, strict).status)
-
-    return _route(scene, jaxcore.line_of_sight, on_host, starts, ends)
+def cast_segments(caster: Caster, starts: ArrayLike, ends: ArrayLike) -> Hits:
+    if not caster.executor.takes_numpy:
+        return _cast_on_devices(jaxcore.cast_segments, caster, starts, ends)
+    segments = host_rays(starts, ends, 1, are_segments=True)
+    return caster.executor.answer(_cast_in_chunks(caster.for_segments, segments))
 
 
-def _route(
-    scene: Scene, kernel: Callable[..., Any], on_host: Callable[..., Any], *arguments: Any
-) -> Any:
-    arrays = device_arrays_in(arguments)
-    if not arrays:
-        return on_host(*arguments, strict=True)
-    if _are_at_hand(arrays):  # the host's chunks spare a compile for each size
-        return upload(jax.tree.map(_narrow, on_host(*arguments, strict=False)))
-    return on_device.query(kernel, *scene, *arguments)
+def line_of_sight(caster: Caster, starts: ArrayLike, ends: ArrayLike) -> AnyArray:
+    if not caster.executor.takes_numpy:
+        return _cast_on_devices(jaxcore.line_of_sight, caster, starts, ends)
+    lines = host_rays(starts, ends, JUST_SHORT, are_segments=True)
+    return caster.executor.answer(is_clear(_cast_in_chunks(caster.for_sight, lines).status))
 
 
-def is_on_host(backend: str | None) -> bool:
-    """Returns whether a back end's kernels take NumPy's arrays, without JAX."""
-    return choose_backend(backend) in CPU_BACKENDS
+def _cast_in_chunks(caster: Caster, rays: HostRays) -> Hits:
+    """Casts rays a chunk at a time, so that working memory stays small."""
+    count, status_only = math.prod(rays.batch), caster.options.status_only
+    plan, hits = caster.plan(count), empty_hits(count, status_only, rays.precision)
+    if count > plan.tile_size:
+
+        def cast_chunk(chunk: slice) -> None:
+            caster.cast(plan, rays.chunk(chunk), Hits(*(field[chunk] for field in hits)))
+
+        batcher = plan.plain_batcher if rays.are_as_kernels_take else plan.batcher
+        batcher.run(cast_chunk, list(batcher.slices(count)))
+    elif count:
+        caster.cast(plan, rays.chunk(), hits)
+    if caster.executor.is_strict and _has_invalid(hits.status):
+        raise rays.explain(int(hits.status.argmax()))
+    if len(rays.batch) == 1:
+        return hits
+    if status_only:
+        return hits._replace(status=hits.status.reshape(rays.batch))
+    return Hits(*[field.reshape(rays.batch + field.shape[1:]) for field in hits])
 
 
-def needs_device(*arguments: object) -> bool:
-    """Returns whether rays, segments or lines of sight have to be cast through JAX."""
-    arrays = device_arrays_in(arguments)
-    return bool(arrays) and not _are_at_hand(arrays)
+def _has_invalid(status: AnyArray) -> bool:
+    if status.size < 1024:  # a reduction takes microseconds to start; no other status has this byte
+        return _INVALID in status.tobytes()
+    return bool(status.max() == _INVALID)
 
 
-def _are_at_hand(arrays: list[jax.Array]) -> bool:
-    """Returns whether device arrays lie in the host's own memory."""
-    is_traced = any(isinstance(array, jax.core.Tracer) for array in arrays)
-    return shares_memory() and not is_traced and not mesh_of(arrays)
+def _cast_on_devices(
+    kernel: Callable[..., Result],
+    caster: Caster,
+    origins: ArrayLike,
+    targets: ArrayLike,
+    *ranges: ArrayLike,
+) -> Result:
+    """Calls a kernel of `jaxcore`, with the origins split so that float32 costs no precision."""
+    starts = check_vectors(as_array(origins), "origins")
+    aims, cells = check_vectors(as_array(targets), "directions"), None
+    if starts.dtype != np.float32:
+        starts, cells = split_origins(starts)
+        aims = aims if kernel is jaxcore.cast_rays else sum_of(aims, -cells)
+    shared = kernel, caster.grid, caster.stops, caster.options
+    vectors, scalars = [starts, aims, as_cells(cells)], list(map(as_array, ranges))
+    return run_on_devices(_cast_rows, shared, vectors, scalars, result_bytes=_HIT_BYTES)
 
 
-def _narrow(field: np.ndarray) -> np.ndarray:
-    return field.astype(np.float32) if field.dtype == np.float64 else field
+def _cast_rows(
+    shared: tuple[Callable[..., Result], Grid, np.ndarray, MarchOptions], rows: Sequence[AnyArray]
+) -> Result:
+    (kernel, grid, stops, options), (origins, targets, cells, *ranges) = shared, rows
+    found = kernel(
+        grid,
+        origins,
+        targets,
+        *ranges,
+        stops=stops != Stop.NOTHING.value,
+        shapes=stops == Stop.SHAPE.value,
+        origin_cell=cells,
+        through_unloaded=options.through_unloaded,
+        seal_diagonals=options.seal_diagonals,
+        backend=options.backend,
+    )
+    if isinstance(found, Hits):
+        return found._replace(point=sum_of(found.point, cells))
+    return found

@@ -7,8 +7,9 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 import numpy as np
 
 from jaxcore import BlockTable, Grid, Sections
-from jaxcore.backends import CPU_BACKENDS, choose_backend
 from jaxcore.grid.pages import (
+    BUILD_PAGES,
+    FIND_REACHES,
     LAYERS,
     OCTANTS,
     PAGE_SHAPE,
@@ -16,12 +17,12 @@ from jaxcore.grid.pages import (
     UNITS,
     PageKind,
 )
-from jaxcore.rays.native import HostMarch
 from jaxcore.rays.types import MarchOptions
 from jaxcore.sections import SIDE, UNLOADED
+from pipelines.device.executor import Executor, run_for_host
 from pipelines.device.leases import SharedArray
 from pipelines.device.mirror import TreeMirror
-from pipelines.rays.pages import build_pages, find_reaches
+from pipelines.rays.caster import Caster
 from pipelines.voxels.boxes import Box, Key
 from pipelines.voxels.pool import Pool
 from pipelines.voxels.section_map import MapBuilder
@@ -31,7 +32,6 @@ _SOLID = 0  # the page of sections that are all candidates
 _CLEAR = ~REACH_IS_EMPTY  # in place of a page: a reach of just the section itself
 _SECTIONS_AT_ONCE = 256  # few enough for their pages to stay in the cache
 _GROUP = np.moveaxis(np.indices((UNITS,) * 3), 0, -1)
-_LOWER_LAYER = np.zeros((), np.int32)
 _PAGE_OF_KIND = {PageKind.CLEAR: _CLEAR, PageKind.SOLID: _SOLID}
 _PAGES_OF_CANDIDATES = [(_CLEAR, _CLEAR), (_SOLID, _CLEAR), (_CLEAR, _SOLID), (_SOLID, _SOLID)]
 
@@ -44,21 +44,14 @@ class Grids:
 
     def __init__(self, host: Grid, upload: Callable[[Grid], Grid]) -> None:
         self.host, self._upload = host, upload
-        self._marches: dict[MarchOptions, HostMarch | None] = {}
+        self.casters: dict[tuple[Executor, MarchOptions], Caster] = {}  # with the default stops
 
-    def usual_march(self, options: MarchOptions) -> HostMarch | None:
-        """Returns the CPU's kernel, ready for the default stops, or None for another back end."""
-        if options not in self._marches:
-            backend, march = choose_backend(options.backend), None
-            if backend in CPU_BACKENDS:
-                stops = np.asarray(self.host.table.stops)
-                march = HostMarch(self.host, _LOWER_LAYER, stops, options, backend)
-            self._marches[options] = march
-        return self._marches[options]
+    def for_executor(self, executor: Executor) -> Grid:
+        return executor.select(self.host, lambda: self.device)
 
     @functools.cached_property
     def device(self) -> Grid:
-        """It is uploaded when it is first asked for, which must be before the next edit."""
+        """The grid on the device. It is uploaded on first use, which must precede the next edit."""
         return self._upload(self.host)
 
 
@@ -94,9 +87,15 @@ class GridBuilder:
             directory[directory < 0] = _CLEAR
 
         sections = len(store.slots)
-        blocks = Sections._make([self._slots.lend(), store.pool.lend(sections)])
+        blocks = Sections(slots=self._slots.lend(), cells=store.pool.lend(sections))
         bricks = self._bricks.lend(LAYERS * sections)
-        host = Grid._make([self._map.lend(), blocks, self._directory.lend(), bricks, table])
+        host = Grid(
+            map=self._map.lend(),
+            blocks=blocks,
+            directory=self._directory.lend(),
+            bricks=bricks,
+            table=table,
+        )
         return Grids(host, self._upload)
 
     def knows(self, key: Key) -> bool:
@@ -156,8 +155,10 @@ class GridBuilder:
     def _dense_pages(self, keys: Sequence[Key], bounds: Box) -> Iterator[Pages]:
         slots = np.array([self._store.slots[key] for key in keys], np.int32)
         insides = np.array([self._inside(key, bounds) for key in keys], np.int32)
-        sections = Sections._make([slots, self._store.pool.rows])
-        built, kinds = build_pages(sections, insides, self._candidates)
+        sections = Sections(slots=slots, cells=self._store.pool.rows)
+        rows = {"sections": sections, "insides": insides}
+        built, kinds = run_for_host(BUILD_PAGES, rows, candidates=self._candidates)
+        built = np.asarray(built)
         for place, (lower_kind, upper_kind) in enumerate(kinds.tolist()):
             lower = self._keep(lower_kind, built[place, 0])
             is_same = upper_kind == PageKind.SAME_AS_LOWER
@@ -200,5 +201,5 @@ class GridBuilder:
             empty = np.ones(is_inside.shape, bool)  # no ray goes beyond the frame
             empty[is_inside] = is_clear = directory[entries, layer, 0] < 0
             if is_clear.any():
-                reaches = find_reaches(empty)[empty & is_inside]
+                reaches = run_for_host(FIND_REACHES, {"empty": empty})[empty & is_inside]
                 directory[entries[is_clear], layer] = ~reaches.astype(np.int32)

@@ -1,7 +1,8 @@
 """Rays as callers give them in NumPy: checked, cut into chunks and split for the kernels."""
 
+import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +10,11 @@ from numpy.typing import ArrayLike
 from jaxcore.batching import check_vectors
 from jaxcore.rays.types import Rays
 from jaxcore.sections import COORDINATE_LIMIT
-from pipelines.device.inputs import as_numbers, split_origins
+from pipelines.device.inputs import SINGLE, as_numbers, is_within, split_origins
+
+_DOUBLE = np.dtype(np.float64)
+_LARGEST_SINGLE = float(np.finfo(np.float32).max)
+_ALL = slice(None)
 
 
 class InvalidRayError(ValueError):
@@ -43,34 +48,42 @@ class HostRays(NamedTuple):
     @property
     def precision(self) -> np.dtype:
         """The type of the points that come back."""
-        return np.dtype(np.float32 if self.origins.dtype == np.float32 else np.float64)
+        return SINGLE if self.origins.dtype == SINGLE else _DOUBLE
 
     @property
     def are_as_kernels_take(self) -> bool:
         """Whether a chunk is made without a copy."""
-        fields = (field for field in self[:3] if field.size > field.shape[-1])
+        fields = (field for field in self._fields_by_ray if field.size > field.shape[-1])
         is_plain = not self.are_segments and self.precision == np.float32
         return is_plain and all(
             (field.dtype, field.shape[:-1]) == (np.float32, self.batch) and field.flags.c_contiguous
             for field in fields
         )
 
-    def chunk(self, start: int, end: int) -> Rays:
-        """Returns some of the flattened rays, in the kernels' types."""
-        origins, targets, ranges = (_rows(field, self.batch, start, end) for field in self[:3])
-        # What does not fit becomes a ray that the kernel calls invalid, and is then explained.
-        with np.errstate(invalid="ignore", over="ignore"):
-            offsets, cells = split_origins(origins)
-            if self.are_segments:
+    @property
+    def _fields_by_ray(self) -> tuple[np.ndarray, ...]:
+        return self.origins, self.targets, self.ranges
+
+    def chunk(self, rows: slice | None = None) -> Rays:
+        """Returns all of the flattened rays, or some, in the kernels' types."""
+        origins, targets, ranges, are_segments, batch = self
+        if rows or len(batch) > 1:
+            origins, targets, ranges = (_rows(f, batch, rows or _ALL) for f in self._fields_by_ray)
+        elif origins.ndim == 1 or targets.ndim == 1:
+            origins, targets = origins.reshape(-1, 3), targets.reshape(-1, 3)
+        offsets, cells = split_origins(origins)
+        if are_segments:
+            with np.errstate(invalid="ignore"):
                 # Measured from the rounded start, an end on a face is reached at exactly 1.
                 rounded = cells + offsets.astype(np.float64)
                 targets = np.where(targets == origins, 0, targets - rounded)
-            fields: list[Any] = [offsets, cells, targets.astype(np.float32, copy=False)]
-            return Rays(*fields, ranges[:, 0].astype(np.float32, copy=False))  # type: ignore
+        ranges = ranges if ranges.ndim == 1 and ranges.dtype is SINGLE else _singles(ranges).ravel()
+        return Rays(_singles(offsets), cells, _singles(targets), ranges)
 
     def explain(self, flat_index: int) -> InvalidRayError:
         index = tuple(map(int, np.unravel_index(flat_index, self.batch)))
-        rows = (_rows(field, self.batch, flat_index, flat_index + 1)[0] for field in self[:3])
+        own = slice(flat_index, flat_index + 1)
+        rows = (_rows(field, self.batch, own)[0] for field in self._fields_by_ray)
         origin, target, (reach,) = (tuple(row.tolist()) for row in rows)
         kind = "an end" if self.are_segments else "a direction"
         if not np.isfinite(origin).all():
@@ -81,8 +94,8 @@ class HostRays(NamedTuple):
             problem = f"has {kind} that is not finite: {target}"
         elif not reach >= 0:
             problem = f"has a max_distance that is not 0 or more: {reach}"
-        elif target == (origin if self.are_segments else (0, 0, 0)):
-            problem = "ends where it starts" if self.are_segments else "has a zero direction"
+        elif target == (0, 0, 0) and not self.are_segments:
+            problem = "has a zero direction"
         else:
             problem = f"has a length that float32 cannot hold, with {kind} of {target}"
         return InvalidRayError(index, problem)
@@ -92,19 +105,27 @@ def host_rays(
     origins: ArrayLike, targets: ArrayLike, ranges: ArrayLike, are_segments: bool = False
 ) -> HostRays:
     names = ("starts", "ends") if are_segments else ("origins", "directions")
-    fields = [*map(as_numbers, (origins, targets, ranges), (*names, "max_distance"))]
-    for name, vectors in zip(names, fields, strict=False):
-        check_vectors(vectors, name)
-    fields[2] = fields[2][..., None]
-    leading = [field.shape[:-1] for field in fields]
-    try:
-        batch = np.broadcast_shapes(*leading)
-    except ValueError:
-        raise ValueError(
-            f"the leading axes of {names[0]} {leading[0]}, {names[1]} {leading[1]} "
-            f"and max_distance {leading[2]} do not broadcast"
-        ) from None
-    return HostRays(fields[0], fields[1], fields[2], are_segments, batch)
+    starts, aims = as_numbers(origins, names[0]), as_numbers(targets, names[1])
+    first, second = starts.shape, aims.shape
+    if not first[-1:] == second[-1:] == (3,):
+        check_vectors(starts, names[0])
+        check_vectors(aims, names[1])
+    reach = (
+        _one_range(ranges)
+        if type(ranges) is float
+        else as_numbers(ranges, "max_distance")[..., None]
+    )
+    batch = (first if len(first) > len(second) else second)[:-1]
+    if reach.ndim > 1 or not (first == second or 1 in (starts.ndim, aims.ndim)):
+        leading = first[:-1], second[:-1], reach.shape[:-1]
+        try:
+            batch = np.broadcast_shapes(*leading)
+        except ValueError:
+            raise ValueError(
+                f"the leading axes of {names[0]} {leading[0]}, {names[1]} {leading[1]} "
+                f"and max_distance {leading[2]} do not broadcast"
+            ) from None
+    return HostRays(starts, aims, reach, are_segments, batch)
 
 
 def first_invalid(rays: Rays) -> int | None:
@@ -118,11 +139,29 @@ def first_invalid(rays: Rays) -> int | None:
     return None if is_valid.all() else int(is_valid.argmin())
 
 
-def _rows(field: np.ndarray, batch: tuple[int, ...], start: int, end: int) -> np.ndarray:
+@functools.lru_cache(maxsize=64)
+def _one_range(reach: float) -> np.ndarray:
+    return _singles(np.array([reach]))
+
+
+def _singles(numbers: np.ndarray) -> np.ndarray:
+    """Returns contiguous float32. What does not fit makes a ray that the kernel calls invalid."""
+    if numbers.dtype == SINGLE:
+        return (
+            numbers if (flags := numbers.flags).c_contiguous and flags.aligned else numbers.copy()
+        )
+    if numbers.dtype.kind != "f" or is_within(numbers, _LARGEST_SINGLE):
+        return numbers.astype(SINGLE, order="C")
+    with np.errstate(over="ignore"):
+        return numbers.astype(SINGLE, order="C")
+
+
+def _rows(field: np.ndarray, batch: tuple[int, ...], rows: slice) -> np.ndarray:
     """Returns rows of a field as if it were broadcast and flattened. A single row stays single."""
     width = field.shape[-1]
     if field.size == width:
         return field.reshape(1, width)
     if field.shape[:-1] == batch and (field.ndim == 2 or field.flags.c_contiguous):
-        return field.reshape(-1, width)[start:end]
-    return np.broadcast_to(field, (*batch, width))[np.unravel_index(np.arange(start, end), batch)]
+        return field.reshape(-1, width)[rows]
+    places = np.arange(*rows.indices(math.prod(batch)))
+    return np.broadcast_to(field, (*batch, width))[np.unravel_index(places, batch)]

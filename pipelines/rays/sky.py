@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from jaxcore import Hits, look_direction
 from jaxcore.rays.cast import is_clear
 from jaxcore.rays.types import Rays
-from pipelines.rays.casts import Scene
+from pipelines.rays.caster import Caster
 from pipelines.rays.tiles import Tile, cast_table
 
 _TILT = math.radians(23.44)
@@ -42,7 +42,7 @@ def sun_path(latitude: float, day: float | None, count: int) -> tuple[NDArray[np
 
 
 def open_share(
-    scene: Scene, cells: NDArray[np.int32], directions: NDArray[np.float64]
+    caster: Caster, cells: NDArray[np.int32], directions: NDArray[np.float64]
 ) -> NDArray[np.float32]:
     """Returns the share of the directions in which nothing lies, from the top of each cell."""
     aims, counts, lock = directions.astype(np.float32), np.zeros(len(cells), int), threading.Lock()
@@ -51,13 +51,17 @@ def open_share(
     # A row is one direction, so that a tile's rays run side by side.
     def rays_of(tile: Tile) -> Rays:
         origins = np.tile(cells[tile.columns], (tile.shape[0], 1))
-        return Rays._make([_MIDDLE_OF_THE_TOP, origins, tile.by_row(aims), ranges])
+        return Rays(
+            origins=_MIDDLE_OF_THE_TOP,
+            origin_cells=origins,
+            directions=tile.by_row(aims),
+            ranges=ranges,
+        )
 
     def keep(tile: Tile, hits: Hits) -> None:
         clear = np.count_nonzero(np.reshape(is_clear(hits.status), tile.shape), axis=0)
         with lock:
             counts[tile.columns] += clear
 
-    options = scene.options._replace(status_only=True)
-    cast_table(scene._replace(options=options), (len(aims), len(cells)), rays_of, keep)
+    cast_table(caster.with_options(status_only=True), (len(aims), len(cells)), rays_of, keep)
     return (counts / len(aims)).astype(np.float32)

@@ -9,21 +9,21 @@ from numpy.typing import ArrayLike, NDArray
 import jaxcore
 from jaxcore import Hits, Readings
 from jaxcore.arrays import AnyArray
-from jaxcore.batching import as_count, device_arrays_in, leading_axes
+from jaxcore.batching import as_count, leading_axes
 from jaxcore.melee.projections import orientation
 from jaxcore.rays.cast import JUST_SHORT, is_clear
-from jaxcore.rays.types import Rays, Stop
+from jaxcore.rays.types import Rays
 from jaxcore.sensors import Sensor, as_sensor, beams_of, range_of
 from pipelines.device.inputs import Positions, host_vectors, require, require_vectors, split_origins
 from pipelines.rays import sky
-from pipelines.rays.casts import Scene
+from pipelines.rays.caster import Caster
 from pipelines.rays.surface import Survey
 from pipelines.rays.tiles import Tile, cast_table
 from pipelines.voxels.boxes import EVERYWHERE
 
 
 def sense(
-    scene: Scene,
+    caster: Caster,
     sensor: Sensor,
     positions: ArrayLike,
     yaw: ArrayLike,
@@ -35,25 +35,22 @@ def sense(
     reach = _one_number(range_of(sensor, max_distance), "max_distance", 0, math.inf)
     points = require_vectors(positions, "positions")
     angles = [require(yaw, "yaw"), require(pitch, "pitch"), require(roll, "roll")]
-    if not device_arrays_in((sensor, points, angles)):
-        return _read_sensor(scene, np.asarray(beams_of(sensor)), reach, points, angles)
+    if caster.executor.takes_numpy:
+        return _read_sensor(caster, np.asarray(beams_of(sensor)), reach, points, angles)
     offsets, cells, _ = Positions.of(points, "positions")
-    return jaxcore.sense(
-        scene.grid,
-        sensor,
-        offsets,
-        *angles,
+    return caster.calling(jaxcore.sense)(
+        sensor=sensor,
+        positions=offsets,
+        **dict(zip(("yaw", "pitch", "roll"), angles, strict=True)),
         max_distance=max_distance,
-        stops=scene.stops != Stop.NOTHING.value,
-        shapes=scene.stops == Stop.SHAPE.value,
         origin_cell=cells,
-        through_unloaded=scene.options.through_unloaded,
-        backend=scene.options.backend,
+        through_unloaded=caster.options.through_unloaded,
+        backend=caster.options.backend,
     )
 
 
 def visibility(
-    scene: Scene,
+    caster: Caster,
     eyes: ArrayLike,
     targets: ArrayLike | None,
     max_distance: float,
@@ -63,34 +60,34 @@ def visibility(
     ends = starts if targets is None else host_vectors(targets, "targets")
     reach = _one_number(max_distance, "max_distance", 0, math.inf)
     # Unloaded space ends a ray that comes into it, but not one that starts in it.
-    is_mutual = targets is None and (scene.options.through_unloaded or are_loaded(starts))
+    is_mutual = targets is None and (caster.options.through_unloaded or are_loaded(starts))
     others = None if is_mutual else ends.reshape(-1, 3)
-    seen = _sight_table(scene, starts.reshape(-1, 3), others, reach)
+    seen = _sight_table(caster, starts.reshape(-1, 3), others, reach)
     return seen.reshape(starts.shape[:-1] + ends.shape[:-1])
 
 
 def viewshed(
-    scene: Scene, eyes: ArrayLike, cells: NDArray[np.int32], max_distance: float, height: float
+    caster: Caster, eyes: ArrayLike, cells: NDArray[np.int32], max_distance: float, height: float
 ) -> Survey:
     starts = host_vectors(eyes, "eyes")
     reach = _one_number(max_distance, "max_distance", 0, math.inf)
     lift = 0.5, 1 + _one_number(height, "height", 0, EVERYWHERE.high[1]), 0.5
-    seen = _sight_table(scene, starts.reshape(-1, 3), cells, reach, lift)
+    seen = _sight_table(caster, starts.reshape(-1, 3), cells, reach, lift)
     return Survey(cells, seen.reshape(*starts.shape[:-1], len(cells)))
 
 
 def sun_hours(
-    scene: Scene, cells: NDArray[np.int32], latitude: float, day: float | None, samples: int
+    caster: Caster, cells: NDArray[np.int32], latitude: float, day: float | None, samples: int
 ) -> Survey:
     north = math.radians(_one_number(latitude, "latitude", -90, 90))
     date = None if day is None else _one_number(day, "day", 1, 366)
     directions, hours = sky.sun_path(north, date, as_count(samples, "samples"))
-    return Survey(cells, hours * sky.open_share(scene, cells, directions))
+    return Survey(cells, hours * sky.open_share(caster, cells, directions))
 
 
-def open_sky(scene: Scene, cells: NDArray[np.int32], samples: int) -> Survey:
+def open_sky(caster: Caster, cells: NDArray[np.int32], samples: int) -> Survey:
     directions = sky.sky_directions(as_count(samples, "samples"))
-    return Survey(cells, sky.open_share(scene, cells, directions))
+    return Survey(cells, sky.open_share(caster, cells, directions))
 
 
 def as_surveyed_cells(given: ArrayLike) -> NDArray[np.int32]:
@@ -108,7 +105,7 @@ def _one_number(value: ArrayLike, name: str, least: float, most: float) -> float
 
 
 def _sight_table(
-    scene: Scene,
+    caster: Caster,
     eyes: np.ndarray,
     targets: np.ndarray | None,
     max_distance: float,
@@ -135,13 +132,17 @@ def _sight_table(
         if squared_reach < math.inf:
             is_near = np.square(gaps).reshape(-1, 3) @ np.ones(3) <= squared_reach
             seen[tile], ranges = is_near.reshape(tile.shape), is_near * ranges
-        return Rays._make([tile.by_row(offsets), tile.by_row(cells), directions, ranges])
+        return Rays(
+            origins=tile.by_row(offsets),
+            origin_cells=tile.by_row(cells),
+            directions=directions,
+            ranges=ranges,
+        )
 
     def keep(tile: Tile, hits: Hits) -> None:
         seen[tile] &= np.reshape(is_clear(hits.status), tile.shape)
 
-    options = scene.options._replace(range_is_fraction=True, status_only=True)
-    cast_table(scene._replace(options=options), seen.shape, rays_of, keep, targets is None)
+    cast_table(caster.for_sight, seen.shape, rays_of, keep, targets is None)
     if targets is None:
         seen = np.triu(seen)
         seen |= seen.T
@@ -149,7 +150,7 @@ def _sight_table(
 
 
 def _read_sensor(
-    scene: Scene, given: np.ndarray, reach: float, positions: AnyArray, angles: list[AnyArray]
+    caster: Caster, given: np.ndarray, reach: float, positions: AnyArray, angles: list[AnyArray]
 ) -> Readings:
     batch, beams = leading_axes(positions, angles), require_vectors(given, "beams").reshape(-1, 3)
     if not beams.any(axis=1).all():
@@ -163,11 +164,16 @@ def _read_sensor(
 
     def rays_of(tile: Tile) -> Rays:
         directions = (beams[tile.columns] @ axes[tile.rows]).reshape(-1, 3)
-        return Rays._make([tile.by_row(offsets), tile.by_row(cells), directions, ranges])
+        return Rays(
+            origins=tile.by_row(offsets),
+            origin_cells=tile.by_row(cells),
+            directions=directions,
+            ranges=ranges,
+        )
 
     def keep(tile: Tile, hits: Hits) -> None:
         distance[tile] = hits.distance.reshape(tile.shape)
         block[tile] = hits.block.reshape(tile.shape)
 
-    cast_table(scene, shape, rays_of, keep)
+    cast_table(caster, shape, rays_of, keep)
     return Readings(*(f.reshape(batch + given.shape[:-1]) for f in (distance, block)))

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from jaxcore import Hits
 from jaxcore.rays.types import Rays
+from pipelines.device.arrays import contiguous
 from pipelines.rays.caster import Caster, empty_hits
-from pipelines.rays.casts import Scene
 
 
 class Tile(NamedTuple):
@@ -29,7 +29,7 @@ class Tile(NamedTuple):
 
 
 def cast_table(
-    scene: Scene,
+    caster: Caster,
     shape: tuple[int, int],
     rays_of: Callable[[Tile], Rays],
     keep: Callable[[Tile, Hits], None],
@@ -39,14 +39,14 @@ def cast_table(
 
     `upper_half` skips the tiles below the diagonal.
     """
-    caster = Caster(*scene, shape[0] * shape[1])
+    plan = caster.plan(shape[0] * shape[1])
 
     def cast_tile(tile: Tile) -> None:
-        hits = empty_hits(tile.shape[0] * tile.shape[1], scene.options.status_only)
-        caster.cast(rays_of(tile), hits)
+        hits = empty_hits(tile.shape[0] * tile.shape[1], caster.options.status_only)
+        caster.cast(plan, rays_of(tile).map(contiguous, contiguous), hits)
         keep(tile, hits)
 
-    caster.batcher.run(cast_tile, list(_tiles(*shape, caster.tile_size, upper_half)))
+    plan.batcher.run(cast_tile, list(_tiles(*shape, plan.tile_size, upper_half)))
 
 
 def _tiles(rows: int, columns: int, most: int, upper_half: bool) -> Iterator[Tile]:

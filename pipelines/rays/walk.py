@@ -56,10 +56,10 @@ def walk_cells(
     batcher = Batcher(min(capacity(rays.size, least=1), max(_VISITS_AT_ONCE // room, 1)))
 
     kernel = functools.partial(walk, max_cells=room, are_segments=are_segments)
-    fields = batcher.map(kernel, lambda chunk: rays.chunk(chunk.start, chunk.stop), rays.size)
+    fields = batcher.map(kernel, rays.chunk, rays.size)
     if not fields.count.all():
         raise rays.explain(int(fields.count.argmin()))
-    most_visits = np.max(fields[0], initial=0)
+    most_visits = np.max(fields.count, initial=0)
     used = (field[:, :most_visits] if field.ndim > 1 else field for field in fields)
     return Walk(*(field.reshape(rays.batch + field.shape[1:]) for field in used))
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
+import jax
 import numpy as np
 
 from jaxcore import BlockTable, LightTable
 from jaxcore.grid.pages import IN_BOTH_LAYERS
 from jaxcore.rays.types import encode_stops
 from jaxcore.sections import UNLOADED
-from jaxcore.shapes import ShapeTable, Trait
+from jaxcore.shapes import Trait
 from pipelines.device.leases import SharedArray
 from pipelines.voxels.block import Block
 from pipelines.voxels.colours import srgb_colours
@@ -37,17 +38,27 @@ class TablePacker:
         self._candidates.write(start, stops + 2 * is_there)
         self._colours.write(start, srgb_colours(new))
         self._count = len(blocks)
-        columns = self._stored_ids, self._stops, self._candidates, self._colours
-        return BlockTable._make([*(column.lend() for column in columns), shapes, light])
+        return BlockTable(
+            stored_ids=self._stored_ids.lend(),
+            stops=self._stops.lend(),
+            candidates=self._candidates.lend(),
+            colours=self._colours.lend(),
+            shapes=shapes,
+            light=light,
+        )
 
 
 def without_padding(table: BlockTable, states: int) -> BlockTable:
-    """Under `vmap` a table may be copied for each world, so this one is as small as can be."""
-    opacity, emission, faces, sealed, rules = table.light
-    shapes, parts = table.shapes, int(faces.max()) + 1
-    rows = int(max(shapes.spans.max(), shapes.collider_spans.max()))
-    lengths = {"planes": rows, "closes": rows, "overhang": len(shapes.overhang)}
-    cut = (column[: lengths.get(name, states)] for name, column in shapes._asdict().items())
-    light = opacity[:states], emission[:states], faces[:states], sealed[:parts, :parts], rules
-    columns = (column[:states] for column in table[:4])
-    return BlockTable._make([*columns, ShapeTable._make(cut), LightTable._make(light)])
+    """Cuts a table down to the rows that are in use, since `vmap` may copy it for each world."""
+    shapes, light = table.shapes, table.light
+    rows, parts = (
+        int(max(shapes.spans.max(), shapes.collider_spans.max())),
+        int(light.faces.max()) + 1,
+    )
+    cut: BlockTable = jax.tree.map(lambda column: column[:states], table)
+    return cut._replace(
+        shapes=cut.shapes._replace(
+            planes=shapes.planes[:rows], closes=shapes.closes[:rows], overhang=shapes.overhang
+        ),
+        light=cut.light._replace(sealed=light.sealed[:parts, :parts]),
+    )

@@ -43,8 +43,13 @@ class LightPacker:
         if len(self._numbers) > parts:
             self._sealed = self._find_seals()
         self._count = len(blocks)
-        columns = (column.lend() for column in (self._opacity, self._emission, self._faces))
-        return LightTable._make([*columns, self._sealed, self._rules])
+        return LightTable(
+            opacity=self._opacity.lend(),
+            emission=self._emission.lend(),
+            faces=self._faces.lend(),
+            sealed=self._sealed,
+            rules=self._rules,
+        )
 
     def _number_faces(self, block: Block) -> list[int]:
         faces = _faces_of(block.occlusion)

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from pipelines.device.arrays import aligned_zeros, capacity
 from pipelines.device.devices import require_room
 from pipelines.device.leases import Lease
-from pipelines.device.mirror import Mirror, shares_memory
+from pipelines.device.mirror import Mirror, affordable_spare
 
 _ROOMY = 2048  # rows
 
@@ -82,8 +82,7 @@ class Pool:
     def snapshot_bytes(self, most: int) -> int:
         """Settles the size of the next `snapshot`, and returns it."""
         if self.used > self._snapshot_size or not self._snapshot_size:
-            # On the CPU spare rows are never touched, and so cost nothing.
-            spare = max(self.used // 4, _ROOMY - self.used) if shares_memory() else 0
+            spare = affordable_spare(max(self.used // 4, _ROOMY - self.used))
             self._snapshot_size = capacity(max(self.used, min(self.used + spare, 2 * most)))
         return self._snapshot_size * self.rows[0].nbytes
 

@@ -18,7 +18,7 @@ Entries = NDArray[np.intp]
 # used while the box is small, or a fair share of it is loaded.
 _SMALL_BOX, _SPARSEST = 1 << 15, 8
 _KEY_LIMIT = COORDINATE_LIMIT // SIDE
-_NO_TREE = np.zeros((0, CHILDREN), np.int32), np.zeros((0, 3), np.int32), MapForm()
+_NO_NODES, _NO_KEYS = np.zeros((0, CHILDREN), np.int32), np.zeros((0, 3), np.int32)
 
 
 class MapBuilder:
@@ -43,10 +43,14 @@ class MapBuilder:
 
     def lend(self) -> SectionMap:
         """Returns the map in NumPy, as it is now."""
-        if not self.depth:
-            return SectionMap._make([*self._corners, *_NO_TREE])
-        tree = self._tree.nodes.lend(), self._tree.keys.lend(), MapForm(self.depth)
-        return SectionMap._make([*self._corners, *tree])
+        frame, bounds = self._corners
+        return SectionMap(
+            frame=frame,
+            bounds=bounds,
+            tree=self._tree.nodes.lend() if self.depth else _NO_NODES,
+            tree_keys=self._tree.keys.lend() if self.depth else _NO_KEYS,
+            form=MapForm(self.depth),
+        )
 
     def add(self, keys: Sequence[Key], bounds: Box) -> None:
         """Gives entries to those of some sections that have none. All lie within the bounds."""

@@ -58,9 +58,17 @@ class ShapePacker:
         self._ladders.write(start, np.array(list(map(_ladder_of, new))))
         overhangs = [self._overhang, *(_overhang_of(block) for block in new if block.collider)]
         self._overhang, self._states = np.max(overhangs, axis=0).astype(np.int32), len(blocks)
-        first = self._traits, self._spans, self._planes, self._closes, self._ladders
-        last = self._collider_traits.lend(), self._collider_spans.lend(), self._extents.lend()
-        return ShapeTable._make([*(column.lend() for column in first), self._overhang, *last])
+        return ShapeTable(
+            traits=self._traits.lend(),
+            spans=self._spans.lend(),
+            planes=self._planes.lend(),
+            closes=self._closes.lend(),
+            ladders=self._ladders.lend(),
+            overhang=self._overhang,
+            collider_traits=self._collider_traits.lend(),
+            collider_spans=self._collider_spans.lend(),
+            extents=self._extents.lend(),
+        )
 
     def _spans_of(self, block: Block) -> list[tuple[int, int]]:
         """Returns the spans of its outline's surface, and of its collider's surface and hull."""

@@ -8,8 +8,8 @@ from collections.abc import Set as AbstractSet
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from jaxcore.native import library
-from jaxcore.sections import SECTION_SHAPE, SIDE, UNLOADED
+from jaxcore.grid.storing import COUNT_IDS, CUT_SECTIONS, Cut
+from jaxcore.sections import SECTION_SHAPE, SIDE, UNLOADED, Sections
 from pipelines.device.arrays import capacity
 from pipelines.voxels.boxes import (
     EVERYWHERE,
@@ -222,8 +222,8 @@ class BlockStore:
         box = box_at(low, ids.shape)
         slots, highest_ids = np.empty((2, box.section_count), np.int32)
         self.pool.reserve(len(slots))
-        results, settings = (slots, highest_ids, self.pool.rows), (*ids.shape, *low)
-        library.host_kernel("cut_sections", "native")(((ids,), results, settings))
+        cut = CUT_SECTIONS.bind("native", rows="ids", shape=ids.shape, low=low)
+        cut(ids, Cut(slots=slots, highest_ids=highest_ids, cells=self.pool.rows))
         for _ in range(np.count_nonzero(slots >= 0)):
             self.pool.claim()
         for key, slot in zip(
@@ -325,10 +325,9 @@ class BlockStore:
         return found
 
     def _count_dense(self, slots: NDArray[np.int32]) -> NDArray[np.int32]:
+        if COUNT_IDS.is_built:
+            return COUNT_IDS("native", sections=Sections(slots=slots, cells=self.cells))
         counts = np.zeros(UNLOADED + 1, np.int32)
-        if library.instruction_set():
-            library.host_kernel("count_ids", "native")(((slots, self.cells), (counts,), ()))
-            return counts
         for slot in slots:
             in_section = np.bincount(self.pool.rows[slot].ravel())
             counts[: len(in_section)] += in_section

@@ -15,9 +15,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxcore.backends import CPU_BACKENDS, choose_backend
 from jaxcore.light.types import FULL_SKY
 from jaxcore.sections import SIDE
+from pipelines.device.executor import executor_for
 from pipelines.lighting.calculations import Calculation, is_built_in
 from pipelines.lighting.section import SectionLight
 from pipelines.lighting.steps import SectionResult, Stepper
@@ -84,8 +84,8 @@ class LightingManager:
         self._world = world
         self._light, self._locks = world._state.light, world._state.locks
         self._dirty, self._store = self._light.dirty, self._light.store
-        self._backend, self._process = choose_backend(backend), os.getpid()
-        self._stepper = Stepper(self._light, self._locks, self._backend, wait_for_neighbours)
+        self._executor, self._process = executor_for(backend), os.getpid()
+        self._stepper = Stepper(self._light, self._locks, self._executor, wait_for_neighbours)
         self._thread: threading.Thread | None = None
         self._failure: BaseException | None = None
         with self._locks.lock:
@@ -392,7 +392,7 @@ class LightingManager:
 
     def _use(self, given: str | Calculation | None) -> None:
         calculation = self.calculation if given is None else self._light.resolve(given)
-        if self._backend in CPU_BACKENDS and is_built_in(calculation):
+        if not self._executor.compiles and is_built_in(calculation):
             self._stepper.compile(calculation)
         self._change(lambda: self._light.use(calculation))
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jaxcore import BlockTable, Grid
-from jaxcore.rays.native import HostMarch
 from jaxcore.rays.types import MarchOptions
 from jaxcore.sections import SIDE, UNLOADED
+from pipelines.device.executor import Executor
 from pipelines.device.mirror import TreeMirror
 from pipelines.device.snapshot import Snapshot
 from pipelines.formats.arrays import checked_array, checked_ids, define_block, spellings_of
@@ -18,8 +18,9 @@ from pipelines.formats.drafts import Edited
 from pipelines.formats.patterns import Wanted, flags_of, refuse_misspelt, replacements
 from pipelines.lighting.heights import Heights
 from pipelines.lighting.state import LightState
+from pipelines.rays.caster import Caster
 from pipelines.rays.grid import GridBuilder, Grids
-from pipelines.rays.stops import Stops, stop_mask
+from pipelines.rays.stops import Stops, stop_mask, with_stops
 from pipelines.rays.surface import find_surface
 from pipelines.saves.provenance import Provenance
 from pipelines.support.interrupts import run_whole
@@ -95,14 +96,24 @@ class WorldState:
                 self._unknown = dict(self.contents.count_unknown().most_common())
             return self._unknown
 
-    def grid(self, on_host: bool = False) -> Grid:
+    def grid(self) -> Grid:
         with self.locks.lock:
-            grids = self._grid.get(self._build_grids)
-            return grids.host if on_host else grids.device
+            return self._grid.get(self._build_grids).device
 
-    def usual_march(self, options: MarchOptions) -> HostMarch | None:
+    def caster(
+        self, executor: Executor, options: MarchOptions, stops: Stops = None, shapes: bool = True
+    ) -> Caster:
+        """Returns all of a query but its rays. One with the default stops is kept until an edit."""
         with self.locks.lock:
-            return self._grid.get(self._build_grids).usual_march(options)
+            grids, is_usual = self._grid.get(self._build_grids), stops is None and shapes
+            if is_usual and (kept := grids.casters.get((executor, options))):
+                return kept
+            grid, table = grids.for_executor(executor), self.palette.table
+            blocks = () if stops is None else self.palette.blocks
+            caster = Caster(executor, *with_stops(grid, table, blocks, stops, shapes), options)
+            if is_usual:
+                grids.casters[executor, options] = caster
+            return caster
 
     def device_table(self) -> BlockTable:
         with self.locks.lock:

@@ -36,6 +36,7 @@ from jaxcore.movers.grenades import Blasts
 from jaxcore.rays.types import MarchOptions
 from jaxcore.sections import UNLOADED
 from jaxcore.sensors import Sensor
+from pipelines.device.executor import device_executor, executor_for
 from pipelines.device.inputs import require
 from pipelines.formats.arrays import contents_of_array, contents_of_grid
 from pipelines.formats.opening import BlockSources, read_world
@@ -45,8 +46,8 @@ from pipelines.lighting.calculations import Calculation, Seamless, is_built_in
 from pipelines.lighting.check import NO_STORED_LIGHT, LightReport, compare_light
 from pipelines.queries import aiming, movers
 from pipelines.rays import along, casts, surveys
-from pipelines.rays.few import cast_few
-from pipelines.rays.stops import Stops, meets_colliders, stop_mask, with_stops
+from pipelines.rays.caster import Caster
+from pipelines.rays.stops import Stops, meets_colliders, stop_mask
 from pipelines.rays.surface import Survey
 from pipelines.saves.opening import open_source
 from pipelines.saves.provenance import Provenance
@@ -638,12 +639,9 @@ class World:
             ([True, False], [2.0, inf])
         """
         options = MarchOptions(through_unloaded, seal_diagonals, backend=backend)
-        march = self._state.usual_march(options) if stops is None and shapes else None
-        if hits := march and cast_few(march, origins, directions, max_distance):
-            return self._named(hits)
-        on_device = casts.needs_device(origins, directions, max_distance)
-        scene = self._scene(stops, shapes, options, on_device)
-        return self._named(casts.cast_rays(scene, origins, directions, max_distance))
+        executor = executor_for(backend, origins, directions, max_distance)
+        caster = self._state.caster(executor, options, stops, shapes)
+        return self._named(casts.cast_rays(caster, origins, directions, max_distance))
 
     def cast_segments(
         self,
@@ -672,11 +670,8 @@ class World:
             The same as `raycast`.
         """
         options = MarchOptions(through_unloaded, seal_diagonals, backend=backend)
-        return self._named(
-            casts.cast_segments(
-                self._scene(stops, shapes, options, casts.needs_device(starts, ends)), starts, ends
-            )
-        )
+        caster = self._state.caster(executor_for(backend, starts, ends), options, stops, shapes)
+        return self._named(casts.cast_segments(caster, starts, ends))
 
     def line_of_sight(
         self,
@@ -712,9 +707,8 @@ class World:
             [True, False]
         """
         options = MarchOptions(through_unloaded, seal_diagonals, backend=backend)
-        return casts.line_of_sight(
-            self._scene(stops, shapes, options, casts.needs_device(starts, ends)), starts, ends
-        )
+        caster = self._state.caster(executor_for(backend, starts, ends), options, stops, shapes)
+        return casts.line_of_sight(caster, starts, ends)
 
     def sum_along_rays(
         self,
@@ -748,8 +742,8 @@ class World:
         if numbers.shape != (states := len(self._state.palette),):
             raise ValueError(f"weights must be {states} numbers, one a block, not {numbers.shape}")
         given = origins, directions, numbers, max_distance
-        grid = self._state.grid(casts.is_on_host(backend) and not device_arrays_in(given))
-        return along.sum_along_rays(grid, *given, backend)
+        caster = self._state.caster(executor_for(backend, *given), MarchOptions(backend=backend))
+        return along.sum_along_rays(caster, *given)
 
     def count_cells(
         self,
@@ -784,8 +778,8 @@ class World:
         """
         options = MarchOptions(through_unloaded, backend=backend)
         rays = origins, directions, max_distance
-        scene = self._scene(stops, shapes, options, on_device=bool(device_arrays_in(rays)))
-        return along.count_cells(scene, *rays, self.bounds if box is None else as_corners(box))
+        caster = self._state.caster(executor_for(backend, *rays), options, stops, shapes)
+        return along.count_cells(caster, *rays, self.bounds if box is None else as_corners(box))
 
     def relight(
         self,
@@ -1003,7 +997,7 @@ class World:
             Whether each player is damaged or sheltered, and how far away it is.
         """
         return movers.blast_players(
-            self._device_scene(stops), origins, feet, scale, backend=backend
+            self._device_caster(stops), origins, feet, scale, backend=backend
         )
 
     def target_block(
@@ -1097,8 +1091,8 @@ class World:
             >>> floor.reach_blocks((0.5, 2.6, 0.5), [(2, 0, 2), (7, 0, 7)]).hit.tolist()
             [True, False]
         """
-        scene = self._device_scene(stops)
-        return aiming.reach_blocks(scene, eyes, cells, reach, samples=samples, backend=backend)
+        caster = self._device_caster(stops)
+        return aiming.reach_blocks(caster, eyes, cells, reach, samples=samples, backend=backend)
 
     def target_entity(
         self,
@@ -1137,7 +1131,7 @@ class World:
         """
         is_hidden = occlusion or stops is not None
         return aiming.target_entity(
-            self._device_scene(stops) if is_hidden else None,
+            self._device_caster(stops) if is_hidden else None,
             feet,
             eye_height,
             yaw,
@@ -1188,8 +1182,9 @@ class World:
         """
         options = MarchOptions(through_unloaded, backend=backend)
         given = sensor, positions, yaw, pitch, roll
-        scene = self._scene(stops, shapes, options, on_device=bool(device_arrays_in(given)))
-        return surveys.sense(scene, *given, max_distance)
+        executor = device_executor(backend) if device_arrays_in(given) else executor_for(backend)
+        caster = self._state.caster(executor, options, stops, shapes)
+        return surveys.sense(caster, *given, max_distance)
 
     def visibility(
         self,
@@ -1217,8 +1212,8 @@ class World:
         Returns:
             Flags with the eyes' leading axes, and then the targets'.
         """
-        scene = self._scene(stops, shapes, MarchOptions(through_unloaded, backend=backend))
-        return surveys.visibility(scene, eyes, targets, max_distance, self._are_loaded)
+        caster = self._numpy_caster(stops, shapes, MarchOptions(through_unloaded, backend=backend))
+        return surveys.visibility(caster, eyes, targets, max_distance, self._are_loaded)
 
     def surface(
         self,
@@ -1269,8 +1264,8 @@ class World:
         Returns:
             A flag for each eye and cell.
         """
-        scene = self._scene(stops, shapes, MarchOptions(through_unloaded, backend=backend))
-        return surveys.viewshed(scene, eyes, self._surveyed(cells, stops), max_distance, height)
+        caster = self._numpy_caster(stops, shapes, MarchOptions(through_unloaded, backend=backend))
+        return surveys.viewshed(caster, eyes, self._surveyed(cells, stops), max_distance, height)
 
     def sun_hours(
         self,
@@ -1304,8 +1299,10 @@ class World:
             >>> float(floor.sun_hours().value.min())
             12.0
         """
-        scene = self._scene(stops, shapes, MarchOptions(through_unloaded=True, backend=backend))
-        return surveys.sun_hours(scene, self._surveyed(cells, stops), latitude, day, samples)
+        caster = self._numpy_caster(
+            stops, shapes, MarchOptions(through_unloaded=True, backend=backend)
+        )
+        return surveys.sun_hours(caster, self._surveyed(cells, stops), latitude, day, samples)
 
     def open_sky(
         self,
@@ -1329,20 +1326,16 @@ class World:
         Returns:
             A share from 0 to 1 for each cell.
         """
-        scene = self._scene(stops, shapes, MarchOptions(through_unloaded=True, backend=backend))
-        return surveys.open_sky(scene, self._surveyed(cells, stops), samples)
+        caster = self._numpy_caster(
+            stops, shapes, MarchOptions(through_unloaded=True, backend=backend)
+        )
+        return surveys.open_sky(caster, self._surveyed(cells, stops), samples)
 
-    def _scene(
-        self, stops: Stops, shapes: bool, options: MarchOptions, on_device: bool = False
-    ) -> casts.Scene:
-        palette, on_host = self._state.palette, not on_device and casts.is_on_host(options.backend)
-        with self._state.locks.lock:
-            grid, table = self._state.grid(on_host), palette.table
-            blocks = () if stops is None else palette.blocks
-        return casts.Scene(*with_stops(grid, table, blocks, stops, shapes), options)
+    def _numpy_caster(self, stops: Stops, shapes: bool, options: MarchOptions) -> Caster:
+        return self._state.caster(executor_for(options.backend), options, stops, shapes)
 
-    def _device_scene(self, stops: Stops) -> casts.Scene:
-        return self._scene(stops, shapes=True, options=MarchOptions(), on_device=True)
+    def _device_caster(self, stops: Stops) -> Caster:
+        return self._state.caster(device_executor(backend=None), MarchOptions(), stops)
 
     def _named(self, hits: Hits) -> Hits:
         return hits.with_names(self._state.palette.names)

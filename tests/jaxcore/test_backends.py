@@ -16,9 +16,9 @@ from tests.builders.worlds import STONE, random_cells, world_with_holes
 @pytest.fixture
 def without_native_kernels(monkeypatch):
     monkeypatch.setattr(library, "instruction_set", lambda: None)
-    backends._fastest_on_cpu.cache_clear()
+    backends.fastest_on_cpu.cache_clear()
     yield
-    backends._fastest_on_cpu.cache_clear()
+    backends.fastest_on_cpu.cache_clear()
 
 
 @pytest.mark.skipif(not backends.is_on_cpu(), reason="only a CPU has a slow path")

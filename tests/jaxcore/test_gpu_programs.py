@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import jaxcore
 from jaxcore import Box, SectionBatch, Skyline, backends
 from jaxcore.native import library
+from jaxcore.platforms import ACCELERATOR, CPU, tracing_for
 from jaxcore.rays import portable
 from jaxcore.sections import expand
 from pipelines import VolumeIndex, World
@@ -102,15 +103,7 @@ def arguments():
     }
 
 
-@pytest.fixture(scope="module", autouse=True)
-def as_for_a_gpu():
-    """The kernels take a GPU's group sizes and loops. No trace is shared with other tests."""
-    jax.clear_caches()
-    with pytest.MonkeyPatch.context() as patch:
-        arguments()
-        patch.setattr(jax, "default_backend", lambda: "gpu")
-        yield
-    jax.clear_caches()
+CUDA_CALLS = {"voxjax_cast_rays_cuda"} if library.has_cuda() else set()
 
 
 def calls_for_cuda(kernel, *given):
@@ -120,7 +113,8 @@ def calls_for_cuda(kernel, *given):
 
 
 def with_both(kernel, *given):
-    ours = kernel(*given, backend="portable")
+    with tracing_for(ACCELERATOR):  # a GPU's group sizes and loops
+        ours = kernel(*given, backend="portable")
     with jax.default_device(jax.devices("cpu")[0]):
         return ours, kernel(*given, backend="scalar")
 
@@ -133,18 +127,18 @@ KERNELS.remove("available_backends")
 def test_every_public_kernel_lowers_for_cuda_with_no_call_to_the_host(name):
     kernel = getattr(jaxcore, name)
     kernel = functools.partial(kernel, max_cells=4) if name == "walk_cells" else kernel
-    assert calls_for_cuda(kernel, *arguments()[name]) == set()
+    assert calls_for_cuda(kernel, *arguments()[name]) <= CUDA_CALLS
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="the CUDA kernel is built only with nvcc")
 def test_the_cuda_kernel_was_built_and_takes_only_the_rays(monkeypatch):
     assert library.has_cuda()
+    by_default = calls_for_cuda(rollouts, world().table, *episodes(worlds=3, steps=2))
+    assert by_default == {"voxjax_cast_rays_cuda"}
+    monkeypatch.setattr(backends, "is_on_cpu", lambda: False)
     monkeypatch.setattr(backends, "_is_on_nvidia", lambda: True)
     monkeypatch.setattr(backends, "_cuda_is_sound", lambda: True)
     assert jaxcore.available_backends() == ("cuda", "portable")
-    by_default = calls_for_cuda(rollouts, world().table, *episodes(worlds=3, steps=2))
-    assert by_default == {"voxjax_cast_rays_cuda"}
-    jax.clear_caches()
     for name, calls in {"cast_rays": {"voxjax_cast_rays_cuda"}, "collide_points": set()}.items():
         kernel = functools.partial(getattr(jaxcore, name), backend="cuda")
         assert calls_for_cuda(kernel, *arguments()[name]) == calls
@@ -154,7 +148,7 @@ def test_a_rollout_in_many_worlds_has_no_call_to_the_host_and_no_loop_over_world
     def loops(worlds):
         traced = jax.jit(rollouts).trace(world().table, *episodes(worlds, steps=2))
         text = traced.lower(lowering_platforms=("cuda",)).as_text()
-        assert not re.search(r"callback|custom_call", text)
+        assert "callback" not in text and set(re.findall(r"custom_call @(\w+)", text)) == CUDA_CALLS
         return text
 
     # A loop over the worlds would compare its counter with their number.
@@ -162,10 +156,12 @@ def test_a_rollout_in_many_worlds_has_no_call_to_the_host_and_no_loop_over_world
     assert "stablehlo.while" in text and "dense<211> : tensor<i32>" not in text
 
 
-def test_a_cpu_back_end_says_how_to_run_it_beside_a_gpu():
+def test_a_cpu_back_end_says_how_to_run_it_beside_a_gpu(monkeypatch):
     if not library.instruction_set():
         pytest.skip("the native kernels were not built")
     ray = (0.5, 50, 0.5), (0, -1, 0)
+    world().grid  # noqa: B018  (it is built before the pretence)
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     with pytest.raises(ValueError, match=r"with jax.default_device\(jax.devices\('cpu'\)"):
         jaxcore.cast_rays(world().grid, *ray, backend="native")
     with jax.default_device(jax.devices("cpu")[0]):
@@ -187,3 +183,23 @@ def test_a_gpus_forms_of_the_kernels_give_the_cpus_answers(monkeypatch):
     for kernel, given in ((jaxcore.seamless_light, skyline), (jaxcore.column_heights, stacks)):
         results = with_both(kernel, batch, table, given)
         assert_array_equal(*(each if given is stacks else expand(each) for each in results))
+
+
+@pytest.mark.parametrize("name", ["cast_rays", "relight", "volumes_at"])
+@pytest.mark.parametrize(("platform", "forms"), [("cuda", ACCELERATOR), ("cpu", CPU)])
+def test_the_platform_that_is_compiled_for_picks_the_portable_forms(name, platform, forms):
+    def shapes_in_loops():
+        kernel = getattr(jaxcore, name)
+        kernel = kernel if name == "volumes_at" else functools.partial(kernel, backend="portable")
+        many = [
+            np.resize(a, (9000, *a.shape[1:])) if a is VECTORS else a for a in arguments()[name]
+        ]
+        lowered = jax.jit(lambda *a: kernel(*a)).trace(*many).lower(lowering_platforms=(platform,))
+        loops = re.findall(r"stablehlo\.while.*", lowered.as_text())
+        return sorted(re.findall(r"tensor<[^>]*>", " ".join(loops)))
+
+    by_default = shapes_in_loops()
+    with tracing_for(forms):
+        assert set(by_default) == set(shapes_in_loops())
+    with tracing_for(CPU if forms == ACCELERATOR else ACCELERATOR):
+        assert set(by_default) != set(shapes_in_loops())

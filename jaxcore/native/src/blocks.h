@@ -19,21 +19,6 @@ struct Box {
   Cell low, high;
 };
 
-// In the order in which `block_buffers` in jaxcore/grid/types.py lists them.
-struct BlockBuffers {
-  Span<int32_t> frame, bounds, tree, slots;
-  Span<uint16_t> ids;
-  ShapeBuffers shapes;
-
-  VOXJAX_ANYWHERE static BlockBuffers of(Arguments& in) {
-    const BlockBuffers buffers = {in, in, in, in, in, {in, in, in, in}};
-    require(buffers.frame.size == 6 && buffers.bounds.size == 6, "one frame and one box of bounds");
-    require(buffers.slots.size > 0 && buffers.slots.size < 1 << 27, "a map of fair size");
-    require(buffers.tree.size < INT32_MAX, "a tree of fair size");
-    return buffers;
-  }
-};
-
 // Finds the entry of a cell's section. Cells are counted from `corner`. No content of its buffers
 // makes it read beyond them.
 struct SectionMap {
@@ -42,12 +27,12 @@ struct SectionMap {
   const int32_t* tree;
   int32_t depth, last_child, last_entry;
 
-  VOXJAX_ANYWHERE SectionMap(const BlockBuffers& buffers, int32_t tree_depth)
+  VOXJAX_ANYWHERE SectionMap(const declared::SectionMap& buffers, int64_t entries)
       : tree(buffers.tree.data),
-        depth(tree_depth),
+        depth(buffers.depth),
         last_child(buffers.tree.size - 1),
-        last_entry(buffers.slots.size - 1) {
-    require(0 <= depth && depth <= (last_child >= 0) * kDeepestTree, "a tree of a fair depth");
+        last_entry(entries - 1) {
+    check(buffers, entries);
     for (int axis = 0; axis < 3; ++axis) {
       corner[axis] = buffers.frame.data[axis];
       sections[axis] = buffers.frame.data[3 + axis];
@@ -58,6 +43,15 @@ struct SectionMap {
       box.low[axis] = bounds.low[axis] - corner[axis];
       box.high[axis] = bounds.high[axis] - corner[axis];
     }
+  }
+
+  // Looks at sizes only, so the buffers may be on a GPU.
+  VOXJAX_ANYWHERE static void check(const declared::SectionMap& buffers, int64_t entries) {
+    require(buffers.frame.size == 6 && buffers.bounds.size == 6, "one frame and one box of bounds");
+    require(entries > 0 && entries < 1 << 27, "a map of fair size");
+    require(buffers.tree.size < INT32_MAX, "a tree of fair size");
+    require(0 <= buffers.depth && buffers.depth <= (buffers.tree.size > 0) * kDeepestTree,
+            "a tree of a fair depth");
   }
 
   template <typename Integer>

@@ -11,8 +11,7 @@ namespace voxjax {
 template <typename Value, typename Row = Value>
 class Rows {
  public:
-  Rows(Arguments& arguments, int64_t count) {
-    const Span<Value> buffer = arguments;
+  Rows(Span<Value> buffer, int64_t count) {
     require(buffer.size == count * kWidth || buffer.size == kWidth, "one row, or one for each");
     values_ = buffer.data;
     stride_ = buffer.size == kWidth ? 0 : kWidth;

@@ -1,21 +1,13 @@
 // What a kernel is given, whether it is called through XLA or straight from Python.
 #pragma once
 
-#include <span>
-
-#include "span.h"
+#include "declared.h"
 #include "workers.h"
 
 namespace voxjax {
 
 struct Call : Buffers {
-  std::span<const int32_t> settings;
   Workers workers;
-
-  int32_t setting(size_t index) const {
-    require(index < settings.size(), "the documented number of settings");
-    return settings[index];
-  }
 
   // Calls `run(world, first row, end row)` for all rows of all worlds, about `task_rows` to a task.
   template <typename Run>

@@ -13,22 +13,7 @@
   }                                                        \
   VOXJAX_HANDLER(name, voxjax::run_on_cpu<voxjax::name>, xla::ffi::ThreadPool)
 
-VOXJAX_KERNEL(cast_rays);
-VOXJAX_KERNEL(sum_along_rays);
-VOXJAX_KERNEL(lengths_by_block);
-VOXJAX_KERNEL(count_cells);
-VOXJAX_KERNEL(cut_sections);
-VOXJAX_KERNEL(count_ids);
-VOXJAX_KERNEL(build_pages);
-VOXJAX_KERNEL(find_reaches);
-VOXJAX_KERNEL(set_blocks);
-VOXJAX_KERNEL(first_overlaps);
-VOXJAX_KERNEL(step_players);
-VOXJAX_KERNEL(sweep_blocks);
-VOXJAX_KERNEL(sweep_boxes);
-VOXJAX_KERNEL(clip_faces);
-VOXJAX_KERNEL(light_sections);
-VOXJAX_KERNEL(column_heights);
+VOXJAX_CPU_KERNELS(VOXJAX_KERNEL)
 
 // Returns 2 with AVX-512, 1 with AVX2 and otherwise 0.
 VOXJAX_EXPORT int voxjax_cpu_level() {

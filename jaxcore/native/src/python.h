@@ -77,11 +77,11 @@ inline void run_from_python(Kernel* kernel, void* arguments) try {
   call.operands = arrays.borrow(PyTuple_GetItem(arguments, 0), false, call.list.data());
   call.results = arrays.borrow(PyTuple_GetItem(arguments, 1), true, &call.list[call.operands]);
   void* const given = PyTuple_GetItem(arguments, 2);
-  std::array<int32_t, 16> settings;
-  const size_t count = PyTuple_Size(given);
-  require(count <= settings.size(), "a tuple of settings");
-  for (size_t n = 0; n < count; ++n) settings[n] = PyLong_AsLong(PyTuple_GetItem(given, n));
-  call.settings = {settings.data(), count};
+  call.setting_count = PyTuple_Size(given);
+  require(call.setting_count <= Buffers::kMostSettings, "few settings");
+  for (int n = 0; n < call.setting_count; ++n) {
+    call.settings[n] = PyLong_AsLong(PyTuple_GetItem(given, n));
+  }
   ThreadPool& pool = ThreadPool::instance();
   call.workers = Workers(pool.size(), [&](Work work) { pool.schedule(std::move(work)); });
   const InterpreterReleased released;

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "anywhere.h"
-#include "span.h"
+#include "declared.h"
 
 namespace voxjax {
 
@@ -22,11 +22,11 @@ struct Sections {
   const uint16_t* cells;  // [capacity, x, y, z]
   int64_t capacity;
 
-  VOXJAX_ANYWHERE Sections(Span<int32_t> slots, Span<uint16_t> cells)
-      : slots(slots.data),
-        count(slots.size),
-        cells(cells.data),
-        capacity(cells.rows(kSectionCells)) {
+  VOXJAX_ANYWHERE explicit Sections(const declared::Sections& buffers)
+      : slots(buffers.slots.data),
+        count(buffers.slots.size),
+        cells(buffers.cells.data),
+        capacity(buffers.cells.rows(kSectionCells)) {
     require(capacity > 0, "room for at least one dense section");
   }
 

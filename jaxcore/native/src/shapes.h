@@ -5,8 +5,8 @@
 #include <array>
 #include <cstdint>
 
+#include "declared.h"
 #include "lanes.h"
-#include "span.h"
 
 namespace voxjax {
 
@@ -31,16 +31,10 @@ struct Planes {
   VOXJAX_ANYWHERE Float along_normals(const Floats& vector) const { return dot(normal, vector); }
 };
 
-struct ShapeBuffers {
-  Span<int32_t> traits, spans;
-  Span<float> planes;
-  Span<bool> closes;
-};
-
 // Planes are numbered through the rows. No content of the table makes it read beyond its buffers.
 class Shapes {
  public:
-  VOXJAX_ANYWHERE explicit Shapes(const ShapeBuffers& buffers) : buffers_(buffers) {
+  VOXJAX_ANYWHERE explicit Shapes(const declared::ShapeTable& buffers) : buffers_(buffers) {
     require(buffers.spans.size == 4 * buffers.traits.size, "two spans for each state");
     require(buffers.planes.rows(kRowNumbers) == buffers.closes.size, "a flag for each row");
     require(buffers.closes.size < INT32_MAX / kRowNumbers, "a table of shapes of fair size");
@@ -92,7 +86,7 @@ class Shapes {
     return plane / kRowPlanes * kRowNumbers + plane % kRowPlanes;
   }
 
-  ShapeBuffers buffers_;
+  declared::ShapeTable buffers_;
 };
 
 }  // namespace voxjax

@@ -51,43 +51,69 @@ struct Buffer {
   WorldIndex strides;  // in such parts
 };
 
-// Hands out one world's part of each buffer in turn, as the span that it is assigned to.
+template <typename Field>
+struct Wanted {};
+
+// Hands out a call's settings, and one world's part of its buffers, in the order of their
+// declaration. Only the structs of `declared.h` use it.
 class Arguments {
  public:
-  VOXJAX_ANYWHERE Arguments(const Buffer* first, int count, int axes, WorldIndex world)
-      : next_(first), end_(first + count), axes_(axes), world_(world) {}
+  VOXJAX_ANYWHERE Arguments(const Buffer* first, int count, const int32_t* settings,
+                            int setting_count, int axes, WorldIndex world)
+      : next_(first),
+        end_(first + count),
+        setting_(settings),
+        settings_end_(settings + setting_count),
+        axes_(axes),
+        world_(world) {}
 
   template <typename Value>
-  VOXJAX_ANYWHERE operator Span<Value>() {
+  VOXJAX_ANYWHERE Span<Value> next(Wanted<Span<Value>>) {
     require(next_ < end_ && next_->type == type_of<Value>(),
-            "buffers of the documented number and types");
+            "buffers of the declared number and types");
     const Buffer& buffer = *next_++;
     int64_t part = 0;
     for (int axis = 0; axis < axes_; ++axis) part += int64_t{world_[axis]} * buffer.strides[axis];
     return {static_cast<Value*>(buffer.data) + part * buffer.size, buffer.size};
   }
 
+  VOXJAX_ANYWHERE int32_t next(Wanted<int32_t>) {
+    require(setting_ < settings_end_, "the declared number of settings");
+    return *setting_++;
+  }
+
+  VOXJAX_ANYWHERE bool next(Wanted<bool>) { return next(Wanted<int32_t>{}) != 0; }
+
+  template <size_t Count>
+  VOXJAX_ANYWHERE std::array<int32_t, Count> next(Wanted<std::array<int32_t, Count>>) {
+    std::array<int32_t, Count> numbers;
+    for (size_t n = 0; n < Count; ++n) numbers[n] = next(Wanted<int32_t>{});
+    return numbers;
+  }
+
  private:
   const Buffer *next_, *end_;
+  const int32_t *setting_, *settings_end_;
   int axes_;
   WorldIndex world_;
 };
 
-// All the buffers of one call.
+// All the buffers and settings of one call.
 struct Buffers {
-  static constexpr int kMost = 40;
+  static constexpr int kMost = 40, kMostSettings = 16;
 
   std::array<Buffer, kMost> list{};  // the operands, and then the results
-  int operands = 0, results = 0, axes = 0;
+  std::array<int32_t, kMostSettings> settings{};
+  int operands = 0, results = 0, setting_count = 0, axes = 0;
   WorldIndex extents{};
   int64_t worlds = 1;
 
   VOXJAX_ANYWHERE Arguments in(int64_t world = 0) const {
-    return {list.data(), operands, axes, index_of(world)};
+    return {list.data(), operands, settings.data(), setting_count, axes, index_of(world)};
   }
 
   VOXJAX_ANYWHERE Arguments out(int64_t world = 0) const {
-    return {list.data() + operands, results, axes, index_of(world)};
+    return {list.data() + operands, results, nullptr, 0, axes, index_of(world)};
   }
 
  private:

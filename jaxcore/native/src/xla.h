@@ -44,7 +44,9 @@ inline Buffer buffer_of(const ffi::AnyBuffer& given, const Buffers& call) {
 
 // `rank` is that of the first result for one world. Any axes beyond that are the worlds'.
 inline void read_buffers(ffi::RemainingArgs operands, ffi::RemainingRets results, int32_t rank,
-                         Buffers& call) {
+                         Settings settings, Buffers& call) {
+  require(settings.size() <= Buffers::kMostSettings, "few settings");
+  for (const int32_t setting : settings) call.settings[call.setting_count++] = setting;
   require(results.size() > 0 && operands.size() + results.size() <= Buffers::kMost, "a result");
   const auto result = [&](int number) { return *results.get<ffi::AnyBuffer>(number).value(); };
   const auto shape = result(0).dimensions();
@@ -77,8 +79,7 @@ ffi::Error run_on_cpu(ffi::ThreadPool pool, ffi::RemainingArgs operands, ffi::Re
                       int32_t rank, Settings settings) {
   return report_errors([&] {
     Call call;
-    read_buffers(operands, results, rank, call);
-    call.settings = {settings.begin(), settings.size()};
+    read_buffers(operands, results, rank, settings, call);
     call.workers = Workers(pool.num_threads(), [&](Work work) { pool.Schedule(std::move(work)); });
     for (size_t number = 0; number < results.size(); ++number) {
       auto result = results.get<ffi::AnyBuffer>(number).value();
@@ -93,8 +94,7 @@ ffi::Error run_on_gpu(CUstream_st* stream, ffi::RemainingArgs operands, ffi::Rem
                       int32_t rank, Settings settings) {
   return report_errors([&] {
     Call call;
-    read_buffers(operands, results, rank, call);
-    call.settings = {settings.begin(), settings.size()};
+    read_buffers(operands, results, rank, settings, call);
     if (call.worlds > 0) launch(stream, call);
   });
 }

@@ -6,7 +6,7 @@
 namespace voxjax {
 
 static void walk_plainly(const Call& call) {
-  const auto walk = PlainWalk::of(call.in(), call.out(), call.setting(0), call.setting(1));
+  const auto walk = PlainWalk::of(call);
   call.for_each_run(walk.rays(), 2048, [&](int64_t, int64_t first, int64_t end) {
     for (int64_t ray = first; ray < end; ++ray) walk.cast(ray);
   });

@@ -8,7 +8,7 @@ namespace voxjax {
 void launch(CUstream_st* stream, const PlainWalk& walk);  // in launch.cu
 
 static void walk_plainly(CUstream_st* stream, const Call& call) {
-  launch(stream, PlainWalk::of(call.in(), call.out(), call.setting(0), call.setting(1)));
+  launch(stream, PlainWalk::of(call));
 }
 
 VOXJAX_HANDLER(walk_plainly, run_on_gpu<walk_plainly>, ffi::PlatformStream<CUstream_st*>);

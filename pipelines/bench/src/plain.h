@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "anywhere.h"
-#include "span.h"
+#include "declared.h"
 
 namespace voxjax {
 
@@ -14,8 +14,14 @@ struct PlainWalk {
   Span<float> distances;
   int32_t size[3];
 
-  static PlainWalk of(Arguments in, Arguments out, int32_t height, int32_t depth) {
-    PlainWalk walk = {in, in, in, out, {0, height, depth}};
+  static PlainWalk of(const Buffers& call) {
+    const auto given = declared::WalkPlainly::of(call);
+    const int32_t height = given.shape[1], depth = given.shape[2];
+    PlainWalk walk = {.solid = given.solid,
+                      .origins = given.origins,
+                      .directions = given.directions,
+                      .distances = given.out.distances,
+                      .size = {0, height, depth}};
     walk.size[0] = walk.solid.rows(int64_t{height} * depth);
     require(walk.origins.size == 3 * walk.rays() && walk.directions.size == 3 * walk.rays(),
             "an origin and a direction for each distance");

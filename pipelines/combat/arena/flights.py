@@ -13,7 +13,7 @@ from pipelines.combat.arena.entity import Entity
 from pipelines.combat.arena.projectile import Projectile
 from pipelines.combat.melee.bodies import Bodies
 from pipelines.device.arrays import padded
-from pipelines.device.inputs import row_capacity
+from pipelines.device.batches import row_capacity
 
 
 class Impact(NamedTuple):
@@ -118,9 +118,7 @@ class Flights:
                 velocities=np.array([each.velocity for each in new]),
                 shooters=np.array([each.owner.id for each in new]),
             )
-            box = Box(*np.array([each.box for each in constants], np.float32).swapaxes(0, 1))
-            numbers = np.array([each[1:] for each in constants], np.float32).T
-            rows = state, ProjectilePhysics._make([box, *numbers])
+            rows = state, _stacked(constants)
             self._rows = jax.tree.map(_joined, self._rows, rows) if self._moving else rows
             self._moving, self._new = [*self._moving, *new], []
         assert self._rows is not None
@@ -144,3 +142,13 @@ def _split(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Returns cells and offsets, so that float32 is as exact far from 0 as near it."""
     cells = np.floor(np.nan_to_num(positions).clip(-COORDINATE_LIMIT, COORDINATE_LIMIT))
     return cells.astype(np.int32), positions - cells
+
+
+def _stacked(constants: Sequence[ProjectilePhysics]) -> ProjectilePhysics:
+    """Returns constants that have a row for each of some projectiles."""
+    columns = {
+        name: np.array([getattr(each, name) for each in constants], np.float32)
+        for name in ProjectilePhysics._fields
+    }
+    box = Box(*columns.pop("box").swapaxes(0, 1))
+    return ProjectilePhysics(box=box, **columns)

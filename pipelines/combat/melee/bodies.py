@@ -81,10 +81,16 @@ class Bodies(NamedTuple):
         def full(values: Any, name: str, shape: tuple[int, ...]) -> Floats:
             return np.broadcast_to(require(values, name), shape).astype(float)
 
-        scalars = {"yaw": yaw, "pitch": pitch, "eye_height": eye_height}
-        fields: list[Any] = [full(values, name, feet.shape[:1]) for name, values in scalars.items()]
-        fields += [full(corner, "hitboxes", feet.shape) for corner in require_hitboxes(hitboxes)]
-        return cls._make([feet, *fields, np.broadcast_to(vulnerable, len(feet)).astype(bool)])
+        low, high = require_hitboxes(hitboxes)
+        return cls(
+            position=feet,
+            yaw=full(yaw, "yaw", feet.shape[:1]),
+            pitch=full(pitch, "pitch", feet.shape[:1]),
+            eye_height=full(eye_height, "eye_height", feet.shape[:1]),
+            low=full(low, "hitboxes", feet.shape),
+            high=full(high, "hitboxes", feet.shape),
+            vulnerable=np.broadcast_to(vulnerable, len(feet)).astype(bool),
+        )
 
     def in_sphere(self, centre: ArrayLike, radius: float) -> Places:
         """Finds the entities whose positions are within some distance of a point.

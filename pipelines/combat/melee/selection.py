@@ -76,8 +76,13 @@ def select_targets(
         require(after, "after"),
         np.logical_and(blocks, world is not None),
     )
-    swings = Swings._make(
-        [np.arange(len(rows)), rows, *(np.broadcast_to(s, len(rows)) for s in settings)]
+    starts, ends, wants_blocks = (np.broadcast_to(setting, len(rows)) for setting in settings)
+    swings = Swings(
+        number=np.arange(len(rows)),
+        attacker=rows,
+        before=starts,
+        after=ends,
+        wants_blocks=wants_blocks,
     )
     require(bodies.position[rows.astype(np.intp)], "the attackers' positions")
     grid, table = view_of(world).grid_and_blocks() if world else (None, ())

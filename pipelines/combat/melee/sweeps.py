@@ -167,7 +167,16 @@ def _clip(stage: Stage, volumes: _Volumes, candidates: _Candidates) -> tuple[np.
     eyes, cells = (part[candidates.volume] for part in split_origins(volumes.eye))
     turned, needs_sight = volumes.turned[candidates.volume], volumes.needs_sight[candidates.volume]
     ahead = np.zeros(len(turned))
-    fields = [turned, ahead, ahead, candidates.low, candidates.high, eyes, cells, needs_sight]
+    pairs = Pairs(
+        projections=turned,
+        yaw=ahead,
+        pitch=ahead,
+        low=candidates.low,
+        high=candidates.high,
+        eyes=eyes,
+        eye_cells=cells,
+        needs_sight=needs_sight,
+    )
     sight = None if stage.grid is None else solid_sight(stage.grid)
     numbers = itertools.count()
 
@@ -175,5 +184,5 @@ def _clip(stage: Stage, volumes: _Volumes, candidates: _Candidates) -> tuple[np.
         key = None if stage.key is None else jax.random.fold_in(stage.key, next(numbers))
         return hit_pairs(pairs, None, sight, key, MAX_TESTS)
 
-    found = _PAIRS.map_arrays(kernel, Pairs._make(fields))
+    found = _PAIRS.map_arrays(kernel, pairs)
     return np.asarray(found.hit), np.asarray(found.point, float)

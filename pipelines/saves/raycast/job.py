@@ -33,7 +33,7 @@ from pipelines.rays.inputs import InvalidRayError
 from pipelines.saves.opening import open_source
 from pipelines.saves.raycast.batches import Batch
 from pipelines.saves.raycast.numbering import Numbering
-from pipelines.saves.raycast.region import CastTask, Outcome, Query, cast_records, make_scene
+from pipelines.saves.raycast.region import CastTask, Outcome, Query, cast_records, make_caster
 from pipelines.saves.raycast.routes import RegionMap
 from pipelines.saves.raycast.spool import Spool, Stretch
 from pipelines.saves.workers import Workers, check_workers, share_gpu, starting_workers
@@ -125,7 +125,7 @@ class _Job:
             loader.load(self._query.box)
             contents = loader.contents
             if contents.store.bounds is not None:
-                self._scene = make_scene(contents, contents.store.bounds, self._query)
+                self._caster = make_caster(contents, contents.store.bounds, self._query)
                 self._numbering, self._damage = Numbering(contents.blocks), contents.warnings
                 self._unknown = {region: collections.Counter() for region in range(count)}
                 self._unknown[0], self._is_whole = contents.count_unknown(), True
@@ -135,7 +135,7 @@ class _Job:
         """Returns the records of hits in the whole world if that is loaded, and else in none."""
         ranges = np.minimum(batch.ranges, max_distance)
         try:
-            hits = casts.cast_rays(self._scene, batch.origins, batch.directions, ranges)
+            hits = casts.cast_rays(self._caster, batch.origins, batch.directions, ranges)
         except InvalidRayError as error:
             row = batch.rows[error.index[0]]
             raise FormatError(f"{path}: row {row}: the ray {error.problem}") from error
@@ -149,14 +149,18 @@ class _Job:
             fields = [("origin", precision, 3), ("direction", "f4", 3), ("range", "f4")]
             rays = np.empty(len(batch.origins), fields)
             with np.errstate(over="ignore"):  # a range beyond float32 is no limit
-                rays["origin"], rays["direction"], rays["range"] = (*batch[:2], ranges)
+                rays["origin"], rays["direction"], rays["range"] = (
+                    batch.origins,
+                    batch.directions,
+                    ranges,
+                )
             self._batches.append(Batch(self._spool, rays, self._hits[-1]))
 
     def run(self, pool: Workers, progress: Progress) -> None:
         while taller := self._cast_all(pool, progress):
             self._set_bounds(taller)
             for batch in self._batches:
-                batch.hits.write(cast_records(self._scene, batch.rays.read()))
+                batch.hits.write(cast_records(self._caster, batch.rays.read()))
 
     def spooled_hits(self) -> Iterator[np.ndarray]:
         return (stretch.read() for stretch in self._hits)
@@ -195,7 +199,7 @@ class _Job:
         empty = self._source.loader(with_light=False).contents
         empty.store.write(bounds.low, np.zeros((1, 1, 1), np.uint16))
         options = self._query.options._replace(through_unloaded=True)
-        self._scene = make_scene(empty, bounds, self._query._replace(options=options))
+        self._caster = make_caster(empty, bounds, self._query._replace(options=options))
         self._numbering = Numbering(empty.blocks)
 
     def _cast_all(self, pool: Workers, progress: Progress) -> Box | None:

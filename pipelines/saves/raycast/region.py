@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxcore.rays.types import MarchOptions
+from pipelines.device.executor import executor_for
 from pipelines.formats.rays.hits import as_records
 from pipelines.formats.source import Source
 from pipelines.rays import casts
+from pipelines.rays.caster import Caster
 from pipelines.rays.grid import GridBuilder
 from pipelines.rays.stops import with_stops
 from pipelines.saves.raycast.spool import Stretch
@@ -71,21 +73,22 @@ class CastTask:
         )
 
     def _cast(self, contents: Contents) -> Path:
-        scene = make_scene(contents, self.reach.overlap(self.bounds), self.query)
+        caster = make_caster(contents, self.reach.overlap(self.bounds), self.query)
         path = self.rays[0].path.with_name(uuid.uuid4().hex)
         with naming(path), path.open("xb") as file:
             for stretch in self.rays:
-                file.write(cast_records(scene, stretch.read()).view(np.uint8).data)
+                file.write(cast_records(caster, stretch.read()).view(np.uint8).data)
         return path
 
 
-def make_scene(contents: Contents, bounds: Box, query: Query) -> casts.Scene:
+def make_caster(contents: Contents, bounds: Box, query: Query) -> Caster:
     table = Palette(contents.blocks, contents.unknown, contents.rules).table
     grids = GridBuilder().build(contents.store, bounds, table)
-    grid = grids.host if casts.is_on_host(query.options.backend) else grids.device
+    executor = executor_for(query.options.backend)
+    grid = grids.for_executor(executor)
     grid, stops = with_stops(grid, table, contents.blocks, query.stops, query.shapes)
-    return casts.Scene(grid, stops, query.options)
+    return Caster(executor, grid, stops, query.options)
 
 
-def cast_records(scene: casts.Scene, rays: np.ndarray) -> Any:
-    return as_records(casts.cast_rays(scene, rays["origin"], rays["direction"], rays["range"]))
+def cast_records(caster: Caster, rays: np.ndarray) -> Any:
+    return as_records(casts.cast_rays(caster, rays["origin"], rays["direction"], rays["range"]))

@@ -174,10 +174,10 @@ def test_both_builders_of_pages_give_the_same_bytes(backend):
     )
     insides = np.int32([[(0, 0, 0), (32, 32, 32)]] * 5)
     insides[1] = (3, 0, 9), (30, 17, 32)
-    given = sections, insides, np.asarray(table().candidates)
-    built, kinds = pages.build_pages(*given, backend)
+    given = {"sections": sections, "insides": insides, "candidates": np.asarray(table().candidates)}
+    built, kinds = pages.BUILD_PAGES(backend, **given)
     assert kinds[3:].tolist() == [[0, 3], [1, 3]]
-    for ours, theirs in zip((built, kinds), pages.build_pages(*given, "portable"), strict=True):
+    for ours, theirs in zip((built, kinds), pages.BUILD_PAGES("portable", **given), strict=True):
         assert_array_equal(ours, theirs)
 
 

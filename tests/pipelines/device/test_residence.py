@@ -6,9 +6,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxcore
+from jaxcore.rays.march import CAST_RAYS
 from pipelines import Players, World
+from pipelines.device.executor import executor_for
 from pipelines.lighting import placement
-from pipelines.rays import on_device
 from tests.builders.worlds import BLOCKS, LAMP, STONE, random_cells
 
 SECTION_BYTES = 2 * 32**3
@@ -112,8 +113,8 @@ def test_too_many_rays_are_split_or_else_refused(uploads, monkeypatch):
     world, many = rubble((32, 32, 32)), rays(100_000)
     expected = world.raycast(*many).distance
     monkeypatch.setenv("VOXJAX_DEVICE_MEMORY", "5000000")
-    march = on_device.DeviceMarch(world.grid, np.zeros(256, "u1"), None, 1 << 30)
-    assert march.batcher.size == 4096
+    plan = executor_for("portable").bind(CAST_RAYS, rows="rays", search=world.grid)(1 << 30)
+    assert plan.batcher.size == 4096
     assert_allclose(world.raycast(*many, backend="portable").distance, expected, rtol=1e-6)
-    with pytest.raises(MemoryError, match=r"100,000 rays would take 5.\d MB .* limit is 5.0 MB"):
+    with pytest.raises(MemoryError, match=r"100,000 results would take 5.\d MB .* limit is 5.0 MB"):
         world.raycast(*jax.device_put(many))

@@ -11,8 +11,7 @@ from numpy.testing import assert_array_equal
 
 import jaxcore
 from pipelines import World
-from pipelines.lighting import placement
-from pipelines.rays import on_device
+from pipelines.device import devices
 from tests.builders.worlds import BLOCKS, STONE, random_cells
 
 DEVICES = 3
@@ -24,15 +23,20 @@ def test_sharded_results_equal_those_of_one_device():
     subprocess.run(command, cwd=Path(__file__).parents[3], env=os.environ | simulated, check=True)
 
 
-def meshes_of(module, name):
-    """Notes the size of the mesh in each call of a function whose last argument that is."""
-    sizes, function = [], getattr(module, name)
-    setattr(module, name, lambda *given: sizes.append(given[-1].size) or function(*given))
+def noted_meshes():
+    """Returns a list that gets the size of the mesh in each compiled call that has one."""
+    sizes, run_compiled = [], devices.run_compiled
+
+    def noting(function, mapper, mesh, *arguments):
+        sizes.extend([mesh.size] if mesh else [])
+        return run_compiled(function, mapper, mesh, *arguments)
+
+    devices.run_compiled = noting
     return sizes
 
 
 def check_rays(world):
-    random, meshes = np.random.default_rng(0), meshes_of(on_device, "_march")
+    random, meshes = np.random.default_rng(0), noted_meshes()
     rays = [random.uniform(-40, 40, (2 * DEVICES, 11_111, 3)).astype("f4") for _ in range(2)]
     rays[0] = abs(rays[0])
     by_rows = jax.NamedSharding(jax.make_mesh((DEVICES,), ("mine",)), jax.P("mine"))
@@ -40,7 +44,7 @@ def check_rays(world):
         alone = jaxcore.cast_rays(world.grid, *rays, backend="portable")
         from_host = world.raycast(*rays, backend="portable")
         sharded = world.raycast(jax.device_put(rays[0], by_rows), rays[1])
-        assert set(meshes) == {DEVICES} == {len(sharded.cell.devices())}
+        assert len(meshes) >= 2 and set(meshes) == {DEVICES} == {len(sharded.cell.devices())}
         for field in ("status", "cell", "block", "normal"):
             assert_array_equal(getattr(from_host, field), getattr(alone, field))
             assert_array_equal(getattr(sharded, field), getattr(alone, field))
@@ -49,7 +53,7 @@ def check_rays(world):
 
 
 def check_light(world):
-    meshes = meshes_of(placement, "_on_each_device")
+    meshes = noted_meshes()
     world.relight()
     expected = world.light(*world.bounds)
     world.relight(backend="portable")

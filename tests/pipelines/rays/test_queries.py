@@ -8,7 +8,7 @@ import pytest
 
 from jaxcore.rays.march import march
 from pipelines import RayStatus, World
-from pipelines.rays import caster
+from pipelines.device import executor
 from tests.builders.worlds import (
     BLOCKS,
     STONE,
@@ -170,8 +170,6 @@ def test_bad_arguments_are_explained(floor):
         floor.raycast((1, 1, 1), DOWN, stops="lava")
     with pytest.raises(ValueError, match="unknown backend"):
         floor.raycast((1, 1, 1), DOWN, backend="fast")
-    with pytest.raises(ValueError, match="ends where it starts"):
-        floor.cast_segments((1.1, 3.3, 1.7), (1.1, 3.3, 1.7))
 
 
 def test_device_arrays_give_device_arrays(floor):
@@ -212,7 +210,7 @@ def test_new_batch_sizes_do_not_compile(floor, backend):
 
 @pytest.mark.memory
 def test_working_memory_does_not_grow_with_the_rays(floor, monkeypatch):
-    monkeypatch.setattr(caster, "thread_count", lambda: 2)
+    monkeypatch.setattr(executor, "thread_count", lambda: 2)
     points = np.random.default_rng(0).uniform(2, 8, (2000, 3))
     floor.line_of_sight(points[0], points[1])
     tracemalloc.start()

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pipelines import DepthCamera, Lidar, Survey, World
-from pipelines.rays import caster
+from pipelines.device import executor
 from pipelines.rays.sky import sun_path
 from tests.builders.worlds import (
     AIR,
@@ -40,8 +40,8 @@ def world():
 @pytest.fixture(params=[None, 20, 130], ids=["one tile", "split rows", "whole rows"])
 def tiles(request, monkeypatch):
     if request.param:
-        monkeypatch.setattr(caster, "_LARGEST_TILE", request.param)
-        monkeypatch.setattr(caster, "thread_count", lambda: 3)
+        monkeypatch.setattr(executor, "_LARGEST_TILE", request.param)
+        monkeypatch.setattr(executor, "thread_count", lambda: 3)
 
 
 def plain(size=(3, 1, 3), origin=(0, 0, 0)):

@@ -5,9 +5,7 @@
 
 namespace voxjax {
 
-static void launch_rays(CUstream_st* stream, const Call& call) {
-  launch(stream, call, MarchOptions::of(call.settings));
-}
+static void launch_rays(CUstream_st* stream, const Call& call) { launch(stream, call); }
 
 VOXJAX_HANDLER(cast_rays, run_on_gpu<launch_rays>, ffi::PlatformStream<CUstream_st*>);
 

@@ -9,7 +9,6 @@ namespace {
 
 struct Worlds {
   Buffers buffers;
-  MarchOptions options;
   int64_t rays_each;
 
   __host__ __device__ int64_t rays() const { return buffers.worlds * rays_each; }
@@ -22,16 +21,16 @@ __global__ void cast_rays(const __grid_constant__ Job job) {
 
 __global__ void cast_rays_in_worlds(const __grid_constant__ Worlds worlds) {
   if (own_ray() >= worlds.rays()) return;
-  const Job job(worlds.buffers, own_ray() / worlds.rays_each, worlds.options);
+  const Job job(declared::CastRays::of(worlds.buffers, own_ray() / worlds.rays_each));
   cast_ray(job, job.grid(), own_ray() % worlds.rays_each);
 }
 
 }  // namespace
 
-void launch(cudaStream_t stream, const Buffers& buffers, MarchOptions options) {
-  const Job first(buffers, 0, options);  // all worlds' buffers have the sizes that this checks
+void launch(cudaStream_t stream, const Buffers& buffers) {
+  const Job first(declared::CastRays::of(buffers));  // it checks sizes, which all worlds share
   if (buffers.worlds == 1) return launch_for_each_ray(cast_rays, stream, first);
-  launch_for_each_ray(cast_rays_in_worlds, stream, Worlds{buffers, options, first.rays()});
+  launch_for_each_ray(cast_rays_in_worlds, stream, Worlds{buffers, first.rays()});
 }
 
 }  // namespace voxjax

@@ -8,6 +8,6 @@ struct CUstream_st;
 namespace voxjax {
 
 // Puts a thread for every ray on the stream, and throws if CUDA refuses that.
-void launch(CUstream_st* stream, const Buffers& buffers, MarchOptions options);
+void launch(CUstream_st* stream, const Buffers& buffers);
 
 }  // namespace voxjax

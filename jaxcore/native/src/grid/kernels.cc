@@ -1,4 +1,4 @@
-// The kernels that build and edit grids. jaxcore/grid lists their buffers.
+// The kernels that build and edit grids.
 
 #include <cstring>
 #include <vector>
@@ -16,16 +16,16 @@ Box box_at(const int32_t* corners) {
 
 }  // namespace
 
-// Takes the array's shape, and then its place in its first section. Gives each section its slot and
-// its highest id. The dense ones take the first slots, in any order.
+// Cuts an array whose first cell is `low` into sections, and gives each its slot and its highest
+// id. The dense ones take the first slots, in any order.
 void cut_sections(const Call& call) {
-  Arguments out = call.out();
-  const Span<uint16_t> ids = call.in();
-  const Span<int32_t> slots = out, highest_ids = out;
-  const Span<uint16_t> cells = out;
-  Cell shape, start, counts;
+  const auto given = declared::CutSections::of(call);
+  const Span<uint16_t> ids = given.ids, cells = given.out.cells;
+  const Span<int32_t> slots = given.out.slots, highest_ids = given.out.highest_ids;
+  const Cell shape = given.shape;
+  Cell start, counts;
   for (int axis = 0; axis < 3; ++axis) {
-    shape[axis] = call.setting(axis), start[axis] = call.setting(3 + axis) & (kSide - 1);
+    start[axis] = given.low[axis] & (kSide - 1);
     require(0 < shape[axis] && shape[axis] <= 2 * kCoordinateLimit, "an array with cells in it");
     counts[axis] = (start[axis] + shape[axis] + kSide - 1) / kSide;
   }
@@ -50,15 +50,15 @@ void cut_sections(const Call& call) {
   });
 }
 
-// Adds how many cells of some dense sections hold each id to a table of 65,536 counts. Terrain has
-// long runs, so a stretch of equal cells is counted at once.
+// Counts the cells of some dense sections that hold each id. Terrain has long runs, so a stretch of
+// equal cells is counted at once.
 void count_ids(const Call& call) {
   constexpr int kIds = 1 << 16, kStretch = 8;
-  Arguments in = call.in();
-  const Span<int32_t> slots = in;
-  const Span<uint16_t> cells = in;
-  const Span<int32_t> counts = call.out();
+  const auto given = declared::CountIds::of(call);
+  const Span<int32_t> slots = given.sections.slots, counts = given.out.counts;
+  const Span<uint16_t> cells = given.sections.cells;
   require(counts.size == kIds && slots.size * kSectionCells <= INT32_MAX, "counts that fit");
+  std::fill_n(counts.data, kIds, 0);
   for (int64_t n = 0; n < slots.size; ++n) {
     require(slots.data[n] >= 0 && slots.data[n] < cells.rows(kSectionCells), "dense sections");
     const uint16_t* const section = cells.data + int64_t{slots.data[n]} * kSectionCells;
@@ -80,16 +80,14 @@ void count_ids(const Call& call) {
 }
 
 void build_pages(const Call& call) {
-  const int64_t count = Span<uint8_t>(call.out()).rows(kLayers * kPageBytes);
+  const int64_t count = declared::BuildPages::of(call).out.pages.rows(kLayers * kPageBytes);
   call.for_each_run(count, 8, [&](int64_t world, int64_t first, int64_t end) {
-    Arguments in = call.in(world), out = call.out(world);
-    const Span<int32_t> slots = in;
-    const Sections sections(slots, in);
-    const Span<int32_t> insides = in;
-    PageBuilder builder(in);
-    const Span<uint8_t> pages = out;
-    const Span<int32_t> kinds = out;
-    require(slots.size == count && insides.size == 6 * count && kinds.size == kLayers * count,
+    const auto given = declared::BuildPages::of(call, world);
+    const Sections sections(given.sections);
+    const Span<int32_t> insides = given.insides, kinds = given.out.kinds;
+    const Span<uint8_t> pages = given.out.pages;
+    PageBuilder builder(given.candidates);
+    require(sections.count == count && insides.size == 6 * count && kinds.size == kLayers * count,
             "a slot, a box and two kinds for each section");
     for (int64_t n = first; n < end; ++n) {
       const auto found = builder.build(sections.dense(n), box_at(insides.data + 6 * n),
@@ -100,10 +98,11 @@ void build_pages(const Call& call) {
 }
 
 void find_reaches(const Call& call) {
-  const int64_t count = Span<bool>(call.in()).rows(kPageUnits);
+  const int64_t count = declared::FindReaches::of(call).empty.rows(kPageUnits);
   call.for_each_run(count, 64, [&](int64_t world, int64_t first, int64_t end) {
-    const Span<bool> empty = call.in(world);
-    const Span<uint8_t> reaches = call.out(world);
+    const auto given = declared::FindReaches::of(call, world);
+    const Span<bool> empty = given.empty;
+    const Span<uint8_t> reaches = given.out.reaches;
     require(reaches.size == kOctants * empty.size, "eight reaches for each unit");
     for (int64_t page = first; page < end; ++page) {
       write_reaches(reinterpret_cast<uint8_t*>(empty.data) + page * kPageUnits,
@@ -112,17 +111,15 @@ void find_reaches(const Call& call) {
   });
 }
 
-// The results are the first two operands themselves, which XLA lets it change in place. An edit
-// whose section is -1 is skipped.
+// Changes cells and their pages in place. An edit whose section is -1 is skipped.
 void set_blocks(const Call& call) {
   call.for_each_world([&](int64_t world, const Workers& workers) {
-    Arguments in = call.in(world), out = call.out(world);
-    const Span<uint16_t> given_cells = in, cells = out;
-    const Span<uint8_t> given_pages = in, pages = out, candidates = in;
-    const Span<int32_t> insides = in, sections = in, indices = in;
-    const Span<uint16_t> ids = in;
+    const auto given = declared::SetBlocks::of(call, world);
+    const Span<uint16_t> cells = given.out.cells, ids = given.ids;
+    const Span<uint8_t> pages = given.out.bricks, candidates = given.candidates;
+    const Span<int32_t> insides = given.insides, sections = given.sections, indices = given.indices;
     const int64_t count = cells.rows(kSectionCells);
-    require(given_cells.data == cells.data && given_pages.data == pages.data, "to work in place");
+    require(given.cells.data == cells.data && given.bricks.data == pages.data, "to work in place");
     require(pages.size == count * kLayers * kPageBytes && insides.size == 6 * count,
             "two pages and a box for each section");
     require(sections.size == ids.size && indices.size == ids.size, "a cell for each id");

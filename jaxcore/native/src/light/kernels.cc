@@ -1,5 +1,4 @@
-// The light kernels: they check the buffers and start a calculation. jaxcore/light/native.py lists
-// their buffers and settings.
+// The light kernels: they check the buffers and start a calculation.
 
 #include <cmath>
 
@@ -9,13 +8,11 @@
 namespace voxjax {
 namespace {
 
-using CostList = std::span<const int32_t>;
-
-LightTable read_table(Arguments& operands, CostList leave, CostList enter) {
-  const Span<uint8_t> opacity = operands;
-  const Span<uint16_t> emission = operands;
-  const Span<uint8_t> faces = operands;
-  const Span<bool> sealed = operands;
+LightTable read_table(const declared::LightTable& given) {
+  const Span<uint8_t> opacity = given.opacity, faces = given.faces;
+  const Span<uint16_t> emission = given.emission;
+  const Span<bool> sealed = given.sealed;
+  const std::array<int32_t, kOpacities> leave = given.leave, enter = given.enter;
   const int64_t states = opacity.size, face_count = std::lround(std::sqrt(sealed.size));
   require(emission.size == states && faces.rows(kFaces) == states, "a row for each state");
   require(sealed.rows(face_count) == face_count, "a square table of sealed faces");
@@ -52,68 +49,74 @@ LightTable read_table(Arguments& operands, CostList leave, CostList enter) {
   return table;
 }
 
-Sections read_sections(Arguments& operands) {
-  const Span<int32_t> slots = operands;
-  const Span<uint16_t> cells = operands;
-  return {slots, cells};
+Batch read_batch(const declared::SectionBatch& given, const declared::LightTable& table) {
+  const Sections blocks(given.blocks);
+  require(
+      given.keys.rows(3) == blocks.count && given.neighbours.rows(kNeighbourhood) == blocks.count,
+      "a key and 27 neighbours for each section");
+  return {blocks, given.keys.data, given.neighbours.data, read_table(table)};
 }
 
-// Every kernel's operands begin with a batch and a table, and its settings with the table's costs.
-Batch read_batch(Arguments& operands, std::span<const int32_t> settings) {
-  require(settings.size() >= 2 * kOpacities, "two costs for each opacity");
-  const CostList leave = settings.first(kOpacities),
-                 enter = settings.subspan(kOpacities, kOpacities);
-  const Span<int32_t> keys = operands, neighbours = operands;
-  const Sections blocks = read_sections(operands);
-  require(keys.rows(3) == blocks.count && neighbours.rows(kNeighbourhood) == blocks.count,
-          "a key and 27 neighbours for each section");
-  return {blocks, keys.data, neighbours.data, read_table(operands, leave, enter)};
+template <typename Given>
+Skyline read_skyline(const Given& given, bool is_local = false) {
+  const Span<int32_t> heights = given.skyline.heights, columns = given.skyline.columns;
+  require(heights.size > 0 && columns.size == given.batch.blocks.slots.size,
+          "heights for each section");
+  return {heights.data, heights.rows(kColumnCells), columns.data, Sky{given.table.sky}, is_local};
 }
 
-Skyline read_skyline(Arguments& operands, const Batch& batch, int32_t sky, bool is_local) {
-  const Span<int32_t> heights = operands, columns = operands;
-  require(heights.size > 0 && columns.size == batch.blocks.count, "heights for each section");
-  return {heights.data, heights.rows(kColumnCells), columns.data, Sky{sky}, is_local};
+Sections read_light(const declared::Sections& light, const declared::SectionBatch& batch) {
+  require(light.slots.size == batch.blocks.slots.size, "light for each section");
+  return Sections(light);
 }
 
-enum class Calculation : int32_t { kLocal, kGlobal, kSeamless, kWithinRim };
-
-}  // namespace
-
-void light_sections(const Call& call) {
-  const int32_t sky = call.setting(2 * kOpacities);
-  const Calculation calculation{call.setting(2 * kOpacities + 1)};
+// Calls `light(given, lighter)` for each world, with a lighter that writes the world's results.
+template <typename Given, typename Lighter, typename Light>
+void light_each_world(const Call& call, Light&& light) {
   call.for_each_world([&](int64_t world, const Workers& workers) {
-    Arguments operands = call.in(world), results = call.out(world);
-    const Batch batch = read_batch(operands, call.settings);
-    const Span<int32_t> slots = results;
-    const Span<uint16_t> cells = results;
+    const auto given = Given::of(call, world);
+    const Batch batch = read_batch(given.batch, given.table);
+    const Span<int32_t> slots = given.out.slots;
+    const Span<uint16_t> cells = given.out.cells;
     require(slots.size == batch.blocks.count && cells.rows(kSectionCells) >= slots.size &&
                 reinterpret_cast<uintptr_t>(cells.data) % alignof(Channels) == 0,
             "aligned room for the light of each section");
-    const auto read_light = [&] {
-      const Sections light = read_sections(operands);
-      require(light.count == batch.blocks.count, "light for each section");
-      return light;
-    };
-    if (calculation == Calculation::kGlobal) {
-      return PhaseLighter(workers, batch, slots.data, cells.data).light_globally(read_light());
-    }
-    const Skyline skyline = read_skyline(operands, batch, sky, calculation == Calculation::kLocal);
-    if (calculation == Calculation::kLocal) {
-      return PhaseLighter(workers, batch, slots.data, cells.data).light_locally(skyline);
-    }
-    const auto former =
-        calculation == Calculation::kWithinRim ? std::optional(read_light()) : std::nullopt;
-    SeamlessLighter(workers, batch, slots.data, cells.data).light_seamlessly(skyline, former);
+    light(given, Lighter(workers, batch, slots.data, cells.data));
+  });
+}
+
+}  // namespace
+
+void local_light(const Call& call) {
+  light_each_world<declared::LocalLight, PhaseLighter>(call, [](auto& given, auto&& lighter) {
+    lighter.light_locally(read_skyline(given, /*is_local=*/true));
+  });
+}
+
+void global_light(const Call& call) {
+  light_each_world<declared::GlobalLight, PhaseLighter>(call, [](auto& given, auto&& lighter) {
+    lighter.light_globally(read_light(given.local, given.batch));
+  });
+}
+
+void seamless_light(const Call& call) {
+  light_each_world<declared::SeamlessLight, SeamlessLighter>(call, [](auto& given, auto&& lighter) {
+    lighter.light_seamlessly(read_skyline(given), std::nullopt);
+  });
+}
+
+void light_within_rim(const Call& call) {
+  using Given = declared::LightWithinRim;
+  light_each_world<Given, SeamlessLighter>(call, [](auto& given, auto&& lighter) {
+    lighter.light_seamlessly(read_skyline(given), read_light(given.former, given.batch));
   });
 }
 
 void column_heights(const Call& call) {
   call.for_each_world([&](int64_t world, const Workers& workers) {
-    Arguments operands = call.in(world);
-    const Batch batch = read_batch(operands, call.settings);
-    const Span<int32_t> stacks = operands, heights = call.out(world);
+    const auto given = declared::ColumnHeights::of(call, world);
+    const Batch batch = read_batch(given.batch, given.table);
+    const Span<int32_t> stacks = given.stacks, heights = given.out.heights;
     const int64_t columns = heights.rows(kColumnCells), depth = stacks.rows(columns);
     workers.for_each(columns, [&](int64_t column, int) {
       find_heights(batch, stacks.data + column * depth, depth,

@@ -144,8 +144,8 @@ class BoxClipper {
 // The results of a bundle. Each pair has a slot for each face, or just one for the nearest.
 class Slots {
  public:
-  Slots(Arguments& out, int64_t pairs, int64_t slots)
-      : faces_(out, pairs * slots), points_(out, pairs * slots), slots_(slots) {}
+  Slots(const declared::ClipFacesResults& out, int64_t pairs, int64_t slots)
+      : faces_(out.faces, pairs * slots), points_(out.points, pairs * slots), slots_(slots) {}
 
   void start(int64_t first, int count) {
     first_ = first;
@@ -194,20 +194,20 @@ VOXJAX_FLATTEN void clip_bundle(BoxClipper& clipper, const Model& model, bool is
 // Gives each pair some slots for a point and its face, of which -1 is none. With one slot, it holds
 // the nearest. Otherwise there is one for each face. A volume within a solid box gets the face -2.
 void clip_faces(const Call& call) {
-  const int64_t width = call.setting(0), count = Span<int32_t>(call.out()).rows(width);
-  const bool is_solid = call.setting(1);
+  const auto any_world = declared::ClipFaces::of(call);
+  const int64_t width = any_world.slots, count = any_world.out.faces.rows(width);
   call.for_each_run(count, 4 * kBundlePairs, [&](int64_t world, int64_t first, int64_t end) {
-    Arguments in = call.in(world), out = call.out(world);
-    const Model model(in);
-    const PairRows rows(in, count);
-    Slots slots(out, count, width);
+    const auto given = declared::ClipFaces::of(call, world);
+    const Model model(given.model);
+    const PairRows rows(given.pairs, count);
+    Slots slots(given.out, count, width);
     require(width == 1 || width == int64_t(model.faces.size()), "one slot, or one for each face");
     const auto clipper = std::make_unique<BoxClipper>(model);  // too large for a worker's stack
     for (; first < end; first += kBundlePairs) {
       const int pairs = std::min<int64_t>(kBundlePairs, end - first);
       clipper->load(rows, first, pairs);
       slots.start(first, pairs);
-      clip_bundle(*clipper, model, is_solid, slots);
+      clip_bundle(*clipper, model, given.is_solid, slots);
     }
   });
 }

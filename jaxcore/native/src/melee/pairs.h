@@ -2,6 +2,7 @@
 #pragma once
 
 #include "buffer_rows.h"
+#include "declared.h"
 #include "melee/clipping.h"
 
 namespace voxjax {
@@ -11,12 +12,12 @@ constexpr int kPairVectors = kBundlePairs / kLanes;
 
 // The buffers of `Pairs` in jaxcore/melee/detect.py.
 struct PairRows {
-  PairRows(Arguments& in, int64_t count)
-      : projections(in, count),
-        yaws(in, count),
-        pitches(in, count),
-        lows(in, count),
-        highs(in, count) {}
+  PairRows(const declared::Pairs& pairs, int64_t count)
+      : projections(pairs.projections, count),
+        yaws(pairs.yaw, count),
+        pitches(pairs.pitch, count),
+        lows(pairs.low, count),
+        highs(pairs.high, count) {}
 
   Rows<float, std::array<float, 16>> projections;
   Rows<float> yaws, pitches;

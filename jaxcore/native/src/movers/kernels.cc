@@ -1,4 +1,4 @@
-// The kernels of movers on the CPU. jaxcore/movers lists their buffers.
+// The kernels of movers on the CPU.
 
 #include "call.h"
 #include "movers/crowd.h"
@@ -9,18 +9,18 @@ namespace voxjax {
 constexpr int64_t kTaskBodies = 512;
 
 void first_overlaps(const Call& call) {
-  const int64_t count = Span<int32_t>(call.out()).size;
-  const bool are_points = call.setting(1);
+  const int64_t count = declared::FirstOverlaps::of(call).out.block.size;
   call.for_each_run(count, 2 * kTaskBodies, [&](int64_t world, int64_t first, int64_t end) {
-    Arguments in = call.in(world), out = call.out(world);
-    const Obstacles obstacles(in, call.setting(0));
-    const CellRows origin_cells(in, count);
-    const VectorRows starts(in, count), ends(in, count), sizes(in, count);
-    const Rows<int32_t> stopped_by(in, count), ids(out, count);
-    const CellRows cells(out, count);
+    const auto given = declared::FirstOverlaps::of(call, world);
+    const declared::Bodies& bodies = given.bodies;
+    const Obstacles obstacles(given.grid);
+    const CellRows origin_cells(bodies.origin_cell, count), cells(given.out.cell, count);
+    const VectorRows starts(bodies.start, count), ends(bodies.end, count),
+        sizes(bodies.size, count);
+    const Rows<int32_t> stopped_by(bodies.stopped_by, count), ids(given.out.block, count);
     for (int64_t row = first; row < end; ++row) {
       const Body body = {four_of(origin_cells[row]), four_of(starts[row]), four_of(ends[row]),
-                         four_of(sizes[row]),        stopped_by[row],      are_points};
+                         four_of(sizes[row]),        stopped_by[row],      given.are_points};
       const Overlap overlap = body.stopped_by ? obstacles.first_overlap(body) : Overlap{};
       ids.set(row, overlap.id);
       cells.set(row, three_of(overlap.cell));
@@ -32,12 +32,12 @@ namespace {
 
 // The buffers of jaxcore.Players.
 struct PlayerRows {
-  PlayerRows(Arguments& list, int64_t count)
-      : positions(list, count),
-        velocities(list, count),
-        climbing(list, count),
-        ladders(list, count),
-        dead(list, count) {}
+  PlayerRows(const declared::Players& players, int64_t count)
+      : positions(players.position, count),
+        velocities(players.velocity, count),
+        climbing(players.climbing, count),
+        ladders(players.ladder, count),
+        dead(players.dead, count) {}
 
   Player operator[](int64_t row) const {
     return {four_of(positions[row]), four_of(velocities[row]), climbing[row], four_of(ladders[row]),
@@ -60,15 +60,16 @@ struct PlayerRows {
 
 VOXJAX_FLATTEN void step_some(const Call& call, int64_t count, int64_t world, int64_t first,
                               int64_t end) {
-  Arguments in = call.in(world), out = call.out(world);
-  const Obstacles obstacles(in, call.setting(0));
-  const Span<int32_t> ladders = in;
-  const PlayerPhysics physics = Rows<float, PlayerPhysics>(in, 1)[0];
-  const PlayerRows before(in, count), after(out, count);
-  const Rows<float> sines(in, count), cosines(in, count), forwards(in, count), rights(in, count);
-  const Rows<bool> jumps(in, count);
-  const VectorRows sizes(in, count);
-  const CellRows origin_cells(in, count);
+  const auto given = declared::StepPlayers::of(call, world);
+  const Obstacles obstacles(given.grid);
+  const Span<int32_t> ladders = given.ladders;
+  const PlayerPhysics physics = Rows<float, PlayerPhysics>(given.physics, 1)[0];
+  const PlayerRows before(given.players, count), after(given.out, count);
+  const Rows<float> sines(given.sines, count), cosines(given.cosines, count);
+  const Rows<float> forwards(given.forward, count), rights(given.right, count);
+  const Rows<bool> jumps(given.jump, count);
+  const VectorRows sizes(given.sizes, count);
+  const CellRows origin_cells(given.origin_cells, count);
   require(ladders.size % 2 == 0, "an x and a z for each ladder");
   for (int64_t row = first; row < end; ++row) {
     Player player = before[row];
@@ -83,7 +84,7 @@ VOXJAX_FLATTEN void step_some(const Call& call, int64_t count, int64_t world, in
 }  // namespace
 
 void step_players(const Call& call) {
-  const int64_t count = Span<float>(call.out()).rows(3);
+  const int64_t count = declared::StepPlayers::of(call).out.position.rows(3);
   call.for_each_run(count, kTaskBodies, [&](int64_t world, int64_t first, int64_t end) {
     step_some(call, count, world, first, end);
   });
@@ -96,13 +97,13 @@ constexpr int64_t kLookahead = 8;
 
 // The buffers of `Sweeps` in jaxcore/movers/sweeps.py.
 struct SweepRows {
-  SweepRows(Arguments& list, int64_t count)
-      : bases(list, count),
-        middles(list, count),
-        halves(list, count),
-        moves(list, count),
-        skins(list, count),
-        wanted(list, count) {}
+  SweepRows(const declared::Sweeps& sweeps, int64_t count)
+      : bases(sweeps.base, count),
+        middles(sweeps.middle, count),
+        halves(sweeps.half, count),
+        moves(sweeps.move, count),
+        skins(sweeps.skin, count),
+        wanted(sweeps.wanted, count) {}
 
   Sweep operator[](int64_t row) const {
     return {base_at(row), four_of(middles[row]), four_of(halves[row]), four_of(moves[row]),
@@ -121,11 +122,11 @@ struct SweepRows {
   Rows<bool> wanted;
 };
 
-Crowd crowd_of(Arguments& in) {
-  const Span<int32_t> entities = in;
-  const CellRows bases(in, entities.size);
-  const VectorRows lows(in, entities.size), highs(in, entities.size);
-  const Rows<bool> present(in, entities.size);
+Crowd crowd_of(const declared::Targets& targets) {
+  const Span<int32_t> entities = targets.entity;
+  const CellRows bases(targets.base, entities.size);
+  const VectorRows lows(targets.low, entities.size), highs(targets.high, entities.size);
+  const Rows<bool> present(targets.is_present, entities.size);
   require(entities.size < 1 << 30, "a fair number of boxes");
   std::vector<TargetBox> boxes;
   boxes.reserve(entities.size);
@@ -140,14 +141,14 @@ Crowd crowd_of(Arguments& in) {
 }  // namespace
 
 void sweep_blocks(const Call& call) {
-  const int64_t count = Span<float>(call.out()).size;
+  const int64_t count = declared::SweepBlocks::of(call).out.time.size;
   call.for_each_run(count, 2 * kTaskBodies, [&](int64_t world, int64_t first, int64_t end) {
-    Arguments in = call.in(world), out = call.out(world);
-    const Obstacles obstacles(in, call.setting(0));
-    const SweepRows sweeps(in, count);
-    const Rows<float> times(out, count);
-    const VectorRows normals(out, count);
-    const CellRows cells(out, count);
+    const auto given = declared::SweepBlocks::of(call, world);
+    const Obstacles obstacles(given.grid);
+    const SweepRows sweeps(given.sweeps, count);
+    const Rows<float> times(given.out.time, count);
+    const VectorRows normals(given.out.normal, count);
+    const CellRows cells(given.out.what, count);
     for (int64_t row = first; row < end; ++row) {
       if (const int64_t soon = row + kLookahead; soon < end && sweeps.wanted[soon]) {
         const auto [low, high] = sweeps[soon].cells_between(0, 1, four_of(sweeps.halves[soon]));
@@ -163,15 +164,14 @@ void sweep_blocks(const Call& call) {
 }
 
 void sweep_boxes(const Call& call) {
-  const int64_t count = Span<float>(call.out()).size;
+  const int64_t count = declared::SweepBoxes::of(call).out.time.size;
   call.for_each_world([&](int64_t world, const Workers& workers) {
-    Arguments in = call.in(world), out = call.out(world);
-    const Crowd crowd = crowd_of(in);
-    const SweepRows sweeps(in, count);
-    const Rows<int32_t> passed(in, count);
-    const Rows<float> times(out, count);
-    const VectorRows normals(out, count);
-    const Rows<int32_t> numbers(out, count);
+    const auto given = declared::SweepBoxes::of(call, world);
+    const Crowd crowd = crowd_of(given.targets);
+    const SweepRows sweeps(given.sweeps, count);
+    const Rows<int32_t> passed(given.passed, count), numbers(given.out.what, count);
+    const Rows<float> times(given.out.time, count);
+    const VectorRows normals(given.out.normal, count);
     workers.for_each((count + kTaskBodies - 1) / kTaskBodies, [&](int64_t task, int) {
       const int64_t end = std::min((task + 1) * kTaskBodies, count);
       for (int64_t row = task * kTaskBodies; row < end; ++row) {

@@ -58,8 +58,11 @@ struct Overlap {
 
 class Obstacles {
  public:
-  // Takes the grid's block buffers, and then how far its hulls overhang.
-  Obstacles(Arguments& in, int32_t tree_depth) : Obstacles(BlockBuffers::of(in), in, tree_depth) {}
+  explicit Obstacles(const declared::MoverGrid& grid)
+      : blocks_(grid.blocks), map_(grid.map, blocks_.count), shapes_(grid.shapes) {
+    const CellRows overhang(grid.overhang, 2);
+    look_above_ = four_of(overhang[0]) & 1, look_below_ = four_of(overhang[1]) & 1;
+  }
 
   int32_t bottom() const { return world_low_[1]; }
 
@@ -121,12 +124,6 @@ class Obstacles {
   }
 
  private:
-  Obstacles(const BlockBuffers& buffers, Arguments& in, int32_t tree_depth)
-      : blocks_(buffers.slots, buffers.ids), map_(buffers, tree_depth), shapes_(buffers.shapes) {
-    const CellRows overhang(in, 2);
-    look_above_ = four_of(overhang[0]) & 1, look_below_ = four_of(overhang[1]) & 1;
-  }
-
   // Calls `visit(cell, id)` for the cells that are not air, until it returns true.
   template <typename Visit>
   void for_each_block(FourInts first, FourInts end, Visit&& visit) const {

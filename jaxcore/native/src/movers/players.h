@@ -8,12 +8,7 @@
 
 namespace voxjax {
 
-// In the order of jaxcore.PlayerPhysics, but with the cosine of the ladder's angle.
-struct PlayerPhysics {
-  float acceleration, drag, gravity, terminal_speed, jump_speed, jump_reach, ramp_lift, ramp_drag,
-      impact_drag, climb_acceleration, climb_drag, climb_jump_speed, ladder_alignment, ladder_reach,
-      deadly_depth, step_height;
-};
+using declared::PlayerPhysics;  // `ladder_alignment` is the cosine of the ladder's angle
 
 struct Player {
   Four position, velocity;

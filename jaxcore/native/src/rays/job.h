@@ -1,41 +1,32 @@
 // A call's rays in one world: how they come out of their buffers, and how their results go in.
 #pragma once
 
-#include <span>
-
 #include "column.h"
 #include "rays/outcome.h"
 
 namespace voxjax {
 
-struct MarchOptions {
-  int32_t tree_depth;
-  bool through_unloaded, seal_diagonals, range_is_fraction;
-  bool is_sight = false;  // a shape that a ray meets only at its very end hides nothing
+// Without details, rays are lines of sight: a shape that one meets only at its end hides nothing.
+using declared::MarchOptions;
 
-  static MarchOptions of(std::span<const int32_t> settings) {
-    require(settings.size() >= 4, "a depth and three flags");
-    return {settings[0], settings[1] != 0, settings[2] != 0, settings[3] != 0};
-  }
-};
-
-// The operands that every kernel of rays begins with, in the order of jaxcore/rays/native.py.
-// Making this checks their sizes and reads none of them, for they may be on a GPU.
+// The operands that all kernels of rays share. Making this checks their sizes and reads none of
+// them, for they may be on a GPU.
 class RaysInWorld {
  public:
-  VOXJAX_ANYWHERE RaysInWorld(Arguments& in, MarchOptions options)
-      : options_(options),
-        world_(BlockBuffers::of(in)),
-        blocks_(world_.slots, world_.ids),
-        shapes_(world_.shapes),
-        directory_(in),
-        bricks_(in),
-        layer_(in),
-        stops_(in),
-        origins_(Span<float>(in)),
-        origin_cells_(Span<int32_t>(in)),
-        directions_(Span<float>(in)),
-        ranges_(Span<float>(in)) {
+  VOXJAX_ANYWHERE RaysInWorld(const declared::Search& search, const declared::Rays& rays)
+      : options_(search.options),
+        map_(search.grid.map),
+        blocks_(search.grid.blocks),
+        shapes_(search.grid.shapes),
+        directory_(search.grid.directory),
+        bricks_(search.grid.bricks),
+        layer_(search.layer),
+        stops_(search.stops),
+        origins_(rays.origins),
+        origin_cells_(rays.origin_cells),
+        directions_(rays.directions),
+        ranges_(rays.ranges) {
+    SectionMap::check(map_, blocks_.count);
     require(layer_.size == 1 && stops_.size > 0, "one layer and some stops");
     require(directory_.size == blocks_.count * kEntryWords, "a directory of two layers");
     const int64_t pages = bricks_.rows(kPageBytes);
@@ -56,7 +47,7 @@ class RaysInWorld {
   }
 
   VOXJAX_ANYWHERE Grid grid() const {
-    return {SectionMap(world_, options_.tree_depth),
+    return {SectionMap(map_, blocks_.count),
             blocks_,
             directory_.data + (*layer_.data ? kOctants : 0),
             bricks_.data,
@@ -77,7 +68,7 @@ class RaysInWorld {
   }
 
   MarchOptions options_;
-  BlockBuffers world_;
+  declared::SectionMap map_;
   Sections blocks_;
   Shapes shapes_;
   Span<int32_t> directory_;
@@ -91,8 +82,20 @@ class RaysInWorld {
 // Rays whose first hits are wanted.
 class Job : public RaysInWorld {
  public:
-  VOXJAX_ANYWHERE Job(const Buffers& buffers, int64_t world, MarchOptions options)
-      : Job(buffers.in(world), buffers.out(world), options) {}
+  VOXJAX_ANYWHERE explicit Job(const declared::CastRays& given)
+      : RaysInWorld(given.search, given.rays),
+        statuses_(given.out.status),
+        distances_(given.out.distance),
+        points_(given.out.point),
+        cells_(given.out.cell),
+        normals_(given.out.normal),
+        ids_(given.out.block) {
+    const int64_t details = options_.has_details ? rays() : 0;
+    require_rays(rays());
+    require(distances_.rows() == details && points_.rows() == details && cells_.rows() == details &&
+                normals_.rows() == details && ids_.rows() == details,
+            "results with a row for each ray");
+  }
 
   VOXJAX_ANYWHERE int64_t rays() const { return statuses_.rows(); }
 
@@ -100,7 +103,7 @@ class Job : public RaysInWorld {
                               const Ending& ending) const {
     const Int status = status_of(ray, ending, grid.map.bounds);
     statuses_.store(first, {float_of(status)});
-    if (options_.is_sight) return;
+    if (!options_.has_details) return;
 
     const Mask hit = status == splat(kHit);
     Surface surface = surface_of(ray, ending, hit, origins_.load(first), origin_cell(first));
@@ -115,22 +118,6 @@ class Job : public RaysInWorld {
   }
 
  private:
-  VOXJAX_ANYWHERE Job(Arguments in, Arguments out, MarchOptions options)
-      : RaysInWorld(in, options),
-        statuses_(Span<int32_t>(out)),
-        distances_(Span<float>(out)),
-        points_(Span<float>(out)),
-        cells_(Span<int32_t>(out)),
-        normals_(Span<float>(out)),
-        ids_(Span<int32_t>(out)) {
-    const int64_t details = distances_.rows();
-    options_.is_sight = details == 0;
-    require_rays(rays());
-    require((details == rays() || details == 0) && points_.rows() == details &&
-                cells_.rows() == details && normals_.rows() == details && ids_.rows() == details,
-            "results with a row for each ray");
-  }
-
   Column<1> statuses_, distances_;  // all but the first are empty if only it is wanted
   Column<3> points_, cells_, normals_;
   Column<1> ids_;

@@ -1,6 +1,7 @@
 // The kernels of rays on the CPU: first hits, sums along rays, and counts of the cells that they
-// pass. jaxcore/rays/native.py lists their buffers.
+// pass.
 
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -155,7 +156,8 @@ class CellCounter {
       for (const int32_t index : noted) ++*counter(index);
       return;
     }
-    for (size_t place = 0; place < noted.size(); ++place) {  // an atomic add waits for its miss
+    for (size_t place = 0; place < noted.size(); ++place) {
+      // Prefetch the counter: an atomic add stalls on a cache miss.
       __builtin_prefetch(counter(noted[std::min(place + 32, noted.size() - 1)]), 1);
       __atomic_fetch_add(counter(noted[place]), 1, __ATOMIC_RELAXED);
     }
@@ -199,20 +201,19 @@ VOXJAX_FLATTEN void cast(const Job& job, int64_t first, int64_t end) {
 }  // namespace
 
 void cast_rays(const Call& call) {
-  const MarchOptions options = MarchOptions::of(call.settings);
-  call.for_each_run(Job(call, 0, options).rays(), kTaskRays,
-                    [&](int64_t world, int64_t first, int64_t end) {
-                      cast(Job(call, world, options), first, end);
-                    });
+  const int64_t rays = declared::CastRays::of(call).out.status.size;
+  call.for_each_run(rays, kTaskRays, [&](int64_t world, int64_t first, int64_t end) {
+    cast(Job(declared::CastRays::of(call, world)), first, end);
+  });
 }
 
 void sum_along_rays(const Call& call) {
-  const int64_t rays = Span<float>(call.out()).size;
+  const int64_t rays = declared::SumAlongRays::of(call).out.sums.size;
   call.for_each_run(rays, kTaskRays, [&](int64_t world, int64_t first, int64_t end) {
-    Arguments in = call.in(world);
-    const RaysInWorld job(in, MarchOptions::of(call.settings));
-    const Span<float> weights = in;
-    const Column<1> sums{Span<float>(call.out(world))};
+    const auto given = declared::SumAlongRays::of(call, world);
+    const RaysInWorld job(given.search, given.rays);
+    const Span<float> weights = given.weights;
+    const Column<1> sums{given.out.sums};
     job.require_rays(rays);
     require(0 < weights.size && weights.size <= kUnloaded, "a weight for each state");
     for_each_bundle(job, job.grid(), first, end, [&](March& march, Stage stage, int64_t first) {
@@ -231,10 +232,10 @@ void sum_along_rays(const Call& call) {
 
 void lengths_by_block(const Call& call) {
   call.for_each_world([&](int64_t world, const Workers& workers) {
-    Arguments in = call.in(world);
-    const RaysInWorld job(in, MarchOptions::of(call.settings));
-    const Column<1> factors{Span<float>(in)};
-    const Span<float> result = call.out(world);
+    const auto given = declared::LengthsByBlock::of(call, world);
+    const RaysInWorld job(given.search, given.rays);
+    const Column<1> factors{given.factors};
+    const Span<float> result = given.out.lengths;
     job.require_rays(factors.rows());
     require(0 < result.size && result.size <= kUnloaded, "a length for each state");
     std::vector<double> total(result.size);
@@ -260,12 +261,11 @@ void lengths_by_block(const Call& call) {
 }
 
 void count_cells(const Call& call) {
-  const Cell shape = {call.setting(4), call.setting(5), call.setting(6)};
   call.for_each_world([&](int64_t world, const Workers& workers) {
-    Arguments in = call.in(world);
-    const RaysInWorld job(in, MarchOptions::of(call.settings));
-    Arguments out = call.out(world);
-    const Span<int32_t> low = in, passed = out, ended = out;
+    const auto given = declared::CountCells::of(call, world);
+    const RaysInWorld job(given.search, given.rays);
+    const Cell shape = given.shape;
+    const Span<int32_t> low = given.low, passed = given.out.passed, ended = given.out.ended;
     const int64_t rays = job.most_rows();
     job.require_rays(rays);
     require(low.size == 3 && std::min({shape[0], shape[1], shape[2]}) > 0 &&

@@ -329,7 +329,7 @@ class March {
 
   Stay stays_of(int vector, const Cell& beside) {
     const Float sight_end =
-        options_.is_sight ? bundle_.floats(Bundle::kLimit, vector) : splat(kInfinity);
+        options_.has_details ? splat(kInfinity) : bundle_.floats(Bundle::kLimit, vector);
     return stay_of(bundle_.axes(vector), bundle_.cell(vector), beside,
                    bundle_.floats(Bundle::kTime, vector), sight_end);
   }

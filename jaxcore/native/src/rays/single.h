@@ -102,7 +102,8 @@ class SingleMarch {
   }
 
   VOXJAX_ANYWHERE Stay stay_in(const Cell& beside) const {
-    return stay_of(axes_, cell_, beside, time_, options_.is_sight ? ray_.time_limit() : kInfinity);
+    return stay_of(axes_, cell_, beside, time_,
+                   options_.has_details ? kInfinity : ray_.time_limit());
   }
 
   VOXJAX_ANYWHERE void record(const Cell& beside, uint16_t id, int32_t face) {

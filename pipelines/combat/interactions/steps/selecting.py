@@ -104,9 +104,12 @@ def _read_rule(keys: Keys) -> _HitRule:
 
 
 def _read_stab(keys: Keys) -> Stab:
-    extents = (keys.number(f"Extend{side}", 1) for side in ("Left", "Right", "Bottom", "Top"))
+    start, end = _distances(keys)
+    left, right, bottom, top = (
+        keys.number(f"Extend{side}", 1) for side in ("Left", "Right", "Bottom", "Top")
+    )
     offsets = tuple(map(keys.angle, ("YawOffset", "PitchOffset", "RollOffset")))
-    return Stab._make([*_distances(keys), *extents, offsets, keys.flag("TestLineOfSight")])
+    return Stab(start, end, left, right, bottom, top, offsets, keys.flag("TestLineOfSight"))
 
 
 def _read_horizontal(keys: Keys) -> Horizontal:

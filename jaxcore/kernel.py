@@ -1,0 +1,118 @@
+"""Joins a kernel's declaration, its portable body and its native twins in one callable."""
+
+import functools
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import jax
+import numpy as np
+
+from jaxcore import backends
+from jaxcore.arrays import AnyArray
+from jaxcore.native import library
+from jaxcore.native.signatures import Arguments, Signature, reader_of
+from jaxcore.platforms import is_for_cpu, per_platform
+
+Result = TypeVar("Result")
+
+
+class Kernel(Generic[Result]):
+    """A kernel that `native/src/kernels.toml` declares. It takes all its arguments by name.
+
+    Args:
+        name: Of its declaration and of its C++ function.
+        portable: Its body in `jax.numpy`. A kernel that serves only the host's arrays has none.
+        result: Makes the result from the declared results, as keywords. Without it, the kernel
+            declares one result and returns that.
+        prepare: Turns the portable body's arguments into the declared ones, where those differ.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        portable: Callable[..., Result] | None = None,
+        result: Callable[..., Result] | None = None,
+        prepare: Callable[..., Arguments] = dict,
+    ) -> None:
+        self.name, self.signature = name, Signature(name)
+        self._portable, self._result, self._prepare = portable, result, prepare
+        self._result_names = [field.path for field in self.signature.declaration.results]
+        self._read_results = reader_of(self._result_names if result else [""])
+
+    def __call__(self, backend: str | None, **arguments: object) -> Result:
+        """Runs a back end's twin. Without one, the platform that is compiled for decides.
+
+        A named back end of the CPU answers NumPy's arrays in NumPy, and then does without JAX.
+        """
+        if backend is None:
+            return self._run_fastest(arguments)
+        backends.choose_backend(backend)
+        if backend == "portable" or (backend == "cuda" and not self._has_cuda_twin):
+            return self._run_portable(arguments)
+        return self._run_native(backend, arguments)
+
+    @property
+    def is_built(self) -> bool:
+        """Whether there is a native twin for the CPU."""
+        return library.instruction_set() is not None
+
+    @property
+    def has_portable_body(self) -> bool:
+        return self._portable is not None
+
+    def bind(self, backend: str, rows: str, **shared: object) -> Callable[[object, Result], None]:
+        """Returns `run(rows, into)` for NumPy's arrays, with all else looked up beforehand.
+
+        Args:
+            backend: One of the CPU's.
+            rows: The name of the one argument that `run` takes. Its arrays must be contiguous.
+            shared: The other arguments.
+        """
+        paths = [field.path for field in self.signature.declaration.operands]
+        own = [place for place, path in enumerate(paths) if path.partition(".")[0] == rows]
+        read_rows = reader_of([paths[place].partition(".")[2] for place in own])
+        # A view hands its memory over several times as fast as an array does.
+        before, after = (
+            tuple(np.asarray(array).data for array in self.signature.read(some, shared))
+            for some in (paths[: own[0]], paths[own[-1] + 1 :])
+        )
+        settings, read_results = self.signature.settings(shared), self._read_results
+        kernel = library.host_kernel(self.name, backend)
+
+        def run(given: object, into: Result) -> None:
+            kernel((before + read_rows(given) + after, read_results(into), settings))
+
+        return run
+
+    @property
+    def _has_cuda_twin(self) -> bool:
+        return "cuda" in self.signature.declaration.twins
+
+    @per_platform
+    def _run_fastest(self, arguments: Arguments) -> Result:
+        if is_for_cpu():
+            return self(backends.fastest_on_cpu(), **arguments)
+        portable = functools.partial(self._run_portable, arguments)
+        if not (self._has_cuda_twin and backends.cuda_is_usable()):
+            return portable()
+        cuda = functools.partial(self._run_native, "cuda", arguments)
+        return jax.lax.platform_dependent(cuda=cuda, default=portable)
+
+    @per_platform
+    def _run_portable(self, arguments: Arguments) -> Result:
+        assert self._portable is not None, "its callers have a way of their own without a compiler"
+        return self._portable(**arguments)
+
+    def _run_native(self, backend: str, given: Arguments) -> Result:
+        arguments = self._prepare(**given)
+        operands = self.signature.operands(arguments)
+        results: list[AnyArray]
+        if backend != "cuda" and all(type(operand) is np.ndarray for operand in operands):
+            results = [*library.call_on_host(self.signature, backend, arguments)]
+        else:
+            backends.check_placement(backend)
+            target = library.target_of(self.name, backend)
+            results = [*library.call_traced(self.signature, target, arguments)]
+        if self._result is None:
+            return results[0]  # type: ignore[return-value]
+        return self._result(**dict(zip(self._result_names, results, strict=True)))
