@@ -82,8 +82,7 @@ class Signature:
     def _named_settings(self, arguments: Arguments) -> dict[str, Shape]:
         values = zip(self._setting_names, self._read_settings(_Named(arguments)), strict=True)
         return {
-            name: tuple(map(int, value)) if isinstance(value, tuple) else (int(value),)
-            for name, value in values
+            name: value if isinstance(value, tuple) else (int(value),) for name, value in values
         }
 
     @functools.cached_property

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxcore import LightTable, Sections, Sky, Skyline
+from jaxcore import LightTable, SectionBatch, Sections, Sky, Skyline
 from jaxcore.light.kernels import COLUMN_HEIGHTS
 from jaxcore.sections import SIDE
 from pipelines.device.arrays import capacity, padded
@@ -22,6 +22,7 @@ from pipelines.lighting.calculations import (
     full_brightness,
     innermost,
     is_built_in,
+    run_phases,
     server_heights,
 )
 from pipelines.lighting.placement import Placement
@@ -31,6 +32,7 @@ from pipelines.voxels.store import BlockStore
 from pipelines.voxels.world_light import WorldLight
 
 _COLUMNS_AT_ONCE = 512
+_FEW_SECTIONS = 64  # up to which planning batches costs more than it saves
 
 
 def relight(
@@ -64,7 +66,13 @@ def relight(
         light.sections.update(_by_key(store.index.keys, sections))
     else:
         lowest = floor_of(store.bounds) if floor is None else min(floor, 0)
-        _Relight(store, table, calculation, executor, lowest).run(light, keep_local, progress)
+        is_small = len(store.slots) <= _FEW_SECTIONS and not executor.compiles
+        if is_small and type(calculation) in (Flood, Seamless):
+            light = _relight_at_once(
+                store, table, calculation, executor, lowest, keep_local, progress
+            )
+        else:
+            _Relight(store, table, calculation, executor, lowest).run(light, keep_local, progress)
     return light
 
 
@@ -84,7 +92,39 @@ def relight_for_server(
     return light._replace(sections=relight(store, table, calculation, backend).sections)
 
 
+def _relight_at_once(
+    store: BlockStore,
+    table: LightTable,
+    calculation: Calculation,
+    executor: Executor,
+    floor: int,
+    keep_local: bool,
+    progress: Progress,
+) -> WorldLight:
+    """Lights a small world as one batch of just its own size."""
+    index, light, count = store.index, WorldLight({}, {}, {}), len(store.slots)
+    progress(0, count)
+    blocks = Sections(slots=index.slots, cells=store.cells)
+    sections = SectionBatch(index.keys, index.neighbours.reshape(-1, 3, 3, 3), blocks)
+    heights = np.zeros((1, SIDE, SIDE), np.int32)
+    if table.rules.sky != Sky.NONE:
+        stacks = index.stacks(index.depth)
+        heights = np.asarray(
+            executor.call(COLUMN_HEIGHTS, batch=sections, table=table, stacks=stacks)
+        )
+        light.heights.update(zip(index.chunks, heights, strict=True))
+    batch = LightBatch(sections, table, Skyline(heights, index.columns), floor, executor.backend)
+    local, whole = run_phases(calculation, batch)
+    for kept, found in ((light.local, local if keep_local else None), (light.sections, whole)):
+        if found is not None:
+            kept.update(_by_key(index.keys, take_sections(found, range(count), copy=False)))
+    progress(count, count)
+    return light
+
+
 class _Relight:
+    """Lights a world in tiles, and leaves out the sections that need no flood."""
+
     def __init__(
         self,
         store: BlockStore,
@@ -104,8 +144,7 @@ class _Relight:
     def run(self, into: WorldLight, keep_local: bool, progress: Progress) -> None:
         index, batcher = self._index, self._placement.batcher
         if self._table.rules.sky != Sky.NONE:
-            chunks = index.keys[index.column_starts, ::2].tolist()
-            into.heights.update(zip(map(tuple, chunks), self._heights, strict=False))
+            into.heights.update(zip(index.chunks, self._heights, strict=False))
         settled = self._settled_light()
         active = settled == MIXED
         into.sections.update(_by_key(index.keys[~active], settled[~active].tolist()))
@@ -146,7 +185,7 @@ class _Relight:
         columns = len(index.column_starts)
         if self._table.rules.sky == Sky.NONE:
             return np.zeros((capacity(columns), SIDE, SIDE), np.int32)
-        depth = capacity(int(np.bincount(index.columns).max()), least=4)
+        depth = capacity(index.depth, least=4)
         stacks = padded(index.stacks(depth), capacity(columns), fill=-1)
         at_once = _COLUMNS_AT_ONCE
         if self._placement.is_streaming:

@@ -30,14 +30,29 @@ class SectionIndex:
     @functools.cached_property
     def column_starts(self) -> NDArray[np.intp]:
         """The place of each column's lowest section."""
-        sideways = self.keys[:, ::2]
-        return np.flatnonzero(np.r_[True, np.any(sideways[1:] != sideways[:-1], axis=1)])
+        x, _, z = self.keys.T
+        is_first = np.ones(len(x), bool)
+        is_first[1:] = (x[1:] != x[:-1]) | (z[1:] != z[:-1])
+        return is_first.nonzero()[0]
+
+    @functools.cached_property
+    def _depths(self) -> NDArray[np.intp]:
+        return np.concatenate([self.column_starts[1:], [len(self.keys)]]) - self.column_starts
+
+    @functools.cached_property
+    def depth(self) -> int:
+        """The most sections in any column."""
+        return int(self._depths.max())
+
+    @functools.cached_property
+    def chunks(self) -> list[tuple[int, int]]:
+        """Each column's x and z."""
+        return [(x, z) for x, _, z in self.keys[self.column_starts].tolist()]
 
     @functools.cached_property
     def columns(self) -> NDArray[np.int32]:
         """The number of each section's column."""
-        depths = np.diff(self.column_starts, append=len(self.keys))
-        return np.repeat(np.arange(len(depths), dtype=np.int32), depths)
+        return np.arange(len(self._depths), dtype=np.int32).repeat(self._depths)
 
     def positions_in(self, other: "SectionIndex | None") -> NDArray[np.intp]:
         """Returns where each section stands in another index, or -1."""
@@ -47,7 +62,7 @@ class SectionIndex:
 
     def stacks(self, depth: int) -> NDArray[np.int32]:
         """Returns each column's sections, top first, padded with -1 to `depth`."""
-        tops = np.r_[self.column_starts[1:], len(self.keys)] - 1
+        tops = self.column_starts + self._depths - 1
         indices = tops[:, None] - np.arange(depth)
         return np.where(indices >= self.column_starts[:, None], indices, -1).astype(np.int32)
 
