@@ -22,7 +22,7 @@ from pipelines.lighting.dirty import PARTS, WHOLE, Part
 from pipelines.lighting.placement import NATIVE_BATCH, PORTABLE_BATCH
 from pipelines.lighting.state import LightState
 from pipelines.lighting.windows import find_windows, light_windows
-from pipelines.support.interrupts import run_whole
+from pipelines.support.interrupts import run_or_clean_up, run_whole
 from pipelines.support.world_locks import WorldLocks
 from pipelines.voxels.boxes import Key, Section, as_section
 from pipelines.voxels.index import SectionIndex
@@ -74,14 +74,13 @@ class Stepper:
         """Lights the head of the queue. If that fails, the sections go back where they were."""
         turn = _Turn({}, {}, [], set())
 
+        def light() -> None:
+            self._run(turn, most)
+            self._end(requeued=())
+
         def attempt() -> None:
             with self._locks.step_lock:
-                try:
-                    self._run(turn, most)
-                    self._end(requeued=())
-                except BaseException:
-                    run_whole(lambda: self._end(requeued=turn.results))
-                    raise
+                run_or_clean_up(light, lambda: self._end(requeued=turn.results))
 
         self._locks.calling_back(attempt, allow_edits=True)
         return turn.results

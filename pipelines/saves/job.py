@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import stat
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -17,7 +16,7 @@ from pipelines.saves.files import IN_PLACE_JOURNAL, Destination
 from pipelines.saves.journal import Plan, changed_meanwhile, opening_journal
 from pipelines.saves.stages import Outcome
 from pipelines.support.files import walk
-from pipelines.support.interrupts import run_whole
+from pipelines.support.interrupts import run_or_clean_up
 from pipelines.support.version import __version__
 
 Result = TypeVar("Result")
@@ -68,19 +67,22 @@ class Job:
         self._plan, is_new = self._plan_now(), not self._out.exists()
         self._out.mkdir(self._save.root.stat().st_mode | stat.S_IRWXU, exist_ok=True)
         name = IN_PLACE_JOURNAL if self._in_place else UNFINISHED
+
+        def attempt() -> Result:
+            self._begin(restart)
+            self.resumed = set(self._journal.record.finished())
+            result = work()
+            self._remove_temporaries()
+            self._journal.remove()
+            return result
+
+        def settle() -> None:
+            with contextlib.suppress(OSError):  # the next open tries again
+                self._settle(is_new)
+
         with opening_journal(self._out / name) as self._journal:
             self._check_former_job(restart)
-            try:
-                self._begin(restart)
-                self.resumed = set(self._journal.record.finished())
-                result = work()
-                self._remove_temporaries()
-                self._journal.remove()
-            except BaseException:
-                with contextlib.suppress(OSError):  # the next open tries again
-                    run_whole(functools.partial(self._settle, is_new))
-                raise
-        return result
+            return run_or_clean_up(attempt, settle)
 
     def finished(self) -> dict[str, RelightReport]:
         """Returns the reports of the outcomes that are published, by their names."""

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import secrets
-import shutil
 import stat
 from collections.abc import Iterator
 from pathlib import Path
@@ -111,6 +110,18 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
+def remove_tree(folder: Path) -> None:
+    """Removes as much of a folder as it can, and follows no link.
+
+    An interrupt can make `shutil.rmtree` close a descriptor twice, which may be another thread's.
+    """
+    with contextlib.suppress(OSError):
+        for entry in [] if folder.is_symlink() else list(folder.iterdir()):
+            with contextlib.suppress(OSError):
+                remove_tree(entry) if entry.is_dir() and not entry.is_symlink() else entry.unlink()
+        folder.rmdir()
+
+
 @contextlib.contextmanager
 def workspace(path: Path) -> Iterator[Path]:
     """Yields an empty hidden folder beside `path` for writing it, and then removes that.
@@ -123,10 +134,10 @@ def workspace(path: Path) -> Iterator[Path]:
         if not take_own_lock(lock):
             raise busy(path)
         try:
-            shutil.rmtree(folder / "work", ignore_errors=True)
+            remove_tree(folder / "work")
             (folder / "work").mkdir()
             yield folder / "work"
         finally:
-            shutil.rmtree(folder / "work", ignore_errors=True)
+            remove_tree(folder / "work")
             lock.close()
-            shutil.rmtree(folder, ignore_errors=True)
+            remove_tree(folder)

@@ -8,18 +8,42 @@ C, and its clean-ups can run twice.
 import contextlib
 import queue
 from collections.abc import Callable
+from typing import TypeVar
+
+Result = TypeVar("Result")
 
 
 def run_whole(step: Callable[[], object]) -> None:
     """Runs a short step that may be repeated. If it is cut short, it is finished before raising."""
+    run_or_clean_up(step, step)
+
+
+def run_or_clean_up(work: Callable[[], Result], clean_up: Callable[[], object]) -> Result:
+    """Runs `work`. If that raises, `clean_up` runs to its end, through any further Ctrl-C.
+
+    An interrupt can also come within a handler, before any `try` of its own. So the handlers that
+    take over are in place before the work begins.
+    """
+    is_clean = False
     try:
-        step()
-    except BaseException:
-        while True:
+        try:
             try:
-                step()
-                break
-            except KeyboardInterrupt:  # an impatient user; the first one is raised below
+                return work()
+            except BaseException:
+                clean_up()
+                is_clean = True
+                raise
+        except KeyboardInterrupt:
+            if not is_clean:
+                clean_up()
+                is_clean = True
+            raise
+    except KeyboardInterrupt:
+        while not is_clean:
+            try:
+                clean_up()
+                is_clean = True
+            except KeyboardInterrupt:  # an impatient user; one of them is raised below
                 continue
         raise
 

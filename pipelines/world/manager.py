@@ -21,7 +21,7 @@ from pipelines.device.executor import executor_for
 from pipelines.lighting.calculations import Calculation, is_built_in
 from pipelines.lighting.section import SectionLight
 from pipelines.lighting.steps import SectionResult, Stepper
-from pipelines.support.interrupts import run_whole
+from pipelines.support.interrupts import run_or_clean_up, run_whole
 from pipelines.voxels.boxes import Column, Key, as_cell, as_numbers, columns_around
 from pipelines.voxels.rules import CALCULATIONS
 from pipelines.world.world import World
@@ -91,6 +91,7 @@ class LightingManager:
         with self._locks.lock:
             self._refuse_second_thread()
             self._dirty.enqueue(self._dirty.parts)
+            self._locks.managers.add(self)
         self._use(calculation)
 
     def __enter__(self) -> Self:
@@ -134,19 +135,20 @@ class LightingManager:
             if self._thread is not None:
                 return
             self._refuse_second_thread()
-            try:
-                self._thread = threading.Thread(target=self._run, name="voxjax light", daemon=True)
-                self._locks.has_thread = True
-                self._thread.start()
-                atexit.register(self.stop)  # XLA may abort if Python ends in the middle of a kernel
-            except BaseException:
-                run_whole(self._let_go)
-                raise
+            run_or_clean_up(self._start_thread, self._let_go)
+
+    def _start_thread(self) -> None:
+        self._locks.managers.add(self)
+        self._thread = threading.Thread(target=self._run, name="voxjax light", daemon=True)
+        self._locks.has_thread = True
+        self._thread.start()
+        atexit.register(self.stop)  # XLA may abort if Python ends in the middle of a kernel
 
     def stop(self) -> None:
         """Ends the thread after its present batch. What is queued stays so."""
         with self._locks.lock:
             thread = self._thread
+            self._locks.managers.discard(self)
             run_whole(self._let_go)
         if thread is not None and thread is not threading.current_thread():
             thread.join()

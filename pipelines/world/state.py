@@ -23,7 +23,7 @@ from pipelines.rays.grid import GridBuilder, Grids
 from pipelines.rays.stops import Stops, stop_mask, with_stops
 from pipelines.rays.surface import find_surface
 from pipelines.saves.provenance import Provenance
-from pipelines.support.interrupts import run_whole
+from pipelines.support.interrupts import run_or_clean_up
 from pipelines.support.world_locks import WorldLocks
 from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import (
@@ -365,16 +365,15 @@ class WorldState:
                 follow(former_heights)
                 self.locks.changed.send()
 
-        try:
+        def attempt() -> None:
             self.store.begin(transaction)
             write()
             if intent_of and (contents.payloads or intent_of is not no_intent):
                 carrier.plan(keys, intent_of)
             transaction.is_committed = True
             finish()
-        except BaseException:
-            run_whole(finish)
-            raise
+
+        run_or_clean_up(attempt, finish)
 
 
 def _not_loaded(cell: Cell) -> ValueError:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from jaxcore.sections import SECTION_SHAPE, UNLOADED
 from pipelines.support.errors import FormatError
 from pipelines.support.work import thread_count
-from pipelines.voxels.boxes import Box, Key, box_at
+from pipelines.voxels.boxes import Box, Key, box_at, pieces
 
 METADATA = "zarr.json"
 BLOCKS, LIGHT = "blocks", "light"
@@ -19,6 +19,9 @@ FILL = {BLOCKS: UNLOADED, LIGHT: 0}
 
 # Low enough that both games' floors are the floor of a shard, and small enough to hold dense.
 SHARD_SHAPE = (256, 64, 256)
+
+_LEVEL = 3  # of zstd
+_ABSENT = 2**64 - 1  # in a shard's index, for a section that holds only the fill value
 
 
 def is_store(path: Path) -> bool:
@@ -46,7 +49,7 @@ def array_metadata(array: str, shape: tuple[int, ...]) -> dict[str, Any]:
         "chunk_shape": SECTION_SHAPE,
         "codecs": [
             little_endian,
-            {"name": "zstd", "configuration": {"level": 3, "checksum": True}},
+            {"name": "zstd", "configuration": {"level": _LEVEL, "checksum": True}},
         ],
         "index_codecs": [little_endian, {"name": "crc32c"}],
     }
@@ -64,7 +67,14 @@ def array_metadata(array: str, shape: tuple[int, ...]) -> dict[str, Any]:
 
 
 def open_array(folder: Path) -> Any:
-    return _open({"kvstore": {"driver": "file", "path": readable_path(folder)}}, read=True)
+    import tensorstore
+
+    spec = {
+        "driver": "zarr3",
+        "kvstore": {"driver": "file", "path": readable_path(folder)},
+        "context": {"data_copy_concurrency": {"limit": thread_count()}},
+    }
+    return tensorstore.open(spec, read=True).result()
 
 
 def readable_path(folder: Path) -> str:
@@ -79,19 +89,22 @@ def readable_path(folder: Path) -> str:
 
 
 def encode_shard(array: str, cells: NDArray[np.uint16]) -> bytes:
-    """Returns a shard's file. It is made in memory, and the caller decides how to write it."""
-    in_memory = {"kvstore": "memory://", "metadata": array_metadata(array, SHARD_SHAPE)}
-    # TensorStore writes no file for a shard of nothing but the fill value. Ours must be there, or
-    # a lost file could not be told from darkness.
-    is_blank = cells.min() == cells.max() == FILL[array]
-    shard = _open(in_memory | {"store_data_equal_to_fill_value": bool(is_blank)}, create=True)
-    where = tuple(map(slice, SECTION_SHAPE if is_blank else SHARD_SHAPE))
-    shard[where].write(cells[where], can_reference_source_data_indefinitely=True).result()
-    return shard.kvstore.read("c/0/0/0").result().value
+    """Returns a shard's file: its compressed sections, and then their index with a checksum.
 
+    TensorStore is not used for this. Its threads would outlive an interrupted save, and go on
+    reading the caller's memory.
+    """
+    import google_crc32c
+    import zstandard
 
-def _open(spec: dict[str, Any], **mode: Any) -> Any:
-    import tensorstore
-
-    context = {"data_copy_concurrency": {"limit": thread_count()}}
-    return tensorstore.open({"driver": "zarr3", "context": context, **spec}, **mode).result()
+    compressor = zstandard.ZstdCompressor(_LEVEL, write_checksum=True)
+    places = [in_shard for _, _, in_shard in pieces(box_at((0, 0, 0), SHARD_SHAPE))]
+    index, parts, offset = np.full((len(places), 2), _ABSENT, "<u8"), [], 0
+    for number, place in enumerate(places):
+        section = np.ascontiguousarray(cells[place], "<u2")
+        if not section.min() == section.max() == FILL[array]:
+            parts.append(compressor.compress(section.data))
+            index[number] = offset, len(parts[-1])
+            offset += len(parts[-1])
+    checksum = google_crc32c.value(index.tobytes()).to_bytes(4, "little")
+    return b"".join([*parts, index.tobytes(), checksum])

@@ -6,12 +6,11 @@ next opens or writes the store does so.
 """
 
 import contextlib
-import shutil
 import time
 from pathlib import Path
 
 from pipelines.formats.zarr.layout import BLOCKS, DOCUMENTS, LIGHT, METADATA
-from pipelines.support.files import TEMPORARY_SUFFIX, move_into_place
+from pipelines.support.files import TEMPORARY_SUFFIX, move_into_place, remove_tree
 from pipelines.support.locks import with_folder_locked
 
 READY = ".voxjax-ready"
@@ -33,7 +32,7 @@ def swap_in(store: Path) -> None:
                 move_into_place(ready / name, store / name)
     if ready.exists():
         ready.rmdir()
-    shutil.rmtree(scratch, ignore_errors=True)
+    remove_tree(scratch)
 
 
 def finish_swap(path: Path) -> None:
