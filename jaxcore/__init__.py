@@ -26,7 +26,12 @@ from jaxcore.melee.charge import (
 )
 from jaxcore.melee.detect import VolumeHits, hit_boxes, hit_points, solid_sight
 from jaxcore.melee.projections import Horizontal, Stab, direction_view, orthographic, perspective
-from jaxcore.movers.collide import Collisions, collide_players, collide_points
+from jaxcore.movers.collide import (
+    MINECRAFT_PLAYER_SIZE,
+    Collisions,
+    collide_players,
+    collide_points,
+)
 from jaxcore.movers.explosions import explosion_damage
 from jaxcore.movers.grenades import (
     Blasts,
@@ -38,7 +43,6 @@ from jaxcore.movers.grenades import (
 )
 from jaxcore.movers.players import (
     MINECRAFT_PHYSICS,
-    MINECRAFT_PLAYER_SIZE,
     Controls,
     PlayerPhysics,
     Players,

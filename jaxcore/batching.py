@@ -58,10 +58,17 @@ def check_vectors(vectors: Vectors, name: str) -> Vectors:
     return vectors
 
 
-def as_count(given: object, name: str, least: int = 1) -> int:
-    if not isinstance(given, int | np.integer) or given < least:
-        raise ValueError(f"{name} must be a whole number from {least} up, not {given!r}")
+def as_count(given: object, name: str, *, most: int, least: int = 1) -> int:
+    """Checks a number that sizes an array or a loop. Every such number has a limit."""
+    if not isinstance(given, int | np.integer) or not least <= given <= most:
+        raise ValueError(f"{name} must be a whole number from {least} to {most:,}, not {given!r}")
     return int(given)
+
+
+def check_size(count: int, what: str, most: int) -> None:
+    """Refuses a result that is too large to make, before any of it is."""
+    if count > most:
+        raise ValueError(f"this would make {count:,} {what}, and the limit is {most:,} at once")
 
 
 def narrowed(given: Numbers, kind: DTypeLike = np.float32) -> Any:

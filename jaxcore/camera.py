@@ -18,6 +18,7 @@ from jaxcore.rays.cast import Stops, as_stops, is_clear
 from jaxcore.rays.march import march
 from jaxcore.rays.types import Hits, MarchOptions, Rays
 from jaxcore.reprs import readable
+from jaxcore.results import by_rows
 from jaxcore.sections import UNLOADED
 from jaxcore.sensors import DepthCamera, Poses, beams_of, map_beams
 from jaxcore.shading import (
@@ -32,6 +33,7 @@ from jaxcore.shading import (
 
 
 @readable()
+@by_rows
 class Frames(NamedTuple):
     """What a camera sees in each pose, with the top row first.
 

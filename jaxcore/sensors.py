@@ -24,6 +24,7 @@ from jaxcore.batching import (
     as_cells,
     as_count,
     as_vectors,
+    check_size,
     group_size,
     leading_axes,
     map_over_groups,
@@ -37,11 +38,16 @@ from jaxcore.rays.cast import Stops, as_stops
 from jaxcore.rays.march import march
 from jaxcore.rays.types import MarchOptions, Rays
 from jaxcore.reprs import readable
+from jaxcore.results import by_rows
 
 Result = TypeVar("Result")
 
+_MOST_BEAMS = 1 << 28  # of one sensor
+MOST_READINGS = 1 << 30  # of all poses in one call
+
 
 @readable()
+@by_rows
 class Readings(NamedTuple):
     """What each beam of a sensor met, in each pose.
 
@@ -63,8 +69,8 @@ class _Sensor:
     max_distance: float = math.inf
 
     def __post_init__(self) -> None:
-        as_count(self.columns, "columns")
-        as_count(self.rows, "rows")
+        columns = as_count(self.columns, "columns", most=_MOST_BEAMS)
+        check_size(columns * as_count(self.rows, "rows", most=_MOST_BEAMS), "beams", _MOST_BEAMS)
         if not self._settle("max_distance") >= 0:
             raise ValueError(f"max_distance must be 0 or more, not {self.max_distance}")
 
@@ -224,6 +230,7 @@ def map_beams(
     Its results come back with the axes of the poses, and then those of the beams.
     """
     batch, count = leading_axes(*poses), beams.size // 3
+    check_size(math.prod(batch) * count, "readings", MOST_READINGS)
     rows = [jnp.broadcast_to(field, (*batch, 3)).reshape(-1, 3) for field in poses.vectors]
     rows += [jnp.broadcast_to(field, batch).ravel() for field in poses.angles]
 

@@ -18,6 +18,7 @@ from jaxtyping import Bool, Float
 from jaxcore.arrays import AnyArray, Numbers
 from jaxcore.batching import as_floats, leading_axes, namespace_of
 from jaxcore.reprs import readable
+from jaxcore.results import by_rows
 
 # These are the Hytale server's, and part of what each test means.
 _FACE_BEHIND, _SLAB_PARALLEL, _SEGMENT_PARALLEL = -1e-8, 1e-5, 1e-10
@@ -158,6 +159,7 @@ class Cylinder(NamedTuple):
 
 
 @readable()
+@by_rows
 class FaceHits(NamedTuple):
     """The first face of a box on each ray.
 
@@ -176,6 +178,7 @@ class FaceHits(NamedTuple):
 
 
 @readable()
+@by_rows
 class Intervals(NamedTuple):
     """The stretch of each ray that lies in a box, in multiples of the direction.
 

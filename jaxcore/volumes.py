@@ -15,12 +15,15 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Int32
 
 from jaxcore.arrays import AnyArray
-from jaxcore.batching import as_cells, as_vectors, leading_axes, map_in_groups, spread
+from jaxcore.batching import as_cells, as_count, as_vectors, leading_axes, map_in_groups, spread
 from jaxcore.reprs import readable
+from jaxcore.results import by_rows
 from jaxcore.sections import split_point
 
 _WEIGHTS = (0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D)
 _ON_THE_BOUNDARY = 1 + 2.0**-20  # a sum of three squares in float32 may come out this much too high
+
+_MOST_ROOM = 1 << 20
 
 
 @readable()
@@ -36,6 +39,7 @@ class VolumeGrid(NamedTuple):
 
 
 @readable()
+@by_rows
 class Occupancy(NamedTuple):
     """The volumes that hold each point.
 
@@ -68,6 +72,7 @@ def volumes_at(
     Returns:
         How many volumes hold each point, and which.
     """
+    room = as_count(room, "room", least=0, most=_MOST_ROOM)
     return _volumes_at(grid, (as_vectors(points, "points"), as_cells(origin_cell)), room)
 
 

@@ -36,7 +36,8 @@ from jaxcore import (
     Stab,
     Walk,
 )
-from jaxcore.movers.players import MINECRAFT_PHYSICS, MINECRAFT_PLAYER_SIZE
+from jaxcore.movers.collide import MINECRAFT_PLAYER_SIZE
+from jaxcore.movers.players import MINECRAFT_PHYSICS
 from pipelines.combat.arena.arena import Arena
 from pipelines.combat.arena.balance import WeaponUse, try_weapons
 from pipelines.combat.arena.entity import Entity

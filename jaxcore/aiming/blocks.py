@@ -20,10 +20,12 @@ from jaxcore.rays.march import march
 from jaxcore.rays.step import leap_to, start_ray
 from jaxcore.rays.types import Hits, MarchOptions, Rays, RayStatus
 from jaxcore.reprs import readable
+from jaxcore.results import by_rows
 from jaxcore.sections import BELOW_ONE, UNLOADED, split_point
 
 
 @readable()
+@by_rows
 class SetTargets(NamedTuple):
     """The first block on each ray, and whether it is one of a set.
 
@@ -112,11 +114,9 @@ def target_in_set(
     return SetTargets(hits.hit & as_flags(grid, members)[hits.block], hits.cell, hits.block)
 
 
-def _flags_of(grid: Grid, stops: Stops) -> Bool[Array, " state"] | None:
+def _flags_of(grid: Grid, stops: Stops) -> Bool[AnyArray, " state"] | None:
     check_grid(grid)
-    if isinstance(stops, str):
-        return as_stops(grid, stops, shapes=False)[1] != 0
-    return None if stops is None else as_flags(grid, stops)
+    return None if stops is None else as_stops(grid, stops, shapes=False)[1] != 0
 
 
 @functools.partial(jax.jit, static_argnames="backend")

@@ -28,6 +28,7 @@ from jaxcore.rays.cast import Stops, as_stops
 from jaxcore.rays.march import march
 from jaxcore.rays.types import MarchOptions, Rays
 from jaxcore.reprs import readable
+from jaxcore.results import by_rows
 from jaxcore.sections import split_point
 from jaxcore.solids import Box, Intervals, box_interval
 
@@ -35,6 +36,7 @@ _NOBODY = np.iinfo(np.int32).max
 
 
 @readable()
+@by_rows
 class EntityTargets(NamedTuple):
     """What each looker aims at.
 

@@ -18,13 +18,16 @@ from jaxcore.rays.cast import Stops, as_stops
 from jaxcore.rays.march import march
 from jaxcore.rays.types import MarchOptions, Rays, Stop
 from jaxcore.reprs import readable
+from jaxcore.results import by_rows
 
 MINECRAFT_REACH = 4.5
 
 _INSET = 2.0**-10  # blocks; a ray at the very edge of a shape could pass it
+_MOST_SAMPLES = 256  # each way
 
 
 @readable()
+@by_rows
 class Reaches(NamedTuple):
     """Whether each block can be aimed at, and where.
 
@@ -79,7 +82,10 @@ def reach_blocks(
         [True, False]
     """
     vectors = as_vectors(eyes, "eyes"), as_cells(origin_cell), as_cells(cells, "cells")
-    count, options = as_count(samples, "samples", least=2), MarchOptions(backend=backend)
+    count, options = (
+        as_count(samples, "samples", least=2, most=_MOST_SAMPLES),
+        MarchOptions(backend=backend),
+    )
     return _reach_blocks(*as_stops(grid, stops, shapes), vectors, narrowed(reach), count, options)
 
 

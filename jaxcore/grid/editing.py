@@ -22,6 +22,7 @@ from jaxcore.grid.types import BlockTable, Grid, check_grid, id_at
 from jaxcore.kernel import Kernel
 from jaxcore.sections import COORDINATE_LIMIT, SECTION_SHAPE, SIDE, UNLOADED, Sections
 
+NO_BLOCK = -1
 _MOST_SECTIONS = 1 << 17  # whose pages a 32-bit index can still reach
 
 
@@ -30,11 +31,11 @@ def make_grid(
 ) -> Grid:
     """Makes a world that `set_blocks` can edit, and that every kernel takes.
 
-    It takes 80 kB for each 32 x 32 x 32 cells that its shape begins, whatever they hold.
+    A grid is rounded up to whole 32 x 32 x 32 sections, of 80 kB each.
 
     Args:
-        ids: `[x, y, z]` integers of any type. A traced id that is not in the table makes an
-            unloaded cell, and any other such id raises.
+        ids: `[x, y, z]` integers of any type. -1 makes an unloaded cell. So does any other
+            id that is not in the table if it is traced, and otherwise that raises.
         table: From `block_table` or `World.table`.
         origin: The cell of `ids[0, 0, 0]`, as three integers. It may be traced.
         backend: One of `available_backends()`. The default is the fastest on the device.
@@ -60,9 +61,7 @@ def make_grid(
     if math.prod(sections_along(given.shape)) > _MOST_SECTIONS:
         raise ValueError(f"ids of shape {given.shape} have over {_MOST_SECTIONS:,} sections")
     _check_origin(corner, given.shape)
-    return _make_grid(given, table.stored_ids, table.candidates, corner, backend)._replace(
-        table=table
-    )
+    return _make_grid(given, table, corner, backend)
 
 
 def set_blocks(grid: Grid, cells: Numbers, ids: Numbers, *, backend: str | None = None) -> Grid:
@@ -75,8 +74,8 @@ def set_blocks(grid: Grid, cells: Numbers, ids: Numbers, *, backend: str | None 
         grid: From `make_grid`.
         cells: `[..., 3]` integers. Those outside the grid are skipped. Of two equal cells the later
             holds.
-        ids: `[...]`, or one for all. A traced id that is not in the table, such as -1, is skipped,
-            and any other such id raises.
+        ids: `[...]`, or one for all. -1 is skipped. So is any other id that is not in the table
+            if it is traced, and otherwise that raises.
         backend: One of `available_backends()`. The default is the fastest on the device.
 
     Returns:
@@ -130,7 +129,7 @@ def _as_ids(given: Numbers, table: BlockTable) -> Int32[AnyArray, "*batch"]:
         raise TypeError(f"ids must be integers, not {ids.dtype}")
     if not any(isinstance(array, jax.core.Tracer) for array in (ids, table.stored_ids)):
         known, states = np.asarray(ids), np.count_nonzero(np.asarray(table.stored_ids) != UNLOADED)
-        if (outside := known[(known < 0) | (known >= states)]).size:
+        if (outside := known[(known < NO_BLOCK) | (known >= states)]).size:
             raise ValueError(f"id {outside[0]} is outside the table of {states} blocks")
     return as_int32(ids)
 
@@ -160,17 +159,16 @@ def _insides(shape: tuple[int, ...]) -> np.ndarray:
 
 
 @functools.partial(jax.jit, static_argnames="backend")
-def _make_grid(
-    ids: Array, stored_ids: Array, candidates: Array, corner: Array, backend: str | None
-) -> Grid:
-    """Makes a grid without its table, which `jit` would otherwise copy."""
+def _make_grid(ids: Array, table: BlockTable, corner: Array, backend: str | None) -> Grid:
     x, y, z = counts = sections_along(ids.shape)
     margins = [(0, -size % SIDE) for size in ids.shape]
-    whole = jnp.pad(_stored(ids, stored_ids), margins, constant_values=UNLOADED)
+    whole = jnp.pad(_stored(ids, table.stored_ids), margins, constant_values=UNLOADED)
     cells = whole.reshape(x, SIDE, y, SIDE, z, SIDE).transpose(0, 2, 4, 1, 3, 5)
     blocks = Sections(jnp.arange(x * y * z, dtype=jnp.int32), cells.reshape(-1, *SECTION_SHAPE))
     insides = jnp.asarray(_insides(ids.shape))
-    pages = BUILD_PAGES(backend, sections=blocks, insides=insides, candidates=candidates).pages
+    pages = BUILD_PAGES(
+        backend, sections=blocks, insides=insides, candidates=table.candidates
+    ).pages
     own_pages = jnp.arange(x * y * z * LAYERS, dtype=jnp.int32).reshape(-1, LAYERS, 1)
     section_map = SectionMap(
         frame=jnp.stack([corner, jnp.int32(counts)]),
@@ -185,7 +183,7 @@ def _make_grid(
         blocks=blocks,
         directory=directory,
         bricks=pages.reshape(-1, *PAGE_SHAPE),
-        table=None,  # type: ignore[arg-type]
+        table=jax.tree.map(jnp.copy, table),  # so that donating the grid leaves the table whole
     )
 
 

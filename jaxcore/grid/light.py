@@ -49,7 +49,7 @@ def relight(grid: Grid, *, backend: str | None = None) -> LightGrid:
         10
     """
     check_grid(grid)
-    return LightGrid(grid.map, _relight(grid, backend))
+    return _relight(grid, backend)
 
 
 def light_at(grid: LightGrid, cells: Numbers) -> UInt16[Array, "*batch"]:
@@ -81,10 +81,11 @@ def _light_at(grid: LightGrid, cells: Array) -> Array:
 
 
 @functools.partial(jax.jit, static_argnames="backend")
-def _relight(grid: Grid, backend: str | None) -> Sections:
+def _relight(grid: Grid, backend: str | None) -> LightGrid:
     keys = grid.map.keys(len(grid.blocks.slots))
     batch = SectionBatch(keys, _neighbours(grid, keys), grid.blocks)
-    return seamless_light(batch, grid.table.light, _skyline(grid, batch, backend), backend)
+    light = seamless_light(batch, grid.table.light, _skyline(grid, batch, backend), backend)
+    return LightGrid(jax.tree.map(jnp.copy, grid.map), light)  # so that either may be donated
 
 
 def _neighbours(grid: Grid, keys: Int32[Array, "entry 3"]) -> Int32[Array, "entry 3 3 3"]:

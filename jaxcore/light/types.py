@@ -27,9 +27,6 @@ NOT_A_BLOCK = 4
 
 BOTTOM_FACE = 2
 
-# Programs and stores may give a game's name alone.
-_IMPLIED_BY_NAME = {"minecraft": {"reads_block_states": True, "allows_flood": False}}
-
 
 class Channel(enum.IntEnum):
     """The four channels of light, by their numbers: each has four bits of packed light."""
@@ -68,8 +65,7 @@ class LightRules:
         leave: The cost of leaving each `Opacity`, from 1 to 15. Nothing passes a cost of 15.
         enter: The cost of entering each `Opacity`, from 0 to 15.
         sky: How sky light is seeded.
-        name: Says whose rules these are. The name `"minecraft"` implies that game's values for
-            the next two.
+        name: Says whose rules these are.
         reads_block_states: Whether a world takes a block's name for one of Minecraft's states,
             such as `"oak_slab[type=top]"`. Otherwise a name is a solid cube.
         allows_flood: Whether the Hytale server's `flood` calculation may be used.
@@ -93,8 +89,6 @@ class LightRules:
                 )
             object.__setattr__(self, field, tuple(map(int, costs)))
         object.__setattr__(self, "sky", Sky(self.sky))
-        for field, value in _IMPLIED_BY_NAME.get(self.name, {}).items():
-            object.__setattr__(self, field, value)
 
 
 class LightTable(NamedTuple):

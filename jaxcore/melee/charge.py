@@ -12,6 +12,7 @@ from jaxtyping import Bool, Float, Int32
 from jaxcore.arrays import AnyArray, Numbers
 from jaxcore.batching import as_floats, namespace_of
 from jaxcore.reprs import readable
+from jaxcore.results import by_rows
 
 CHARGE_HELD = -1.0
 """The charge that is reported while the button is down."""
@@ -29,6 +30,7 @@ class ChargeState(enum.IntEnum):
 
 
 @readable(state=ChargeState)
+@by_rows
 class ChargeTick(NamedTuple):
     """What the input side of each charge reports.
 
@@ -95,6 +97,7 @@ class Guard(NamedTuple):
 
 
 @readable()
+@by_rows
 class GuardedHits(NamedTuple):
     """What is left of each hit.
 

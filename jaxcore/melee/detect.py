@@ -35,6 +35,7 @@ from jaxcore.melee.projections import (
 from jaxcore.platforms import per_platform
 from jaxcore.rays.cast import line_of_sight
 from jaxcore.reprs import readable
+from jaxcore.results import by_rows
 from jaxcore.solids import Box
 
 Sight = Callable[..., Any]
@@ -64,6 +65,7 @@ _FACES_IN_CACHE = 2048
 
 
 @readable()
+@by_rows
 class VolumeHits(NamedTuple):
     """What each volume does to its hitbox.
 

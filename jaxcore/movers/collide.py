@@ -15,14 +15,19 @@ from jaxcore.batching import as_cells, as_vectors, narrowed, over_vectors
 from jaxcore.grid.types import Grid, check_grid
 from jaxcore.movers.overlap import Body, Overlap, first_overlap
 from jaxcore.reprs import readable
+from jaxcore.results import by_rows
 from jaxcore.sections import UNLOADED
 from jaxcore.shapes import Trait
 
 PLAYER_SIZE = (0.5, 0.6, 0.5)
 """A LegacyShell player's width, height and depth."""
 
+MINECRAFT_PLAYER_SIZE = (0.6, 1.8, 0.6)
+"""A Minecraft player's width, height and depth. Its eyes are 1.62 above its feet."""
+
 
 @readable()
+@by_rows
 class Collisions(NamedTuple):
     """What each body overlaps. Of several blocks, it is one in the lowest layer.
 
@@ -61,7 +66,7 @@ def collide_players(
     feet: ArrayLike,
     scale: ArrayLike = 1.0,
     *,
-    size: Numbers = PLAYER_SIZE,
+    size: Numbers | None = None,
     origin_cell: ArrayLike | None = None,
     backend: str | None = None,
 ) -> Collisions:
@@ -75,7 +80,8 @@ def collide_players(
         feet: `[..., 3]`, the middle of each box's bottom. The leading axes of all per-player
             arguments broadcast.
         scale: `[...]`, by which the size is multiplied.
-        size: `[..., 3]`, the width, height and depth at scale 1.
+        size: `[..., 3]`, the width, height and depth at scale 1. The default is a Minecraft
+            player's under that game's rules, and otherwise `PLAYER_SIZE`.
         origin_cell: `[..., 3]` integers to which the positions are relative.
         backend: One of `available_backends()`. The default is the fastest on the device.
 
@@ -83,8 +89,18 @@ def collide_players(
         Whether each one collides, and with which cell and block.
     """
     check_grid(grid)
-    vectors = as_vectors(feet, "feet"), as_vectors(size, "size"), as_cells(origin_cell)
+    vectors = as_vectors(feet, "feet"), size_in(grid, size), as_cells(origin_cell)
     return _collide_players(grid, vectors, narrowed(scale), backend)
+
+
+def is_minecrafts(grid: Grid) -> bool:
+    return grid.table.light.rules.reads_block_states
+
+
+def size_in(grid: Grid, given: Numbers | None) -> AnyArray:
+    """Returns the size that was given, or else that of a player of the grid's game."""
+    usual = MINECRAFT_PLAYER_SIZE if is_minecrafts(grid) else PLAYER_SIZE
+    return as_vectors(usual if given is None else given, "size")
 
 
 def collide_points(

@@ -28,6 +28,7 @@ from jaxcore.rays.cast import Stops, as_segments, as_stops, clear_lines
 from jaxcore.rays.march import march
 from jaxcore.rays.types import Hits, MarchOptions, Rays
 from jaxcore.reprs import readable
+from jaxcore.results import by_rows
 from jaxcore.shapes import along_normals
 
 _UP = np.array([0, 1, 0], np.float32)
@@ -51,6 +52,7 @@ class GrenadePhysics(NamedTuple):
 
 
 @readable()
+@by_rows
 class Grenades(NamedTuple):
     """Each grenade after a tick.
 
@@ -72,6 +74,7 @@ class Grenades(NamedTuple):
 
 
 @readable()
+@by_rows
 class Blasts(NamedTuple):
     """What each blast does to each player.
 

@@ -28,11 +28,12 @@ from jaxcore.batching import (
 )
 from jaxcore.grid.types import Grid, check_grid, id_at, of_state
 from jaxcore.kernel import Kernel
-from jaxcore.movers.collide import PLAYER_SIZE, Collider
+from jaxcore.movers.collide import Collider, is_minecrafts, size_in
 from jaxcore.movers.overlap import Overlap, whole_below
 from jaxcore.movers.ticks import check_physics, check_ticks, run_ticks
 from jaxcore.native.declarations import RECORDS
 from jaxcore.reprs import readable
+from jaxcore.results import by_rows
 from jaxcore.sections import split_point
 
 _X, _UP, _Z = np.eye(3, dtype=np.float32)
@@ -76,9 +77,6 @@ class PlayerPhysics(NamedTuple):
         return f"PlayerPhysics({', '.join(field for field in fields if field not in usual)})"
 
 
-MINECRAFT_PLAYER_SIZE = (0.6, 1.8, 0.6)
-"""A Minecraft player's width, height and depth. Its eyes are 1.62 above its feet."""
-
 MINECRAFT_PHYSICS = PlayerPhysics(
     acceleration=0.1268,
     drag=0.546,
@@ -99,6 +97,7 @@ MINECRAFT_PHYSICS = PlayerPhysics(
 
 
 @readable()
+@by_rows
 class Players(NamedTuple):
     """The state of each player. Make the first with `Players.at`.
 
@@ -162,8 +161,8 @@ def step_players(
     controls: Controls = Controls(),
     scale: ArrayLike = 1.0,
     *,
-    size: Numbers = PLAYER_SIZE,
-    physics: PlayerPhysics = PlayerPhysics(),
+    size: Numbers | None = None,
+    physics: PlayerPhysics | None = None,
     ticks: int | None = None,
     origin_cell: ArrayLike | None = None,
     backend: str | None = None,
@@ -175,8 +174,10 @@ def step_players(
         players: Their state. The leading axes of all per-player arguments broadcast.
         controls: Their input.
         scale: `[...]`, by which the size is multiplied.
-        size: `[..., 3]`, the width, height and depth at scale 1.
-        physics: The constants of the movement.
+        size: `[..., 3]`, the width, height and depth at scale 1. The default is as for
+            `collide_players`.
+        physics: The constants of the movement. The default is `MINECRAFT_PHYSICS` under that
+            game's rules, and otherwise LegacyShell's.
         ticks: Runs so many ticks in one `scan`, and returns the state after each along a new first
             axis. The controls then broadcast to `[ticks, ...]`.
         origin_cell: `[..., 3]` integers to which the positions are relative.
@@ -186,6 +187,7 @@ def step_players(
         Their next state.
     """
     check_grid(grid)
+    physics = _physics_in(grid, physics)
     check_physics(physics, PlayerPhysics)
     position, velocity, climbing, ladder, dead = players
     state = Players(
@@ -201,8 +203,14 @@ def step_players(
         right=narrowed(controls.right),
         jump=narrowed(controls.jump, bool),
     )
-    bodies = as_vectors(size, "size"), as_cells(origin_cell), narrowed(scale)
+    bodies = size_in(grid, size), as_cells(origin_cell), narrowed(scale)
     return _step_players(grid, state, given, bodies, physics, check_ticks(ticks), backend)
+
+
+def _physics_in(grid: Grid, given: PlayerPhysics | None) -> PlayerPhysics:
+    """Returns the constants that were given, or else those of the grid's game."""
+    usual = MINECRAFT_PHYSICS if is_minecrafts(grid) else PlayerPhysics()
+    return usual if given is None else given
 
 
 @functools.partial(jax.jit, static_argnames=("ticks", "backend"))

@@ -17,6 +17,7 @@ from jaxcore.batching import (
     as_cells,
     as_floats,
     as_vectors,
+    device_arrays_in,
     flatten,
     leading_axes,
     namespace_of,
@@ -27,6 +28,7 @@ from jaxcore.grid.types import Grid, check_grid, id_at, of_state
 from jaxcore.movers.sweeps import Contacts, Sweeps, Targets, sweep_blocks, sweep_boxes
 from jaxcore.movers.ticks import check_ticks, run_ticks
 from jaxcore.reprs import readable
+from jaxcore.results import by_rows
 from jaxcore.sections import split_point
 from jaxcore.shapes import Trait
 from jaxcore.solids import Box
@@ -37,6 +39,9 @@ _STEEPEST_FLOOR = 0.5  # the least upward part of its normal
 # A box this deep in a face only touches it. That is more than its position's rounding.
 _SKIN, _SKIN_PER_BLOCK = 2.0**-14, 2.0**-21
 _SLIDE_LIFT = 2.0**-16  # of its speed, so that rounding does not turn a slide into the ramp
+
+FASTEST = 1_000_000
+"""In blocks a second along any axis. A sweep's time grows with its length."""
 
 
 class FlightStatus(enum.IntEnum):
@@ -92,6 +97,7 @@ class ProjectilePhysics(NamedTuple):
 
 
 @readable(status=FlightStatus)
+@by_rows
 class Projectiles(NamedTuple):
     """The state of each projectile. Make the first with `Projectiles.launched`.
 
@@ -138,6 +144,7 @@ class Projectiles(NamedTuple):
         vectors = [as_floats(xp, positions, "positions"), as_floats(xp, velocities, "velocities")]
         if xp is jnp:  # a step gives float32, and the carry of a scan must keep its type
             vectors = list(map(narrowed, vectors))
+        _check_speeds(vectors[1])
         shooter = xp.asarray(shooters, np.int32)
         batch = leading_axes(vectors, shooter)
         position, velocity = (xp.broadcast_to(field, (*batch, 3)).copy() for field in vectors)
@@ -218,6 +225,7 @@ def step_projectiles(
     physics = ProjectilePhysics() if physics is None else physics
     if not isinstance(physics, ProjectilePhysics):
         raise TypeError(f"physics must be ProjectilePhysics, not {physics!r}")
+    _check_speeds(projectiles.velocity)
     types = (_VECTORS | _SCALARS).items()
     state = Projectiles(
         **{name: narrowed(getattr(projectiles, name), kind) for name, kind in types}
@@ -232,6 +240,16 @@ def step_projectiles(
     return _step_projectiles(
         grid, targets, state, constants, as_cells(origin_cell), *timing, backend
     )
+
+
+def _check_speeds(velocities: AnyArray) -> None:
+    """Refuses the host's speeds that are too high. On a device such a projectile is stopped."""
+    if not device_arrays_in(velocities):
+        speeds = np.abs(velocities)
+        if (fastest := speeds.max(initial=0, where=np.isfinite(speeds))) > FASTEST:
+            raise ValueError(
+                f"a projectile's limit is {FASTEST:,} blocks a second, not {fastest:g}"
+            )
 
 
 def _numbers(physics: ProjectilePhysics) -> dict[str, Numbers]:
@@ -353,7 +371,9 @@ class _Tick(NamedTuple):
         low, high = self.physics.box
         cells = spread(self.origin_cells, state.position.shape)
         base, middle, is_valid = split_point(state.position + (low + high) / 2, cells)
-        is_valid &= jnp.isfinite(state.velocity).all(axis=1) & (high - low < jnp.inf).all(axis=1)
+        is_valid &= (jnp.abs(state.velocity) <= FASTEST).all(axis=1) & (high - low < jnp.inf).all(
+            axis=1
+        )
         skin = _SKIN + _SKIN_PER_BLOCK * jnp.abs(state.position).max(axis=1)
         half = jnp.maximum((high - low) / 2, 2 * skin[:, None])  # a thinner box could pass a seam
         return Sweeps(

@@ -6,13 +6,16 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
-from jaxcore.batching import as_count
+from jaxcore.batching import as_count, check_size
 
 State = TypeVar("State")
 
+MOST_TICKS = 10_000_000
+_MOST_NUMBERS = 1 << 32  # in the states of all ticks
+
 
 def check_ticks(ticks: Any) -> int | None:
-    return None if ticks is None else as_count(ticks, "ticks", least=0)
+    return None if ticks is None else as_count(ticks, "ticks", least=0, most=MOST_TICKS)
 
 
 def check_physics(physics: Any, kind: Any) -> None:
@@ -29,6 +32,7 @@ def run_ticks(
     """With `ticks`, the inputs and the result have a first axis of that length."""
     if ticks is None:
         return step(first, inputs)
+    check_size(ticks * sum(map(np.size, jax.tree.leaves(first))), "numbers", _MOST_NUMBERS)
 
     def advance(state: State, given: Any) -> tuple[State, State]:
         following = step(state, given)

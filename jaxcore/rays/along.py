@@ -16,6 +16,7 @@ from jaxcore.kernel import Kernel
 from jaxcore.rays import tallies
 from jaxcore.rays.cast import Stops, as_rays, as_stops, batch_shape, flatten_rays
 from jaxcore.rays.march import search_for
+from jaxcore.rays.slopes import ray_gradients
 from jaxcore.rays.types import CellCounts, MarchOptions, Rays
 from jaxcore.sections import UNLOADED
 
@@ -41,7 +42,7 @@ def sum_along_rays(
     No block stops a ray, and each counts as its whole cell. For the sum up to the first hit, give
     that hit's `distance` as `max_distance`. Unloaded space and all beyond the bounds weigh nothing.
 
-    `grad` reaches the weights, and takes the rays as constants.
+    `grad` reaches the weights, the origins, the directions and the ranges.
 
     Args:
         grid: The world, from `World.grid` or `make_grid`.
@@ -126,7 +127,7 @@ def as_weights(grid: Grid, given: ArrayLike) -> Float[AnyArray, " state"]:
 
 
 def as_box_shape(given: tuple[int, ...]) -> tuple[int, int, int]:
-    shape = tuple(as_count(size, "each side of the box") for size in given)
+    shape = tuple(as_count(size, "each side of the box", most=_MOST_COUNTED) for size in given)
     if len(shape) != 3 or math.prod(shape) > _MOST_COUNTED:
         raise ValueError(f"the box needs three sides and under 2^30 cells, not the shape {shape}")
     width, height, length = shape
@@ -136,7 +137,7 @@ def as_box_shape(given: tuple[int, ...]) -> tuple[int, int, int]:
 @functools.partial(jax.jit, static_argnames="backend")
 def _sum_along_rays(grid: Grid, rays: Rays, weights: Array, backend: str | None) -> Array:
     batch = batch_shape(rays)
-    sums = _sum(backend, *jax.lax.stop_gradient((grid, flatten_rays(rays))), weights)
+    sums = _sum(backend, jax.lax.stop_gradient(grid), flatten_rays(rays), weights)
     return sums[: math.prod(batch)].reshape(batch)
 
 
@@ -156,14 +157,14 @@ def _sum_forward(backend: str | None, *given: *_Given) -> tuple[Array, _Given]:
     return _sum(backend, *given), given
 
 
-def _sum_backward(backend: str | None, given: _Given, factors: Array) -> tuple[None, None, Array]:
-    """The sum is linear in the weights, so its gradient is the lengths that went into it."""
+def _sum_backward(backend: str | None, given: _Given, factors: Array) -> tuple[None, Rays, Array]:
+    """Returns the gradients. That of the weights is the lengths that went into the sum."""
     grid, rays, weights = given
     search = tallies.through_all(grid)
     lengths = _LENGTHS_BY_BLOCK(
         backend, search=search, rays=rays, factors=factors, states=len(weights)
     )
-    return None, None, lengths
+    return None, ray_gradients(grid, rays, weights, factors), lengths
 
 
 _sum.defvjp(_sum_forward, _sum_backward)

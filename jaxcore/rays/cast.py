@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import TypeAlias
+from collections.abc import Sequence
+from typing import TypeAlias, cast
 
 import chex
 import jax
@@ -19,8 +20,13 @@ from jaxcore.rays.types import Hits, MarchOptions, Rays, RayStatus, encode_stops
 from jaxcore.sections import BELOW_ONE
 from jaxcore.shapes import Trait
 
-Stops: TypeAlias = ArrayLike | str | None
-"""`"blocks"`, `"colliders"` or a flag per block id."""
+Stops: TypeAlias = ArrayLike | str | Sequence[str] | None
+"""One or two of `KINDS`, or a flag per block id."""
+
+KINDS = ("blocks", "colliders", "fluids")
+
+LONGEST_SEGMENT = 1_000_000
+"""In blocks along any axis. float32 places the end of one this long to a sixteenth of a block."""
 
 JUST_SHORT = float(BELOW_ONE)
 """The fraction of a line of sight that must be clear: all of it but the end point."""
@@ -49,9 +55,10 @@ def cast_rays(
         origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
         directions: `[..., 3]`, of any length.
         max_distance: `[...]`, in blocks. A block entered at just this distance is hit.
-        stops: `"colliders"` for what projectiles meet, or a flag per block id, as from
-            `World.stop_mask`. By default outlines stop a ray, but for the kinds `ladder` and `none`
-            and verysoft ones. Air never does.
+        stops: `"blocks"`, `"colliders"` for what projectiles meet, `"fluids"`, a tuple with either
+            of the others, or a flag per block id, as from `World.stop_mask`. By default, and for
+            ids that are newer than the flags, outlines stop a ray, but for the kinds `ladder` and
+            `none` and verysoft ones. Air never does.
         shapes: Whether blocks have their own shapes, or a flag for that per block id. A block
             without is a cube, and by default stops a ray whatever its kind.
         origin_cell: `[..., 3]` integers. Origins, and the points that come back, are relative to
@@ -89,6 +96,9 @@ def cast_segments(
 ) -> Hits:
     """Finds the first block between each start and end, both included.
 
+    A segment without length hits only a block that it is in. One that spans over a million blocks
+    is not valid.
+
     Args:
         grid: The world, from `World.grid` or `make_grid`.
         starts: `[..., 3]`. The leading axes of `starts` and `ends` broadcast.
@@ -106,7 +116,9 @@ def cast_segments(
         The same as `cast_rays`.
     """
     options = MarchOptions(through_unloaded, seal_diagonals, True, backend=backend)
-    return _cast(*as_stops(grid, stops, shapes), as_segments(starts, ends, origin_cell), options)
+    return _cast(
+        *as_stops(grid, stops, shapes), castable(as_segments(starts, ends, origin_cell)), options
+    )
 
 
 def line_of_sight(
@@ -149,7 +161,7 @@ def line_of_sight(
 
 def clear_lines(grid: Grid, stops: AnyArray, lines: Rays, options: MarchOptions) -> AnyArray:
     """Does `line_of_sight` for segments, given each state's `Stop`."""
-    rays = lengthen_points(lines)
+    rays = castable(lines)
     rays = rays._replace(ranges=rays.ranges * JUST_SHORT)
     options = options._replace(range_is_fraction=True, status_only=True)
     return is_clear(_cast(grid, stops, rays, options).status)
@@ -200,14 +212,21 @@ def lengthen_points(segments: Rays) -> Rays:
     )
 
 
-def as_flags(grid: Grid, flags: ArrayLike) -> Bool[Array, " state"]:
-    """Checks a flag per block id, and pads it to the grid's table."""
+def castable(segments: Rays) -> Rays:
+    """Readies segments for the march. One that is too long becomes a ray that is not valid."""
+    rays = lengthen_points(segments)
+    is_too_long = jnp.abs(rays.directions).max(axis=-1) > LONGEST_SEGMENT
+    return rays._replace(ranges=jnp.where(is_too_long, -1, rays.ranges))
+
+
+def as_flags(grid: Grid, flags: ArrayLike, beyond: ArrayLike = False) -> Bool[Array, " state"]:
+    """Checks a flag per block id. Ids that are newer than the flags get theirs from `beyond`."""
     check_grid(grid)
-    flags = jnp.asarray(flags)
+    flags, states = jnp.asarray(flags), len(grid.table.stops)
     chex.assert_rank(flags, 1)
     chex.assert_type(flags, bool)
-    chex.assert_axis_dimension_lteq(flags, 0, len(grid.table.stops))
-    return jnp.pad(flags, (0, len(grid.table.stops) - len(flags)))
+    chex.assert_axis_dimension_lteq(flags, 0, states)
+    return jnp.concatenate([flags, jnp.broadcast_to(beyond, (states,))[len(flags) :]])
 
 
 def as_stops(
@@ -215,31 +234,37 @@ def as_stops(
 ) -> tuple[Grid, UInt8[AnyArray, " state"]]:
     """Turns the public arguments into the grid to march through, and each state's `Stop`."""
     check_grid(grid)
-    word, flags = (stops, None) if isinstance(stops, str) else ("blocks", stops)
-    if word not in ("blocks", "colliders"):
-        raise ValueError(
-            f"a kernel's stops are 'blocks', 'colliders' or a flag per id, not {word!r}; "
-            "see World.stop_mask"
-        )
-    if word == "colliders":
-        grid = with_colliders(grid)
-    elif flags is None and shapes is True:
+    if stops is None and shapes is True:
         return grid, grid.table.stops
-    given = None if flags is None else as_array(flags)
-    return grid, _encode(grid, given, None if shapes is True else as_array(shapes), word)
+    kinds = _kinds_in(stops)
+    flags = None if kinds or stops is None else as_array(cast(ArrayLike, stops))
+    grid = with_colliders(grid) if "colliders" in kinds else grid
+    return grid, _encode(grid, flags, None if shapes is True else as_array(shapes), kinds)
 
 
-@functools.partial(jax.jit, static_argnames="word")
-def _encode(grid: Grid, flags: Array | None, shapes: Array | None, word: str) -> Array:
+def _kinds_in(stops: Stops) -> tuple[str, ...]:
+    """Returns the kinds of stop that are named, or none for flags."""
+    given = stops if isinstance(stops, list | tuple) else [stops]
+    words = tuple(word for word in given if isinstance(word, str))
+    if not set(words) <= set(KINDS) or {"blocks", "colliders"} <= set(words):
+        raise ValueError(
+            "a kernel's stops are 'blocks', 'colliders', 'fluids', a tuple of the last and "
+            f"another, or a flag per id, not {stops!r}; see World.stop_mask"
+        )
+    return words
+
+
+@functools.partial(jax.jit, static_argnames="kinds")
+def _encode(grid: Grid, flags: Array | None, shapes: Array | None, kinds: tuple[str, ...]) -> Array:
     shaped = jnp.asarray(True if shapes is None else shapes)
-    shaped = as_flags(grid, shaped) if shaped.ndim else shaped.astype(bool)
+    shaped = as_flags(grid, shaped, beyond=True) if shaped.ndim else shaped.astype(bool)
+    stops = jnp.where(shaped, grid.table.stops != 0, grid.shapes.has(Trait.BLOCK))
     if flags is not None:
-        stops = as_flags(grid, flags)
-    elif word == "colliders":
-        stops = grid.shapes.has(Trait.PROJECTILES)
-    else:
-        stops = jnp.where(shaped, grid.table.stops != 0, grid.shapes.has(Trait.BLOCK))
-    return encode_stops(stops, shaped & grid.shapes.has(Trait.SHAPED))
+        stops = as_flags(grid, flags, beyond=stops)
+    elif kinds and "blocks" not in kinds:
+        stops = grid.shapes.has(Trait.PROJECTILES) & ("colliders" in kinds)
+    fluids = grid.shapes.has(Trait.FLUID) & ("fluids" in kinds)  # these fill their cells
+    return encode_stops(stops | fluids, shaped & grid.shapes.has(Trait.SHAPED) & ~fluids)
 
 
 @functools.partial(jax.jit, static_argnames="options")

@@ -6,12 +6,13 @@ import enum
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 from jaxtyping import Bool, Float, Int32
 
 from jaxcore.arrays import AnyArray
 from jaxcore.batching import count_rows
+from jaxcore.rays.columns import Column, hit_columns
 from jaxcore.reprs import readable
+from jaxcore.results import by_rows
 
 
 class RayStatus(enum.IntEnum):
@@ -37,6 +38,7 @@ class _HitFields(NamedTuple):
 
 
 @readable(status=RayStatus)
+@by_rows
 class Hits(_HitFields):
     """What each ray met, as a named tuple of NumPy or device arrays, whichever the rays were.
 
@@ -71,39 +73,40 @@ class Hits(_HitFields):
         named._names = names
         return named
 
-    def columns(self, names: Sequence[str] | None = None) -> dict[str, np.ndarray]:
-        """Returns the hits as flat NumPy columns, ready for `pandas.DataFrame` or `pyarrow.table`.
+    def _replace(self, **fields: AnyArray) -> Hits:
+        """Changes some fields, and keeps the blocks' names."""
+        changed = Hits(**(self._asdict() | fields))
+        changed._names = self._names
+        return changed
+
+    def columns(
+        self, *wanted: str | Sequence[str], names: Sequence[str] | None = None
+    ) -> dict[str, Column]:
+        """Returns the hits as flat columns, ready for `pandas.DataFrame` or `pyarrow.table`.
 
         Args:
+            *wanted: The columns to make, one by one or as a list. The default is all.
             names: The name of each block id. Hits that come straight from a `World` know them;
                 for those out of a kernel, give `world.block_names`.
 
         Returns:
-            `hit`, `status` (by name), `distance`, `px`, `py`, `pz` (the point), `cx`, `cy`, `cz`
-            (the cell), `nx`, `ny`, `nz` (the normal), `block` and, if the names are known, `name`.
+            `hit`, `status`, `distance`, `px`, `py`, `pz` (the point), `cx`, `cy`, `cz` (the cell),
+            `nx`, `ny`, `nz` (the normal), `block` and, if the names are known, `name`. With pandas
+            installed, `status` and `name` are categories.
 
         Examples:
             >>> world = vx.World.from_array([[[0, 0, 1]]], ["air", "stone"])
-            >>> columns = world.raycast((0.5, 0.5, 0.5), [(0, 0, 1), (0, 1, 0)]).columns()
-            >>> columns["name"].tolist(), columns["status"].tolist()
-            (['stone', ''], ['hit', 'left_world'])
+            >>> hits = world.raycast((0.5, 0.5, 0.5), [(0, 0, 1), (0, 1, 0)])
+            >>> {key: list(column) for key, column in hits.columns("name", "status").items()}
+            {'name': ['stone', ''], 'status': ['hit', 'left_world']}
         """
-        statuses = np.array([status.name.lower() for status in RayStatus], object)
-        columns = {
-            "hit": np.ravel(self.hit),
-            "status": statuses[np.ravel(self.status)],
-            "distance": np.ravel(self.distance),
-        }
-        for prefix, vectors in (("p", self.point), ("c", self.cell), ("n", self.normal)):
-            parts = np.asarray(vectors).reshape(-1, 3).T
-            columns |= {prefix + axis: part for axis, part in zip("xyz", parts, strict=True)}
-        columns["block"] = np.ravel(self.block)
-        if (names := self._names if names is None else names) is not None:
-            columns["name"] = np.array(names, object)[columns["block"]]
-        return columns
+        statuses = [status.name.lower() for status in RayStatus]
+        fields = self._asdict() | {"hit": self.hit}
+        return hit_columns(fields, wanted, statuses, self._names if names is None else names)
 
 
 @readable()
+@by_rows
 class CellCounts(NamedTuple):
     """How many rays met each cell of a box, as an occupancy map needs.
 

@@ -11,16 +11,20 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int32
 
 from jaxcore.arrays import AnyArray
-from jaxcore.batching import as_count
+from jaxcore.batching import as_count, check_size
 from jaxcore.rays.cast import as_rays, as_segments, batch_shape, lengthen_points
 from jaxcore.rays.step import start_ray
 from jaxcore.rays.types import Rays
 from jaxcore.reprs import readable
+from jaxcore.results import by_rows
 
 Given = TypeVar("Given")
 
+_MOST_VISITS = 1 << 28
+
 
 @readable()
+@by_rows
 class Walk(NamedTuple):
     """The cells on each ray, in order. Rows from `count` on are zero, with distance `inf`.
 
@@ -73,7 +77,9 @@ def walk_cells(
         rays = as_rays(origins, origin_cell, targets, max_distance)
     else:
         rays = as_segments(origins, targets, origin_cell)
-    return walk(rays, as_count(max_cells, "max_cells", least=0), are_segments=ends is not None)
+    room = as_count(max_cells, "max_cells", least=0, most=_MOST_VISITS)
+    check_size(room * math.prod(batch_shape(rays)), "visits", _MOST_VISITS)
+    return walk(rays, room, are_segments=ends is not None)
 
 
 def check_walk(directions: Given | None, max_distance: object, ends: Given | None) -> Given:

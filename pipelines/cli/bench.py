@@ -35,7 +35,9 @@ def bench(
             min=64, metavar="BLOCKS", help="The world's width. Default: 256, or 1024 on a GPU."
         ),
     ] = None,
-    rounds: Annotated[int, typer.Option(min=1, metavar="N", help="The best of these counts.")] = 3,
+    rounds: Annotated[
+        int, typer.Option(min=1, max=1000, metavar="N", help="The best of these counts.")
+    ] = 3,
     baselines: Annotated[
         bool | None, typer.Option(help="Time the textbook algorithms too. Default: on a GPU.")
     ] = None,

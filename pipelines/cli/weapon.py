@@ -49,7 +49,9 @@ def weapon(
     button: Annotated[
         Button, typer.Option(metavar="NAME", case_sensitive=False, help="The button to press.")
     ] = Button["Primary"],
-    presses: Annotated[int, typer.Option(min=1, metavar="N", help="How often, for a combo.")] = 1,
+    presses: Annotated[
+        int, typer.Option(min=1, max=1000, metavar="N", help="How often, for a combo.")
+    ] = 1,
     distance: Annotated[
         float, typer.Option(metavar="BLOCKS", help="How far ahead the dummy stands.")
     ] = 2,

@@ -56,3 +56,10 @@ def contiguous(array: AnyArray) -> np.ndarray:
     """Returns an array that a native kernel can read: this one, or else a copy."""
     array = np.asarray(array)
     return array if (flags := array.flags).c_contiguous and flags.aligned else array.copy()
+
+
+def was_donated(arrays: object) -> bool:
+    """Returns whether a caller's `jit` has taken any of a tree's device arrays for its own."""
+    return any(
+        isinstance(leaf, jax.Array) and leaf.is_deleted() for leaf in jax.tree.leaves(arrays)
+    )

@@ -12,13 +12,21 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from jaxcore import Box
 from jaxcore.arrays import AnyArray
-from jaxcore.batching import as_array, check_vectors, device_arrays_in, leading_axes, namespace_of
+from jaxcore.batching import (
+    as_array,
+    check_size,
+    check_vectors,
+    device_arrays_in,
+    leading_axes,
+    namespace_of,
+)
 from jaxcore.sections import BELOW_ONE, COORDINATE_LIMIT
 from pipelines.device.arrays import Tree
 from pipelines.device.batches import Batcher, row_capacity
 from pipelines.device.mirror import resident
 
-_MOST_ROWS = 1 << 18
+_MOST_ROWS = 1 << 18  # in a batch
+_MOST_STATES = 1 << 30  # of all rows in all ticks
 SINGLE = np.dtype(np.float32)
 _FEW = 24  # numbers
 _ABOVE_MINUS_ONE = -BELOW_ONE
@@ -170,6 +178,7 @@ def call_on_rows(
         return kernel(*resident([*vectors, *scalars, *timed]))
     batch = leading_axes(vectors, scalars)
     count = math.prod(batch)
+    check_size(count * (ticks or 1), "states", _MOST_STATES)
     rows: list[np.ndarray] = [np.broadcast_to(f, (*batch, 3)).reshape(count, 3) for f in vectors]
     rows += [np.broadcast_to(field, batch).reshape(count) for field in scalars]
     rows_by_tick = [field.reshape(len(field), count).T for field in timed]

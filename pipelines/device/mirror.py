@@ -54,7 +54,7 @@ class Mirror:
         """
         if shares_memory():
             return upload(array)  # type: ignore[return-value]
-        if self._last is None or self._last[0].shape != array.shape:
+        if self._last is None or self._last[0].shape != array.shape or self._last[1].is_deleted():
             self._last = None  # makes room
             copy: jax.Array = upload(array)  # type: ignore[assignment]
         elif changed:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection, Hashable
 from typing import Generic, TypeVar
 
+from pipelines.device.arrays import was_donated
+
 Builder = TypeVar("Builder")
 Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
@@ -34,6 +36,12 @@ class Snapshot(Generic[Builder, Key, Value]):
             self._builder = builder
             self._value = value
         return self._value
+
+    def get_on_device(self, build: Callable[[Builder, Collection[Key]], Value]) -> Value:
+        """Does `get` for device arrays, which are built again if a caller has donated them."""
+        if was_donated(self._value):
+            self.invalidate()
+        return self.get(build)
 
     def invalidate(self, keys: Collection[Key] = ()) -> None:
         """Notes sections that are about to change."""

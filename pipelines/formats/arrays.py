@@ -1,6 +1,7 @@
 """Makes a world's contents from a dense array of ids."""
 
 import dataclasses
+import re
 from collections.abc import Sequence
 
 import jax
@@ -21,6 +22,8 @@ from pipelines.voxels.contents import MOST_STATES, Contents
 from pipelines.voxels.format import ARRAY
 from pipelines.voxels.palette import stored_ids
 from pipelines.voxels.store import BlockStore
+
+_MINECRAFT_STATE = re.compile(r"minecraft:.+|[a-z0-9_:]+\[[a-z_]+=.+\]")
 
 
 def contents_of_array(
@@ -101,6 +104,11 @@ def define_block(block: Block | str, rules: LightRules) -> tuple[Block, str | No
     if rules.reads_block_states:
         check_state(state := parse_state(block))
         return states.define(state)
+    if _MINECRAFT_STATE.fullmatch(block) and not Block(block).is_air:
+        raise ValueError(
+            f"{block} is a state of Minecraft's, and would be a plain cube under these rules; pass "
+            f'rules="minecraft", or Block({block!r}) for the cube'
+        )
     return Block(block), None
 
 

@@ -14,9 +14,10 @@ from pipelines.formats.minecraft.facts import known_blocks
 from pipelines.formats.minecraft.legal import check_state, in_full
 from pipelines.formats.minecraft.spelling import make_state, parse_state
 from pipelines.formats.minecraft.upgrades import modernised
-from pipelines.support.typos import nearest
+from pipelines.support.typos import is_one_slip_from, nearest, suggestion
 from pipelines.voxels.block import Block
 from pipelines.voxels.colours import shown_name
+from pipelines.voxels.format import Game
 from pipelines.voxels.palette import Definition
 
 Wanted = str | Block | Callable[[Block], bool] | Sequence[str | Block]
@@ -31,26 +32,45 @@ def flags_of(wanted: Wanted, blocks: Sequence[Block], rules: LightRules) -> NDAr
     return flags
 
 
-def refuse_misspelt(wanted: Wanted, names: Iterable[str], rules: LightRules) -> None:
-    """Refuses a name that neither Minecraft nor a world has, which would quietly match nothing."""
-    if not rules.reads_block_states:
-        return
-    known = {*names, *known_blocks()}
-    for part in _parts_of(wanted):
-        name = modernised(parse_state(part)).name if isinstance(part, str) else None
-        if name and name not in known and ":" not in name:
-            close = nearest(name, known)
-            hint = f"; did you mean {close}?" if close else ""
-            raise ValueError(f"neither the game nor this world has a block {name}{hint}")
+def refuse_misspelt(
+    wanted: Wanted, names: Iterable[str], rules: LightRules, game: Game | None = None
+) -> None:
+    """Refuses a misspelt name, which would quietly match nothing.
+
+    Under Minecraft's rules that is any name that neither the game nor the world has. Elsewhere it
+    is one that is a slip away from a name of the world, unless the world is Hytale's: that game has
+    many such pairs, and no list of its names.
+    """
+    known = {*names, *(known_blocks() if rules.reads_block_states else ())}
+    for part in (part for part in _parts_of(wanted) if isinstance(part, str)):
+        if rules.reads_block_states:
+            name = modernised(parse_state(part)).name
+            if name not in known and ":" not in name:
+                hint = suggestion(name, known)
+                raise ValueError(f"neither the game nor this world has a block {name}{hint}")
+        elif part not in known and game is not Game.HYTALE:
+            close = nearest(part, known, likeness=0.5)
+            if close and is_one_slip_from(part, close) and _digits(part) == _digits(close):
+                raise ValueError(f"this world has no block {part}; did you mean {close}?")
+
+
+def _digits(name: str) -> list[str]:
+    return [letter for letter in name if letter.isdigit()]
 
 
 def replacements(
-    swaps: Mapping[str | Block, str | Block], blocks: Sequence[Block], rules: LightRules
+    swaps: Mapping[str | Block, str | Block],
+    blocks: Sequence[Block],
+    rules: LightRules,
+    game: Game | None,
 ) -> dict[int, Definition]:
     """Returns the new block for each id that matches. The first swap that fits a state decides."""
     new: dict[int, Definition] = {}
     by_name = {shown_name(block): block for block in reversed(blocks)}
-    refuse_misspelt([*swaps, *swaps.values()], by_name, rules)
+    # Only Minecraft has a list that tells a new name from a misspelt one.
+    refuse_misspelt(
+        [*swaps, *swaps.values()] if rules.reads_block_states else [*swaps], by_name, rules, game
+    )
     for old, given in swaps.items():
         for block_id in np.flatnonzero(flags_of(old, blocks, rules)).tolist():
             if block_id not in new:
@@ -102,7 +122,8 @@ def _test_for(
     if not isinstance(wanted, str):
         return wanted
     if not rules.reads_block_states:
-        return lambda block: wanted in (shown_name(block), str(block))
+        bare = wanted.removeprefix("minecraft:")
+        return lambda block: not {wanted, bare}.isdisjoint((shown_name(block), str(block)))
     check_state(pattern := parse_state(wanted))
     name, properties = modernised(pattern)
 

@@ -1,6 +1,6 @@
 """The heightmap of a world that changes. `jaxcore.column_heights` is the same for a whole one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -37,15 +37,32 @@ class _Shading(NamedTuple):
         return cls(table, opacity < Opacity.TRANSPARENT, faces, sealed)
 
 
+def under_roof(
+    heights: Heights, chunks: Sequence[Column], roof: Mapping[Column, Heights]
+) -> Heights:
+    """Returns the `[chunk, x, z]` heights of some chunks, raised to their roof."""
+    if not roof:
+        return heights
+    raised = heights.copy()
+    for place, chunk in enumerate(chunks):
+        np.maximum(raised[place], roof.get(chunk, _OPEN_SKY), out=raised[place])
+    return raised
+
+
 class Heightmap:
     """The height of the sky's lower edge in each column, found for a chunk when first needed.
 
     An edit takes its chunks' heights out before it writes, and puts the new ones in afterwards.
     So whatever is in `known` is right. Its arrays are replaced, and never written to.
+
+    Attributes:
+        known: The heights that have been found, by chunk.
+        roof: The heights of blocks that lie above the loaded cells, and were not loaded.
     """
 
     def __init__(self, store: BlockStore, palette: Palette) -> None:
         self.known: dict[Column, Heights] = {}
+        self.roof: dict[Column, Heights] = {}
         self._store, self._palette = store, palette
         self._shading: _Shading | None = None
 
@@ -95,6 +112,15 @@ class Heightmap:
             heights[number].put(own, self._scan(listed[number], own))
         self.known.update({chunk: heights[n].copy() for chunk, n in numbers.items()})
 
+    def after_load(self, keys: Iterable[Key]) -> None:
+        """Drops the roof wherever its block's cell is now loaded, since that cell has the say."""
+        for x, y, z in keys if self.roof else ():
+            if (roof := self.roof.get((x, z))) is not None:
+                xs, zs = np.nonzero(roof // SIDE == y)
+                ids = self._columns_of((x, y, z), xs, zs)[np.arange(len(xs)), roof[xs, zs] % SIDE]
+                self.roof[x, z] = roof = roof.copy()
+                roof[xs[ids != UNLOADED], zs[ids != UNLOADED]] = NO_HEIGHT
+
     def boxes_between(self, former: dict[Column, Heights]) -> Iterator[Box]:
         """Yields for each chunk a box around the cells through which the sky's edge has moved."""
         for (x, z), before in former.items():
@@ -134,7 +160,7 @@ class Heightmap:
             unshaded = unshaded[~is_shaded]
             if len(unshaded) == 0:
                 break
-        return heights
+        return np.maximum(heights, self.roof.get(chunk, _OPEN_SKY).take(columns))
 
     def _shades(self, key: Key, xs: np.ndarray, zs: np.ndarray) -> NDArray[np.bool_]:
         """Returns which cells of some columns of a section shade the sky, as `[column, y]`."""

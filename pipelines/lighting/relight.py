@@ -1,6 +1,8 @@
 """Relights a whole world from its blocks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,9 +27,10 @@ from pipelines.lighting.calculations import (
     run_phases,
     server_heights,
 )
+from pipelines.lighting.heights import Heights, under_roof
 from pipelines.lighting.placement import Placement
 from pipelines.support.work import Progress, silent
-from pipelines.voxels.boxes import Key, Section
+from pipelines.voxels.boxes import Column, Key, Section
 from pipelines.voxels.store import BlockStore
 from pipelines.voxels.world_light import WorldLight
 
@@ -43,6 +46,7 @@ def relight(
     progress: Progress = silent,
     *,
     floor: int | None = None,
+    roof: Mapping[Column, Heights] = MappingProxyType({}),
     keep_local: bool = False,
 ) -> WorldLight:
     """Lights all the sections of a store.
@@ -54,6 +58,7 @@ def relight(
         backend: Whose kernels run. The default is the fastest.
         progress: Is called with the number of sections lit and their total.
         floor: Where `store` is a part of a world, the lowest y of the whole.
+        roof: The heights of any blocks above `store`, by chunk.
         keep_local: Whether to return the local light too.
     """
     calculation = by_name(calculation, table.rules) if isinstance(calculation, str) else calculation
@@ -66,13 +71,12 @@ def relight(
         light.sections.update(_by_key(store.index.keys, sections))
     else:
         lowest = floor_of(store.bounds) if floor is None else min(floor, 0)
+        job = _Job(store, table, calculation, executor, lowest, roof)
         is_small = len(store.slots) <= _FEW_SECTIONS and not executor.compiles
         if is_small and type(calculation) in (Flood, Seamless):
-            light = _relight_at_once(
-                store, table, calculation, executor, lowest, keep_local, progress
-            )
+            _light_at_once(job, light, keep_local, progress)
         else:
-            _Relight(store, table, calculation, executor, lowest).run(light, keep_local, progress)
+            _Relight(job).run(light, keep_local, progress)
     return light
 
 
@@ -92,17 +96,19 @@ def relight_for_server(
     return light._replace(sections=relight(store, table, calculation, backend).sections)
 
 
-def _relight_at_once(
-    store: BlockStore,
-    table: LightTable,
-    calculation: Calculation,
-    executor: Executor,
-    floor: int,
-    keep_local: bool,
-    progress: Progress,
-) -> WorldLight:
+class _Job(NamedTuple):
+    store: BlockStore
+    table: LightTable
+    calculation: Calculation
+    executor: Executor
+    floor: int
+    roof: Mapping[Column, Heights]
+
+
+def _light_at_once(job: _Job, light: WorldLight, keep_local: bool, progress: Progress) -> None:
     """Lights a small world as one batch of just its own size."""
-    index, light, count = store.index, WorldLight({}, {}, {}), len(store.slots)
+    store, table, calculation, executor, floor, roof = job
+    index, count = store.index, len(store.slots)
     progress(0, count)
     blocks = Sections(slots=index.slots, cells=store.cells)
     sections = SectionBatch(index.keys, index.neighbours.reshape(-1, 3, 3, 3), blocks)
@@ -112,6 +118,7 @@ def _relight_at_once(
         heights = np.asarray(
             executor.call(COLUMN_HEIGHTS, batch=sections, table=table, stacks=stacks)
         )
+        heights = under_roof(heights, index.chunks, roof)
         light.heights.update(zip(index.chunks, heights, strict=True))
     batch = LightBatch(sections, table, Skyline(heights, index.columns), floor, executor.backend)
     local, whole = run_phases(calculation, batch)
@@ -119,27 +126,20 @@ def _relight_at_once(
         if found is not None:
             kept.update(_by_key(index.keys, take_sections(found, range(count), copy=False)))
     progress(count, count)
-    return light
 
 
 class _Relight:
     """Lights a world in tiles, and leaves out the sections that need no flood."""
 
-    def __init__(
-        self,
-        store: BlockStore,
-        table: LightTable,
-        calculation: Calculation,
-        executor: Executor,
-        floor: int,
-    ) -> None:
+    def __init__(self, job: _Job) -> None:
+        store, table, calculation, executor, floor, roof = job
         self._index, self._host_table = store.index, table
         self._table = executor.put(table)
         self._calculation, self._executor, self._floor = calculation, executor, floor
         # Of other calculations nothing is known but the protocol.
         self._is_known = type(calculation) in (Flood, Seamless)
         self._placement = Placement(store, executor, in_parallel=self._is_known)
-        self._heights = self._fresh_heights()
+        self._heights = under_roof(self._fresh_heights(), self._index.chunks, roof)
 
     def run(self, into: WorldLight, keep_local: bool, progress: Progress) -> None:
         index, batcher = self._index, self._placement.batcher

@@ -39,6 +39,7 @@ class LightState:
         published: Light by section. Sections are replaced whole and never written to, so this
             may be read without the lock.
         floor: As in `LightBatch`.
+        was_asked_for: Whether a relight or a manager has lit it, and not just a read after an edit.
     """
 
     def __init__(self, contents: Contents, palette: Palette) -> None:
@@ -48,6 +49,7 @@ class LightState:
         self.dirty = DirtySections(self.store)
         self.heights = Heightmap(self.store, palette)
         self.floor = floor_of(self.store.bounds)
+        self.was_asked_for = self._is_edited = False
         self._stored = contents.stored  # what shows in a section until that is lit
         self._is_from_files = contents.stored is not None
         self._grid = Snapshot[LightGridBuilder, Key, LightGrid](LightGridBuilder)
@@ -71,13 +73,18 @@ class LightState:
         """Whether all the light is current, and neither what the files held nor set by hand."""
         return self.is_current and not (self._is_from_files or self.dirty.overridden)
 
+    @property
+    def is_stale(self) -> bool:
+        """Whether an edit has put any of the light out of date."""
+        return self._is_edited if self.dirty.calculation is None else bool(self.dirty.parts)
+
     def section(self, key: Key) -> Section:
         if key in self.published or self._stored is None or key not in self.store.slots:
             return self.published.get(key, 0)
         return _where_loaded(self._stored._read(section_box(key)), self.store.section(key))
 
     def grid(self) -> LightGrid:
-        return self._grid.get(
+        return self._grid.get_on_device(
             lambda builder, changed: builder.build(self.store, self.section, changed)
         )
 
@@ -107,12 +114,14 @@ class LightState:
             self.floor, self._is_from_files = floor_of(self.store.bounds), False
             self.dirty.switch(calculation)
 
+        self.was_asked_for = True
         if calculation != self.dirty.calculation:
             run_whole(switch)
 
     def relight(self, calculation: Calculation, backend: str | None, progress: Progress) -> None:
         """Lights all sections, and only then replaces the published light."""
-        light = relight(self.store, self.palette.light_table, calculation, backend, progress)
+        table, roof = self.palette.light_table, self.heights.roof
+        light = relight(self.store, table, calculation, backend, progress, roof=roof)
 
         def install() -> None:
             self._grid.discard()
@@ -134,6 +143,7 @@ class LightState:
     def after_set_blocks(
         self, former: dict[Column, Heights], cells: ScatteredCells, ids: NDArray[np.uint16]
     ) -> None:
+        self._is_edited = True
         self.heights.after_edits(former, cells, ids)
         if self.dirty.calculation is not None:
             skies = list(self.heights.boxes_between(former))
@@ -141,6 +151,8 @@ class LightState:
             self.dirty.invalidate({*cells.keys, *self._sections_in(skies)}, within)
 
     def after_load(self, former: dict[Column, Heights], keys: Collection[Key]) -> None:
+        self._is_edited = True
+        self.heights.after_load(keys)
         for key in keys:
             if key in self.store.slots:
                 self.published.setdefault(key, 0)

@@ -128,7 +128,7 @@ def swing(
     Returns:
         The picture.
     """
-    ticks = as_count(ticks, "ticks")
+    ticks = as_count(ticks, "ticks", most=_MOST_LINES)
     if not isinstance(selector, Selector):
         raise TypeError(f"swing takes one selector, not {type(selector).__name__}")
     attacker, shares = operator.index(attacker), np.linspace(0, 1, ticks + 1)

@@ -1,6 +1,6 @@
 """Feeds the kernels for what entities look at. `World` documents each of these."""
 
-from collections.abc import Collection, Set
+from collections.abc import Set
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,7 @@ def target_in_set(
     origins: ArrayLike,
     directions: ArrayLike,
     max_distance: ArrayLike,
-    members: Collection[str] | Stops,
+    members: Stops,
     *,
     stops: Stops,
     backend: str | None,
@@ -154,14 +154,9 @@ def _cells_to_skip(skip: Any) -> list[Any]:
     return list(xp.moveaxis(xp.atleast_2d(xp.asarray(cells)), -2, 0))
 
 
-def _member_flags(blocks: tuple[Block, ...], members: Any) -> NDArray[np.bool_]:
-    if callable(members):
-        return stop_mask(blocks, members)
-    listed = [members] if isinstance(members, str) else list(members)
-    if not all(isinstance(member, str) for member in listed):
-        if np.asarray(listed).dtype != bool or len(listed) != len(blocks):
-            kinds = f"names, a function of a Block, or {len(blocks)} flags"
-            raise ValueError(f"members must be {kinds}, not {members!r}")
-        return stop_mask(blocks, listed)
-    names = set(listed)
-    return stop_mask(blocks, lambda block: block.name in names or str(block) in names)
+def _member_flags(blocks: tuple[Block, ...], members: Stops) -> NDArray[np.bool_]:
+    flags = np.asarray(members)
+    if not callable(members) and (flags.dtype, flags.shape) != (bool, (len(blocks),)):
+        kinds = f"names, a function of a Block, or {len(blocks)} flags"
+        raise ValueError(f"members must be {kinds}, not {members!r}")
+    return stop_mask(blocks, members)

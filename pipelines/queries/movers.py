@@ -1,6 +1,6 @@
 """Feeds the kernels for players, points and grenades. `World` documents each of these."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,17 +11,35 @@ from jaxcore import (
     GrenadePhysics,
     Grenades,
     Grid,
+    LightRules,
     PlayerPhysics,
     Players,
 )
 from jaxcore.batching import as_array, leading_axes, namespace_of
-from jaxcore.movers.collide import Collisions
+from jaxcore.movers.collide import PLAYER_SIZE, Collisions
 from jaxcore.movers.grenades import Blasts
 from jaxcore.movers.players import spread_controls
 from jaxcore.movers.ticks import check_physics, check_ticks
 from pipelines.device.inputs import Positions, as_vectors, call_on_rows, require, require_vectors
 from pipelines.device.mirror import resident
 from pipelines.rays.caster import Caster
+from pipelines.voxels.format import Game
+
+_HYTALE_PLAYER_SIZE = (0.65, 1.8, 0.65)
+
+
+class UsualPlayer(NamedTuple):
+    size: tuple[float, float, float]
+    physics: PlayerPhysics
+
+
+def usual_player(rules: LightRules, game: Game | None) -> UsualPlayer:
+    """Returns the player of a world's game. Hytale's walks and jumps as Minecraft's does."""
+    if game is Game.HYTALE:
+        return UsualPlayer(_HYTALE_PLAYER_SIZE, jaxcore.MINECRAFT_PHYSICS)
+    if game is Game.MINECRAFT or rules.reads_block_states:
+        return UsualPlayer(jaxcore.MINECRAFT_PLAYER_SIZE, jaxcore.MINECRAFT_PHYSICS)
+    return UsualPlayer(PLAYER_SIZE, PlayerPhysics())
 
 
 def collide_players(

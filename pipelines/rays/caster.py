@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from jaxcore import Box, Grid, Hits, box_interval
+from jaxcore.rays.cast import LONGEST_SEGMENT
 from jaxcore.rays.march import CAST_RAYS, search_for
 from jaxcore.rays.search import Search
 from jaxcore.rays.types import MarchOptions, Rays, Stop
@@ -68,12 +69,14 @@ class Caster:
     def cast(self, plan: RayPlan, rays: Rays, into: Hits) -> None:
         """Casts one chunk of rays into arrays of their number."""
         if self.options.range_is_fraction:
-            rays = _lengthen_points(rays)
+            rays = _castable(rays)
         if into.point.dtype is SINGLE:
             plan.run(rays, into)
             return
         offsets = np.empty(into.point.shape, np.float32)
-        plan.run(rays, into._replace(point=offsets))
+        plan.run(
+            rays, Hits(into.status, into.distance, offsets, into.cell, into.normal, into.block)
+        )
         np.add(offsets, rays.origin_cells, out=np.asarray(into.point))
         if not is_within(offsets, _EXACT_DISTANCE / 2):
             _mend_far_points(plan, rays, into)
@@ -117,8 +120,11 @@ def empty_hits(count: int, status_only: bool, precision: np.dtype = SINGLE) -> H
     return Hits(status, distance, point, cell, normal, block)
 
 
-def _lengthen_points(lines: Rays) -> Rays:
-    """Turns segments without length into rays without range."""
+def _castable(lines: Rays) -> Rays:
+    """Does `jaxcore.rays.cast.castable` in NumPy, and at little cost if no segment needs it."""
+    if not is_within(np.asarray(lines.directions), LONGEST_SEGMENT):
+        is_too_long = np.abs(lines.directions).max(axis=1) > LONGEST_SEGMENT
+        lines = lines._replace(ranges=np.where(is_too_long, np.float32(-1), lines.ranges))
     x, y, z = lines.directions.T
     at_start = x == 0
     at_start[at_start] = (y[at_start] == 0) & (z[at_start] == 0)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -107,5 +107,5 @@ def _cast_rows(
         backend=options.backend,
     )
     if isinstance(found, Hits):
-        return found._replace(point=sum_of(found.point, cells))
+        return cast(Result, found._replace(point=sum_of(found.point, cells)))
     return found

@@ -1,6 +1,5 @@
 """Builds the snapshot that rays and movers read. See `jaxcore.grid` for the terms."""
 
-import functools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 
@@ -19,6 +18,7 @@ from jaxcore.grid.pages import (
 )
 from jaxcore.rays.types import MarchOptions
 from jaxcore.sections import SIDE, UNLOADED
+from pipelines.device.arrays import was_donated
 from pipelines.device.executor import Executor, run_for_host
 from pipelines.device.leases import SharedArray
 from pipelines.device.mirror import TreeMirror
@@ -44,15 +44,18 @@ class Grids:
 
     def __init__(self, host: Grid, upload: Callable[[Grid], Grid]) -> None:
         self.host, self._upload = host, upload
+        self._device: Grid | None = None
         self.casters: dict[tuple[Executor, MarchOptions], Caster] = {}  # with the default stops
 
     def for_executor(self, executor: Executor) -> Grid:
         return executor.select(self.host, lambda: self.device)
 
-    @functools.cached_property
+    @property
     def device(self) -> Grid:
         """The grid on the device. It is uploaded on first use, which must precede the next edit."""
-        return self._upload(self.host)
+        if self._device is None or was_donated(self._device):
+            self._device = self._upload(self.host)
+        return self._device
 
 
 class GridBuilder:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxcore.batching import check_vectors
+from jaxcore.rays.cast import LONGEST_SEGMENT
 from jaxcore.rays.types import Rays
 from jaxcore.sections import COORDINATE_LIMIT
 from pipelines.device.inputs import SINGLE, as_numbers, is_within, split_origins
@@ -94,6 +95,8 @@ class HostRays(NamedTuple):
             problem = f"has {kind} that is not finite: {target}"
         elif not reach >= 0:
             problem = f"has a max_distance that is not 0 or more: {reach}"
+        elif self.are_segments and np.abs(np.subtract(target, origin)).max() >= LONGEST_SEGMENT - 1:
+            problem = f"is too long, as it spans over {LONGEST_SEGMENT:,} blocks; cut it into parts"
         elif target == (0, 0, 0) and not self.are_segments:
             problem = "has a zero direction"
         else:

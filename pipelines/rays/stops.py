@@ -1,6 +1,6 @@
 """What stops a ray."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from jaxcore import BlockTable, Grid
 from jaxcore.grid.types import with_colliders
+from jaxcore.rays.cast import KINDS
 from jaxcore.rays.types import encode_stops
 from jaxcore.shapes import Trait
 from pipelines.device.arrays import padded
+from pipelines.support.typos import suggestion
 from pipelines.voxels.block import Block, stops_projectiles
 
-Stops = str | Sequence[str] | Callable[[Block], bool] | Sequence[bool] | np.ndarray | None
-
-_KINDS = ("blocks", "colliders", "fluids")
+Stops = str | Collection[str] | Callable[[Block], bool] | Sequence[bool] | np.ndarray | None
 
 
 def stop_mask(blocks: Sequence[Block], stops: Stops, shapes: bool = True) -> NDArray[np.bool_]:
@@ -37,8 +37,17 @@ def stop_mask(blocks: Sequence[Block], stops: Stops, shapes: bool = True) -> NDA
         return given & stop_mask(blocks, lambda _: True)
     raise ValueError(
         "stops must be 'blocks', 'colliders', 'fluids', a tuple of the last and another, "
-        f"a function of a Block, or {len(blocks)} flags, not {stops!r}"
+        f"names of blocks, a function of a Block, or {len(blocks)} flags, not {stops!r}"
     )
+
+
+def refuse_misspelt_kinds(names: Iterable[str], kinds: Collection[str]) -> None:
+    """Refuses a list of blocks' names that holds a kind of stop, or what is nearly one."""
+    for name in names:
+        if name in kinds:
+            raise ValueError(f"stops must be kinds such as {name!r} or names of blocks, not both")
+        if hint := suggestion(name, kinds):
+            raise ValueError(f"stops must be a kind or names of blocks, not {name!r}{hint}")
 
 
 def with_stops(
@@ -80,4 +89,4 @@ def _kinds_in(stops: Any) -> set[str]:
     kinds = set(given.ravel().tolist()) if given.dtype.kind == "U" else set()
     if kinds >= {"blocks", "colliders"}:
         raise ValueError("a ray meets either outlines ('blocks') or 'colliders'; give one of them")
-    return kinds if kinds.issubset(_KINDS) else set()
+    return kinds if kinds.issubset(KINDS) else set()

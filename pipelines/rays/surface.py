@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from jaxcore.reprs import readable
 from jaxcore.sections import SECTION_SHAPE, SIDE, UNLOADED
@@ -27,6 +27,11 @@ class Survey(NamedTuple):
 
     cell: NDArray[np.int32]
     value: np.ndarray
+
+    def __getitem__(self, cells: ArrayLike | slice) -> "Survey":  # type: ignore[override]
+        """Returns the survey of some of its cells."""
+        chosen = np.atleast_1d(np.arange(len(self.cell))[cells])  # type: ignore[index]
+        return Survey(self.cell[chosen], self.value[..., chosen])
 
     def map(self) -> NDArray[np.float32]:
         """Lays the values out as a map, which begins at the lowest x and z among the cells.

@@ -9,17 +9,19 @@ from numpy.typing import ArrayLike, NDArray
 import jaxcore
 from jaxcore import Hits, Readings
 from jaxcore.arrays import AnyArray
-from jaxcore.batching import as_count, leading_axes
+from jaxcore.batching import as_count, check_size, leading_axes
 from jaxcore.melee.projections import orientation
-from jaxcore.rays.cast import JUST_SHORT, is_clear
+from jaxcore.rays.cast import JUST_SHORT, LONGEST_SEGMENT, is_clear
 from jaxcore.rays.types import Rays
-from jaxcore.sensors import Sensor, as_sensor, beams_of, range_of
+from jaxcore.sensors import MOST_READINGS, Sensor, as_sensor, beams_of, range_of
 from pipelines.device.inputs import Positions, host_vectors, require, require_vectors, split_origins
 from pipelines.rays import sky
 from pipelines.rays.caster import Caster
 from pipelines.rays.surface import Survey
 from pipelines.rays.tiles import Tile, cast_table
 from pipelines.voxels.boxes import EVERYWHERE
+
+_MOST_SAMPLES, _MOST_PAIRS = 1 << 20, 1 << 33
 
 
 def sense(
@@ -81,12 +83,12 @@ def sun_hours(
 ) -> Survey:
     north = math.radians(_one_number(latitude, "latitude", -90, 90))
     date = None if day is None else _one_number(day, "day", 1, 366)
-    directions, hours = sky.sun_path(north, date, as_count(samples, "samples"))
+    directions, hours = sky.sun_path(north, date, as_count(samples, "samples", most=_MOST_SAMPLES))
     return Survey(cells, hours * sky.open_share(caster, cells, directions))
 
 
 def open_sky(caster: Caster, cells: NDArray[np.int32], samples: int) -> Survey:
-    directions = sky.sky_directions(as_count(samples, "samples"))
+    directions = sky.sky_directions(as_count(samples, "samples", most=_MOST_SAMPLES))
     return Survey(cells, sky.open_share(caster, cells, directions))
 
 
@@ -119,6 +121,7 @@ def _sight_table(
     offsets, cells = split_origins(eyes)
     # Measured from the rounded start, an end on a face is reached at exactly 1.
     starts = cells + offsets.astype(np.float64) - shift
+    _check_sight_table(eyes, ends, max_distance)
     seen = np.ones((len(eyes), len(ends)), bool)
     squared_reach = max_distance * max_distance  # a power would raise where this gives inf
 
@@ -149,6 +152,17 @@ def _sight_table(
     return seen
 
 
+def _check_sight_table(eyes: np.ndarray, ends: np.ndarray, max_distance: float) -> None:
+    check_size(len(eyes) * len(ends), "pairs of an eye and a target", _MOST_PAIRS)
+    if len(eyes) and len(ends) and max_distance > LONGEST_SEGMENT:
+        spans = np.subtract([eyes.max(0), ends.max(0)], [ends.min(0), eyes.min(0)], dtype=float)
+        if spans.max() > LONGEST_SEGMENT:
+            raise ValueError(
+                f"a line of sight is too long if it spans over {LONGEST_SEGMENT:,} blocks; "
+                "give a max_distance"
+            )
+
+
 def _read_sensor(
     caster: Caster, given: np.ndarray, reach: float, positions: AnyArray, angles: list[AnyArray]
 ) -> Readings:
@@ -160,6 +174,7 @@ def _read_sensor(
     axes = np.ascontiguousarray(turns.mT, np.float32)
     ranges = np.full(1, reach, np.float32)
     shape = len(offsets), len(beams)
+    check_size(math.prod(shape), "readings", MOST_READINGS)
     distance, block = np.empty(shape, np.float32), np.empty(shape, np.int32)
 
     def rays_of(tile: Tile) -> Rays:

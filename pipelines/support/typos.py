@@ -18,6 +18,12 @@ def nearest(name: str, known: Iterable[str], likeness: float = 0.8) -> str | Non
     return by_lower_case[close[0]] if close else None
 
 
+def suggestion(name: str, known: Iterable[str], likeness: float = 0.8) -> str:
+    """Returns the end of an error's message that names what was most likely meant, or nothing."""
+    close = nearest(name, known, likeness)
+    return f"; did you mean {close}?" if close else ""
+
+
 def is_one_slip_from(name: str, right: str) -> bool:
     """Returns whether two names differ just in case, in one letter, or by two that are swapped."""
     if name == right or abs(len(name) - len(right)) > 1:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Mapping
+from typing import cast
 
 from jaxcore import Opacity
 from pipelines.voxels.shape import FULL, ROTATIONS, Shape
@@ -15,6 +16,7 @@ AIR_NAMES = frozenset({"air", "cave_air", "void_air", "empty"})
 VOID_NAME = "structure_void"  # Minecraft's block that tells a paste to leave a cell as it is
 
 _OPACITIES = tuple(Opacity)
+_BY_LIGHT = cast(Opacity, None)  # stands for the default, which depends on the light
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Block:
 
     Attributes:
         name: The block's name, without a `minecraft:` prefix or properties.
-        opacity: How it treats light.
+        opacity: How it treats light. By default it is solid, or transparent if it emits light.
         light: The red, green and blue levels that it and its fluid emit, each 0 to 15.
         colour: Red, green and blue from 0 to 255 for pictures, or None to go by the name.
         fluid: The name of the fluid in the cell, if any.
@@ -43,7 +45,7 @@ class Block:
     """
 
     name: str
-    opacity: Opacity = Opacity.SOLID
+    opacity: Opacity = _BY_LIGHT
     light: Triple = (0, 0, 0)
     _: dataclasses.KW_ONLY
     colour: Triple | None = None
@@ -59,10 +61,12 @@ class Block:
     is_corner: bool = False
 
     def __post_init__(self) -> None:
+        self._replace("light", self._checked("light", self.light, 3, 15))
+        if self.opacity is _BY_LIGHT:
+            self._replace("opacity", Opacity.TRANSPARENT if any(self.light) else Opacity.SOLID)
         if self.opacity not in _OPACITIES:
             raise ValueError(f"block {self.name}: opacity must be an Opacity, not {self.opacity!r}")
         self._replace("opacity", _OPACITIES[int(self.opacity)])
-        self._replace("light", self._checked("light", self.light, 3, 15))
         if self.colour is not None:
             self._replace("colour", self._checked("colour", self.colour, 3, 255))
         boxes = [self._checked("an occlusion box", box, 6, 16) for box in self.occlusion]
@@ -71,8 +75,8 @@ class Block:
             self._check_shape()
 
     def __repr__(self) -> str:
-        """Leaves out what is as in a plain solid cube."""
-        plain = vars(Block(self.name))
+        """Shows the fields that differ from those of a plain cube, and a lamp's opacity."""
+        plain = vars(Block(self.name)) | ({"opacity": None} if any(self.light) else {})
         shown = {name: repr(value) for name, value in vars(self).items() if value != plain[name]}
         if "opacity" in shown:
             shown["opacity"] = f"Opacity.{self.opacity.name}"

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from jaxcore.batching import check_size
 from jaxcore.sections import COORDINATE_LIMIT, SIDE
 
 Cell = tuple[int, ...]
@@ -22,6 +23,8 @@ Section = int | NDArray[np.uint16]
 """A section's cells, or the one value that they all hold."""
 
 Index = tuple[slice, ...]
+
+_MOST_READ = 1 << 32  # cells in a dense array, which is 8 GB of ids
 
 
 class Box(NamedTuple):
@@ -187,6 +190,7 @@ def read_box(
     dtype: DTypeLike = np.uint16,
 ) -> np.ndarray:
     """Returns the cells of a box as one dense array."""
+    check_size(math.prod(box.shape), "cells", _MOST_READ)
     dense = np.zeros(box.shape, dtype)
     for key, in_section, in_box in pieces(box, side):
         section = section_at(key)
@@ -201,6 +205,7 @@ def read_columns(box: Box, chunk_at: Callable[[Column], Any], dtype: DTypeLike) 
     """Returns a value for each column of a box, indexed `[x, z]`, from those of whole chunks."""
     (low_x, _, low_z), (high_x, _, high_z) = box
     layer = Box((low_x, 0, low_z), (high_x, 1, high_z))
+    check_size(math.prod(layer.shape), "columns", _MOST_READ // 4)
     values = np.empty(layer.shape[::2], dtype)
     for (x, _, z), in_chunk, in_box in pieces(layer):
         chunk = chunk_at((x, z))

@@ -16,6 +16,7 @@ from pipelines.voxels.block import Block
 from pipelines.voxels.block_table import TablePacker
 from pipelines.voxels.contents import MOST_STATES, check_room
 from pipelines.voxels.light_table import LightPacker, check_faces, covered_parts
+from pipelines.voxels.names import BlockNames
 
 Definition = tuple[Block, str | None]
 """A block, and the name in it that has no definition, if any."""
@@ -49,7 +50,7 @@ class Palette:
         self._indexed = 0
         self._covered_parts = {0}
         self._frozen: tuple[Block, ...] = ()
-        self._names: list[str] = [""]  # of id 0, which is a miss
+        self._names = BlockNames()
         self._stored_ids, self._stored_count = np.zeros(MOST_STATES, np.uint16), 0
         new_packer = functools.partial(LightPacker, rules)
         self._light_table = Snapshot[LightPacker, int, LightTable](new_packer)
@@ -66,11 +67,8 @@ class Palette:
 
     @property
     def names(self) -> Sequence[str]:
-        """As from `block_names`. It is one list, which grows with the table."""
-        start, end = len(self._names), len(self._blocks)
-        if start < end:
-            self._names[start:end] = list(map(_name_of, self._blocks[start:end]))
-        return self._names
+        """The name of each id, as from `block_names`, in one list that grows with the table."""
+        return self._names.of(self._blocks)
 
     @property
     def stored_ids(self) -> NDArray[np.uint16]:
@@ -93,6 +91,12 @@ class Palette:
         self._update_index()
         ids = (self._ids_by_name[name] for name in names if name in self._ids_by_name)
         return next((self._blocks[block_id] for block_id in ids), None)
+
+    def id_named(self, name: str) -> int | None:
+        """Returns the stored id of the state that has this one of `names`, if any has."""
+        self._names.of(self._blocks)
+        block_id = self._names.ids.get(name)
+        return None if block_id is None else int(self.stored_ids[block_id])
 
     def plan(self, definitions: Iterable[Definition]) -> tuple[list[int], Additions]:
         """Returns each block's id, and what `add` must be given for all of those ids to hold.
@@ -137,16 +141,6 @@ def stored_ids(blocks: Iterable[Block], first_id: int = 0) -> NDArray[np.uint16]
     return np.array(
         [0 if block.is_air else n for n, block in enumerate(blocks, first_id)], np.uint16
     )
-
-
-def block_names(blocks: Iterable[Block]) -> tuple[str, ...]:
-    """Returns the name of each id in a table of hits. Id 0, which is a miss, has none."""
-    _, *others = blocks
-    return "", *map(_name_of, others)
-
-
-def _name_of(block: Block) -> str:
-    return block.fluid if block.empty and block.fluid else str(block)
 
 
 def warn_of_dark_lamps(blocks: Iterable[object], rules: LightRules, stacklevel: int) -> None:

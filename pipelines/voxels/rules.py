@@ -1,7 +1,10 @@
 """The light rules of the two games, and the calculations that go with them."""
 
-from jaxcore import LightRules, Sky
+import dataclasses
+
+from jaxcore import LightRules, Opacity, Sky
 from jaxcore.light.types import IMPASSABLE
+from pipelines.voxels.block import Block
 
 CALCULATIONS = ("flood", "seamless", "fullbright")
 
@@ -11,7 +14,12 @@ HYTALE_RULES = LightRules(
 """Solid cells hold light and never pass it on."""
 
 MINECRAFT_RULES = LightRules(
-    leave=(1, 1, 1, 1), enter=(IMPASSABLE, 0, 0, 0), sky=Sky.ABOVE_TOP_BLOCK, name="minecraft"
+    leave=(1, 1, 1, 1),
+    enter=(IMPASSABLE, 0, 0, 0),
+    sky=Sky.ABOVE_TOP_BLOCK,
+    name="minecraft",
+    reads_block_states=True,
+    allows_flood=False,
 )
 """Solid cells take no light in, and pass on their own. The game's opacity 1 is semitransparent."""
 
@@ -24,6 +32,14 @@ def as_rules(rules: str | LightRules) -> LightRules:
     if rules not in _BY_NAME:
         raise ValueError(f"unknown rules {rules!r}; give 'hytale', 'minecraft' or a LightRules")
     return _BY_NAME[rules]
+
+
+def still_shining(block: Block, source: LightRules, target: LightRules) -> Block:
+    """Makes a lamp transparent if it shines under its own rules, and would not under others."""
+    goes_dark = source.leave[block.opacity] < IMPASSABLE == target.leave[block.opacity]
+    if goes_dark and any(block.light):
+        return dataclasses.replace(block, opacity=Opacity.TRANSPARENT)
+    return block
 
 
 def check_calculation(name: str, rules: LightRules) -> None:

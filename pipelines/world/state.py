@@ -2,15 +2,18 @@
 
 import copy
 import functools
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
+import jax
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jaxcore import BlockTable, Grid
+from jaxcore.rays.cast import KINDS
 from jaxcore.rays.types import MarchOptions
 from jaxcore.sections import SIDE, UNLOADED
-from pipelines.device.executor import Executor
+from pipelines.device.arrays import was_donated
+from pipelines.device.executor import Executor, executor_for
 from pipelines.device.mirror import TreeMirror
 from pipelines.device.snapshot import Snapshot
 from pipelines.formats.arrays import checked_array, checked_ids, define_block, spellings_of
@@ -18,12 +21,14 @@ from pipelines.formats.drafts import Edited
 from pipelines.formats.patterns import Wanted, flags_of, refuse_misspelt, replacements
 from pipelines.lighting.heights import Heights
 from pipelines.lighting.state import LightState
+from pipelines.lighting.steps import Stepper
 from pipelines.rays.caster import Caster
 from pipelines.rays.grid import GridBuilder, Grids
-from pipelines.rays.stops import Stops, stop_mask, with_stops
+from pipelines.rays.stops import Stops, refuse_misspelt_kinds, stop_mask, with_stops
 from pipelines.rays.surface import find_surface
 from pipelines.saves.provenance import Provenance
 from pipelines.support.interrupts import run_or_clean_up
+from pipelines.support.work import silent
 from pipelines.support.world_locks import WorldLocks
 from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import (
@@ -48,6 +53,7 @@ from pipelines.voxels.carrying import (
     no_intent,
     setting_air,
 )
+from pipelines.voxels.colours import shown_name
 from pipelines.voxels.contents import Contents
 from pipelines.voxels.palette import Additions, Definition, Palette
 from pipelines.voxels.pasting import Clipping, paste_into
@@ -106,23 +112,41 @@ class WorldState:
         """Returns all of a query but its rays. One with the default stops is kept until an edit."""
         with self.locks.lock:
             grids, is_usual = self._grid.get(self._build_grids), stops is None and shapes
-            if is_usual and (kept := grids.casters.get((executor, options))):
+            kept = grids.casters.get((executor, options)) if is_usual else None
+            if kept and not (executor.compiles and was_donated(kept.grid)):
                 return kept
             grid, table = grids.for_executor(executor), self.palette.table
             blocks = () if stops is None else self.palette.blocks
-            caster = Caster(executor, *with_stops(grid, table, blocks, stops, shapes), options)
+            caster = Caster(
+                executor, *with_stops(grid, table, blocks, self.as_flags(stops), shapes), options
+            )
             if is_usual:
                 grids.casters[executor, options] = caster
             return caster
 
+    def refresh_light(self) -> None:
+        """Lights what edits have put out of date, unless that is a manager's task."""
+        light, locks = self.light, self.locks
+        if not light.is_stale or locks.managers or locks.is_calling_back:
+            return
+        with locks.lock:
+            if light.dirty.calculation is None:
+                light.relight(light.default, backend=None, progress=silent)
+            light.dirty.enqueue(light.dirty.parts)
+            most_steps = len(light.dirty.queue)  # another thread may edit for ever
+        stepper = Stepper(light, locks, executor_for(backend=None), waits=False)
+        for _ in range(most_steps):
+            if not stepper.step(None):
+                break
+
     def device_table(self) -> BlockTable:
         with self.locks.lock:
-            return self._table.get(lambda mirror, _: mirror.follow(self.palette.table))
+            return self._table.get_on_device(lambda mirror, _: mirror.follow(self.palette.table))
 
     def surface(self, box: Box, covered: bool, stops: Stops) -> NDArray[np.int32]:
         """Returns the floors in a box. That costs more than a viewshed, so the last is kept."""
         with self.locks.lock:
-            is_ground = stop_mask(self.palette.blocks, stops)
+            is_ground = stop_mask(self.palette.blocks, self.as_flags(stops))
             if (key := (box, covered, is_ground.tobytes())) not in self._surface:
                 cells = find_surface(self.store, is_ground, box, covered)
                 cells.flags.writeable = False  # surveys share it
@@ -146,12 +170,14 @@ class WorldState:
                 blocks=self.palette.blocks,
                 states_read=contents.states_read,
             )
-            lit = self.store.columns if self.light.dirty.calculation is not None else ()
+            lit = self.store.columns if self.light.was_asked_for else ()
             return provenance, edited, [column_box(at, SIDE).overlap(self.bounds) for at in lit]
 
     def id_of(self, given: Block | str) -> int:
         rules = self.palette.rules
         with self.locks.lock:
+            if isinstance(given, str) and (named := self.palette.id_named(given)) is not None:
+                return named
             names = spellings_of(given, rules) if isinstance(given, str) else []
             block, unknown_name = define_block(self.palette.find_named(names) or given, rules)
             (block_id,), new = self.palette.plan([(block, unknown_name)])
@@ -227,13 +253,32 @@ class WorldState:
 
     def find(self, wanted: Wanted, box: Box) -> NDArray[np.int32]:
         with self.locks.lock:
-            blocks, rules = self.palette.blocks, self.palette.rules
-            refuse_misspelt(wanted, (block.name for block in blocks), rules)
-            return self.contents.find_cells(flags_of(wanted, blocks, rules), box)[0]
+            return self.contents.find_cells(self._flags_of(wanted), box)[0]
+
+    def as_flags(self, given: Stops, kinds: Collection[str] = KINDS) -> Stops:
+        """Turns names of blocks into a flag per id, and leaves the other forms of `stops` be."""
+        is_numbers = isinstance(given, np.ndarray | jax.Array) and given.dtype.kind not in "UO"
+        if is_numbers or not isinstance(given, Iterable):
+            return given
+        names = [given] if isinstance(given, str) else list(given)
+        if not all(isinstance(name, str) for name in names):
+            return np.asarray(names)
+        if names and all(name in kinds for name in names):
+            return tuple(map(str, names))
+        with self.locks.lock:
+            refuse_misspelt_kinds(map(str, names), kinds)
+            return self._flags_of(list(map(str, names)))[: len(self.palette)]
+
+    def _flags_of(self, wanted: Wanted) -> NDArray[np.bool_]:
+        blocks, rules = self.palette.blocks, self.palette.rules
+        refuse_misspelt(wanted, map(shown_name, blocks), rules, self.contents.format.game)
+        return flags_of(wanted, blocks, rules)
 
     def replace(self, swaps: Mapping[str | Block, str | Block], box: Box) -> int:
         with self.locks.lock:
-            wanted = replacements(swaps, self.palette.blocks, self.palette.rules)
+            wanted = replacements(
+                swaps, self.palette.blocks, self.palette.rules, self.contents.format.game
+            )
             ids, new = self.palette.plan(map(self._as_in_table, wanted.values()))
             translation = np.arange(UNLOADED + 1, dtype=np.uint16)
             translation[list(wanted)] = ids

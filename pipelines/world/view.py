@@ -98,7 +98,8 @@ class WorldView:
     def fresh_light(self, calculation: Calculation, backend: str | None) -> WorldLight:
         """Returns what a relight would give, without publishing it."""
         with self.lock:
-            return relight(self._state.store, self.light_table, calculation, backend)
+            store, roof = self._state.store, self._state.light.heights.roof
+            return relight(store, self.light_table, calculation, backend, roof=roof)
 
     def write(self, writer: StoreWriter, progress: Progress) -> None:
         """Hands the blocks and the light to the writer of a store."""

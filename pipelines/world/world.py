@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +31,7 @@ from jaxcore.aiming.entities import EntityTargets
 from jaxcore.aiming.reach import MINECRAFT_REACH, Reaches
 from jaxcore.arrays import AnyArray
 from jaxcore.batching import device_arrays_in
-from jaxcore.movers.collide import PLAYER_SIZE, Collisions
+from jaxcore.movers.collide import Collisions
 from jaxcore.movers.grenades import Blasts
 from jaxcore.rays.types import MarchOptions
 from jaxcore.sections import UNLOADED
@@ -70,10 +70,11 @@ from pipelines.voxels.boxes import (
 from pipelines.voxels.contents import Contents, warn_of_damage, warn_of_unknown
 from pipelines.voxels.palette import warn_of_dark_lamps
 from pipelines.voxels.payloads import BlockEntities, BlockEntity, Move
-from pipelines.voxels.rules import as_rules
+from pipelines.voxels.rules import as_rules, still_shining
 from pipelines.voxels.store import MOST_SECTIONS_AT_ONCE, count_cut_sections
 from pipelines.voxels.stored_light import StoredLight
 from pipelines.voxels.turning import Turn
+from pipelines.world.roof import read_roof
 from pipelines.world.state import WorldState
 from pipelines.world.turning import with_payloads, with_turned_blocks
 from pipelines.world.view import WorldView
@@ -182,11 +183,17 @@ class World:
         warn_of_damage(contents.warnings, stacklevel=2)
         if rules is not None:
             contents.light = contents.light if as_rules(rules) == contents.rules else None
+            contents.blocks[:] = [
+                still_shining(b, contents.rules, as_rules(rules)) for b in contents.blocks
+            ]
             contents.rules = as_rules(rules)
             if not contents.rules.allows_flood:
                 contents.calculation = "seamless"
         world = cls(contents)
         world._state.provenance = provenance
+        world._state.light.heights.roof = read_roof(
+            source, world.bounds, as_corners(box), world.rules
+        )
         return world
 
     def save(self, path: str | os.PathLike[str], *, progress: Progress = silent) -> None:
@@ -310,7 +317,7 @@ class World:
 
     @property
     def block_names(self) -> tuple[str, ...]:
-        """The name of each id, with its properties, as in `Hits.columns`. Id 0 has none."""
+        """A distinct name for each id, which `id_of` takes back. Id 0 has the empty one."""
         return tuple(self._state.palette.names)
 
     @property
@@ -350,7 +357,8 @@ class World:
 
     @property
     def light_grid(self) -> LightGrid:
-        """The light on the device, for `jaxcore.light_at`. Later changes do not change it."""
+        """The light on the device, as `light` reads it. Later changes do not change it."""
+        self._state.refresh_light()
         with self._view.lock:
             return self._state.light.grid()
 
@@ -430,23 +438,29 @@ class World:
             warnings.warn(message, UnknownBlocksWarning, stacklevel=2)
         return block_id
 
-    def set_blocks(self, cells: ArrayLike, ids: ArrayLike) -> None:
+    def set_blocks(self, cells: ArrayLike, ids: ArrayLike | Block | Sequence[Block | str]) -> None:
         """Replaces the whole state of some loaded cells, fluid included.
 
-        Rays see the change at once. The light around it is out of date until a `LightingManager`
-        or `relight` comes to it. A cell keeps its contents if the new block can hold them, as a
-        sign of another wood can. If any cell or id is wrong, nothing changes.
+        A cell keeps its contents if the new block can hold them, as a sign of another wood can. If
+        any cell or id is wrong, nothing changes.
 
         Args:
             cells: `[..., 3]` integers. If a cell is named twice, the later id holds.
-            ids: `[...]`, or one for all.
+            ids: `[...]` ids, names or `Block` objects, or one for all.
 
         Examples:
-            >>> floor.set_blocks([(2, 1, 2), (2, 2, 2)], floor.id_of("stone"))
+            >>> floor.set_blocks([(2, 1, 2), (2, 2, 2)], "stone")
             >>> float(floor.raycast((2.5, 5, 2.5), (0, -1, 0)).distance)
             2.0
         """
-        self._state.set_blocks(cells, ids)
+        given = np.asarray(ids)
+        if given.dtype.kind in "UO":
+            listed = given.ravel().tolist()
+            known = {
+                b: self.id_of(b) if isinstance(b, Block | str) else b for b in dict.fromkeys(listed)
+            }
+            given = np.reshape([known[block] for block in listed], given.shape)
+        self._state.set_blocks(cells, given)
 
     def load(self, ids: ArrayLike, origin: ArrayLike) -> None:
         """Copies a dense array of ids into the world, over whatever is loaded there.
@@ -575,7 +589,11 @@ class World:
         clipping = with_turned_blocks(
             clipping, turn, other.rules, other._view.format.game, stacklevel=2
         )
-        move = Move(turn, shift)
+        lit = {
+            block_id: (still_shining(block, other.rules, self.rules), unknown_name)
+            for block_id, (block, unknown_name) in clipping.blocks.items()
+        }
+        clipping, move = clipping._replace(blocks=lit), Move(turn, shift)
         in_game = move.between(other._view.offset, self._view.offset)
         self._state.paste(with_payloads(clipping, payloads, move, in_game, stacklevel=2))
 
@@ -597,7 +615,8 @@ class World:
         Returns:
             A flag for each row of `blocks`.
         """
-        return stop_mask(self.blocks, stops)
+        with self._view.lock:
+            return stop_mask(self.blocks, self._state.as_flags(stops))
 
     def raycast(
         self,
@@ -621,8 +640,8 @@ class World:
             directions: `[..., 3]`, of any length.
             max_distance: `[...]`, in blocks. A block entered at just this distance is hit.
             stops: What stops a ray: `"blocks"` by their outlines (the default), `"colliders"`,
-                `"fluids"`, a tuple with either of the others, a function from `Block` to bool, or
-                a flag per id. Air never does.
+                `"fluids"`, a tuple with either of the others, names as for `find`, a function from
+                `Block` to bool, or a flag per id. Air never does.
             shapes: Whether blocks have their own shapes. Ladders, verysoft blocks and the shape
                 `none` then do not count as `"blocks"`. Otherwise every block is a full cube.
             through_unloaded: Treats unloaded space as air, where it would otherwise end the ray.
@@ -814,6 +833,7 @@ class World:
                 try:
                     chosen = light.default if calculation is None else light.resolve(calculation)
                     light.relight(chosen, backend, progress)
+                    light.was_asked_for = True
                 finally:
                     locks.changed.send()  # a manager's `wait` may have nothing left to wait for
 
@@ -822,8 +842,9 @@ class World:
     def light(self, low: ArrayLike, high: ArrayLike) -> NDArray[np.uint16]:
         """Reads the light in a box as a dense array.
 
-        Until a section is first lit, this is the light in the files, and darkness in a world made
-        from an array. Cells that are not loaded give 0.
+        Light that edits have put out of date is computed first, unless a `LightingManager` has it
+        in its charge. Before any edit or relight, this is the light in the files, and darkness in
+        a world made from an array. Cells that are not loaded give 0.
 
         Args:
             low: The box's lowest cell.
@@ -832,10 +853,12 @@ class World:
         Returns:
             `[x, y, z]` packed light: red in bits 0-3, green in 4-7, blue in 8-11 and sky in 12-15.
         """
-        return read_box(as_box(low, high), self._view.light)
+        box = as_box(low, high)
+        self._state.refresh_light()
+        return read_box(box, self._view.light)
 
     def light_at(self, cells: ArrayLike) -> NDArray[np.uint16]:
-        """Reads the light of single cells.
+        """Reads the light of single cells, as `light` does.
 
         Args:
             cells: `[..., 3]` integers.
@@ -843,7 +866,9 @@ class World:
         Returns:
             `[...]` light, packed as by `light`.
         """
-        return ScatteredCells(cells).read(self._view.light)
+        scattered = ScatteredCells(cells)
+        self._state.refresh_light()
+        return scattered.read(self._view.light)
 
     def check_light(self, progress: Progress = silent) -> LightReport:
         """Compares the light that the game stored with the light of the last `relight`.
@@ -869,7 +894,7 @@ class World:
         feet: ArrayLike,
         scale: ArrayLike = 1.0,
         *,
-        size: ArrayLike = PLAYER_SIZE,
+        size: ArrayLike | None = None,
         backend: str | None = None,
     ) -> Collisions:
         """Tests upright boxes of `scale` times `size` against the blocks.
@@ -881,7 +906,8 @@ class World:
             feet: `[..., 3]`, the middle of each body's bottom. The leading axes of all per-body
                 arguments broadcast.
             scale: `[...]`, by which a player's size is multiplied.
-            size: `[..., 3]`, the width, height and depth at scale 1.
+            size: `[..., 3]`, the width, height and depth at scale 1. The default is that of a
+                player of the world's game.
             backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
@@ -891,6 +917,7 @@ class World:
             >>> floor.collide_players([(4, 1, 4), (4, 0.9, 4)]).hit.tolist()
             [False, True]
         """
+        size = self._player.size if size is None else size
         return movers.collide_players(self.grid, feet, scale, size=size, backend=backend)
 
     def collide_points(
@@ -914,8 +941,8 @@ class World:
         controls: Controls = Controls(),
         scale: ArrayLike = 1.0,
         *,
-        size: ArrayLike = PLAYER_SIZE,
-        physics: PlayerPhysics = PlayerPhysics(),
+        size: ArrayLike | None = None,
+        physics: PlayerPhysics | None = None,
         ticks: int | None = None,
         backend: str | None = None,
     ) -> Players:
@@ -925,8 +952,9 @@ class World:
             players: Their state. Make the first with `Players.at`.
             controls: Their input. With `ticks`, it broadcasts to `[ticks, ...]`.
             scale: `[...]`, by which a player's size is multiplied.
-            size: `[..., 3]`, the width, height and depth at scale 1.
-            physics: The constants of the movement.
+            size: `[..., 3]`, the width, height and depth at scale 1. The default is that of a
+                player of the world's game.
+            physics: The constants of the movement. The default follows the world's game too.
             ticks: Runs so many ticks in one `scan`, and returns each along a new first axis.
             backend: One of `kernels.available_backends()`. The default is the fastest.
 
@@ -943,8 +971,8 @@ class World:
             players,
             controls,
             scale,
-            size=size,
-            physics=physics,
+            size=self._player.size if size is None else size,
+            physics=self._player.physics if physics is None else physics,
             ticks=ticks,
             backend=backend,
         )
@@ -1026,7 +1054,8 @@ class World:
         Returns:
             The target block in `cell`, and the target location in `point`.
         """
-        grid, blocks = self._view.grid_and_blocks()
+        with self._view.lock:
+            grid, blocks, stops = self.grid, self.blocks, self._state.as_flags(stops)
         hits = aiming.target_block(
             grid, blocks, origins, directions, max_distance, stops, skip=skip, backend=backend
         )
@@ -1037,7 +1066,7 @@ class World:
         origins: ArrayLike,
         directions: ArrayLike,
         max_distance: ArrayLike,
-        members: Collection[str] | Stops,
+        members: Stops,
         *,
         stops: Stops = None,
         backend: str | None = None,
@@ -1048,15 +1077,17 @@ class World:
             origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
             directions: `[..., 3]`, of any length.
             max_distance: `[...]`, in blocks. A block entered at just this distance is hit.
-            members: Names, a set from `read_block_set`, any function of a `Block`, or a flag per
-                id.
+            members: Names as for `find`, a set from `read_block_set`, any function of a `Block`,
+                or a flag per id.
             stops: What stops a ray, as for `raycast`.
             backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
             Whether it does, and the cell and block that ended the ray.
         """
-        grid, blocks = self._view.grid_and_blocks()
+        with self._view.lock:
+            grid, blocks, stops = self.grid, self.blocks, self._state.as_flags(stops)
+            members = self._state.as_flags(members, kinds=())
         return aiming.target_in_set(
             grid, blocks, origins, directions, max_distance, members, stops=stops, backend=backend
         )
@@ -1336,6 +1367,10 @@ class World:
 
     def _device_caster(self, stops: Stops) -> Caster:
         return self._state.caster(device_executor(backend=None), MarchOptions(), stops)
+
+    @property
+    def _player(self) -> movers.UsualPlayer:
+        return movers.usual_player(self.rules, self._view.format.game)
 
     def _named(self, hits: Hits) -> Hits:
         return hits.with_names(self._state.palette.names)

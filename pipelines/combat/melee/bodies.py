@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from jaxcore import Box
 from jaxcore.reprs import readable
+from jaxcore.results import by_rows
 from jaxcore.sections import COORDINATE_LIMIT
 from pipelines.device.inputs import require, require_hitboxes, require_vectors
 
@@ -32,6 +33,7 @@ _KEY_BITS = 21
 
 
 @readable()
+@by_rows
 class Bodies(NamedTuple):
     """A row for each entity. Make them with `Bodies.at`.
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from jaxcore import Grid
 from jaxcore.reprs import readable
+from jaxcore.results import by_rows
 from pipelines.combat.melee.bodies import Crowd, Floats, Places
 from pipelines.voxels.block import Block
 from pipelines.world.world import World
@@ -19,6 +20,7 @@ _MOST_CELLS = 1 << 24
 
 
 @readable()
+@by_rows
 class Picks(NamedTuple):
     """A row for each target that a swing picked.
 

@@ -133,7 +133,9 @@ def _entities_near(stage: Stage, volumes: _Volumes, bounds: Box) -> _Candidates:
 def _blocks_near(stage: Stage, volumes: _Volumes, bounds: Box) -> tuple[Places, _Candidates]:
     """Returns some cells, each for one volume, and the boxes in them."""
     if stage.world is None or not volumes.wants_blocks.any():
-        return NO_BLOCKS.target, _Candidates(*NO_BLOCKS[:1] * 2, NO_BLOCKS.point, NO_BLOCKS.point)
+        return NO_BLOCKS.target, _Candidates(
+            NO_BLOCKS.swing, NO_BLOCKS.swing, NO_BLOCKS.point, NO_BLOCKS.point
+        )
     reach, (world_low, world_high) = (volumes.start + volumes.end)[:, None], stage.world.bounds
     first = np.maximum(np.floor(bounds.low), np.floor(volumes.eye - reach)).clip(
         world_low, world_high

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from jaxcore import VolumeGrid, volumes_at
 from jaxcore.reprs import readable
+from jaxcore.results import by_rows
 from jaxcore.sections import BELOW_ONE, COORDINATE_LIMIT
 from jaxcore.volumes import bucket_of
 from pipelines.combat.volumes.buckets import Buckets
@@ -29,6 +30,7 @@ Footprint = tuple[range, range, range]
 
 
 @readable()
+@by_rows
 class Matches(NamedTuple):
     """A row for each volume that holds a point, in the order of the points.
 

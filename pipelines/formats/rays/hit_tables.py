@@ -51,7 +51,8 @@ def as_csv_line_end(name: str) -> str:
 
 
 def _table(hits: Hits, names: pa.Array) -> pa.Table:
-    columns = hits.columns() | {"status": _STATUSES.take(hits.status)}
+    numbers = hits.columns("distance", *(a + b for a in "pcn" for b in "xyz"), "block")
+    columns = hits.columns("hit") | {"status": _STATUSES.take(hits.status)} | numbers
     return pa.table(columns | {"name": names.take(hits.block)})
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from jaxcore import Hits
 from pipelines.support.files import replacing
 from pipelines.voxels.block import Block
-from pipelines.voxels.palette import block_names
+from pipelines.voxels.names import block_names
 
 SUFFIXES = (".csv", ".npy", ".npz", ".parquet")
 

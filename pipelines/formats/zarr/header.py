@@ -131,10 +131,11 @@ def _decode_rules(tree: dict[str, Any]) -> LightRules:
     if sky.upper() not in Sky.__members__:
         raise FormatError(f"the sky {sky!r} is not known")
     costs = field(tree, "leave", list), field(tree, "enter", list)
+    is_minecrafts = field(tree, "name", str) == "minecraft"  # all that early stores say
     return LightRules(
         *costs,
         Sky[sky.upper()],
         field(tree, "name", str),
-        reads_block_states=field(tree, "reads_block_states", bool, False),
-        allows_flood=field(tree, "allows_flood", bool, True),
+        reads_block_states=field(tree, "reads_block_states", bool, is_minecrafts),
+        allows_flood=field(tree, "allows_flood", bool, not is_minecrafts),
     )

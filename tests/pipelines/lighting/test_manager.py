@@ -102,8 +102,8 @@ def test_an_edit_invalidates_down_to_the_old_height_and_only_if_it_changes_somet
 
 def test_edits_are_remembered_until_a_manager_comes_and_old_light_stays_readable(world):
     world.set_blocks((40, 40, 40), LAMP)
-    assert world.light_at((41, 40, 40)) == DAY
     manager = LightingManager(world)
+    assert world.light_at((41, 40, 40)) == DAY
     assert (manager.queue_size, manager.section_light((1, 1, 1))) == (27, None)
     manager.wait()
     assert world.light_at((41, 40, 40)) == DAY | 0x18E
@@ -139,7 +139,8 @@ def test_a_section_that_goes_in_the_middle_of_its_calculation(reload, result):
         if reload:
             world.load(air(1, 1, 1), (0, 0, 0))
 
-    assert LightingManager(world, Hooked(replace)).step() == {(0, 0, 0): result}
+    manager = LightingManager(world, Hooked(replace))
+    assert manager.step() == {(0, 0, 0): result}
     assert world.light_at((5, 5, 5)) == 0
 
 

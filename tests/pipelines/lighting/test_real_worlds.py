@@ -13,8 +13,8 @@ from jaxcore import Sections, Skyline
 from jaxcore.sections import expand
 from pipelines import World
 from pipelines.device.arrays import padded
+from pipelines.lighting import calculations
 from pipelines.lighting.batches import make_batch, tiles
-from pipelines.lighting.calculations import kernels_of
 from pipelines.voxels.boxes import section_box
 
 HYTALE_WORLDS = ["mannco", "forgotten-temple", "survival", "into-the-heart"]
@@ -113,13 +113,10 @@ def test_hytale_phases_on_each_back_end(data, backend):
 
 
 def test_relight_runs_the_phase_kernels(data, monkeypatch):
-    calls = []
-    for name in ("local_light", "global_light", "seamless_light"):
-        kernels = kernels_of(jaxcore.available_backends()[0])
-        kernel = getattr(kernels, name)
-        monkeypatch.setattr(
-            kernels, name, lambda *a, n=name, k=kernel, **o: calls.append(n) or k(*a, **o)
-        )
+    calls, run = [], calculations._run
+    monkeypatch.setattr(
+        calculations, "_run", lambda k, *a, **o: calls.append(k.name) or run(k, *a, **o)
+    )
     world, _ = open_hytale(data, "forgotten-temple")
     report = world.check_light()
     assert set(calls) == {"local_light", "global_light"}

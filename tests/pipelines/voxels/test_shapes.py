@@ -168,7 +168,7 @@ def test_minecrafts_plants_and_ladders():
     states = ["air", "short_grass", "ladder[facing=east]", "oak_slab[type=top]"]
     world = World.from_array([[[1, 2, 3]]], states, rules="minecraft")
     feet = [(0.5, 0, 0.5), (0.5, 0, 1.5), (0.4, 0, 1.5), (0.5, -0.2, 2.5), (0.5, 0, 2.5)]
-    assert world.collide_players(feet).block.tolist() == [0, 0, 2, 0, 3]
+    assert world.collide_players(feet, size=(0.5, 0.6, 0.5)).block.tolist() == [0, 0, 2, 0, 3]
 
 
 @pytest.mark.parametrize(

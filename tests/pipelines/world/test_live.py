@@ -2,6 +2,7 @@
 
 import copy
 import csv
+import dataclasses
 import os
 import pickle
 import shutil
@@ -17,6 +18,7 @@ from numpy.testing import assert_array_equal
 
 import jaxcore
 from pipelines import (
+    MINECRAFT_RULES,
     Block,
     DarkLampWarning,
     LightingManager,
@@ -219,16 +221,17 @@ def test_rules_are_data_and_a_store_keeps_them(tmp_path):
     )
     with pytest.raises(ValueError, match="need seamless"):
         world.relight("flood")
-    assert LightRules(*costs, "minecraft").reads_block_states
+    assert not LightRules(*costs, "minecraft").reads_block_states
+    assert dataclasses.replace(MINECRAFT_RULES, allows_flood=True).allows_flood
 
 
 def test_a_lamp_that_its_own_opacity_keeps_dark_draws_a_warning():
     with pytest.warns(DarkLampWarning, match=r"bulb will light nothing.*TRANSPARENT"):
-        world = World.from_array([[[1]]], ["air", Block("bulb", light=(9, 9, 9))])
+        world = World.from_array([[[1]]], ["air", Block("bulb", Opacity.SOLID, (9, 9, 9))])
     with pytest.warns(DarkLampWarning, match="bead"):
-        world.id_of(Block("bead", light=(1, 2, 3)))
+        world.id_of(Block("bead", Opacity.SOLID, (1, 2, 3)))
     world.id_of(Block("candle", Opacity.CUTOUT, (9, 9, 9)))
-    World.from_array([[[1]]], ["air", Block("bulb", light=(9, 9, 9))], rules="minecraft")
+    World.from_array([[[1]]], ["air", Block("bulb", Opacity.SOLID, (9, 9, 9))], rules="minecraft")
 
 
 @pytest.mark.parametrize("dtype", ["Float64", "Int32", "float32[pyarrow]", "int64[pyarrow]"])
