@@ -14,24 +14,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxcore import Box
-from pipelines.combat.arena.buttons import Buttons
+from jaxcore.movers.ticks import MOST_TICKS
 from pipelines.combat.arena.entity import Entity, find_hotbar
 from pipelines.combat.arena.projectile import Projectile
 from pipelines.combat.arena.simulation import Simulation
-from pipelines.combat.arena.vitals import Vitals
 from pipelines.combat.interactions.assets import InteractionAssets
-from pipelines.combat.interactions.chain import Activity, Actor, Chain, Sweep
+from pipelines.combat.interactions.chain import Actor, Chain, Sweep
 from pipelines.combat.interactions.cooldowns import TIME_SLACK
-from pipelines.combat.interactions.scheduler import Event, Scheduler
+from pipelines.combat.interactions.scheduler import Event
 from pipelines.combat.interactions.stats import USUAL_STATS, Stat, as_stat
 from pipelines.combat.interactions.steps.selecting import Pick
 from pipelines.combat.melee.bodies import EYE_HEIGHT, HITBOX, PLAYER_PARTS, Bodies
-from pipelines.combat.melee.picks import joined, rows_of
+from pipelines.combat.melee.picks import joined
 from pipelines.combat.melee.selection import select_targets
 from pipelines.combat.volumes.index import VolumeIndex
 from pipelines.combat.volumes.triggers import Triggers
 from pipelines.combat.volumes.volume import check_kinds
-from pipelines.device.arrays import capacity, padded
 from pipelines.device.inputs import require_hitboxes
 from pipelines.support.errors import FormatError
 from pipelines.support.work import collector_paused
@@ -39,7 +37,9 @@ from pipelines.world.world import World
 
 
 class Arena:
-    """Runs the interactions of many entities. It moves none of them, and edits no block.
+    """Runs the interactions of many entities, with their projectiles, stats and effects.
+
+    It moves no entity, and edits no block.
 
     Args:
         world: Its blocks are targets, and hide others. With None there are only entities.
@@ -47,8 +47,6 @@ class Arena:
         volumes: Trigger volumes, whose events then come with the others.
         seed: Makes hit points and the spread of damage random. By default nothing is.
         tick_rate: Ticks per second.
-        simulate: Also flies projectiles and sets off explosions, and gives stats and effects the
-            limits, regeneration, durations and pulses of their assets. Otherwise those are yours.
 
     Attributes:
         ticks: How many have run.
@@ -63,18 +61,15 @@ class Arena:
         volumes: VolumeIndex | None = None,
         seed: int | None = None,
         tick_rate: float = 30,
-        simulate: bool = False,
     ) -> None:
         if not 0 < tick_rate < math.inf:
             raise ValueError(f"tick_rate must be above 0, not {tick_rate!r}")
         self.world, self.assets, self.tick_rate = world, assets, tick_rate
         self.ticks, self.time = 0, 0.0
         self._triggers = None if volumes is None else Triggers(volumes, world)
-        self._entities: list[Entity] = []
-        self._bodies = Bodies.at(np.zeros((0, 3)))  # with spare rows
-        self._ids = itertools.count()
-        self._buttons, self._scheduler = Buttons(), Scheduler(seed)
-        self._simulation = Simulation(self, self._scheduler, bool(simulate))
+        self._simulation = simulation = Simulation(self, seed)
+        self._roster, self._buttons = simulation.roster, simulation.buttons
+        self._scheduler, self._entities = simulation.scheduler, simulation.roster.entities
 
     def __repr__(self) -> str:
         return f"<Arena entities: {len(self._entities):,}, ticks: {self.ticks:,}>"
@@ -86,7 +81,7 @@ class Arena:
 
     @property
     def projectiles(self) -> Sequence[Projectile]:
-        """Those in flight or at rest, oldest first. Only an arena that simulates has any."""
+        """Those in flight or at rest, oldest first."""
         return tuple(self._simulation.projectiles.values())
 
     def entities_in_sphere(self, centre: ArrayLike, radius: float) -> list[Entity]:
@@ -104,7 +99,7 @@ class Arena:
     @property
     def bodies(self) -> Bodies:
         """All poses and hitboxes. Until the next spawn, writing to its arrays moves them."""
-        return rows_of(self._bodies, slice(len(self._entities)))
+        return self._roster.bodies
 
     def spawn(
         self,
@@ -151,8 +146,8 @@ class Arena:
             item: The id of what they hold.
             kind: `Player`, `Npc`, `ItemDrop` or `Projectile`.
             stats: In addition to, or in place of, 100 `Health`, 10 `Stamina`, and no
-                `SignatureEnergy` or `SignatureCharges`, and if it simulates, the stats of the
-                assets. A number is a stat that is full.
+                `SignatureEnergy` or `SignatureCharges`, and the stats of the assets. A number
+                is a stat that is full.
             inventory: Items by id. By default they have an endless supply of everything.
             hotbar: The ids of up to nine items, in place of `item`. They hold the first.
             parts: Boxes by name, relative to the position, that projectiles meet in place of the
@@ -169,23 +164,16 @@ class Arena:
         own_stats = USUAL_STATS | {name: each.first for name, each in types.items()} | given
         items = find_hotbar(self.assets, [item] if hotbar is None else hotbar)
         own_parts = _parts_of(bodies, kind, parts)
-        first, end = len(self._entities), len(self._entities) + len(bodies.position)
-        if end > len(self._bodies.position):
-            self._bodies = Bodies._make(padded(field, capacity(end)) for field in self._bodies)
-        for field, rows in zip(self._bodies, bodies, strict=True):
-            field[first:end] = rows
-        self._simulation.note_comings_and_goings()
-        for row, boxes in enumerate(own_parts, first):
-            activity = Activity(self._scheduler, self._simulation)
-            entity = Entity(self, next(self._ids), kind, dict(own_stats), activity)
-            entity._row, entity._hotbar, activity.item, entity.parts = row, items, items[0], boxes
+        simulation = self._simulation
+        new = [Entity(simulation, next(simulation.ids), kind, own_stats) for _ in own_parts]
+        self._roster.add(new, bodies)
+        simulation.note_comings_and_goings()
+        for entity, boxes in zip(new, own_parts, strict=True):
+            entity.activity.hotbar, entity.activity.item, entity.parts = items, items[0], boxes
             entity.inventory = None if inventory is None else collections.Counter(inventory)
-            entity.invulnerable = not self._bodies.vulnerable[row]
-            self._entities.append(entity)
-            if self._simulation.is_on:
-                entity._vitals = Vitals(entity, types)
-                entity._vitals.move_limits()
-        return self._entities[first:]
+            entity.invulnerable = not self._roster.arrays.vulnerable[entity.row]
+            entity.vitals.move_limits()
+        return new
 
     def remove(self, entity: Entity) -> None:
         """Aborts an entity's chains and forgets it. The last entity takes its row.
@@ -195,14 +183,8 @@ class Arena:
         """
         if entity.arena is not self:
             raise ValueError(f"the entity {entity.id} is of another arena")
-        row, last = entity.row, self._entities[-1]
         self._scheduler.abort(entity.activity.chains)
-        entity._last_body = rows_of(self._bodies, [row])
-        for field in self._bodies:
-            field[row] = field[last.row]
-        self._entities[row], last._row = last, row
-        self._entities.pop()
-        entity._row = None
+        self._roster.remove(entity)
         self._simulation.note_comings_and_goings()
 
     def tick(self) -> list[Event]:
@@ -217,8 +199,7 @@ class Arena:
         """
         # A large tick would set off full collections, each of which visits every running chain.
         with collector_paused():
-            if self._simulation.is_on:
-                self._simulation.begin_tick()
+            self._simulation.begin_tick()
             self._start_chains()
             self._scheduler.run_tick(self.time, self._select)
             self._simulation.end_tick()
@@ -251,9 +232,11 @@ class Arena:
             >>> [event.target for event in arena.run(1) if event.kind == "damage"]
             [1]
         """
+        if not (ticks := (seconds - TIME_SLACK) * self.tick_rate) <= MOST_TICKS:
+            raise ValueError(f"a run's limit is {MOST_TICKS:,} ticks, and {seconds} s are more")
         events: list[Event] = []
         try:
-            for _ in range(math.ceil((seconds - TIME_SLACK) * self.tick_rate)):
+            for _ in range(math.ceil(max(ticks, 0))):
                 events += self.tick()
         except Exception:
             self._scheduler.events[:0] = events

@@ -20,6 +20,7 @@ DUMMY, FIGHTER = 0, 1
 """Their ids in a trial with one dummy."""
 
 _NEAR, _FAR = np.arange(1, 61) / 10, np.arange(61, 401) / 10  # blocks ahead
+_LONGEST_COMBO, _LONGEST_PAUSE = 64, 10  # presses, and the seconds between two
 
 
 class WeaponUse(NamedTuple):
@@ -30,7 +31,7 @@ class WeaponUse(NamedTuple):
         press: `tap`, or `hold` for one that lasts until the charge is full or the chain ends.
         damage: All that the dummy takes, also from projectiles and effects afterwards.
         seconds: From the press until the next can start.
-        damage_per_second: The one over the other.
+        damage_per_second: The one over the other. For a combo, that of all its presses in turn.
         stamina: What the fighter spends.
         reach: The furthest blocks ahead at which a dummy is hit, to a tenth. For a projectile that
             is shot level, how far ahead it lands or goes off, or gets in 15 s. A leap adds
@@ -144,6 +145,7 @@ def reason_for_no_damage(events: Sequence[Event]) -> str:
 class _Press(NamedTuple):
     events: list[Event]
     seconds: float
+    is_combo: bool
 
 
 def _try(trial: Trial, press: str, dummy: Places) -> WeaponUse:
@@ -173,16 +175,20 @@ def _measure(trial: Trial, press: str, dummy: Places) -> WeaponUse:
     if len(reached) and not damage_in(use.events):
         middle = reached[len(reached) // 2]
         if damage_in((moved := _press(trial, ahead([middle]))).events):
-            use = moved
+            use, dummy = moved, ahead([middle])
             notes.append(f"with the dummy {middle:g} blocks ahead")
     if damage := damage_in(use.events):
         notes += [f"{name} is not known" for name in unknown_steps(use.events)]
+    combo = use
+    if (presses := _combo_length(trial, dummy) if use.is_combo else 1) > 1:
+        combo = _press(trial._replace(presses=presses), dummy)
+        notes.append(f"a combo of {presses} presses")
     return WeaponUse(
         item,
         press,
         damage,
         use.seconds,
-        damage_per_second=damage / use.seconds,
+        damage_per_second=damage_in(combo.events) / combo.seconds,
         stamina=-sum((min(change, 0) for change in _changes(use.events, STAMINA)), -0.0),
         reach=float(reached.max(initial=0)),
         reason="" if damage else reason_for_no_damage(use.events),
@@ -191,10 +197,28 @@ def _measure(trial: Trial, press: str, dummy: Places) -> WeaponUse:
 
 
 def _press(trial: Trial, dummy: Places) -> _Press:
-    yard = trial.prepared(dummy)
+    """Runs a trial's presses, each as soon as it can start, and then their aftermath."""
+    yard, root = trial.prepared(dummy), trial.started_root()
     start, events = yard.arena.time, list(yard.press(trial.button, trial.hold, trial.root))
-    seconds = yard.ready_at(trial.started_root()) - start
-    return _Press([*events, *yard.settle()], seconds)
+    for _ in range(trial.presses - 1):
+        events += [*yard.wait_for(root), *yard.press(trial.button, trial.hold, trial.root)]
+    seconds = yard.ready_at(root) - start
+    return _Press([*events, *yard.settle()], seconds, bool(yard.fighters[0].activity.combos))
+
+
+def _combo_length(trial: Trial, dummy: Places) -> int:
+    """Returns after how many presses in a row a weapon's combos are as after the first."""
+    yard, after_first = trial.prepared(dummy), None
+    for presses in range(_LONGEST_COMBO):
+        list(yard.press(trial.button, trial.hold, trial.root))
+        combos = dict(yard.fighters[0].activity.combos)
+        if combos == after_first:
+            return presses
+        if yard.ready_at(trial.started_root()) - yard.arena.time > _LONGEST_PAUSE:
+            return presses + 1
+        after_first = after_first or combos
+        list(yard.wait_for(trial.started_root()))
+    return _LONGEST_COMBO
 
 
 def _reached(trial: Trial, events: Sequence[Event]) -> Places:

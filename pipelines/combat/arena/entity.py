@@ -12,20 +12,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxcore import Box
+from pipelines.combat.arena.roster import Place
 from pipelines.combat.arena.vitals import Vitals
 from pipelines.combat.interactions.assets import InteractionAssets
 from pipelines.combat.interactions.chain import Activity, Press
 from pipelines.combat.interactions.charging import ChargeInput
 from pipelines.combat.interactions.damage import take_damage
 from pipelines.combat.interactions.roots import SWAP_FROM, Item, check_button
-from pipelines.combat.interactions.stats import HEALTH, STAMINA, UNSET, Stat
+from pipelines.combat.interactions.stats import HEALTH, UNSET, Stat
 from pipelines.combat.interactions.steps.handling import SLOTS
-from pipelines.combat.interactions.steps.holding import STAMINA_BROKEN
-from pipelines.combat.melee.bodies import Bodies
 from pipelines.device.inputs import require
 
 if TYPE_CHECKING:
-    from pipelines.combat.arena.arena import Arena
+    from pipelines.combat.arena.simulation import Simulation
 
 _NO_ITEMS: tuple[Item | None, ...] = (None,) * SLOTS
 
@@ -39,12 +38,10 @@ class _BodyField:
     def __get__(self, entity: Entity, owner: type | None = None) -> np.ndarray:
         if entity is None:
             return self
-        if entity._row is None:
-            return getattr(entity._last_body, self._name)[0].copy()
-        return getattr(entity.arena._bodies, self._name)[entity._row].copy()
+        return entity.place.read(self._name)
 
     def __set__(self, entity: Entity, value: ArrayLike) -> None:
-        field = getattr(entity.arena._bodies, self._name)
+        field = getattr(entity.place.roster.arrays, self._name)
         if np.shape(value) != field.shape[1:]:
             raise ValueError(f"{self._name} must have the shape {field.shape[1:]}, not {value!r}")
         field[entity.row] = require(value, self._name)
@@ -58,7 +55,7 @@ class Entity:
         kind: `Player`, `Npc`, `ItemDrop` or `Projectile`.
         position: Of its feet, as a copy. `yaw`, `pitch` and `eye_height` are as in `Bodies` too.
         body_yaw: Which way it guards, if that is not where it looks.
-        effects: The names of its active effects. They run out only in an arena that simulates.
+        effects: The names of its active effects.
         inventory: Items by id, or None for an endless supply of everything.
         game_mode: For conditions.
         movement: Which of `Jumping`, `Swimming`, `Crouching`, `Running`, `Flying`, `Gliding` and
@@ -70,15 +67,19 @@ class Entity:
         parts: The boxes by name, such as `Head`, that projectiles meet in place of its hitbox.
         latency: The ticks that the reports of its charges take to reach the server side.
         last_charge: For how many seconds it had charged at its last release.
-        activity: Its presses, chains and cooldowns, for the steps. It is not for callers.
+        activity: Its presses, chains and cooldowns. Like `place`, `vitals` and `simulation`, it is
+            for the arena, and not for callers.
     """
 
     position, yaw, pitch, eye_height = _BodyField(), _BodyField(), _BodyField(), _BodyField()
 
     def __init__(
-        self, arena: Arena, number: int, kind: str, stats: dict[str, Stat], activity: Activity
+        self, simulation: Simulation, number: int, kind: str, stats: Mapping[str, Stat]
     ) -> None:
-        self.arena, self.id, self.activity = arena, number, activity
+        self.arena, self.simulation, self.id = simulation.arena, simulation, number
+        self.activity = Activity(simulation.scheduler, simulation)
+        self.place = Place(simulation.roster)
+        self.vitals = Vitals(self, stats, simulation.stat_types)
         self.kind: str = kind
         self.body_yaw: float | None = None
         self.effects: set[str] = set()
@@ -89,11 +90,6 @@ class Entity:
         self.on_ground: bool | None = None
         self.has_collided: bool | None = None
         self.parts: Mapping[str, Box] = MappingProxyType({})
-        self._hotbar, self._slot = _NO_ITEMS, 0
-        self._vitals: Vitals | None = None
-        self._row: int | None = None
-        self._last_body: Bodies | None = None  # once it is removed, for the arrows that it left
-        self._stats, self._is_invulnerable = stats, False
 
     def __repr__(self) -> str:
         return f"<{self.kind} {self.id}, health {self.health:g}>"
@@ -101,9 +97,9 @@ class Entity:
     @property
     def row(self) -> int:
         """Its index in the arena's `entities` and `bodies`, which a removal may change."""
-        if self._row is None:
+        if self.place.row is None:
             raise ValueError(f"the entity {self.id} has been removed")
-        return self._row
+        return self.place.row
 
     @property
     def facing(self) -> float:
@@ -113,36 +109,33 @@ class Entity:
     @property
     def stats(self) -> Mapping[str, Stat]:
         """Its stats by id, to read. `set_stat` changes one."""
-        return MappingProxyType(self._stats)
+        return MappingProxyType(self.vitals.stats)
 
     @property
     def health(self) -> float:
         """The value of its `Health` stat."""
-        return self._stats[HEALTH].value
+        return self.vitals.stats[HEALTH].value
 
     @property
     def is_alive(self) -> bool:
         """Whether it is in the arena, with more than the least health."""
-        return self._row is not None and self._stats[HEALTH].value > self._stats[HEALTH].minimum
+        health = self.vitals.stats[HEALTH]
+        return self.place.row is not None and health.value > health.minimum
 
     @property
     def invulnerable(self) -> bool:
         """Whether it is kept from harm. It can be set."""
-        return self._is_invulnerable
+        return self.vitals.is_invulnerable
 
     @invulnerable.setter
     def invulnerable(self, is_so: bool) -> None:
-        self._is_invulnerable = bool(is_so)
-        self._update_vulnerable()
-
-    def _update_vulnerable(self) -> None:
-        self.arena._bodies.vulnerable[self.row] = self.is_vulnerable
+        self.vitals.is_invulnerable = bool(is_so)
+        self.vitals.update_vulnerable()
 
     @property
     def is_vulnerable(self) -> bool:
         """Whether it is alive, and neither `invulnerable` nor protected by an effect."""
-        is_protected = self._is_invulnerable or (self._vitals and self._vitals.is_protected)
-        return self.is_alive and not is_protected
+        return self.is_alive and not self.vitals.is_protected
 
     @property
     def item(self) -> str | None:
@@ -151,22 +144,26 @@ class Entity:
 
     @item.setter
     def item(self, name: str | None) -> None:
-        self.hotbar = (*self.hotbar[: self._slot], name, *self.hotbar[self._slot + 1 :])
+        self.hotbar = (
+            *self.hotbar[: self.activity.slot],
+            name,
+            *self.hotbar[self.activity.slot + 1 :],
+        )
 
     @property
     def hotbar(self) -> tuple[str | None, ...]:
         """The ids of the items in its nine slots. It can be set, to nine or fewer."""
-        return tuple(item.name if item else None for item in self._hotbar)
+        return tuple(item.name if item else None for item in self.activity.hotbar)
 
     @hotbar.setter
     def hotbar(self, names: Sequence[str | None]) -> None:
-        self._hotbar = find_hotbar(self.arena.assets, names)
-        self._take_slot(self._slot)
+        self.activity.hotbar = find_hotbar(self.arena.assets, names)
+        self.simulation.take_slot(self, self.slot)
 
     @property
     def slot(self) -> int:
         """The place in its `hotbar` of what it holds. `swap` changes it."""
-        return self._slot
+        return self.activity.slot
 
     def swap(self, slot: int) -> None:
         """Asks for another slot of the hotbar, from the next tick.
@@ -179,29 +176,19 @@ class Entity:
         """
         if slot not in range(SLOTS):
             raise ValueError(f"a slot is from 0 to {SLOTS - 1}, not {slot!r}")
-        if slot != self._slot:
+        if slot != self.activity.slot:
             press = Press(SWAP_FROM, self.arena.time, self.arena.time, slot=int(slot))
             self.activity.presses[SWAP_FROM] = press
-            self.arena._buttons.note(self, press)
-
-    def _take_slot(self, slot: int) -> None:
-        is_other = slot != self._slot or self._hotbar[slot] is not self.activity.item
-        self._slot, self.activity.item = slot, self._hotbar[slot]
-        if is_other:
-            self.activity.runner.abort(
-                c for c in self.activity.chains if c.step and c.step.cancels_on_item_change
-            )
-            if self._vitals:
-                self._vitals.take_item()
+            self.simulation.buttons.note(self, press)
 
     def apply_effect(self, name: str) -> None:
-        """Gives it an effect, which in an arena that simulates acts and ends as its asset says.
+        """Gives it an effect, which acts and ends as its asset says.
 
         Args:
             name: The effect's id.
         """
         self.activity.runner.emit("effect", None, name, self)
-        self.activity.simulation.apply_effect(self, name, source=None)
+        self.simulation.apply_effect(self, name, source=None)
 
     @property
     def is_busy(self) -> bool:
@@ -240,7 +227,7 @@ class Entity:
         chosen, now = None if root is None else self.arena.assets.root(root), self.arena.time
         self.release(button)
         self.activity.presses[button] = Press(button, now, now + hold, chosen)
-        self.arena._buttons.note(self, self.activity.presses[button])
+        self.simulation.buttons.note(self, self.activity.presses[button])
 
     def release(self, button: str = "Primary") -> None:
         """Releases a button from the next tick.
@@ -261,7 +248,7 @@ class Entity:
         Returns:
             Its value and bounds. One that the entity does not have is 0, and without bounds.
         """
-        return self._stats.get(name, UNSET)
+        return self.vitals.stats.get(name, UNSET)
 
     def set_stat(self, name: str, value: float) -> None:
         """Sets a stat within its bounds. At the least health it dies, and above that it lives.
@@ -272,35 +259,7 @@ class Entity:
         """
         if math.isnan(value):
             raise ValueError(f"the stat {name} must be a number, not {value}")
-        self._change_stat(name, value)
-
-    def _change_stat(self, name: str, value: float, **details: object) -> None:
-        former, maximum, minimum = self.stat(name)
-        value = min(max(value, minimum), maximum)
-        self._stats[name] = Stat(value, maximum, minimum)
-        if (
-            name == STAMINA
-            and value == maximum
-            and not self.activity.simulation.breaks_stamina_itself()
-        ):
-            self.effects.discard(STAMINA_BROKEN)
-        if value == former:
-            return
-        change = value - former
-        self.activity.runner.emit("stat", self, name, None, value=value, change=change, **details)
-        if name == HEALTH and (former > minimum) != (value > minimum):
-            self._update_vulnerable()
-            if not self.is_alive:
-                self.activity.runner.emit("death", self, "", None)
-                self.activity.runner.abort(self.activity.chains)
-        if self._vitals:
-            self._vitals.note_change(name, former)
-
-    def _set_limits(self, name: str, maximum: float, minimum: float) -> None:
-        value = self.stat(name).value
-        self._stats[name] = Stat(value, maximum, minimum)
-        if not minimum <= value <= maximum:
-            self._change_stat(name, value)
+        self.vitals.change(name, value)
 
     def change_inventory(self, changes: Iterable[tuple[str, int]]) -> bool:
         """Adds and takes items in turn: all of them, or none.

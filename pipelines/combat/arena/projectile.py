@@ -14,7 +14,7 @@ from pipelines.combat.interactions.stats import UNSET, Stat
 
 
 class Projectile:
-    """A projectile in an arena that simulates, to read.
+    """A projectile in an arena, to read.
 
     Attributes:
         id: Names it in events. No entity of its arena ever has it.
@@ -24,6 +24,7 @@ class Projectile:
         velocity: `[3]`, in blocks per second.
         box: Relative to its position.
         is_moving: Whether it has neither hit nor come to rest yet.
+        ends_at: The arena's time at which it is removed.
     """
 
     # What steps may ask of any user, and means nothing for this one.
@@ -52,37 +53,18 @@ class Projectile:
         self.facing = math.atan2(-x, -z)
         self.yaw, self.pitch = np.array(self.facing), np.array(math.atan2(y, math.hypot(x, z)))
         self.eye_height = np.array(0.0)
-        self._asset, self._ends_at = asset, self.arena.time + asset.lifetime
+        self.asset, self.ends_at = asset, self.arena.time + asset.lifetime
 
     def __repr__(self) -> str:
         return f"<Projectile {self.id}, {self.name} at {self.position.round(2).tolist()}>"
 
     def stat(self, name: str) -> Stat:
-        """Reads a stat, of which it has none.
-
-        Args:
-            name: The stat's id.
-
-        Returns:
-            0, without bounds.
-        """
+        """Returns 0 without bounds, as a projectile has no stats."""
         return UNSET
 
     def set_stat(self, name: str, value: float) -> None:
-        """Does nothing, as it has no stats.
-
-        Args:
-            name: The stat's id.
-            value: Any.
-        """
+        """Does nothing, as a projectile has no stats."""
 
     def change_inventory(self, changes: Iterable[tuple[str, int]]) -> bool:
-        """Refuses, as it has no inventory.
-
-        Args:
-            changes: Any.
-
-        Returns:
-            False.
-        """
+        """Returns False, as a projectile has no inventory."""
         return False

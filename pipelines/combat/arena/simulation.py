@@ -1,11 +1,8 @@
-"""What an arena does beside its chains: flight, explosions, and the passing of time.
-
-Where that is switched off, the steps' calls only make events and mark effects by name.
-"""
+"""What an arena does beside its chains: flight, explosions, and the passing of time."""
 
 from __future__ import annotations
 
-import contextlib
+import itertools
 import warnings
 from typing import TYPE_CHECKING
 
@@ -14,15 +11,17 @@ import numpy as np
 import jaxcore
 from jaxcore import Box, FlightStatus, look_ray
 from jaxcore.arrays import AnyArray
-from pipelines.combat.arena.buttons import make_way
+from pipelines.combat.arena.buttons import Buttons, make_way
 from pipelines.combat.arena.entity import Entity
 from pipelines.combat.arena.flights import Flights, Hitboxes, Impact
 from pipelines.combat.arena.projectile import Projectile
+from pipelines.combat.arena.roster import Roster
+from pipelines.combat.interactions.assets import assets_of_kind, find_asset
 from pipelines.combat.interactions.chain import Activity, Actor, Chain, Context, Press
 from pipelines.combat.interactions.cooldowns import TIME_SLACK
 from pipelines.combat.interactions.damage import take_damage
 from pipelines.combat.interactions.keys import ALL_NOUNS, EFFECT, MODEL, STAT, Keys, name_of
-from pipelines.combat.interactions.projectiles import Explosion, ProjectileType
+from pipelines.combat.interactions.projectiles import Explosion
 from pipelines.combat.interactions.scheduler import Scheduler
 from pipelines.combat.interactions.stats import STAMINA, StatType
 from pipelines.device.inputs import call_on_rows
@@ -40,19 +39,23 @@ _EVENTS = {
 
 
 class Simulation:
-    """Serves one arena's steps and ticks.
+    """The state of one arena, which its steps and its entities act through.
 
     Attributes:
-        is_on: Whether it acts.
+        scheduler: Runs the chains, and collects their events.
+        buttons: The presses that may still start something.
+        roster: The entities and their bodies.
+        ids: Gives each entity and projectile its id.
         ground: Whose blocks stop projectiles and explosions, in place of the arena's world.
-        stat_types: The assets of stats, if it is on.
+        stat_types: The assets of stats.
         projectiles: By id, in flight or at rest.
     """
 
-    def __init__(self, arena: Arena, scheduler: Scheduler, is_on: bool) -> None:
-        self._arena, self._scheduler, self.is_on = arena, scheduler, is_on
+    def __init__(self, arena: Arena, seed: int | None) -> None:
+        self.arena, self.scheduler, self.buttons = arena, Scheduler(seed), Buttons()
+        self.roster, self.ids = Roster(), itertools.count()
         self.ground: World | None = None
-        found = arena.assets._find_all(STAT) if is_on else []
+        found = assets_of_kind(arena.assets, STAT)
         self.stat_types: dict[str, StatType] = {kind.name: kind for kind in found}
         self.projectiles: dict[int, Projectile] = {}
         self._flights, self._removed = Flights(), dict[Actor, None]()
@@ -60,41 +63,39 @@ class Simulation:
         self._absent: set[str] = set()
 
     def begin_tick(self) -> None:
-        now, rate = self._arena.time, self._arena.tick_rate
-        for entity in self._arena._entities:
-            if entity._vitals and entity.is_alive:
+        now, rate = self.arena.time, self.arena.tick_rate
+        for entity in self.roster.entities:
+            if entity.is_alive:
                 try:
-                    entity._vitals.tick(now, 1 / rate)
+                    entity.vitals.tick(now, 1 / rate)
                 except FormatError as error:
-                    self._scheduler.errors.append(error)
+                    self.scheduler.errors.append(error)
         if not self._flights.is_empty:
-            self._hitboxes = self._hitboxes or Hitboxes(self._arena._entities)
-            for impact in self._flights.tick(
-                self._grid(), self._hitboxes, self._arena.bodies, rate
-            ):
+            self._hitboxes = self._hitboxes or Hitboxes(self.roster.entities)
+            for impact in self._flights.tick(self._grid(), self._hitboxes, self.arena.bodies, rate):
                 self._land(impact)
         for projectile in self.projectiles.values():
-            if projectile._ends_at <= now + TIME_SLACK:
+            if projectile.ends_at <= now + TIME_SLACK:
                 self._expire(projectile)
 
     def end_tick(self) -> None:
-        """Entities go only now, so that all that their last chain has forked can run."""
+        """Takes away what steps have removed. That waits until now, so that their forks can run."""
         removed, self._removed = self._removed, {}
         for each in removed:
-            self._scheduler.emit("removed", each, "", None)
+            self.scheduler.emit("removed", each, "", None)
             if isinstance(each, Entity):
-                self._arena.remove(each)
+                self.arena.remove(each)
             elif isinstance(each, Projectile):
-                self._scheduler.abort(each.activity.chains)
+                self.scheduler.abort(each.activity.chains)
                 self.projectiles.pop(each.id).is_moving = False
         self._flights.drop_stopped()
 
     def has_aftermath(self) -> bool:
         """Returns whether a projectile or an effect that ends has yet to do something."""
         return any(
-            each.is_moving or each.activity.chains or each._asset.explosion
+            each.is_moving or each.activity.chains or each.asset.explosion
             for each in self.projectiles.values()
-        ) or any(each._vitals and each._vitals.is_pulsing for each in self._arena._entities)
+        ) or any(each.vitals.is_pulsing for each in self.roster.entities)
 
     def note_comings_and_goings(self) -> None:
         self._hitboxes = None
@@ -103,37 +104,38 @@ class Simulation:
         user, name = chain.user, name_of(given)
         eye, look = look_ray(user.position, user.eye_height, user.yaw, user.pitch)
         details: dict[str, object] = {"origin": eye.tolist(), "direction": look.tolist()}
-        if (asset := self._projectile_asset(namespace, given)) is None:
+        if (asset := find_asset(self.arena.assets, namespace, given)) is None:
             chain.emit("projectile", name, None, **details)
-            if self.is_on:
-                self._note_absent(chain, namespace, name)
+            self._note_absent(chain, namespace, name)
             return
         start = asset.launch(np.asarray(eye), float(user.yaw), float(user.pitch))
         details |= {"position": start[0].tolist(), "velocity": start[1].tolist()}
-        if not self.is_on:
-            chain.emit("projectile", name, None, **details)
-            return
-        box = self._arena.assets._find(MODEL, asset.model) or asset.physics.box
+        box = find_asset(self.arena.assets, MODEL, asset.model) or asset.physics.box
         asset = asset._replace(physics=asset.physics._replace(box=box))
-        activity = Activity(self._scheduler, self)
-        projectile = Projectile(next(self._arena._ids), asset, chain.owner, start, activity)
+        activity = Activity(self.scheduler, self)
+        projectile = Projectile(next(self.ids), asset, chain.owner, start, activity)
         self.projectiles[projectile.id] = projectile
         self._flights.add(projectile, asset.physics)
         chain.emit("projectile", name, None, projectile=projectile.id, **details)
         self._start_root(projectile, "ProjectileSpawn")
 
     def explode(self, explosion: Explosion, centre: np.ndarray, source: Actor) -> None:
-        if not self.is_on:
-            return
         point = tuple(centre.tolist())
-        self._scheduler.emit("explosion", source, "", None, centre=point, radius=explosion.radius)
-        near = self._arena.entities_in_sphere(centre, explosion.radius) if explosion.damage else []
+        self.scheduler.emit("explosion", source, "", None, centre=point, radius=explosion.radius)
+        near = self.arena.entities_in_sphere(centre, explosion.radius) if explosion.damage else []
         if not (hurt := [entity for entity in near if entity.is_vulnerable]):
             return
-        bodies, rows, cell = self._arena.bodies, [entity.row for entity in hurt], np.floor(centre)
+        bodies, rows, cell = self.arena.bodies, [entity.row for entity in hurt], np.floor(centre)
 
         def kernel(positions: AnyArray, low: AnyArray, high: AnyArray) -> AnyArray:
-            given = centre - cell, positions, Box(low, high), *explosion[:3]
+            given = (
+                centre - cell,
+                positions,
+                Box(low, high),
+                explosion.damage,
+                explosion.radius,
+                explosion.falloff,
+            )
             return jaxcore.explosion_damage(self._grid(), *given, origin_cell=cell.astype(np.int64))
 
         vectors = bodies.position[rows] - cell, bodies.low[rows], bodies.high[rows]
@@ -144,49 +146,56 @@ class Simulation:
 
     def remove(self, entity: Actor) -> None:
         is_there = (
-            entity._row is not None if isinstance(entity, Entity) else entity.id in self.projectiles
+            entity.place.row is not None
+            if isinstance(entity, Entity)
+            else entity.id in self.projectiles
         )
-        if self.is_on and is_there:
+        if is_there:
             self._removed[entity] = None
 
     def apply_effect(self, entity: Actor, given: str | Keys, source: Actor | None) -> None:
-        vitals = entity._vitals if isinstance(entity, Entity) else None
-        if vitals is None or (effect := self._arena.assets._find(EFFECT, given)) is None:
+        effect = find_asset(self.arena.assets, EFFECT, given)
+        if effect is None or not isinstance(entity, Entity):
             entity.effects.add(name_of(given))
         elif entity.is_alive:
-            vitals.apply(effect, source)
+            entity.vitals.apply(effect, source)
 
     def clear_effect(self, entity: Actor, name: str) -> bool:
         cleared = {active for active in entity.effects if active.lower() == name.lower()}
         entity.effects -= cleared
-        if isinstance(entity, Entity) and entity._vitals:
-            entity._vitals.drop_cleared()
+        if isinstance(entity, Entity):
+            entity.vitals.drop_cleared()
         return bool(cleared)
 
     def take_slot(self, entity: Actor, slot: int) -> None:
-        if isinstance(entity, Entity):
-            entity._take_slot(slot)
+        """Makes an entity hold what is in a slot, and aborts the chains that a change cancels."""
+        if not isinstance(entity, Entity):
+            return
+        activity = entity.activity
+        is_other = slot != activity.slot or activity.hotbar[slot] is not activity.item
+        activity.slot, activity.item = slot, activity.hotbar[slot]
+        if is_other:
+            self.scheduler.abort(
+                chain
+                for chain in activity.chains
+                if chain.step and chain.step.cancels_on_item_change
+            )
+            entity.vitals.take_item()
 
     def note_hit(self, entity: Actor) -> float:
-        """Returns the factor on the knockback that the entity takes."""
-        if not (isinstance(entity, Entity) and entity._vitals):
+        """Notes the time of a hit, and returns the factor on the entity's knockback."""
+        if not isinstance(entity, Entity):
             return 1.0
-        entity._vitals.hurt_at = self._arena.time
-        return entity._vitals.knockback_factor
+        entity.vitals.hurt_at = self.arena.time
+        return entity.vitals.knockback_factor
 
     def breaks_stamina_itself(self) -> bool:
         """Returns whether the asset of Stamina has a root for running out."""
         return STAMINA in self.stat_types and self.stat_types[STAMINA].at_minimum is not None
 
     def _grid(self) -> jaxcore.Grid | None:
-        world = self.ground or self._arena.world
+        world = self.ground or self.arena.world
         return None if world is None else world.grid
-
-    def _projectile_asset(self, namespace: str, given: str | Keys) -> ProjectileType | None:
-        """A caller who flies projectiles itself does not depend on their assets being sound."""
-        with contextlib.suppress(*(() if self.is_on else (FormatError,))):
-            return self._arena.assets._find(namespace, given)
-        return None
 
     def _note_absent(self, chain: Chain, namespace: str, name: str) -> None:
         chain.emit("absent", name)
@@ -196,31 +205,31 @@ class Simulation:
             warnings.warn(message, AssetWarning, stacklevel=2)
 
     def _land(self, impact: Impact) -> None:
-        projectile, target, asset = impact.projectile, impact.target, impact.projectile._asset
+        projectile, target, asset = impact.projectile, impact.target, impact.projectile.asset
         kind, event = _EVENTS[impact.status]
         what = (
             {"selector": "Projectile", "part": impact.detail} if target else {"cell": impact.cell}
         )
         where = {"point": tuple(projectile.position.tolist()), "normal": impact.normal}
         details = {"projectile": projectile.id, **where, **what}
-        self._scheduler.emit(kind, projectile.owner, asset.name, target, **details)
+        self.scheduler.emit(kind, projectile.owner, asset.name, target, **details)
         if asset.dead_times and not projectile.is_moving:
-            projectile._ends_at = self._arena.time + asset.dead_times[target is None]
+            projectile.ends_at = self.arena.time + asset.dead_times[target is None]
         try:
             if asset.damage and target and target.is_vulnerable:
                 take_damage(target, {"Projectile": asset.damage}, projectile.owner, knockback=0)
             self._start_root(projectile, event, impact)
         except FormatError as error:
-            self._scheduler.errors.append(error)
+            self.scheduler.errors.append(error)
 
     def _expire(self, projectile: Projectile) -> None:
-        if projectile._asset.explosion and not projectile.is_moving:
-            self.explode(projectile._asset.explosion, projectile.position, projectile.owner)
+        if projectile.asset.explosion and not projectile.is_moving:
+            self.explode(projectile.asset.explosion, projectile.position, projectile.owner)
         self.remove(projectile)
 
     def _start_root(self, projectile: Projectile, event: str, impact: Impact | None = None) -> None:
-        reference = projectile._asset.roots.get(event)
-        owner, now = projectile.owner, self._arena.time
+        reference = projectile.asset.roots.get(event)
+        owner, now = projectile.owner, self.arena.time
         if reference is None or not make_way(projectile, event, reference.follow().rules):
             return
         context = Context(projectile, owner.activity.item, Press(event, now, now), owner=owner)
@@ -229,4 +238,4 @@ class Simulation:
             context = context._replace(
                 target=impact.target, block=impact.cell, point=point, detail=impact.detail
             )
-        self._scheduler.launch_event(Chain(reference.follow(), context))
+        self.scheduler.launch_event(Chain(reference.follow(), context))

@@ -58,7 +58,7 @@ class Trial(NamedTuple):
         if self.loads_first:
             list(yard.press(self.button, 0, self.root))
             list(yard.cool_down())
-        yard.arena._scheduler.events.clear()
+        yard.simulation.scheduler.events.clear()
         return yard
 
     def check_stats(self) -> None:
@@ -66,7 +66,7 @@ class Trial(NamedTuple):
         (fighter,) = Yard(self.assets, self.item, _NOBODY, _ORIGIN).fighters
         known = sorted(fighter.stats)
         for given, value in self.stats.items():
-            if _grant(fighter, given, value) not in known and fighter.arena._simulation.stat_types:
+            if _grant(fighter, given, value) not in known and fighter.simulation.stat_types:
                 message = f"no pack has the stat {given}, only {', '.join(known)}"
                 warnings.warn(message, AssetWarning, stacklevel=2)
 
@@ -78,7 +78,7 @@ class Trial(NamedTuple):
                 yield from yard.press(self.button, self.hold, self.root)
             yield from yard.settle()
         except FormatError:
-            yield from yard.arena._scheduler.events
+            yield from yard.simulation.scheduler.events
             raise
 
     def first_hits(self, dummies: Places) -> Places:
@@ -119,10 +119,9 @@ class Trial(NamedTuple):
 
 
 def _grant(fighter: Entity, given: str, value: float) -> str:
-    """Returns the stat's own id, as the given one may be in any case."""
+    """Gives a fighter a stat that may be named in any case, and returns the stat's own id."""
     name = next((own for own in fighter.stats if own.lower() == given.lower()), given)
-    assert fighter._vitals is not None
-    fighter._vitals.grant(name, value)
+    fighter.vitals.grant(name, value)
     return name
 
 

@@ -11,12 +11,15 @@ from pipelines.combat.interactions.cooldowns import TIME_SLACK
 from pipelines.combat.interactions.damage import take_damage
 from pipelines.combat.interactions.effects import Effect
 from pipelines.combat.interactions.stats import (
+    HEALTH,
+    STAMINA,
     RegenCondition,
     Regeneration,
     Stat,
     StatType,
     moved_limit,
 )
+from pipelines.combat.interactions.steps.holding import STAMINA_BROKEN
 from pipelines.combat.interactions.steps.state import change_stats
 
 if TYPE_CHECKING:
@@ -34,23 +37,28 @@ class _Active:
 
 
 class Vitals:
-    """Follows the assets of an entity's stats and effects.
+    """Holds an entity's stats and effects, and changes them as their assets say.
 
     Attributes:
+        stats: By id.
+        is_invulnerable: Whether the caller keeps it from harm.
         own_limits: Of each stat, before the item and the effects move them.
         hurt_at: When it last took damage.
     """
 
-    def __init__(self, entity: "Entity", types: Mapping[str, StatType]) -> None:
+    def __init__(
+        self, entity: "Entity", stats: Mapping[str, Stat], types: Mapping[str, StatType]
+    ) -> None:
         self._entity, self._types = entity, types
-        self.own_limits, self.hurt_at = dict(entity.stats), -math.inf
+        self.stats, self.is_invulnerable = dict(stats), False
+        self.own_limits, self.hurt_at = dict(stats), -math.inf
         self._active: dict[Effect, _Active] = {}
         self._waits = collections.defaultdict[Regeneration, float](float)  # the seconds left
         self._running: list[Regeneration] | None = None  # those that are not paused at a limit
 
     @property
     def is_protected(self) -> bool:
-        return any(effect.protects for effect in self._active)
+        return self.is_invulnerable or any(effect.protects for effect in self._active)
 
     @property
     def knockback_factor(self) -> float:
@@ -61,6 +69,29 @@ class Vitals:
         """Whether an effect that ends has pulses to come."""
         return any(each.pulses_at <= each.ends_at < math.inf for each in self._active.values())
 
+    def change(self, name: str, value: float, **details: object) -> None:
+        """Sets a stat within its bounds, and reports that with these details."""
+        entity, runner = self._entity, self._entity.activity.runner
+        former, maximum, minimum = entity.stat(name)
+        value = min(max(value, minimum), maximum)
+        self.stats[name] = Stat(value, maximum, minimum)
+        if name == STAMINA and value == maximum and not entity.simulation.breaks_stamina_itself():
+            entity.effects.discard(STAMINA_BROKEN)
+        if value == former:
+            return
+        runner.emit("stat", entity, name, None, value=value, change=value - former, **details)
+        if name == HEALTH and (former > minimum) != (value > minimum):
+            self.update_vulnerable()
+            if not entity.is_alive:
+                runner.emit("death", entity, "", None)
+                runner.abort(entity.activity.chains)
+        self._follow_change(name, former)
+
+    def update_vulnerable(self) -> None:
+        """Brings the entity's flag among the bodies up to date."""
+        entity = self._entity
+        entity.place.roster.arrays.vulnerable[entity.row] = entity.is_vulnerable
+
     def grant(self, name: str, value: float) -> None:
         """Sets a stat, and raises its maximum if that is lower."""
         _, maximum, minimum = self._entity.stats.get(name, _NO_LIMITS)
@@ -68,7 +99,7 @@ class Vitals:
             raise ValueError(f"the stat {name} must be a number from {minimum:g} up, not {value:g}")
         own = self.own_limits.get(name, _NO_LIMITS)
         self.own_limits[name] = own._replace(maximum=own.maximum + max(value - maximum, 0))
-        self._entity._set_limits(name, max(maximum, value), minimum)
+        self._set_limits(name, max(maximum, value), minimum)
         self._entity.set_stat(name, value)
         self._running = None
 
@@ -100,10 +131,16 @@ class Vitals:
         for name, (_, maximum, minimum) in self.own_limits.items():
             minimum = moved_limit(minimum, (m for m in by_stat[name] if m.moves_minimum))
             maximum = moved_limit(maximum, (m for m in by_stat[name] if not m.moves_minimum))
-            self._entity._set_limits(name, max(maximum, minimum), minimum)
+            self._set_limits(name, max(maximum, minimum), minimum)
         self._running = None
 
-    def note_change(self, name: str, former: float) -> None:
+    def _set_limits(self, name: str, maximum: float, minimum: float) -> None:
+        value = self._entity.stat(name).value
+        self.stats[name] = Stat(value, maximum, minimum)
+        if not minimum <= value <= maximum:
+            self.change(name, value)
+
+    def _follow_change(self, name: str, former: float) -> None:
         """Starts the root that a stat's asset has for the limit that it has come to."""
         if (kind := self._types.get(name)) is None:
             return
@@ -156,7 +193,7 @@ class Vitals:
         """Brings the entity up to date with an effect that has begun or ended."""
         if effect.modifiers:
             self.move_limits()
-        self._entity._update_vulnerable()
+        self.update_vulnerable()
 
     def _pulse(self, effect: Effect, source: Actor | None) -> None:
         entity = self._entity
@@ -171,7 +208,7 @@ class Vitals:
             if self._holds(condition, now) == condition.is_inverse:
                 return
         value = rule.applied_to(self._entity.stat(rule.stat))
-        self._entity._change_stat(rule.stat, value, regenerated=True)
+        self.change(rule.stat, value, regenerated=True)
 
     def _holds(self, condition: RegenCondition, now: float) -> bool:
         entity = self._entity

@@ -41,7 +41,9 @@ class Stretch(NamedTuple):
 
 
 class Yard:
-    """The fighters face -z and the dummies +z. Only projectiles meet the ground, at height 0.
+    """An arena with fighters that face -z, and dummies that face +z.
+
+    Only projectiles meet its ground, which is at height 0.
 
     Attributes:
         arena: The dummies have its first ids, and the fighters the next.
@@ -52,11 +54,12 @@ class Yard:
     def __init__(
         self, assets: InteractionAssets, item: str | None, dummies: Places, fighters: Places
     ) -> None:
-        self.arena = Arena(None, assets, tick_rate=TICK_RATE, simulate=True)
-        self.arena._simulation.ground = _ground()
+        self.arena = Arena(None, assets, tick_rate=TICK_RATE)
         bodies = Bodies.at(dummies, yaw=math.pi)
         self.arena.spawn_many(bodies, kind="Npc", stats={HEALTH: _DUMMY_HEALTH})
         self.fighters = self.arena.spawn_many(Bodies.at(fighters), item=item)
+        self.simulation = self.fighters[0].simulation
+        self.simulation.ground = _ground()
         self.stretches: list[Stretch] = []
 
     def press(self, button: str, hold: float, root: str | None) -> Iterator[Event]:
@@ -80,19 +83,25 @@ class Yard:
         ready_at = timer.charged_at if root.click_bypasses_cooldown else timer.ready_at
         return math.ceil((max(ready_at, self.arena.time) - TIME_SLACK) * TICK_RATE) / TICK_RATE
 
+    def wait_for(self, root: Root) -> Iterator[Event]:
+        """Runs until a click would start a root again."""
+        yield from self._run_until(self.ready_at(root))
+
     def cool_down(self) -> Iterator[Event]:
         """Runs until all the fighters' cooldowns are over."""
         timers = self.fighters[0].activity.cooldowns.values()
-        cool_at = max((timer.ready_at for timer in timers), default=0)
-        if (wait := cool_at - self.arena.time) > _LONGEST_WAIT:
-            raise ValueError(f"another press must wait {wait:g} s for the cooldown")
-        while self.arena.time < cool_at - TIME_SLACK:
-            yield from self._tick()
+        yield from self._run_until(max((timer.ready_at for timer in timers), default=0))
 
     def settle(self) -> Iterator[Event]:
         """Runs for as long as a projectile or an effect may still do harm."""
         deadline = self.arena.time + _LONGEST_AFTERMATH
-        while self.arena.time < deadline and self.arena._simulation.has_aftermath():
+        while self.arena.time < deadline and self.simulation.has_aftermath():
+            yield from self._tick()
+
+    def _run_until(self, time: float) -> Iterator[Event]:
+        if (wait := time - self.arena.time) > _LONGEST_WAIT:
+            raise ValueError(f"another press must wait {wait:g} s for the cooldown")
+        while self.arena.time < time - TIME_SLACK:
             yield from self._tick()
 
     def _tick(self) -> list[Event]:

@@ -169,10 +169,6 @@ class InteractionAssets:
             self._resolve_all()
         return self._definitions[key].value
 
-    def _find_all(self, namespace: str) -> list[Any]:
-        found = (self._find(kind, name) for kind, name in list(self._files) if kind == namespace)
-        return list(filter(None, found))
-
     def _resolve_all(self) -> None:
         while self._unresolved:
             self._resolve(self._unresolved.popleft())
@@ -276,3 +272,14 @@ def _warn_of(message: str, names: Collection[str]) -> None:
         others = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
         listed = ", ".join(list(names)[:_MOST_NAMED]) + others
         warnings.warn(message.format(listed), AssetWarning, stacklevel=4)
+
+
+def find_asset(assets: InteractionAssets, namespace: str, given: str | Keys) -> Any:
+    """Returns a projectile, stat, effect or model for an arena, or None if no pack has it."""
+    return assets._find(namespace, given)
+
+
+def assets_of_kind(assets: InteractionAssets, namespace: str) -> list[Any]:
+    """Returns all the assets of a kind that is read on demand."""
+    found = (assets._find(kind, name) for kind, name in list(assets._files) if kind == namespace)
+    return list(filter(None, found))

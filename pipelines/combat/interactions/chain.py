@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import math
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
@@ -66,6 +66,8 @@ class Activity:
         runner: Runs its chains.
         simulation: Does for them what takes more than one entity, or goes on after them.
         item: What it holds.
+        hotbar: The item in each slot.
+        slot: The one that it holds.
         presses: The latest of each button.
         new_presses: Those since the last tick.
         chains: Its running chains, in the order of their starts.
@@ -79,6 +81,8 @@ class Activity:
     def __init__(self, runner: "Runner", simulation: "Simulator") -> None:
         self.runner, self.simulation = runner, simulation
         self.item: Item | None = None
+        self.hotbar: Sequence[Item | None] = ()
+        self.slot = 0
         self.presses: dict[str, Press] = {}
         self.new_presses: list[Press] = []
         self.chains: dict[Chain, None] = {}
@@ -152,7 +156,7 @@ class Runner(Protocol):
 
 
 class Simulator(Protocol):
-    """What steps know of the arena's simulation. Where that is off, these only make events."""
+    """What steps can ask the arena to do for them."""
 
     def launch(self, chain: "Chain", namespace: str, given: str | Keys) -> None: ...
     def explode(self, explosion: Explosion, centre: np.ndarray, source: Actor) -> None: ...

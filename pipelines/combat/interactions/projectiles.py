@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore import Box, ProjectilePhysics, look_direction
+from jaxcore.movers.projectiles import FASTEST
 from pipelines.combat.interactions.keys import ROOT, Keys, Reference
+from pipelines.support.errors import FormatError
 
 Vector = tuple[float, float, float]
 
@@ -63,6 +65,12 @@ class ProjectileType(NamedTuple):
         return np.array([start, self.speed * look_direction(yaw, pitch)])
 
 
+def _speed(keys: Keys, key: str, default: float = 0) -> float:
+    if abs(speed := keys.number(key, default)) > FASTEST:
+        raise FormatError(f"{key} is {speed:g}, and the limit is {FASTEST:,} blocks a second")
+    return speed
+
+
 def from_look(vector: Vector, yaw: float, pitch: float) -> NDArray[np.float64]:
     """Turns a vector that goes right, up and back into the world's axes."""
     axes = look_direction(np.array([yaw - np.pi / 2, yaw, yaw]), [0, pitch + np.pi / 2, pitch])
@@ -85,7 +93,7 @@ def read_config(name: str, keys: Keys) -> ProjectileType:
         name,
         keys.text("Model", ""),
         physics,
-        speed=keys.number("LaunchForce", 1),
+        speed=_speed(keys, "LaunchForce", 1),
         turn=(turn.angle("Yaw"), turn.angle("Pitch")),
         offset=keys.vector("SpawnOffset"),
         tilts_offset=True,
@@ -111,7 +119,7 @@ def read_older_projectile(name: str, keys: Keys) -> ProjectileType:
         name,
         keys.text("Appearance", ""),
         physics,
-        speed=keys.number("MuzzleVelocity"),
+        speed=_speed(keys, "MuzzleVelocity"),
         turn=(0.0, 0.0),
         offset=(right, -down, -ahead),
         tilts_offset=keys.flag("PitchAdjustShot"),

@@ -146,3 +146,10 @@ def _area(stage: Stage, swings: Swings, centres: Floats, around: Any, steps: Pla
         swings.number[owners], cells, centres[owners], lengths(cells + 0.5 - centres[owners])
     )
     return Selection(rows_of(entities, around.contains(gaps)), blocks)
+
+
+def pick_in_area(
+    selector: AOECircle | AOECylinder | Raycast, stage: Stage, swings: Swings
+) -> Selection:
+    """Returns what some swings of a selector without a volume of attack pick."""
+    return selector._pick(stage, swings)

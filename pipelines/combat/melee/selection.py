@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxcore import Horizontal, Stab
-from pipelines.combat.melee.areas import AOECircle, AOECylinder, Raycast
+from pipelines.combat.melee.areas import AOECircle, AOECylinder, Raycast, pick_in_area
 from pipelines.combat.melee.bodies import Bodies, Crowd
 from pipelines.combat.melee.picks import (
     NO_BLOCKS,
@@ -95,7 +95,9 @@ def select_targets(
         _check(selector)
     sweeps: list[Any] = [group for group in groups if isinstance(group[0], Stab | Horizontal)]
     found = [Selection(NO_ENTITIES, NO_BLOCKS), *([sweep(stage, sweeps)] if sweeps else [])]
-    found += [s._pick(stage, own) for s, own in groups if not isinstance(s, Stab | Horizontal)]
+    found += [
+        pick_in_area(s, stage, own) for s, own in groups if not isinstance(s, Stab | Horizontal)
+    ]
     return Selection(*(_in_order(joined(parts)) for parts in zip(*found, strict=True)))
 
 

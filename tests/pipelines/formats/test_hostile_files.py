@@ -184,7 +184,7 @@ def interactions(folder):
     def use():
         assets = InteractionAssets(pack)
         for name in assets.weapons():
-            fighter = Arena(None, assets, simulate=True).spawn((0, 0, 0), item=name)
+            fighter = Arena(None, assets).spawn((0, 0, 0), item=name)
             fighter.arena.spawn((0, 0, -1.5))
             fighter.press("Secondary" if name == "Buckler" else "Primary", hold=0.4)
             fighter.arena.run(0.7)

@@ -24,6 +24,6 @@ def simulated(tmp_path):
     def spawn(*primary, item=None, items=None, world=None, **assets):
         tool = {"Interactions": {"Primary": root(*primary or [step()], RequireNewClick=True)}}
         pack = write_pack(tmp_path, items={"Tool": tool | (item or {}), **(items or {})}, **assets)
-        return Arena(world, InteractionAssets(pack), simulate=True).spawn((0, 0, 0), item="Tool")
+        return Arena(world, InteractionAssets(pack)).spawn((0, 0, 0), item="Tool")
 
     return spawn

@@ -39,7 +39,7 @@ def assets(data):
 
 
 def duel(assets, item, distance=2, yaw=math.pi, kind="Npc", **options):
-    arena = Arena(None, assets, simulate=True)
+    arena = Arena(None, assets)
     fighter = arena.spawn((0, 0, 0), hotbar=[item], **options)
     return fighter, arena.spawn((0, 0, -distance), yaw, kind=kind)
 

@@ -29,17 +29,14 @@ def walled():
     return World.from_array(ids, ["air", "stone"], origin=(-10, -1, -11))
 
 
-def test_by_default_nothing_flies_regenerates_or_runs_out():
+@pytest.mark.parametrize(
+    ("item", "ahead", "health"), [("Fan_Bow", 3, 90), ("Thorn_Dagger", 1.5, 94)]
+)
+def test_by_default_arrows_fly_and_poison_acts(item, ahead, health):
     arena = Arena(None, InteractionAssets(EXAMPLE_PACK))
-    archer, target = arena.spawn((0, 0, 0), item="Fan_Bow"), arena.spawn((0, 0, -5))
-    target.apply_effect("Thorn_Sting")
-    events = use(archer, hold=1.2, seconds=9)
-    assert len(of_kind(events, "projectile")) == 5 and arena.projectiles == ()
-    assert (target.health, archer.stat("Stamina").value, target.effects) == (
-        100,
-        5,
-        {"Thorn_Sting"},
-    )
+    fighter, target = arena.spawn((0, 0, 0), item=item), arena.spawn((0, 0, -ahead))
+    use(fighter, hold=0.4, seconds=9)
+    assert (target.health, target.effects) == (health, set())
 
 
 def test_the_held_item_moves_limits_and_not_values(simulated):
@@ -152,7 +149,7 @@ def test_the_older_kind_deals_its_own_damage_and_goes_off_after_its_dead_time(si
 
 
 def test_a_projectile_outlives_its_shooter():
-    arena = Arena(None, InteractionAssets(EXAMPLE_PACK), simulate=True)
+    arena = Arena(None, InteractionAssets(EXAMPLE_PACK))
     slinger, target = arena.spawn((0, 0, 0), item="Sling"), arena.spawn((0, 0, -6), math.pi)
     slinger.press(hold=1)
     arena.run(1.05)
