@@ -104,7 +104,7 @@ def _padded(blob: bytes) -> bytes:
 
 def _moved(x: int, z: int, chunk: Chunk) -> bytes:
     tags = ((chunk.level.children[name], value) for name, value in (("xPos", x), ("zPos", z)))
-    edits = (nbt.Edit(tag.start, tag.end, struct.pack(">i", value)) for tag, value in tags)
+    edits = (nbt.Splice(tag.start, tag.end, struct.pack(">i", value)) for tag, value in tags)
     return nbt.apply_edits(chunk.level.data, edits)
 
 

@@ -19,7 +19,7 @@ Constants = TypeVar("Constants")
 Table = Int32[Array, "row field"]
 
 
-class Turn(NamedTuple, Generic[State]):
+class LaneTurn(NamedTuple, Generic[State]):
     """What one step of one row gives.
 
     Attributes:
@@ -41,7 +41,7 @@ class _Progress(NamedTuple):
 
 
 def run_until_done(
-    step: Callable[[Constants, State], Turn[State]],
+    step: Callable[[Constants, State], LaneTurn[State]],
     constants: Constants,
     first: State,
     is_wanted: Bool[Array, " row"],

@@ -79,6 +79,7 @@ from pipelines.support.errors import (
     UnknownBlocksWarning,
 )
 from pipelines.voxels.block import Block
+from pipelines.voxels.boxes import CellBox
 from pipelines.voxels.payloads import BlockEntity
 from pipelines.voxels.rules import HYTALE_RULES, MINECRAFT_RULES
 from pipelines.voxels.shape import Part, Shape
@@ -108,6 +109,7 @@ __all__ = [
     "Box",
     "Branch",
     "Calculation",
+    "CellBox",
     "CellCounts",
     "Channel",
     "ChargeInput",

@@ -295,7 +295,7 @@ def _step_projectiles(
     box = Box(*(rows_of(corner, 1) for corner in physics.box))
     numbers = jax.tree.map(lambda field: rows_of(field, 0), _numbers(physics))
     targets = None if hitboxes is None else _split_targets(*hitboxes)
-    tick = _Tick(
+    tick = _FlightTick(
         grid,
         targets,
         ProjectilePhysics(box=box, **numbers),
@@ -327,7 +327,7 @@ def _split_targets(low: Array, high: Array, cells: Array, entities: Array | None
     return Targets(owners, base, low - shift, high - shift, is_valid & jnp.all(low <= high, axis=1))
 
 
-class _Tick(NamedTuple):
+class _FlightTick(NamedTuple):
     """One tick of a flat batch. All arrays are `[row, 3]` or `[row, 1]`."""
 
     grid: Grid | None

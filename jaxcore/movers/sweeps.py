@@ -57,7 +57,7 @@ class Contacts(NamedTuple):
     what: Int32[Array, "..."]  # a block's cell, or a box's number
 
 
-class _Passage(NamedTuple):
+class _Interval(NamedTuple):
     """The times at which a sweep is within all the planes so far."""
 
     entry: Array
@@ -65,7 +65,7 @@ class _Passage(NamedTuple):
     normal: Array
 
     @classmethod
-    def through_box(cls, low: Array, high: Array, move: Array, skin: Array | float) -> "_Passage":
+    def through_box(cls, low: Array, high: Array, move: Array, skin: Array | float) -> "_Interval":
         """Takes a box's corners, measured from the sweep's start and grown by its half size."""
         is_upper = _FACES.sum(axis=0) > 0
         heights = jnp.where(is_upper, -high[_AXIS_OF_FACE], low[_AXIS_OF_FACE])
@@ -75,14 +75,14 @@ class _Passage(NamedTuple):
 
     def narrowed(
         self, normals: Array, heights: Array, climbs: Array, skin: Array | float
-    ) -> "_Passage":
+    ) -> "_Interval":
         """`heights` are how far the box is from touching each plane, and `climbs` their changes."""
         is_outside, speeds = heights >= -skin, jnp.where(climbs == 0, 1, jnp.abs(climbs))
         entries = jnp.where(climbs < 0, jnp.maximum(heights, 0) / speeds, jnp.inf)
         entries = jnp.where(is_outside, entries, -jnp.inf)
         exits = jnp.where(~is_outside & (climbs > 0), -heights / speeds, jnp.inf)
         normal = jnp.where(entries.max() > self.entry, normals[:, entries.argmax()], self.normal)
-        return _Passage(
+        return _Interval(
             jnp.maximum(entries.max(), self.entry), jnp.minimum(exits.min(), self.exit), normal
         )
 
@@ -102,7 +102,7 @@ class _Stretches(NamedTuple):
 
     @classmethod
     def of(cls, sweep: Sweeps, low: Array, high: Array, longest: Array | float) -> "_Stretches":
-        within = _Passage.through_box(low - sweep.middle, high - sweep.middle, sweep.move, 0.0)
+        within = _Interval.through_box(low - sweep.middle, high - sweep.middle, sweep.move, 0.0)
         is_met, end = sweep.wanted & (within.time < jnp.inf), jnp.minimum(within.exit, 1)
         start = jnp.where(is_met, within.time, end)
         number = jnp.minimum(jnp.abs(sweep.move).max() * (end - start) / longest, _MOST_STRETCHES)
@@ -186,13 +186,13 @@ def _meet_block(grid: Grid, sweep: Sweeps, cell: Array, first: Contacts) -> Cont
     )
     origin = sweep.middle - (cell - sweep.base).astype(jnp.float32)
     grown = sweep.half + overhangs.astype(jnp.float32)
-    in_cell = _Passage.through_box(-grown - origin, 1 + grown - origin, sweep.move, sweep.skin)
+    in_cell = _Interval.through_box(-grown - origin, 1 + grown - origin, sweep.move, sweep.skin)
 
-    def kept(first: Contacts, passage: _Passage, counts: Array) -> Contacts:
+    def kept(first: Contacts, passage: _Interval, counts: Array) -> Contacts:
         met = Contacts(passage.time, passage.normal, cell)
         return select(counts & (met.time < first.time), met, first)
 
-    def visit(carry: tuple[Contacts, _Passage], row: Array) -> tuple[Contacts, _Passage]:
+    def visit(carry: tuple[Contacts, _Interval], row: Array) -> tuple[Contacts, _Interval]:
         (first, passage), planes, closes = carry, shapes.planes[row], shapes.closes[row]
         heights = (
             along_normals(planes, origin) - along_normals(jnp.abs(planes), sweep.half) - planes[3]
@@ -231,7 +231,7 @@ def _first_box(
             corner + targets.low[number] - sweep.half,
             corner + targets.high[number] + sweep.half,
         )
-        passage = _Passage.through_box(low, high, sweep.move, 0.0)
+        passage = _Interval.through_box(low, high, sweep.move, 0.0)
         counts = targets.is_present[number] & (targets.entity[number] != passed)
         return Contacts(jnp.where(counts, passage.time, jnp.inf), passage.normal, number)
 

@@ -8,7 +8,7 @@ from jaxtyping import Array, Int32
 
 from jaxcore.batching import select
 from jaxcore.grid.types import Grid
-from jaxcore.rays.pieces import NO_PLANE, Entry, point_on_plane
+from jaxcore.rays.pieces import NO_PLANE, ShapeEntry, point_on_plane
 from jaxcore.rays.step import Ray, pass_through
 from jaxcore.rays.types import Hits, Rays, RayStatus
 from jaxcore.sections import UNLOADED
@@ -28,7 +28,7 @@ class Ending(NamedTuple):
 NO_ENDING = Ending(np.float32(np.inf), np.zeros(3, np.int32), np.int32(0), np.int32(0))
 
 
-def face_of(entry: Entry, otherwise: Any) -> Int32[Array, ""]:
+def face_of(entry: ShapeEntry, otherwise: Any) -> Int32[Array, ""]:
     return jnp.where(entry.plane == NO_PLANE, otherwise, _FIRST_PLANE + entry.plane)
 
 
@@ -77,8 +77,8 @@ def _on_shape(grid: Grid, ray: Ray, ending: Ending, hits: Hits, given: Rays) -> 
     on_plane = hits.hit & (ending.face >= _FIRST_PLANE)
     entry = select(
         on_plane,
-        Entry(ending.time, ending.face - _FIRST_PLANE),
-        Entry(jnp.float32(0), jnp.int32(0)),
+        ShapeEntry(ending.time, ending.face - _FIRST_PLANE),
+        ShapeEntry(jnp.float32(0), jnp.int32(0)),
     )
     corner = (ending.cell - given.origin_cells).astype(jnp.float32)
     point, normal = point_on_plane(

@@ -22,7 +22,7 @@ _DOUBT = 2.0**-21
 NO_PLANE = -1
 
 
-class Entry(NamedTuple):
+class ShapeEntry(NamedTuple):
     """Where a ray enters a shape."""
 
     time: Float[Array, ""]  # infinite if it does not
@@ -32,7 +32,7 @@ class Entry(NamedTuple):
 class _Piece(NamedTuple):
     """The times that the rows so far allow. The ray is inside from `entry` until `exit`."""
 
-    entry: Entry
+    entry: ShapeEntry
     earliest: Float[Array, ""]  # the entry, with the benefit of the doubt
     exit: Float[Array, ""]
 
@@ -44,7 +44,7 @@ def enter_shape(
     cell: Int32[Array, "3"],
     during: tuple[Float[Array, ""], Float[Array, ""]],
     sight_end: Float[Array, ""],
-) -> Entry:
+) -> ShapeEntry:
     """Finds the first piece of a block's surface that the ray meets `during` its stay in `cell`.
 
     A plane on which the ray arrives only at `sight_end` hides nothing.
@@ -52,12 +52,14 @@ def enter_shape(
     origin, velocity = _seen_from(ray, cell)
     doubt = _DOUBT * (jnp.sum(jnp.abs(origin)) + 1)
     start, end = during
-    unbounded = _Piece(Entry(-jnp.float32(jnp.inf), jnp.int32(NO_PLANE)), start * (1 - _DOUBT), end)
+    unbounded = _Piece(
+        ShapeEntry(-jnp.float32(jnp.inf), jnp.int32(NO_PLANE)), start * (1 - _DOUBT), end
+    )
 
-    def visit(carry: tuple[Entry, _Piece], row: Int32[Array, ""]) -> tuple[Entry, _Piece]:
+    def visit(carry: tuple[ShapeEntry, _Piece], row: Int32[Array, ""]) -> tuple[ShapeEntry, _Piece]:
         first, piece = carry
         piece = _narrow(piece, shapes.planes[row], row, origin, velocity, doubt, sight_end)
-        entry = Entry(
+        entry = ShapeEntry(
             jnp.maximum(jnp.minimum(piece.entry.time, piece.exit), start),
             jnp.where(piece.entry.time >= start, piece.entry.plane, NO_PLANE),
         )
@@ -65,13 +67,13 @@ def enter_shape(
         is_first = (entry.time < first.time) | (entry.plane == NO_PLANE)
         return select(is_met & is_first, entry, first), select(shapes.closes[row], unbounded, piece)
 
-    nowhere = Entry(jnp.float32(jnp.inf), jnp.int32(NO_PLANE))
+    nowhere = ShapeEntry(jnp.float32(jnp.inf), jnp.int32(NO_PLANE))
     return fold_rows(shapes, shapes.spans[block, SURFACE], visit, (nowhere, unbounded))[0]
 
 
 def point_on_plane(
     shapes: ShapeTable,
-    entry: Entry,
+    entry: ShapeEntry,
     ray: Motion,
     cell: Int32[Array, "3"],
     corner: Float[Array, "3"],
@@ -122,7 +124,7 @@ def _narrow(
     exits = jnp.where(climb > 0, crossing, jnp.where(stays_out, 0, jnp.inf))
 
     entries = jnp.where(entering, crossing, -jnp.inf)
-    latest = Entry(jnp.max(entries), row * ROW + jnp.argmax(entries).astype(jnp.int32))
+    latest = ShapeEntry(jnp.max(entries), row * ROW + jnp.argmax(entries).astype(jnp.int32))
     return _Piece(
         select(latest.time > piece.entry.time, latest, piece.entry),
         jnp.maximum(piece.earliest, jnp.max(entries + doubt / safe_climb)),

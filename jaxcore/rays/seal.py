@@ -8,13 +8,13 @@ import numpy as np
 from jaxtyping import Array, Bool, Int32
 
 from jaxcore.rays.outcome import face_of
-from jaxcore.rays.pieces import Entry
+from jaxcore.rays.pieces import ShapeEntry
 
 
 def find_seal(
     cell: Int32[Array, "3"],
     stepped: Bool[Array, "3"],
-    touch: Callable[[Int32[Array, "3"]], tuple[Int32[Array, ""], Entry]],
+    touch: Callable[[Int32[Array, "3"]], tuple[Int32[Array, ""], ShapeEntry]],
 ) -> tuple[Array, ...]:
     """Returns whether it does, and the mirrored cell, the block and the face that the ray hits.
 
@@ -32,5 +32,5 @@ def find_seal(
 
     first = jnp.argmax(stepped).astype(jnp.int32)
     place, face = jnp.where(stops[first], first, 5), jnp.where(stops[first], first, 1)
-    face = face_of(Entry(entries.time[place], entries.plane[place]), face)
+    face = face_of(ShapeEntry(entries.time[place], entries.plane[place]), face)
     return ~jnp.any(ways), between[place], blocks[place], face

@@ -21,12 +21,12 @@ from jaxcore.grid.section_map import SECTION_BITS, element, join_bits
 from jaxcore.grid.types import Grid, of_state
 from jaxcore.platforms import is_for_cpu
 from jaxcore.rays.outcome import NO_ENDING, Ending, face_of
-from jaxcore.rays.pieces import NO_PLANE, Entry, enter_shape
+from jaxcore.rays.pieces import NO_PLANE, ShapeEntry, enter_shape
 from jaxcore.rays.seal import find_seal
 from jaxcore.rays.step import Motion, Ray, leap_to, pass_through
 from jaxcore.rays.types import MarchOptions, Stop
 from jaxcore.sections import UNLOADED
-from jaxcore.worklist import Turn
+from jaxcore.worklist import LaneTurn
 
 Cell = Sequence[Int32[Array, ""]]
 
@@ -92,7 +92,7 @@ class Search(NamedTuple):
     stops: UInt8[AnyArray, " state"]
     options: MarchOptions
 
-    def take_turn(self, course: Course, marcher: Marcher) -> Turn[Marcher]:
+    def take_turn(self, course: Course, marcher: Marcher) -> LaneTurn[Marcher]:
         return self._look(course, self.leap_onward(course, marcher))
 
     def leap_onward(self, course: Course, marcher: Marcher) -> Marcher:
@@ -156,7 +156,7 @@ class Search(NamedTuple):
             last.append(jnp.minimum(furthest, along | (UNITS << unit_bits) - 1))
         return last, (page >= 0) & (octet >> join_bits(cell, 0, 1) & 1 != 0)
 
-    def _look(self, course: Course, here: Marcher) -> Turn[Marcher]:
+    def _look(self, course: Course, here: Marcher) -> LaneTurn[Marcher]:
         """Ends the ray in its cell, or takes it past that."""
         block, onward, goes_on = self.pass_cell(course, here)
         entry = self._enter(course, block, jnp.stack(here.cell), here.time, onward.time)
@@ -169,15 +169,17 @@ class Search(NamedTuple):
             is_sealed, seal = self._find_seal(course, here)
             ends, ended = ends | is_sealed, select(is_sealed, seal, ended)
         ends &= here.time <= course.time_limit
-        return Turn(select(ends, ended, onward), is_done=ends | ~goes_on)
+        return LaneTurn(select(ends, ended, onward), is_done=ends | ~goes_on)
 
     def _stop_of(self, block: Int32[Array, ""]) -> UInt8[Array, ""]:
         return of_state(self.stops, block)
 
-    def _enter(self, course: Course, block: Array, cell: Array, start: Array, end: Array) -> Entry:
+    def _enter(
+        self, course: Course, block: Array, cell: Array, start: Array, end: Array
+    ) -> ShapeEntry:
         """Returns where the ray enters the block in a mirrored cell, between two times."""
         stop, shapes = self._stop_of(block), self.grid.shapes
-        entry = Entry(jnp.float32(jnp.inf), jnp.int32(NO_PLANE))
+        entry = ShapeEntry(jnp.float32(jnp.inf), jnp.int32(NO_PLANE))
         if shapes.has_rows:
             shaped = jnp.where(stop == Stop.SHAPE.value, block, 0)  # air has no rows to go through
             sight_end = course.range_end if self.options.status_only else jnp.float32(jnp.inf)
@@ -187,7 +189,7 @@ class Search(NamedTuple):
     def _find_seal(self, course: Course, here: Marcher) -> tuple[Bool[Array, ""], Marcher]:
         motion, is_diagonal = course.motion, _is_diagonal(course, here)
 
-        def touch(cell: Int32[Array, "3"]) -> tuple[Int32[Array, ""], Entry]:
+        def touch(cell: Int32[Array, "3"]) -> tuple[Int32[Array, ""], ShapeEntry]:
             block = jnp.where(is_diagonal, self._id_at([*motion.mirror(cell)]), 0)
             return block, self._enter(course, block, cell, here.time, here.time)
 

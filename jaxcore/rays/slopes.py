@@ -19,7 +19,7 @@ from jaxcore.rays.step import pass_through, start_ray
 from jaxcore.rays.types import Rays
 
 
-class _Walker(NamedTuple):
+class _WeightSteps(NamedTuple):
     cell: Int32[Array, "3"]  # mirrored
     weight: Float[Array, ""]  # of that cell
     steps: Float[Array, "3"]  # the sum of the steps in weight across the planes of each axis
@@ -53,24 +53,26 @@ def _of_one(grid: Grid, weights: Array, given: Rays) -> tuple[Array, Array, Arra
     def weight_of(cell: Int32[Array, "3"]) -> Array:
         return of_state(weights, id_at(grid, motion.mirror(cell)))
 
-    def crossed(walker: _Walker, axes: Bool[Array, "3"], cell: Array, time: Array) -> _Walker:
+    def crossed(
+        walker: _WeightSteps, axes: Bool[Array, "3"], cell: Array, time: Array
+    ) -> _WeightSteps:
         """Where axes tie the sum has a kink, and the lowest of them takes the step."""
         is_first = axes & (jnp.cumsum(axes, dtype=jnp.int32) == 1)
         step = jnp.where(is_first, weight_of(cell) - walker.weight, 0)
         steps, moments = walker.steps + step, walker.moments + step * time * ray.length
-        return _Walker(cell, weight_of(cell), steps, moments, jnp.all(cell < passage.end))
+        return _WeightSteps(cell, weight_of(cell), steps, moments, jnp.all(cell < passage.end))
 
-    def advance(walker: _Walker) -> _Walker:
+    def advance(walker: _WeightSteps) -> _WeightSteps:
         arrivals = motion.crossing(walker.cell + 1)
         axes = arrivals == arrivals.min()
         return crossed(walker, axes, walker.cell + axes.astype(jnp.int32), arrivals.min())
 
-    def is_in_range(walker: _Walker) -> Array:
+    def is_in_range(walker: _WeightSteps) -> Array:
         return walker.goes_on & (motion.crossing(walker.cell + 1).min() < ray.range_end)
 
     enters = ray.valid & passage.exists & (passage.entry <= ray.range_end)
     entry, zeros = jnp.where(enters, passage.entry, 0), jnp.zeros(3, jnp.float32)
-    outside = _Walker(passage.cell, jnp.float32(0), zeros, zeros, enters)
+    outside = _WeightSteps(passage.cell, jnp.float32(0), zeros, zeros, enters)
     first = crossed(
         outside, (motion.crossing(passage.cell) == entry) & (entry > 0), passage.cell, entry
     )

@@ -14,7 +14,7 @@ from jaxcore.rays.search import Course, Marcher, Search, admit
 from jaxcore.rays.step import Motion, Ray, pass_through
 from jaxcore.rays.types import CellCounts, MarchOptions, Rays
 from jaxcore.sections import UNLOADED
-from jaxcore.worklist import Turn, run_until_done
+from jaxcore.worklist import LaneTurn, run_until_done
 
 _THROUGH_ALL = MarchOptions(through_unloaded=True)
 
@@ -52,13 +52,13 @@ def _sum_both_ways(
     courses, first, is_live = jax.vmap(_admit_until_exit, (0, None))(rays, grid)
     scales = rays.length if factors is None else rays.length * factors
 
-    def take_turn(constants: tuple[Course, Array], state: _Summing) -> Turn[_Summing]:
+    def take_turn(constants: tuple[Course, Array], state: _Summing) -> LaneTurn[_Summing]:
         (course, scale), (marcher, total, left) = constants, state
         here = search.leap_onward(course, marcher)
         block, onward, goes_on = search.pass_cell(course, here)
         time = jnp.maximum(jnp.minimum(onward.time, course.time_limit) - here.time, 0)
         total += _weighed(time, of_state(weights, block))
-        return Turn((onward, total, left - time), ~goes_on, tally=(block, time * scale))
+        return LaneTurn((onward, total, left - time), ~goes_on, tally=(block, time * scale))
 
     inside = jnp.where(is_live, courses.time_limit - first.time, 0)
     (_, sums, in_air), lengths = run_until_done(
@@ -108,12 +108,12 @@ def count_cells(
             hit,
         )
 
-    def step(course: Course, cell: list[Array]) -> Turn[list[Array]]:
+    def step(course: Course, cell: list[Array]) -> LaneTurn[list[Array]]:
         motion, here = course.motion, jnp.stack(cell)
         arrival = motion.crossing(here + 1)
         onward = jnp.where(arrival == arrival.min(), here + 1, here)
         is_done = (arrival.min() > course.time_limit) | (place_of(motion.mirror(onward)) == cells)
-        return Turn([*onward], is_done, tally=(place_of(motion.mirror(here)), jnp.int32(1)))
+        return LaneTurn([*onward], is_done, tally=(place_of(motion.mirror(here)), jnp.int32(1)))
 
     courses, first, is_live, hits = jax.vmap(begin)(started, endings)
     nothing = jnp.zeros(cells, jnp.int32)

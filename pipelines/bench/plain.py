@@ -21,7 +21,7 @@ from pipelines.voxels.rules import HYTALE_RULES
 _FURTHEST_LIGHT = 14  # cells
 
 
-class _Walker(NamedTuple):
+class _PlainRay(NamedTuple):
     cell: Any
     arrival: Any  # at the next plane of each axis
     time: Any
@@ -41,19 +41,19 @@ def walk(solid: Any, origins: Any, directions: Any) -> Any:
         (cells + 1).astype(origins.dtype) - origins,
     )
 
-    def is_inside(walker: _Walker) -> Any:
+    def is_inside(walker: _PlainRay) -> Any:
         return xp.all((walker.cell >= 0) & (walker.cell < size), axis=1)
 
-    def goes_on(walker: _Walker) -> Any:
+    def goes_on(walker: _PlainRay) -> Any:
         return is_inside(walker) & ~solid[tuple(walker.cell.clip(0, size - 1).T)]
 
-    def step(walker: _Walker) -> _Walker:
+    def step(walker: _PlainRay) -> _PlainRay:
         time = xp.where(moves := goes_on(walker), walker.arrival.min(axis=1), walker.time)
         crosses = moves[:, None] & (walker.arrival == time[:, None])
         arrival = xp.where(crosses, walker.arrival + spacing, walker.arrival)
-        return _Walker(xp.where(crosses, walker.cell + steps, walker.cell), arrival, time)
+        return _PlainRay(xp.where(crosses, walker.cell + steps, walker.cell), arrival, time)
 
-    walker = _Walker(cells, gaps * spacing, xp.zeros_like(spacing[:, 0]))
+    walker = _PlainRay(cells, gaps * spacing, xp.zeros_like(spacing[:, 0]))
     if xp is jnp:
         walker = jax.lax.while_loop(lambda walker: goes_on(walker).any(), step, walker)
     while xp is np and goes_on(walker).any():

@@ -8,11 +8,11 @@ from typing import Annotated
 import typer
 
 from pipelines.cli.terminal import progress_bar
-from pipelines.voxels.boxes import Box, as_corners
+from pipelines.voxels.boxes import CellBox, as_corners
 from pipelines.world.world import World
 
 
-class Calculation(enum.StrEnum):
+class CalculationName(enum.StrEnum):
     flood = enum.auto()
     seamless = enum.auto()
     fullbright = enum.auto()
@@ -49,7 +49,7 @@ BoxOption = Annotated[
     ),
 ]
 CalculationOption = Annotated[
-    Calculation | None,
+    CalculationName | None,
     typer.Option(metavar="NAME", help="flood (the default for Hytale), seamless or fullbright."),
 ]
 BackendOption = Annotated[
@@ -68,7 +68,7 @@ SkipDamagedOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
-def box_of(corners: Corners | None) -> Box:
+def box_of(corners: Corners | None) -> CellBox:
     return as_corners(corners and (corners[:3], corners[3:]))
 
 
@@ -82,7 +82,7 @@ def open_world(
 
 
 def relight_in_memory(
-    world: World, calculation: Calculation | None, backend: Backend | None
+    world: World, calculation: CalculationName | None, backend: Backend | None
 ) -> float:
     """Returns the seconds that it took."""
     with progress_bar("Lighting") as progress:

@@ -24,7 +24,7 @@ StoreArgument = Annotated[
 
 @app.command()
 def calculation(
-    name: Annotated[common.Calculation, typer.Argument(metavar="flood|seamless|fullbright")],
+    name: Annotated[common.CalculationName, typer.Argument(metavar="flood|seamless|fullbright")],
     path: StoreArgument,
     backend: common.BackendOption = None,
     as_json: common.JsonOption = False,

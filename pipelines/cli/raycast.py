@@ -15,7 +15,7 @@ from pipelines.saves.raycast.job import cast_file
 from pipelines.saves.raycast.region import Query
 
 
-class Stop(enum.StrEnum):
+class StopsChoice(enum.StrEnum):
     blocks = enum.auto()
     colliders = enum.auto()
     fluids = enum.auto()
@@ -34,8 +34,8 @@ def raycast(
     out: Annotated[Path, typer.Option(metavar="HITS", help="A .csv, .parquet, .npy or .npz file.")],
     max_distance: Annotated[float, typer.Option(min=0, help="No ray goes further.")] = math.inf,
     stops: Annotated[
-        Stop, typer.Option(help="What stops a ray; both is blocks and fluids.")
-    ] = Stop.blocks,
+        StopsChoice, typer.Option(help="What stops a ray; both is blocks and fluids.")
+    ] = StopsChoice.blocks,
     shapes: Annotated[
         bool, typer.Option(help="Hit blocks by their own shapes, or else as full cubes.")
     ] = True,
@@ -58,7 +58,7 @@ def raycast(
     options = MarchOptions(
         through_unloaded, seal_diagonals, backend=backend.value if backend else None
     )
-    kinds = ("blocks", "fluids") if stops is Stop.both else stops.value
+    kinds = ("blocks", "fluids") if stops is StopsChoice.both else stops.value
     with progress_bar("Casting") as progress:
         summary = cast_file(
             path,

@@ -57,7 +57,7 @@ class _Given(enum.IntEnum):
     ON_DEVICES = enum.auto()  # any other device arrays, and traced values
 
 
-class Plan(NamedTuple, Generic[Rows, Result]):
+class RowPlan(NamedTuple, Generic[Rows, Result]):
     """How to run a kernel over a known number of NumPy rows.
 
     Attributes:
@@ -73,7 +73,7 @@ class Plan(NamedTuple, Generic[Rows, Result]):
     tile_size: int
 
 
-Planner = Callable[[int], Plan[Rows, Result]]
+Planner = Callable[[int], RowPlan[Rows, Result]]
 """A kernel that has been given all but its rows. It takes their number."""
 
 
@@ -145,7 +145,7 @@ class Executor:
 
     def _plan(
         self, kernel: Kernel[Result], name: str, arguments: dict[str, object], count: int
-    ) -> Plan[Rows, Result]:
+    ) -> RowPlan[Rows, Result]:
         mesh = devices.local_mesh() if count >= _WORTH_SHARING else None
         batcher = _padding_batcher(count, mesh, taken=devices.bytes_of(arguments))
         shared = kernel, self.backend, devices.replicated(arguments, mesh)
@@ -161,7 +161,7 @@ class Executor:
             for found, target in zip(jax.tree.leaves(results), targets, strict=True):
                 target[...] = found[: len(target)]
 
-        return Plan(run, batcher, plain_batcher=batcher, tile_size=batcher.size)
+        return RowPlan(run, batcher, plain_batcher=batcher, tile_size=batcher.size)
 
 
 class _NativeExecutor(Executor):
@@ -192,13 +192,13 @@ class _NativeExecutor(Executor):
 
     def bind(self, kernel: Kernel[Result], rows: str, **shared: object) -> Planner[Rows, Result]:
         plain = Batcher(_LARGEST_PLAIN_CHUNK)
-        kept: dict[str, Plan[Rows, Result]] = {}
+        kept: dict[str, RowPlan[Rows, Result]] = {}
 
-        def on_one_thread(backend: str) -> Plan[Rows, Result]:
+        def on_one_thread(backend: str) -> RowPlan[Rows, Result]:
             run, size = kernel.bind(backend, rows, **shared), min(_SMALLEST_CHUNK, _LARGEST_TILE)
-            return kept.setdefault(backend, Plan(run, Batcher(size), plain, size))
+            return kept.setdefault(backend, RowPlan(run, Batcher(size), plain, size))
 
-        def plan(count: int) -> Plan[Rows, Result]:
+        def plan(count: int) -> RowPlan[Rows, Result]:
             backend = "scalar" if count < _WORTH_VECTORS else self.backend
             alone = kept.get(backend) or on_one_thread(backend)
             if count <= _SMALLEST_CHUNK:
@@ -206,7 +206,7 @@ class _NativeExecutor(Executor):
             threads = thread_count()
             batcher = Batcher(_LARGEST_CHUNK, threads, smallest=_SMALLEST_CHUNK)
             tile_size = min(max(count // (2 * threads), _SMALLEST_CHUNK), _LARGEST_TILE)
-            return Plan(alone.run, batcher, plain, tile_size)
+            return RowPlan(alone.run, batcher, plain, tile_size)
 
         return plan
 

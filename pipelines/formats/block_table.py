@@ -30,16 +30,16 @@ class Row(NamedTuple):
         return dataclasses.replace(model, **{key: getattr(self.block, key) for key in self.given})
 
 
-class BlockTable(NamedTuple):
+class DefinitionTable(NamedTuple):
     blocks: dict[str, Row]
     fluids: dict[str, Row]
 
 
-def read_block_table(path: Path) -> BlockTable:
+def read_block_table(path: Path) -> DefinitionTable:
     with reading(path):
         tree = _with_our_keys(parse_json(path.read_bytes()), ("blocks", "fluids"))
         kinds = (field(tree, "blocks", dict), field(tree, "fluids", dict, {}))
-        return BlockTable(
+        return DefinitionTable(
             *({name: _row(name, row) for name, row in rows.items()} for rows in kinds)
         )
 

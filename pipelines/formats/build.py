@@ -12,7 +12,7 @@ from pipelines.formats.losses import Losses
 from pipelines.formats.whole import MOST_MIXED_SECTIONS, check_extent
 from pipelines.support.errors import some_of
 from pipelines.voxels.block import AIR, Block
-from pipelines.voxels.boxes import Box, Cell, box_at, pieces
+from pipelines.voxels.boxes import Cell, CellBox, box_at, pieces
 from pipelines.voxels.build_record import BuildRecord, FreeEntity
 from pipelines.voxels.contents import Contents
 from pipelines.voxels.format import Game
@@ -32,7 +32,7 @@ class Build(NamedTuple):
         source: The world that they are from, for what it says of itself. Its cells may change.
     """
 
-    box: Box
+    box: CellBox
     ids: NDArray[np.uint16]
     blocks: dict[int, Block]
     payloads: dict[Cell, Payload]
@@ -40,7 +40,7 @@ class Build(NamedTuple):
     source: Contents
 
     @classmethod
-    def of(cls, contents: Contents, within: Box) -> "Build":
+    def of(cls, contents: Contents, within: CellBox) -> "Build":
         bounds = contents.store.bounds
         if bounds is None or (box := bounds.overlap(within)).is_empty:
             raise ValueError("there is nothing to export: no loaded cell lies in the box")
@@ -98,11 +98,11 @@ class Build(NamedTuple):
         return table[self.ids]
 
 
-def _inner(cell: Cell, box: Box) -> Cell:
+def _inner(cell: Cell, box: CellBox) -> Cell:
     return tuple(map(operator.sub, cell, box.low))
 
 
-def check_size(box: Box, most_cells: int) -> None:
+def check_size(box: CellBox, most_cells: int) -> None:
     if math.prod(box.shape) > most_cells:
         size = " x ".join(f"{cells:,}" for cells in box.shape)
         raise ValueError(f"{size} cells are over its limit of {most_cells:,}; give a smaller box")

@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 from pipelines.formats.losses import Losses
 from pipelines.formats.report import RelightReport
 from pipelines.voxels.block import Block
-from pipelines.voxels.boxes import Box, Column, Key, Section
+from pipelines.voxels.boxes import CellBox, Column, Key, Section
 from pipelines.voxels.contents import Contents
 from pipelines.voxels.payloads import Parsed
 from pipelines.voxels.unread import Flags
@@ -82,7 +82,7 @@ class Tile(abc.ABC):
 
     contents: Contents
 
-    def __init__(self, box: Box, path: Path, report: RelightReport) -> None:
+    def __init__(self, box: CellBox, path: Path, report: RelightReport) -> None:
         self.box, self.path, self.report = box, path, report
         self.replaced: Mapping[Column, bytes] = {}
 

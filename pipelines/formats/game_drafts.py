@@ -15,7 +15,7 @@ from pipelines.formats.drafts import Draft, Selection, Tile
 from pipelines.formats.regions import Slot
 from pipelines.formats.report import RelightReport
 from pipelines.support.errors import FormatError, NewerVersionError
-from pipelines.voxels.boxes import Box, Column, column_box, tiles_of
+from pipelines.voxels.boxes import CellBox, Column, column_box, tiles_of
 from pipelines.voxels.pool import Pool
 
 if TYPE_CHECKING:
@@ -75,15 +75,15 @@ class GameDraft(Draft):
         if self.changed:
             yield from self.region.rebuild(self.file, self.changed, self.damaged).items()
 
-    def _box_around(self, chunks: list[Column]) -> Box:
+    def _box_around(self, chunks: list[Column]) -> CellBox:
         side = self.region.chunk_side
-        return functools.reduce(Box.hull, (column_box(chunk, side) for chunk in chunks))
+        return functools.reduce(CellBox.hull, (column_box(chunk, side) for chunk in chunks))
 
 
 class GameTile(Tile):
     """What the tiles of both games share."""
 
-    def __init__(self, draft: GameDraft, box: Box) -> None:
+    def __init__(self, draft: GameDraft, box: CellBox) -> None:
         super().__init__(box, draft.region.path, draft.report)
         self.draft = draft
         self._xs, _, self._zs = box.in_units_of(draft.region.chunk_side)

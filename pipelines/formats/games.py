@@ -23,12 +23,12 @@ from pipelines.support.errors import (
     placed,
 )
 from pipelines.support.work import Progress, silent
-from pipelines.voxels.boxes import Box, Column, columns_around
+from pipelines.voxels.boxes import CellBox, Column, columns_around
 
 
 class Chunk(Protocol):
     @property
-    def box(self) -> Box: ...
+    def box(self) -> CellBox: ...
 
 
 class Reading(NamedTuple):
@@ -61,7 +61,7 @@ class GameSource(Source):
     def loader(self, with_light: bool, with_payloads: bool = False) -> "GameLoader": ...
 
     @abc.abstractmethod
-    def tile(self, draft: GameDraft, box: Box) -> Tile: ...
+    def tile(self, draft: GameDraft, box: CellBox) -> Tile: ...
 
     def game_passes_over(self, reading: Reading) -> bool:
         """Returns whether the game would only warn of this damage, and go on without the chunk."""
@@ -96,7 +96,7 @@ class GameSource(Source):
     def changed_since(self, time: float) -> set[Column]:
         return {chunk for file in self.files for chunk in file.changed_since(time)}
 
-    def files_in(self, box: Box) -> list[Path]:
+    def files_in(self, box: CellBox) -> list[Path]:
         return [file.path for file in self.files if file.box.meets(box)]
 
     def neighbours(self) -> list[Path]:
@@ -109,10 +109,10 @@ class GameSource(Source):
     def file_at(self, region: Column) -> Region:
         return self._files_at[region][-1]
 
-    def find_bounds(self, within: Box) -> Box | None:
+    def find_bounds(self, within: CellBox) -> CellBox | None:
         edges = (self._outermost(within, axis, top) for axis in (0, 2) for top in (False, True))
         found = [box for box in edges if box]
-        return functools.reduce(Box.hull, found) if found else None
+        return functools.reduce(CellBox.hull, found) if found else None
 
     def _with_files(self, files: list[Region]) -> Self:
         fewer = copy.copy(self)
@@ -125,7 +125,7 @@ class GameSource(Source):
         for file in files:
             self._files_at.setdefault(file.place, []).append(file)
 
-    def _outermost(self, within: Box, axis: int, top: bool) -> Box | None:
+    def _outermost(self, within: CellBox, axis: int, top: bool) -> CellBox | None:
         """Reads rows of chunks from one end inwards, until it meets a finished one."""
         files = [file for file in self.files if file.box.meets(within)]
         for start in sorted({file.box.low[axis] for file in files}, reverse=top):
@@ -134,7 +134,7 @@ class GameSource(Source):
             for row in reversed(rows) if top else rows:
                 low, high = list(within.low), list(within.high)
                 low[axis], high[axis] = row, row + self.chunk_side
-                strip = Box(tuple(low), tuple(high)).overlap(within)
+                strip = CellBox(tuple(low), tuple(high)).overlap(within)
                 for reading in read_chunks(in_line, strip, self.decode):
                     if reading.chunk and reading.chunk.box.meets(within):
                         return reading.chunk.box.overlap(within)
@@ -146,10 +146,10 @@ class GameLoader(Loader):
         self._source = source
 
     @abc.abstractmethod
-    def _load_chunk(self, slot: Slot, data: bytes, box: Box) -> Chunk | None:
+    def _load_chunk(self, slot: Slot, data: bytes, box: CellBox) -> Chunk | None:
         """Loads the part of a chunk that is in the box; none of it if it is damaged."""
 
-    def load(self, box: Box, progress: Progress = silent) -> None:
+    def load(self, box: CellBox, progress: Progress = silent) -> None:
         total = 0 if progress is silent else self._count_chunks(box)
         cut_off = collections.defaultdict[Column, list[Reading]](list)
         done = 0
@@ -170,7 +170,7 @@ class GameLoader(Loader):
     def _leave_out(self, damage: FormatError, is_as_the_game_does: bool) -> None:
         self._skip(damage, self._source.skips_damage or is_as_the_game_does)
 
-    def load_chunks(self, box: Box, replaced: Mapping[Column, bytes] = {}) -> Iterator[Reading]:
+    def load_chunks(self, box: CellBox, replaced: Mapping[Column, bytes] = {}) -> Iterator[Reading]:
         """Loads the sound chunks in the box, some from other bytes. Yields what came of each."""
 
         def load(slot: Slot, data: bytes) -> Chunk | None:
@@ -178,7 +178,7 @@ class GameLoader(Loader):
 
         return read_chunks(self._source.files, box, load)
 
-    def _count_chunks(self, box: Box) -> int:
+    def _count_chunks(self, box: CellBox) -> int:
         total = 0
         for region in self._source.files:
             if region.box.meets(box):
@@ -189,7 +189,7 @@ class GameLoader(Loader):
 
 def read_chunks(
     regions: Sequence[Region],
-    box: Box,
+    box: CellBox,
     decode: Callable[[Slot, bytes], Chunk | None],
     sample: int = CHUNKS_ACROSS**2,
     only: Container[Column] | None = None,

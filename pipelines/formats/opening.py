@@ -20,7 +20,7 @@ from pipelines.formats.zarr.reader import ZarrSource
 from pipelines.formats.zarr.swap import finish_swap
 from pipelines.support.errors import FormatError
 from pipelines.support.work import Progress
-from pipelines.voxels.boxes import EVERYWHERE, Box
+from pipelines.voxels.boxes import EVERYWHERE, CellBox
 from pipelines.voxels.contents import Contents
 
 Location = str | os.PathLike[str]
@@ -46,7 +46,7 @@ class _Folders(NamedTuple):
     others: list[Path]
 
 
-class _Game(NamedTuple):
+class _GameLayout(NamedTuple):
     source: type[HytaleSource | MinecraftSource]
     folders: Callable[[Path], _Folders]
     passed_over: Callable[[Path], list[str]]
@@ -75,12 +75,12 @@ def _minecraft_folders(path: Path) -> _Folders:
 
 
 _GAMES = (
-    _Game(HytaleSource, _hytale_folders, _hytale_passed_over),
-    _Game(MinecraftSource, _minecraft_folders, saves.passed_over),
+    _GameLayout(HytaleSource, _hytale_folders, _hytale_passed_over),
+    _GameLayout(MinecraftSource, _minecraft_folders, saves.passed_over),
 )
 
 
-def read_world(source: Source, path: Location, box: Box, progress: Progress) -> Contents:
+def read_world(source: Source, path: Location, box: CellBox, progress: Progress) -> Contents:
     """Loads a box of a source with its light and payloads. It is an error if nothing is there."""
     loader = source.loader(with_light=True, with_payloads=True)
     loader.load(box, progress)
@@ -90,7 +90,7 @@ def read_world(source: Source, path: Location, box: Box, progress: Progress) -> 
     return loader.contents
 
 
-def nothing_loaded(path: Location, box: Box, damage: Sequence[str]) -> FormatError:
+def nothing_loaded(path: Location, box: CellBox, damage: Sequence[str]) -> FormatError:
     within = "" if box == EVERYWHERE else f" between {box.low} and {box.high}"
     cause = f"; {damage[0]}" if damage else ""
     return FormatError(f"{path}: there are no finished chunks or other cells{within}{cause}")
@@ -125,7 +125,7 @@ def _open_main(path: Path, definitions: list[Path]) -> Source:
     raise FormatError(f"{path}: {refusals.why_not_a_world(path) or expected}")
 
 
-def _main_regions(path: Path, game: _Game) -> list[Path]:
+def _main_regions(path: Path, game: _GameLayout) -> list[Path]:
     main, others = game.folders(path)
     for folder in main:
         if regions := _regions_in(folder, game):
@@ -192,7 +192,7 @@ def _finished(location: Location) -> Path:
     return path
 
 
-def _regions_in(path: Path, game: _Game) -> list[Path]:
+def _regions_in(path: Path, game: _GameLayout) -> list[Path]:
     suffix = game.source.region_type.suffix
     if not path.is_dir():
         return [path] if path.name.endswith(suffix) else []

@@ -9,7 +9,7 @@ from typing import BinaryIO, NamedTuple
 
 from pipelines.formats.binary import INFLATED_LIMIT
 from pipelines.support.errors import CutShortError, FormatError, reading
-from pipelines.voxels.boxes import EVERYWHERE, Box, Column, column_box
+from pipelines.voxels.boxes import EVERYWHERE, CellBox, Column, column_box
 
 CHUNKS_ACROSS = 32
 
@@ -68,7 +68,7 @@ class Region(abc.ABC):
     def name_at(cls, place: Column) -> str:
         return cls.name_format.format(*place)
 
-    def slots(self, file: BinaryIO, box: Box = EVERYWHERE) -> list[Slot]:
+    def slots(self, file: BinaryIO, box: CellBox = EVERYWHERE) -> list[Slot]:
         """Lists the stored chunks that meet the box."""
         with reading(self.path):
             offsets = self._read_offsets(file)

@@ -10,7 +10,7 @@ from pipelines.formats.drafts import Draft, Edited, Edits, Selection
 from pipelines.formats.report import RelightReport
 from pipelines.support.errors import FormatError
 from pipelines.support.work import Progress, silent
-from pipelines.voxels.boxes import Box, Column, column_box
+from pipelines.voxels.boxes import CellBox, Column, column_box
 from pipelines.voxels.contents import Contents, LightRecord
 
 LEFT_OUT = "; it is left out"
@@ -25,7 +25,7 @@ class Loader(abc.ABC):
     contents: Contents
 
     @abc.abstractmethod
-    def load(self, box: Box, progress: Progress = silent) -> None:
+    def load(self, box: CellBox, progress: Progress = silent) -> None:
         """Loads a box. Damage is a `FormatError`, unless the game or the user goes past it."""
 
     def _skip(self, damage: FormatError, is_allowed: bool) -> None:
@@ -33,7 +33,7 @@ class Loader(abc.ABC):
             raise type(damage)(f"{damage}; --skip-damaged (skip_damaged=True) leaves it out")
         self.contents.add_warning(f"{damage}{LEFT_OUT}")
 
-    def load_around(self, inner: Box, outer: Box) -> None:
+    def load_around(self, inner: CellBox, outer: CellBox) -> None:
         """Loads what lies in `outer` beside `inner`."""
         for strip in _strips_around(inner.overlap(outer), outer):
             self.load(strip)
@@ -80,23 +80,23 @@ class Source(abc.ABC):
         """Returns a loader of blocks. It may leave out what is not asked for."""
 
     @abc.abstractmethod
-    def find_bounds(self, within: Box) -> Box | None:
+    def find_bounds(self, within: CellBox) -> CellBox | None:
         """Returns the bounds that loading this box would give, from as little reading as can be.
 
         Damage is passed over. The height may fall short where chunks differ in theirs.
         """
 
-    def possible_heights(self, bounds: Box) -> tuple[int, int]:
+    def possible_heights(self, bounds: CellBox) -> tuple[int, int]:
         """Returns the range of y in which there may be cells, given what `find_bounds` found."""
         return bounds.low[1], bounds.high[1]
 
-    def read_region(self, region: Column, within: Box) -> Contents:
+    def read_region(self, region: Column, within: CellBox) -> Contents:
         """Loads a region with the same stored light as it has in the whole world."""
         loader = self.loader(with_light=True, with_payloads=True)
         loader.load(self.region_box(region).overlap(within))
         return loader.contents
 
-    def region_box(self, region: Column) -> Box:
+    def region_box(self, region: Column) -> CellBox:
         return column_box(region, self.region_side)
 
     def for_lighting(self, sky: bool | None) -> Self:
@@ -139,7 +139,7 @@ class Source(abc.ABC):
         """Returns what decides its sky and height, if that is anything but its blocks."""
         return ""
 
-    def files_in(self, box: Box) -> list[Path]:
+    def files_in(self, box: CellBox) -> list[Path]:
         """Lists the region files that meet a box. A game may lock these."""
         return []
 
@@ -156,11 +156,11 @@ class Source(abc.ABC):
         return list(self.folder.iterdir())
 
 
-def _strips_around(inner: Box, outer: Box) -> Iterator[Box]:
+def _strips_around(inner: CellBox, outer: CellBox) -> Iterator[CellBox]:
     (x0, y0, z0), (x3, y1, z3) = outer
     (x1, _, z1), (x2, _, z2) = inner
     strips = ((x0, z0, x1, z3), (x2, z0, x3, z3), (x1, z0, x2, z1), (x1, z2, x2, z3))
     for low_x, low_z, high_x, high_z in strips:
-        strip = Box((low_x, y0, low_z), (high_x, y1, high_z))
+        strip = CellBox((low_x, y0, low_z), (high_x, y1, high_z))
         if not strip.is_empty:
             yield strip

@@ -13,7 +13,7 @@ from jaxcore.sections import SIDE, UNLOADED
 from pipelines.formats.source import Loader, Source
 from pipelines.support.errors import FormatError, reading
 from pipelines.support.work import Progress, silent
-from pipelines.voxels.boxes import EVERYWHERE, Box, Cell, Column, ScatteredCells, box_at
+from pipelines.voxels.boxes import EVERYWHERE, Cell, CellBox, Column, ScatteredCells, box_at
 from pipelines.voxels.contents import Contents
 from pipelines.voxels.payloads import Payloads, Unparsed
 from pipelines.voxels.store import MOST_SECTIONS_AT_ONCE, BlockStore, count_cut_sections
@@ -23,7 +23,7 @@ MOST_MIXED_SECTIONS = 1 << 14  # a GiB, which a few scattered cells could otherw
 
 
 class Patch(Protocol):
-    def write(self, store: BlockStore, within: Box) -> None:
+    def write(self, store: BlockStore, within: CellBox) -> None:
         """Sets those of its cells that are within a box."""
 
 
@@ -33,7 +33,7 @@ class CellList(NamedTuple):
     cells: NDArray[np.int32]
     ids: NDArray[np.uint16]
 
-    def write(self, store: BlockStore, within: Box) -> None:
+    def write(self, store: BlockStore, within: CellBox) -> None:
         inside = np.all((self.cells >= within.low) & (self.cells < within.high), axis=1)
         if inside.any():
             cells = ScatteredCells(self.cells[inside])
@@ -49,10 +49,10 @@ class CellArray(NamedTuple):
     ids: NDArray[np.uint16]
 
     @property
-    def box(self) -> Box:
+    def box(self) -> CellBox:
         return box_at(self.low, self.ids.shape)
 
-    def write(self, store: BlockStore, within: Box) -> None:
+    def write(self, store: BlockStore, within: CellBox) -> None:
         ids, box = self.ids, self.box.overlap(within)
         if not box.is_empty and store.slots and ids.max() == UNLOADED:
             own = ids[box.index_in(self.box)]
@@ -62,7 +62,7 @@ class CellArray(NamedTuple):
         _check_mixed(store, 0)
 
 
-def check_extent(box: Box) -> None:
+def check_extent(box: CellBox) -> None:
     """Refuses a box that a file declares, before anything is spent on it."""
     size = " x ".join(f"{cells:,}" for cells in box.shape)
     if box.is_empty:
@@ -100,7 +100,7 @@ class WholeSource(Source):
         self,
         path: Path,
         described: Contents,
-        bounds: Box,
+        bounds: CellBox,
         patches: Sequence[Patch],
         *,
         has_gaps: bool = False,
@@ -122,7 +122,7 @@ class WholeSource(Source):
     def loader(self, with_light: bool, with_payloads: bool = False) -> Loader:
         return _WholeLoader(self)
 
-    def find_bounds(self, within: Box) -> Box | None:
+    def find_bounds(self, within: CellBox) -> CellBox | None:
         bounds = self.bounds.overlap(within)
         return None if bounds.is_empty else bounds
 
@@ -140,7 +140,7 @@ class _WholeLoader(Loader):
             unread=UnreadCells(),
         )
 
-    def load(self, box: Box, progress: Progress = silent) -> None:
+    def load(self, box: CellBox, progress: Progress = silent) -> None:
         source, store = self._source, self.contents.store
         if within := source.find_bounds(box):
             with reading(source.path):

@@ -16,7 +16,7 @@ from jaxcore.light.kernels import GLOBAL_LIGHT, LOCAL_LIGHT, SEAMLESS_LIGHT
 from jaxcore.light.types import FULL_SKY, NO_HEIGHT
 from jaxcore.sections import SECTION_SHAPE, UNLOADED
 from pipelines.device.executor import executor_for
-from pipelines.voxels.boxes import Box
+from pipelines.voxels.boxes import CellBox
 from pipelines.voxels.rules import check_calculation
 
 
@@ -226,7 +226,7 @@ def server_heights(heights: AnyArray, floor: int) -> AnyArray:
     return namespace_of(heights).where(heights == NO_HEIGHT, np.int32(floor), heights)
 
 
-def floor_of(bounds: Box | None) -> int:
+def floor_of(bounds: CellBox | None) -> int:
     """Returns what `LightBatch.floor` is in a world with these bounds."""
     return min(0, bounds.low[1]) if bounds else 0
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from jaxcore.light.types import FULL_LEVEL
 from jaxcore.sections import SIDE, UNLOADED
 from pipelines.support.work import Progress
-from pipelines.voxels.boxes import EVERYWHERE, Box, Cell, Key, Section, section_box
+from pipelines.voxels.boxes import EVERYWHERE, Cell, CellBox, Key, Section, section_box
 from pipelines.voxels.stored_light import StoredLight, Validity
 
 NO_STORED_LIGHT = "this world has no stored light to check: its source holds none"
@@ -91,7 +91,7 @@ def compare_light(
     light: Callable[[Key], Section],
     ids: Callable[[Key], Section],
     progress: Progress,
-    within: Box = EVERYWHERE,
+    within: CellBox = EVERYWHERE,
 ) -> LightReport:
     """Compares the game's sections that meet a box. `light` and `ids` give our own sections."""
     report = LightReport(stored.side)

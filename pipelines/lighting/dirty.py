@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Collection, Iterable, Sequence
 
 from pipelines.lighting.calculations import Calculation
-from pipelines.voxels.boxes import Box, Column, Key, Section, columns_around
+from pipelines.voxels.boxes import CellBox, Column, Key, Section, columns_around
 from pipelines.voxels.store import BlockStore
 
 Part = tuple[int, ...]
@@ -45,7 +45,7 @@ class DirtySections:
     def __init__(self, store: BlockStore) -> None:
         self.calculation: Calculation | None = None
         self.parts: dict[Key, Part] = {}
-        self.changes: list[Box] | None = None
+        self.changes: list[CellBox] | None = None
         self.lacking_local: set[Key] = set()
         self.local: dict[Key, Section] = {}
         self.queue: dict[Key, None] = {}
@@ -63,7 +63,7 @@ class DirtySections:
         """Queues sections as the server does: by x, then z, then from the top down."""
         self.queue.update(dict.fromkeys(sorted(keys, key=lambda key: (key[0], key[2], -key[1]))))
 
-    def invalidate(self, changed: Collection[Key], within: Sequence[Box] | None = None) -> None:
+    def invalidate(self, changed: Collection[Key], within: Sequence[CellBox] | None = None) -> None:
         """Takes all light from these sections, and the global light from those around them.
 
         Args:

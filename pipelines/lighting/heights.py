@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from jaxcore import LightTable, Opacity
 from jaxcore.light.types import BOTTOM_FACE, NO_HEIGHT, NOT_A_BLOCK
 from jaxcore.sections import SIDE, UNLOADED
-from pipelines.voxels.boxes import Box, Cell, Column, Key, ScatteredCells
+from pipelines.voxels.boxes import Cell, CellBox, Column, Key, ScatteredCells
 from pipelines.voxels.palette import Palette
 from pipelines.voxels.store import BlockStore
 
@@ -121,7 +121,7 @@ class Heightmap:
                 self.roof[x, z] = roof = roof.copy()
                 roof[xs[ids != UNLOADED], zs[ids != UNLOADED]] = NO_HEIGHT
 
-    def boxes_between(self, former: dict[Column, Heights]) -> Iterator[Box]:
+    def boxes_between(self, former: dict[Column, Heights]) -> Iterator[CellBox]:
         """Yields for each chunk a box around the cells through which the sky's edge has moved."""
         for (x, z), before in former.items():
             after, levels = self.of((x, z)), self._store.columns.get((x, z))
@@ -129,7 +129,7 @@ class Heightmap:
                 (xs, zs), ends = np.nonzero(moved), np.concatenate([before[moved], after[moved]])
                 low = x * SIDE + xs.min(), max(ends.min(), min(levels) * SIDE), z * SIDE + zs.min()
                 last = x * SIDE + xs.max(), ends.max(), z * SIDE + zs.max()
-                yield Box(tuple(map(int, low)), tuple(int(end) + 1 for end in last))
+                yield CellBox(tuple(map(int, low)), tuple(int(end) + 1 for end in last))
 
     def _leaves_sky(self, former: dict[Column, Heights], cell: Cell) -> bool:
         """Returns whether a cell that was just set is sure to have left its column's height."""

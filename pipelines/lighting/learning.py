@@ -18,7 +18,7 @@ from jaxcore.sections import SIDE, UNLOADED
 from pipelines.formats.hytale.light import HytaleLight
 from pipelines.formats.report import LearntRow
 from pipelines.voxels.block import Block
-from pipelines.voxels.boxes import Box, read_box, section_box
+from pipelines.voxels.boxes import CellBox, read_box, section_box
 from pipelines.voxels.contents import Contents
 from pipelines.voxels.stored_light import StoredLight, Validity
 
@@ -69,7 +69,7 @@ class _Tally(NamedTuple):
     brightest: NDArray[np.integer]
 
 
-def take_votes(contents: Contents, box: Box) -> dict[Subject, Votes]:
+def take_votes(contents: Contents, box: CellBox) -> dict[Subject, Votes]:
     """Returns the votes of a box's undefined cells. The chunks around it must be loaded too."""
     stored, votes = contents.stored, dict[Subject, Votes]()
     is_hytale = isinstance(stored, HytaleLight)
@@ -147,7 +147,7 @@ def _no_votes(block: Block, is_hytale: bool) -> Votes:
 
 
 def _minecraft_tallies(
-    contents: Contents, stored: StoredLight, is_subject: NDArray[np.bool_], box: Box
+    contents: Contents, stored: StoredLight, is_subject: NDArray[np.bool_], box: CellBox
 ) -> Iterator[_Tally]:
     blocks = contents.blocks
     lit = {(x, z) for (x, _, z), validity in stored._validities() if validity is Validity.VALID}
@@ -186,7 +186,7 @@ def _tally_minecraft(ids: NDArray[np.uint16], seen: Sequence[np.ndarray]) -> _Ta
 
 
 def _hytale_tallies(
-    contents: Contents, stored: HytaleLight, is_subject: NDArray[np.bool_], box: Box
+    contents: Contents, stored: HytaleLight, is_subject: NDArray[np.bool_], box: CellBox
 ) -> Iterator[_Tally]:
     """Local light knows only its own section, so cells vote by their neighbours within that."""
     for key, is_voter in contents.store.find(is_subject, box):

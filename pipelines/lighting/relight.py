@@ -71,12 +71,12 @@ def relight(
         light.sections.update(_by_key(store.index.keys, sections))
     else:
         lowest = floor_of(store.bounds) if floor is None else min(floor, 0)
-        job = _Job(store, table, calculation, executor, lowest, roof)
+        job = _RelightInputs(store, table, calculation, executor, lowest, roof)
         is_small = len(store.slots) <= _FEW_SECTIONS and not executor.compiles
         if is_small and type(calculation) in (Flood, Seamless):
             _light_at_once(job, light, keep_local, progress)
         else:
-            _Relight(job).run(light, keep_local, progress)
+            _TiledRelight(job).run(light, keep_local, progress)
     return light
 
 
@@ -96,7 +96,7 @@ def relight_for_server(
     return light._replace(sections=relight(store, table, calculation, backend).sections)
 
 
-class _Job(NamedTuple):
+class _RelightInputs(NamedTuple):
     store: BlockStore
     table: LightTable
     calculation: Calculation
@@ -105,7 +105,9 @@ class _Job(NamedTuple):
     roof: Mapping[Column, Heights]
 
 
-def _light_at_once(job: _Job, light: WorldLight, keep_local: bool, progress: Progress) -> None:
+def _light_at_once(
+    job: _RelightInputs, light: WorldLight, keep_local: bool, progress: Progress
+) -> None:
     """Lights a small world as one batch of just its own size."""
     store, table, calculation, executor, floor, roof = job
     index, count = store.index, len(store.slots)
@@ -128,10 +130,10 @@ def _light_at_once(job: _Job, light: WorldLight, keep_local: bool, progress: Pro
     progress(count, count)
 
 
-class _Relight:
+class _TiledRelight:
     """Lights a world in tiles, and leaves out the sections that need no flood."""
 
-    def __init__(self, job: _Job) -> None:
+    def __init__(self, job: _RelightInputs) -> None:
         store, table, calculation, executor, floor, roof = job
         self._index, self._host_table = store.index, table
         self._table = executor.put(table)

@@ -23,7 +23,7 @@ from pipelines.lighting.heights import Heightmap, Heights
 from pipelines.lighting.relight import relight
 from pipelines.support.interrupts import run_whole
 from pipelines.support.work import Progress
-from pipelines.voxels.boxes import Box, Column, Key, ScatteredCells, Section, section_box
+from pipelines.voxels.boxes import CellBox, Column, Key, ScatteredCells, Section, section_box
 from pipelines.voxels.contents import Contents, LightRecord
 from pipelines.voxels.palette import Palette
 
@@ -171,7 +171,7 @@ class LightState:
         self._after_extent_changed(former, keys)
         self._grid.forget(gone, LightGridBuilder.knows)
 
-    def _sections_in(self, boxes: Iterable[Box]) -> list[Key]:
+    def _sections_in(self, boxes: Iterable[CellBox]) -> list[Key]:
         return [key for box in boxes for key in self.store.sections_in(box)]
 
     def _after_extent_changed(self, former: dict[Column, Heights], keys: Collection[Key]) -> None:

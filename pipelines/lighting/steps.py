@@ -45,7 +45,7 @@ class SectionResult(enum.Enum):
     WAITING_FOR_NEIGHBOUR = enum.auto()
 
 
-class _Turn(NamedTuple):
+class _TakenSections(NamedTuple):
     """The sections that were taken from the queue together."""
 
     results: dict[Key, SectionResult]
@@ -72,7 +72,7 @@ class Stepper:
 
     def step(self, most: int | None) -> dict[Key, SectionResult]:
         """Lights the head of the queue. If that fails, the sections go back where they were."""
-        turn = _Turn({}, {}, [], set())
+        turn = _TakenSections({}, {}, [], set())
 
         def light() -> None:
             self._run(turn, most)
@@ -109,7 +109,7 @@ class Stepper:
                 _, batch = self._gather(set(), size)
             jax.block_until_ready(run_phases(calculation, batch))
 
-    def _run(self, turn: _Turn, most: int | None) -> None:
+    def _run(self, turn: _TakenSections, most: int | None) -> None:
         with self._locks.lock:
             if most is None and self._light_windows(turn):
                 return
@@ -122,7 +122,7 @@ class Stepper:
         with self._locks.lock:
             run_whole(lambda: self._publish(turn, local, light))
 
-    def _light_windows(self, turn: _Turn) -> bool:
+    def _light_windows(self, turn: _TakenSections) -> bool:
         """Lights the whole queue at once, if all that is out of date lies near a few cells."""
         dirty = self._dirty
         can_do = self._executor.can_run(LIGHT_WITHIN_RIM) and type(dirty.calculation) is Seamless
@@ -153,7 +153,7 @@ class Stepper:
             self._dirty.in_flight.clear()
             self._locks.changed.send()
 
-    def _take(self, turn: _Turn, most: int | None) -> None:
+    def _take(self, turn: _TakenSections, most: int | None) -> None:
         dirty, loaded = self._dirty, self._store.slots
         for key in itertools.islice(dirty.queue, most):
             if len(turn.members) + len(PARTS) > self.sizes[-1]:
@@ -165,7 +165,7 @@ class Stepper:
         for key in turn.results:
             del dirty.queue[key]
 
-    def _plan(self, key: Key, turn: _Turn) -> None:
+    def _plan(self, key: Key, turn: _TakenSections) -> None:
         dirty, (x, y, z) = self._dirty, key
         if key in dirty.lacking_local:
             turn.local.append(key)
@@ -202,7 +202,7 @@ class Stepper:
         )
 
     def _publish(
-        self, turn: _Turn, local: dict[Key, Section] | None, light: dict[Key, Section]
+        self, turn: _TakenSections, local: dict[Key, Section] | None, light: dict[Key, Section]
     ) -> None:
         state, dirty = self._light, self._dirty
         for key, change_id in dirty.in_flight.items():
@@ -222,7 +222,11 @@ class Stepper:
 
 
 def _calculate(
-    calculation: Calculation, batch: LightBatch, index: SectionIndex, turn: _Turn, sections: int
+    calculation: Calculation,
+    batch: LightBatch,
+    index: SectionIndex,
+    turn: _TakenSections,
+    sections: int,
 ) -> tuple[dict[Key, Section] | None, dict[Key, Section]]:
     """Returns the local light, if there is such a phase, and the global light."""
 

@@ -18,7 +18,7 @@ from jaxcore.sections import SECTION_SHAPE, SIDE
 from pipelines.device.executor import Executor
 from pipelines.lighting.state import LightState
 from pipelines.voxels.boxes import (
-    Box,
+    CellBox,
     Key,
     Section,
     as_section,
@@ -34,9 +34,9 @@ _MOST_SECTIONS = 64  # in all windows; the world is locked while they are lit
 _OFFSETS = np.moveaxis(np.indices((3, 3, 3)) - 1, 0, -1)
 
 
-def find_windows(changes: Sequence[Box]) -> list[Box] | None:
+def find_windows(changes: Sequence[CellBox]) -> list[CellBox] | None:
     """Returns windows that keep clear of each other, or None if they would be too large."""
-    windows: list[Box] = []
+    windows: list[CellBox] = []
     for change in changes:
         window = change.grown(_REACH + 1)
         while (other := next(filter(window.meets, windows), None)) is not None:
@@ -48,7 +48,7 @@ def find_windows(changes: Sequence[Box]) -> list[Box] | None:
 
 
 def light_windows(
-    state: LightState, windows: Sequence[Box], executor: Executor
+    state: LightState, windows: Sequence[CellBox], executor: Executor
 ) -> dict[Key, Section]:
     """Returns the new light of the world's sections whose light changes."""
     patched: dict[Key, np.ndarray] = {}
@@ -64,7 +64,7 @@ def light_windows(
     return {key: as_section(light) for key, light in patched.items()}
 
 
-def _flood(state: LightState, window: Box, executor: Executor) -> tuple[np.ndarray, np.ndarray]:
+def _flood(state: LightState, window: CellBox, executor: Executor) -> tuple[np.ndarray, np.ndarray]:
     """Returns the former and the new light, from the window's low corner on."""
     counts, table = _sections_along(window), state.palette.light_table
     box = box_at(window.low, tuple(count * SIDE for count in counts))
@@ -92,7 +92,7 @@ def _flood(state: LightState, window: Box, executor: Executor) -> tuple[np.ndarr
     return former, fresh
 
 
-def _sections_along(window: Box) -> tuple[int, ...]:
+def _sections_along(window: CellBox) -> tuple[int, ...]:
     return tuple(-(-size // SIDE) for size in window.shape)
 
 

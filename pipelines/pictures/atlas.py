@@ -17,11 +17,11 @@ from jaxcore.shading import to_linear, to_pixels
 from pipelines.formats.opening import BlockSources, Location, nothing_loaded
 from pipelines.pictures.maps import NOTHING, relief
 from pipelines.pictures.picture import SUFFIXES, Picture
-from pipelines.saves.scans import TILE_SIZE, Corners, Look, Piece, Scan
+from pipelines.saves.scans import TILE_SIZE, Corners, Look, Scan, ScannedTile
 from pipelines.saves.stages import Light
 from pipelines.support.files import check_destination
 from pipelines.support.work import Progress, silent
-from pipelines.voxels.boxes import Box, box_at, read_box, section_box
+from pipelines.voxels.boxes import CellBox, box_at, read_box, section_box
 from pipelines.voxels.colours import srgb_colours
 from pipelines.voxels.contents import Contents
 from pipelines.voxels.materials import is_visible
@@ -46,7 +46,7 @@ def map_world(
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
-) -> tuple[Picture, Box]:
+) -> tuple[Picture, CellBox]:
     """Draws a saved world of any size from above, in relief and by the light that it has stored.
 
     North, which is -z, is at the top. A chunk without light is dark, and space without chunks is
@@ -87,7 +87,7 @@ def map_world(
     return picture, bounds
 
 
-def _size(bounds: Box, scale: int) -> tuple[int, int]:
+def _size(bounds: CellBox, scale: int) -> tuple[int, int]:
     """Returns the picture's rows and columns, and refuses too many."""
     width, _, length = bounds.shape
 
@@ -104,7 +104,7 @@ def _size(bounds: Box, scale: int) -> tuple[int, int]:
     return math.ceil(length / scale), math.ceil(width / scale)
 
 
-def _draw(bounds: Box, scale: int, night: bool, piece: Piece) -> _Patch:
+def _draw(bounds: CellBox, scale: int, night: bool, piece: ScannedTile) -> _Patch:
     contents, around = piece.contents, piece.box.widened(SIDE)  # the relief needs a rim
     heights, ids, light = _tops(contents, _light_of(piece), around)
     has_top = heights != _NO_TOP
@@ -130,13 +130,13 @@ def _draw(bounds: Box, scale: int, night: bool, piece: Piece) -> _Patch:
     return firsts[1], firsts[0], pixels.swapaxes(0, 1)
 
 
-def _light_of(piece: Piece) -> Callable[[Box], NDArray[np.uint16]]:
+def _light_of(piece: ScannedTile) -> Callable[[CellBox], NDArray[np.uint16]]:
     contents = piece.contents
     if contents.stored is not None:
         return contents.stored._read
     fresh = Light("seamless", backend=None, allow_unknown=True).light(contents)
 
-    def read(box: Box) -> NDArray[np.uint16]:
+    def read(box: CellBox) -> NDArray[np.uint16]:
         is_outside = contents.store.read(box) == UNLOADED
         return np.where(is_outside, np.uint16(FULL_SKY), read_box(box, fresh.section))
 
@@ -144,7 +144,7 @@ def _light_of(piece: Piece) -> Callable[[Box], NDArray[np.uint16]]:
 
 
 def _tops(
-    contents: Contents, read_light: Callable[[Box], NDArray[np.uint16]], box: Box
+    contents: Contents, read_light: Callable[[CellBox], NDArray[np.uint16]], box: CellBox
 ) -> tuple[NDArray[np.int32], NDArray[np.uint16], NDArray[np.uint16]]:
     """Returns `[x, z]`: the y of each column's highest visible block, its id, and its light."""
     shows = np.zeros(UNLOADED + 1, bool)
@@ -168,7 +168,7 @@ def _tops(
 
 
 def _light_on(
-    read_light: Callable[[Box], NDArray[np.uint16]], section: Box, *cells: NDArray[np.intp]
+    read_light: Callable[[CellBox], NDArray[np.uint16]], section: CellBox, *cells: NDArray[np.intp]
 ) -> NDArray[np.uint16]:
     """Returns the light above some cells of a section, or their own where that is brighter."""
     x, y, z = cells

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pipelines.lighting.calculations import Seamless, is_built_in
 from pipelines.lighting.relight import relight
-from pipelines.voxels.boxes import EVERYWHERE, Box, Key, Section
+from pipelines.voxels.boxes import EVERYWHERE, CellBox, Key, Section
 from pipelines.voxels.pasting import paste_into
 from pipelines.voxels.store import BlockStore
 from pipelines.voxels.stored_light import Validity
@@ -51,7 +51,7 @@ def _in_open_air(build: World) -> BlockStore:
     store, bounds = BlockStore(), build.bounds
     if not bounds.is_empty:
         low, high = bounds.moved((-1, -1, -1)).low, bounds.moved((1, 1, 1)).high
-        store.fill(Box(low, high).overlap(EVERYWHERE), 0)
+        store.fill(CellBox(low, high).overlap(EVERYWHERE), 0)
         clipping = view_of(build).clip(Turn(), (0, 0, 0), air=False)
         paste_into(store, clipping, clipping.blocks)
     return store

@@ -15,7 +15,7 @@ from pipelines.pictures.lit import fresh_light, has_light, own_light
 from pipelines.pictures.picture import Picture
 from pipelines.pictures.subject import check_world, look_through
 from pipelines.rays.surface import Survey, checked_survey
-from pipelines.voxels.boxes import Box, as_corners, read_box
+from pipelines.voxels.boxes import CellBox, as_corners, read_box
 from pipelines.voxels.colours import srgb_colours
 from pipelines.world.world import World, view_of
 
@@ -121,7 +121,7 @@ def light_slice(
     return _plot(layer, shown, pixels, values, f"{channel} light", vmin=0, vmax=15)
 
 
-def part_of(world: World, box: Corners | None) -> Box:
+def part_of(world: World, box: Corners | None) -> CellBox:
     check_world(world)
     part = as_corners(box).overlap(world.bounds)
     if part.is_empty:
@@ -136,7 +136,7 @@ def _checked_size(size: tuple[int, int]) -> tuple[int, int]:
     return int(size[0]), int(size[1])
 
 
-def _layer(box: Box, places: tuple[int | None, ...]) -> tuple[int, Box]:
+def _layer(box: CellBox, places: tuple[int | None, ...]) -> tuple[int, CellBox]:
     given = [(axis, place) for axis, place in enumerate(places) if place is not None]
     if len(given) != 1:
         raise ValueError("give exactly one of x, y and z")
@@ -149,7 +149,7 @@ def _layer(box: Box, places: tuple[int | None, ...]) -> tuple[int, Box]:
         span = f"from {low[axis]} to {high[axis] - 1}"
         raise ValueError(f"{'xyz'[axis]} must be a whole number {span}, not {place!r}")
     low[axis], high[axis] = int(place), int(place) + 1
-    layer = Box(tuple(low), tuple(high))
+    layer = CellBox(tuple(low), tuple(high))
     if math.prod(layer.shape) > _MOST_SLICED:
         raise ValueError(f"a slice may have {_MOST_SLICED:,} cells, not {layer.shape}; give a box")
     return axis, layer
@@ -162,7 +162,7 @@ def relief(heights: np.ndarray, is_known: NDArray[np.bool_]) -> np.ndarray:
     return (1 + 0.6 * np.tanh(sum(rises) / 3))[..., None]
 
 
-def _sampled(survey: Survey, box: Box, step: int) -> NDArray[np.float32]:
+def _sampled(survey: Survey, box: CellBox, step: int) -> NDArray[np.float32]:
     if np.ndim(survey.value) != 1:
         raise ValueError(f"a map needs one value for each cell, not {np.shape(survey.value)}")
     places = survey.cell - np.array(box.low)
@@ -176,7 +176,7 @@ def _sampled(survey: Survey, box: Box, step: int) -> NDArray[np.float32]:
 
 
 def _plot(
-    box: Box,
+    box: CellBox,
     shown: tuple[int, int],
     pixels: NDArray[np.uint8],
     values: np.ndarray | None = None,

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from jaxcore import Hits
 from jaxcore.sections import SIDE, UNLOADED
-from pipelines.voxels.boxes import Box, Section
+from pipelines.voxels.boxes import CellBox, Section
 from pipelines.voxels.materials import is_visible
 from pipelines.world.world import World, view_of
 
@@ -31,7 +31,7 @@ def outline(world: World) -> NDArray[np.float64]:
     return np.concatenate([tops, bottoms]) + np.float64(0.5)
 
 
-def look_through(world: World, box: Box, step: int = 1, up: bool = False) -> Hits:
+def look_through(world: World, box: CellBox, step: int = 1, up: bool = False) -> Hits:
     """Returns `[x, z]` hits on the first visible block in every `step`th column of a box."""
     xs, zs = (np.arange(box.low[axis], box.high[axis], step) + 0.5 for axis in (0, 2))
     height = box.low[1] if up else box.high[1]
@@ -40,7 +40,7 @@ def look_through(world: World, box: Box, step: int = 1, up: bool = False) -> Hit
     return world.raycast(starts, direction, reach, is_visible, through_unloaded=True)
 
 
-def _main_box(world: World) -> Box:
+def _main_box(world: World) -> CellBox:
     """Returns the box around the column that has the most mixed sections near it."""
     mixed = _sections_with_detail(world)
     if not len(mixed):
@@ -54,7 +54,7 @@ def _main_box(world: World) -> Box:
     low_x, low_z = ((part - _FRAMED_COLUMNS) * SIDE for part in best)
     high_x, high_z = ((part + _FRAMED_COLUMNS + 1) * SIDE for part in best)
     low, high = world.bounds
-    return Box((low_x, low[1], low_z), (high_x, high[1], high_z)).overlap(world.bounds)
+    return CellBox((low_x, low[1], low_z), (high_x, high[1], high_z)).overlap(world.bounds)
 
 
 def _sections_with_detail(world: World) -> NDArray[np.int32]:

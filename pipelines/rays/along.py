@@ -18,7 +18,7 @@ from pipelines.device.executor import Executor
 from pipelines.device.inputs import Positions
 from pipelines.rays.caster import Caster
 from pipelines.rays.inputs import HostRays, first_invalid, host_rays
-from pipelines.voxels.boxes import Box
+from pipelines.voxels.boxes import CellBox
 
 _CHUNKS = Batcher(1 << 20)
 
@@ -46,7 +46,7 @@ def sum_along_rays(
 
 
 def count_cells(
-    caster: Caster, origins: ArrayLike, directions: ArrayLike, max_distance: ArrayLike, box: Box
+    caster: Caster, origins: ArrayLike, directions: ArrayLike, max_distance: ArrayLike, box: CellBox
 ) -> CellCounts:
     executor, options, shape = caster.executor, caster.options, as_box_shape(box.shape)
     if not executor.takes_numpy:

@@ -12,12 +12,12 @@ from jaxcore.rays.cast import LONGEST_SEGMENT
 from jaxcore.rays.march import CAST_RAYS, search_for
 from jaxcore.rays.search import Search
 from jaxcore.rays.types import MarchOptions, Rays, Stop
-from pipelines.device.executor import Executor, Plan, Planner
+from pipelines.device.executor import Executor, Planner, RowPlan
 from pipelines.device.inputs import SINGLE, is_within
 from pipelines.device.mirror import resident
 
 Result = TypeVar("Result")
-RayPlan = Plan[Rays, Hits]
+RayPlan = RowPlan[Rays, Hits]
 
 _EXACT_DISTANCE = 2**14  # blocks; float32 keeps a point this far to a thousandth of one
 _WHOLE = np.dtype(np.int32)

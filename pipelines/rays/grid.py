@@ -23,7 +23,7 @@ from pipelines.device.executor import Executor, run_for_host
 from pipelines.device.leases import SharedArray
 from pipelines.device.mirror import TreeMirror
 from pipelines.rays.caster import Caster
-from pipelines.voxels.boxes import Box, Key
+from pipelines.voxels.boxes import CellBox, Key
 from pipelines.voxels.pool import Pool
 from pipelines.voxels.section_map import MapBuilder
 from pipelines.voxels.store import BlockStore
@@ -67,12 +67,12 @@ class GridBuilder:
         self._slots = SharedArray((), np.int32, fill=~UNLOADED)
         self._directory = SharedArray((LAYERS, OCTANTS), np.int32, fill=_SOLID)
         self._map = MapBuilder(self._slots, self._directory)
-        self._bounds: Box | None = None
+        self._bounds: CellBox | None = None
         self._cut: defaultdict[tuple[int, int], set[Key]] = defaultdict(set)  # by side and axis
         self._mirror = TreeMirror()
 
     def build(
-        self, store: BlockStore, bounds: Box, table: BlockTable, changed: Collection[Key] = ()
+        self, store: BlockStore, bounds: CellBox, table: BlockTable, changed: Collection[Key] = ()
     ) -> Grids:
         """Returns a store's grid, given the sections that have changed, come or gone."""
         self._store, self._candidates = store, np.asarray(table.candidates)
@@ -110,7 +110,7 @@ class GridBuilder:
         bricks = self._bricks.snapshot(LAYERS * sections)
         return self._mirror.follow(host._replace(blocks=blocks, bricks=bricks))
 
-    def _uncovered(self, bounds: Box) -> list[Key]:
+    def _uncovered(self, bounds: CellBox) -> list[Key]:
         """Returns the sections that were cut by a side of the world which has since moved out."""
         former = self._bounds or bounds
         moved = [
@@ -127,7 +127,7 @@ class GridBuilder:
                 cut.discard(key)
         self._map.remove(gone)
 
-    def _update(self, keys: Sequence[Key], bounds: Box) -> list[Key]:
+    def _update(self, keys: Sequence[Key], bounds: CellBox) -> list[Key]:
         """Returns those of the sections that have become clear in a layer, or have ceased to be."""
         self._map.add(keys, bounds)
         slots = self._store.slots
@@ -155,7 +155,7 @@ class GridBuilder:
     def _uniform_pages(self, block: int) -> Pages:
         return _PAGES_OF_CANDIDATES[self._candidates.item(block)]
 
-    def _dense_pages(self, keys: Sequence[Key], bounds: Box) -> Iterator[Pages]:
+    def _dense_pages(self, keys: Sequence[Key], bounds: CellBox) -> Iterator[Pages]:
         slots = np.array([self._store.slots[key] for key in keys], np.int32)
         insides = np.array([self._inside(key, bounds) for key in keys], np.int32)
         sections = Sections(slots=slots, cells=self._store.pool.rows)
@@ -174,7 +174,7 @@ class GridBuilder:
         self._bricks.rows[page] = bricks
         return page
 
-    def _inside(self, key: Key, bounds: Box) -> list[list[int]]:
+    def _inside(self, key: Key, bounds: CellBox) -> list[list[int]]:
         """Returns the part of a section that is within the bounds, and notes if they cut it."""
         low, high = [0, 0, 0], [SIDE] * 3
         for axis, part in enumerate(key):

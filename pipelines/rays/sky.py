@@ -10,7 +10,7 @@ from jaxcore import Hits, look_direction
 from jaxcore.rays.cast import is_clear
 from jaxcore.rays.types import Rays
 from pipelines.rays.caster import Caster
-from pipelines.rays.tiles import Tile, cast_table
+from pipelines.rays.tiles import RayTile, cast_table
 
 _TILT = math.radians(23.44)
 _DAYS_IN_A_YEAR, _DAYS_SINCE_MIDWINTER = 365, 10  # on the first of January
@@ -49,7 +49,7 @@ def open_share(
     ranges = np.full(1, np.inf, np.float32)
 
     # A row is one direction, so that a tile's rays run side by side.
-    def rays_of(tile: Tile) -> Rays:
+    def rays_of(tile: RayTile) -> Rays:
         origins = np.tile(cells[tile.columns], (tile.shape[0], 1))
         return Rays(
             origins=_MIDDLE_OF_THE_TOP,
@@ -58,7 +58,7 @@ def open_share(
             ranges=ranges,
         )
 
-    def keep(tile: Tile, hits: Hits) -> None:
+    def keep(tile: RayTile, hits: Hits) -> None:
         clear = np.count_nonzero(np.reshape(is_clear(hits.status), tile.shape), axis=0)
         with lock:
             counts[tile.columns] += clear

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from jaxcore.reprs import readable
 from jaxcore.sections import SECTION_SHAPE, SIDE, UNLOADED
 from pipelines.device.arrays import padded
-from pipelines.voxels.boxes import Box, Key, section_box
+from pipelines.voxels.boxes import CellBox, Key, section_box
 from pipelines.voxels.store import BlockStore
 
 _MOST_MAPPED = 1 << 28  # values
@@ -74,7 +74,7 @@ def checked_survey(survey: Survey) -> Survey:
 
 
 def find_surface(
-    store: BlockStore, is_ground: NDArray[np.bool_], box: Box, covered: bool
+    store: BlockStore, is_ground: NDArray[np.bool_], box: CellBox, covered: bool
 ) -> NDArray[np.int32]:
     """Returns the ground with none right above it: all of that, or the highest of each column."""
     flags, found = padded(is_ground, UNLOADED + 1), [np.zeros((0, 3), np.int32)]
@@ -95,7 +95,7 @@ def find_surface(
 
 
 def _floors_in(
-    store: BlockStore, flags: NDArray[np.bool_], key: Key, box: Box
+    store: BlockStore, flags: NDArray[np.bool_], key: Key, box: CellBox
 ) -> NDArray[np.bool_] | None:
     section, whole = store.section(key), section_box(key)
     if isinstance(section, int) and not flags[section]:

@@ -18,7 +18,7 @@ from pipelines.device.inputs import Positions, host_vectors, require, require_ve
 from pipelines.rays import sky
 from pipelines.rays.caster import Caster
 from pipelines.rays.surface import Survey
-from pipelines.rays.tiles import Tile, cast_table
+from pipelines.rays.tiles import RayTile, cast_table
 from pipelines.voxels.boxes import EVERYWHERE
 
 _MOST_SAMPLES, _MOST_PAIRS = 1 << 20, 1 << 33
@@ -125,7 +125,7 @@ def _sight_table(
     seen = np.ones((len(eyes), len(ends)), bool)
     squared_reach = max_distance * max_distance  # a power would raise where this gives inf
 
-    def rays_of(tile: Tile) -> Rays:
+    def rays_of(tile: RayTile) -> Rays:
         # The reach is exact only in float64, and the kernel is quickest to feed in float32.
         gaps = np.empty((*tile.shape, 3), float if squared_reach < math.inf else np.float32)
         for axis in range(3):  # NumPy is several times as fast on long rows as on rows of three
@@ -142,7 +142,7 @@ def _sight_table(
             ranges=ranges,
         )
 
-    def keep(tile: Tile, hits: Hits) -> None:
+    def keep(tile: RayTile, hits: Hits) -> None:
         seen[tile] &= np.reshape(is_clear(hits.status), tile.shape)
 
     cast_table(caster.for_sight, seen.shape, rays_of, keep, targets is None)
@@ -177,7 +177,7 @@ def _read_sensor(
     check_size(math.prod(shape), "readings", MOST_READINGS)
     distance, block = np.empty(shape, np.float32), np.empty(shape, np.int32)
 
-    def rays_of(tile: Tile) -> Rays:
+    def rays_of(tile: RayTile) -> Rays:
         directions = (beams[tile.columns] @ axes[tile.rows]).reshape(-1, 3)
         return Rays(
             origins=tile.by_row(offsets),
@@ -186,7 +186,7 @@ def _read_sensor(
             ranges=ranges,
         )
 
-    def keep(tile: Tile, hits: Hits) -> None:
+    def keep(tile: RayTile, hits: Hits) -> None:
         distance[tile] = hits.distance.reshape(tile.shape)
         block[tile] = hits.block.reshape(tile.shape)
 

@@ -12,7 +12,7 @@ from pipelines.device.arrays import contiguous
 from pipelines.rays.caster import Caster, empty_hits
 
 
-class Tile(NamedTuple):
+class RayTile(NamedTuple):
     """Some rows and columns of a table of rays. It indexes an array of the table's shape."""
 
     rows: slice
@@ -31,8 +31,8 @@ class Tile(NamedTuple):
 def cast_table(
     caster: Caster,
     shape: tuple[int, int],
-    rays_of: Callable[[Tile], Rays],
-    keep: Callable[[Tile, Hits], None],
+    rays_of: Callable[[RayTile], Rays],
+    keep: Callable[[RayTile, Hits], None],
     upper_half: bool = False,
 ) -> None:
     """Casts each tile's rays and hands their hits to `keep`, on several threads.
@@ -41,7 +41,7 @@ def cast_table(
     """
     plan = caster.plan(shape[0] * shape[1])
 
-    def cast_tile(tile: Tile) -> None:
+    def cast_tile(tile: RayTile) -> None:
         hits = empty_hits(tile.shape[0] * tile.shape[1], caster.options.status_only)
         caster.cast(plan, rays_of(tile).map(contiguous, contiguous), hits)
         keep(tile, hits)
@@ -49,7 +49,7 @@ def cast_table(
     plan.batcher.run(cast_tile, list(_tiles(*shape, plan.tile_size, upper_half)))
 
 
-def _tiles(rows: int, columns: int, most: int, upper_half: bool) -> Iterator[Tile]:
+def _tiles(rows: int, columns: int, most: int, upper_half: bool) -> Iterator[RayTile]:
     top = 0
     while top < rows and columns:
         first = top if upper_half else 0
@@ -57,5 +57,5 @@ def _tiles(rows: int, columns: int, most: int, upper_half: bool) -> Iterator[Til
         own = slice(top, min(top + max(most // width, 1), rows))
         step = -(-width // -(-width // most))  # parts of one size, so that threads end together
         for left in range(first, columns, step):
-            yield Tile(own, slice(left, min(left + step, columns)))
+            yield RayTile(own, slice(left, min(left + step, columns)))
         top = own.stop

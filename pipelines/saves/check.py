@@ -7,7 +7,7 @@ import functools
 from jaxcore.backends import check_backend_name
 from pipelines.formats.opening import BlockSources, Location
 from pipelines.lighting.check import NO_STORED_LIGHT, LightReport, compare_light
-from pipelines.saves.scans import Corners, Look, Piece, Scan
+from pipelines.saves.scans import Corners, Look, Scan, ScannedTile
 from pipelines.saves.stages import Light
 from pipelines.support.work import Progress, silent
 from pipelines.voxels.rules import check_calculation
@@ -57,7 +57,7 @@ def check_world(
     return report
 
 
-def _compare(lighter: Light, piece: Piece) -> LightReport:
+def _compare(lighter: Light, piece: ScannedTile) -> LightReport:
     stored, store = piece.contents.stored, piece.contents.store
     assert stored is not None
     fresh = lighter.light(piece.contents, piece.floor)

@@ -17,7 +17,7 @@ from pipelines.formats.zarr.writer import StoreWriter, write_store
 from pipelines.saves.opening import open_source
 from pipelines.support.files import overlap
 from pipelines.support.work import Progress, silent
-from pipelines.voxels.boxes import EVERYWHERE, Box
+from pipelines.voxels.boxes import EVERYWHERE, CellBox
 from pipelines.voxels.contents import warn_of_damage
 
 
@@ -30,7 +30,7 @@ def convert_world(
     path: Path,
     out: Path,
     blocks: BlockSources = None,
-    box: Box = EVERYWHERE,
+    box: CellBox = EVERYWHERE,
     *,
     skip_damaged: bool = False,
     progress: Progress = silent,
@@ -62,7 +62,7 @@ def convert_to_build(
     path: Path,
     out: Path,
     blocks: BlockSources,
-    box: Box,
+    box: CellBox,
     *,
     skip_damaged: bool,
     allow_loss: bool,

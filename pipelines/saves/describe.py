@@ -7,10 +7,10 @@ import dataclasses
 from typing import NamedTuple
 
 from pipelines.formats.opening import BlockSources, Location
-from pipelines.saves.scans import Corners, Look, Piece, Scan
+from pipelines.saves.scans import Corners, Look, Scan, ScannedTile
 from pipelines.support.work import Progress, silent
 from pipelines.voxels.block import Block
-from pipelines.voxels.boxes import Box
+from pipelines.voxels.boxes import CellBox
 from pipelines.voxels.contents import MergedTable
 from pipelines.voxels.stored_light import Validity
 
@@ -34,7 +34,7 @@ class WorldSummary:
     """
 
     format: str
-    bounds: Box
+    bounds: CellBox
     chunks: int = 0
     loaded_cells: int = 0
     block_cells: int = 0
@@ -47,7 +47,7 @@ class WorldSummary:
 
 class _Census(NamedTuple):
     format: str
-    bounds: Box
+    bounds: CellBox
     chunks: int
     blocks: list[Block]
     counts: list[int]
@@ -105,7 +105,7 @@ def describe_world(
     )
 
 
-def _take_census(piece: Piece) -> _Census:
+def _take_census(piece: ScannedTile) -> _Census:
     contents, stored = piece.contents, piece.contents.stored
     assert contents.store.bounds is not None
     validities = stored._validities() if stored else ()

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pipelines.formats.opening import BlockSources, Location
 from pipelines.formats.patterns import Wanted, flags_of, refuse_misspelt
-from pipelines.saves.scans import Corners, Look, Piece, Scan
+from pipelines.saves.scans import Corners, Look, Scan, ScannedTile
 from pipelines.support.files import check_destination, replacing
 from pipelines.support.work import Progress, silent
 from pipelines.voxels.colours import shown_name
@@ -79,7 +79,7 @@ def find_blocks(
     return dict((+counts).most_common())
 
 
-def _find(wanted: Wanted, piece: Piece) -> _Found:
+def _find(wanted: Wanted, piece: ScannedTile) -> _Found:
     contents = piece.contents
     cells, ids = contents.find_cells(flags_of(wanted, contents.blocks, contents.rules), piece.box)
     names = [str(block) if block.properties else shown_name(block) for block in contents.blocks]

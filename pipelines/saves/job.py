@@ -14,7 +14,7 @@ from pipelines.formats.trees import Tree
 from pipelines.saves import files
 from pipelines.saves.files import IN_PLACE_JOURNAL, Destination
 from pipelines.saves.journal import Plan, changed_meanwhile, opening_journal
-from pipelines.saves.stages import Outcome
+from pipelines.saves.stages import RegionOutcome
 from pipelines.support.files import walk
 from pipelines.support.interrupts import run_or_clean_up
 from pipelines.support.version import __version__
@@ -89,7 +89,7 @@ class Job:
         entries = self._journal.record.finished()
         return {name: RelightReport(**entry.report) for name, entry in entries.items()}
 
-    def commit(self, outcome: Outcome) -> None:
+    def commit(self, outcome: RegionOutcome) -> None:
         """Publishes all of an outcome's files, or none if the source has changed under one."""
         for name in outcome.temporaries if self._in_place else ():
             if not self._journal.is_as_planned(name):
@@ -101,7 +101,7 @@ class Job:
     def commit_files(self, name: str, contents: Mapping[Path, bytes]) -> None:
         if contents:
             temporaries = self.destination.write_temporaries(contents.items())
-            self.commit(Outcome(name, temporaries, RelightReport()))
+            self.commit(RegionOutcome(name, temporaries, RelightReport()))
 
     def complete(self, last_files: Mapping[Path, bytes]) -> None:
         """Copies all that was not written. What makes a folder a world comes last."""

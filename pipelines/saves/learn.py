@@ -9,7 +9,7 @@ from pipelines.formats.opening import BlockSources, Location, definition_paths, 
 from pipelines.formats.report import LearntRow
 from pipelines.lighting.learning import Subject, Votes, add_votes, decide, take_votes
 from pipelines.saves.opening import open_dimensions
-from pipelines.saves.scans import Corners, Look, Piece, Scan
+from pipelines.saves.scans import Corners, Look, Scan, ScannedTile
 from pipelines.saves.workers import check_workers
 from pipelines.support.files import check_destination, replacing
 from pipelines.support.work import Progress, silent
@@ -71,7 +71,7 @@ def learn(scan: Scan) -> dict[Subject, LearntRow]:
         return decide(add_votes(tiles))
 
 
-def _vote(piece: Piece) -> dict[Subject, Votes]:
+def _vote(piece: ScannedTile) -> dict[Subject, Votes]:
     return take_votes(piece.contents, piece.box)
 
 

@@ -12,7 +12,7 @@ from pipelines.formats.source import Source
 from pipelines.saves.files import stamp_of
 from pipelines.saves.job import Save
 from pipelines.saves.opening import open_source
-from pipelines.voxels.boxes import Box, Key
+from pipelines.voxels.boxes import CellBox, Key
 
 
 @dataclasses.dataclass
@@ -36,7 +36,7 @@ class Provenance:
 
     @classmethod
     def of(
-        cls, source: Source, path: Location, blocks: BlockSources, box: Box
+        cls, source: Source, path: Location, blocks: BlockSources, box: CellBox
     ) -> Provenance | None:
         """Stamps the files that are about to be read. Returns None if they take no edits."""
         if not source.takes_edits:

@@ -20,12 +20,12 @@ from pipelines.saves.learn import learn
 from pipelines.saves.opening import open_dimensions, open_source
 from pipelines.saves.scans import TILE_SIZE, Corners, Scan
 from pipelines.saves.selections import Date, posix_time, select
-from pipelines.saves.stages import Outcome, RegionTask, UnknownBlocksError
+from pipelines.saves.stages import RegionOutcome, RegionTask, UnknownBlocksError
 from pipelines.saves.workers import check_workers, run_on_workers
 from pipelines.support.errors import DamageWarning
 from pipelines.support.files import workspace
 from pipelines.support.work import Progress, silent
-from pipelines.voxels.boxes import EVERYWHERE, Box, as_corners
+from pipelines.voxels.boxes import EVERYWHERE, CellBox, as_corners
 from pipelines.voxels.contents import LightRecord, warn_of_damage, warn_of_unknown
 from pipelines.voxels.rules import check_calculation
 
@@ -148,7 +148,7 @@ class _Relight(NamedTuple):
     """A job that publishes each region as soon as it is lit, and so can resume."""
 
     light: stages.Light
-    box: Box | None
+    box: CellBox | None
     since: float | None
     tile_size: int
     workers: int | None
@@ -190,7 +190,7 @@ class _Relight(NamedTuple):
         sources = open_dimensions(save.path, save.definitions).sources
         scan = Scan(save.path, sources, EVERYWHERE, self.workers, self.scheduler, self.progress)
         learnt = {subject.key: row for subject, row in learn(scan).items()}
-        job.commit(Outcome(_LEARNT, {}, RelightReport(learnt=learnt)))
+        job.commit(RegionOutcome(_LEARNT, {}, RelightReport(learnt=learnt)))
         return self._light_regions(save, job, learnt)
 
     def _light_regions(

@@ -19,7 +19,7 @@ from pipelines.formats.source import Source
 from pipelines.saves.opening import open_source
 from pipelines.saves.workers import check_workers, starting_workers
 from pipelines.support.work import Progress, collector_paused
-from pipelines.voxels.boxes import Box, Column, as_corners, tiles_of
+from pipelines.voxels.boxes import CellBox, Column, as_corners, tiles_of
 from pipelines.voxels.contents import Contents, warn_of_damage, warn_of_unknown
 
 TILE_SIZE = 512
@@ -28,11 +28,11 @@ Finding = TypeVar("Finding")
 Corners = tuple[ArrayLike, ArrayLike]
 
 
-class Piece(NamedTuple):
+class ScannedTile(NamedTuple):
     """A tile as it was read. Its `box` has the whole height, and is not cut to the job's box."""
 
     contents: Contents
-    box: Box
+    box: CellBox
     floor: int | None
 
 
@@ -40,7 +40,7 @@ class Piece(NamedTuple):
 class Look(Generic[Finding]):
     """What a job reads of each tile, and what it makes of that. It can be pickled."""
 
-    at: Callable[[Piece], Finding]
+    at: Callable[[ScannedTile], Finding]
     with_light: bool = False
     with_halo: bool = False
 
@@ -54,8 +54,8 @@ class _Seen(NamedTuple):
 @dataclasses.dataclass(frozen=True)
 class _TileTask(Generic[Finding]):
     source: Source
-    tile: Box
-    within: Box
+    tile: CellBox
+    within: CellBox
     look: Look[Finding]
 
     def __call__(self) -> tuple[list[Finding], _Seen]:
@@ -67,7 +67,7 @@ class _TileTask(Generic[Finding]):
             if not contents.store.sections_in(self.tile):
                 return [], seen
             floor = None if floor is None else max(floor, self.within.low[1])
-            return [self.look.at(Piece(contents, self.tile, floor))], seen
+            return [self.look.at(ScannedTile(contents, self.tile, floor))], seen
 
 
 @dataclasses.dataclass
@@ -81,7 +81,7 @@ class Scan:
 
     path: Location
     sources: Sequence[Source]
-    box: Box
+    box: CellBox
     workers: int | None
     scheduler: str | None
     progress: Progress

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from jaxcore.light.types import FULL_LEVEL
 from pipelines.formats.drafts import Selection
 from pipelines.formats.source import Source
-from pipelines.voxels.boxes import Box, Column, columns_around
+from pipelines.voxels.boxes import CellBox, Column, columns_around
 
 Date = datetime.datetime | datetime.date | str
 
@@ -25,7 +25,7 @@ def posix_time(date: Date) -> float:
         ) from None
 
 
-def select(source: Source, box: Box | None, since: float | None) -> dict[Column, Selection]:
+def select(source: Source, box: CellBox | None, since: float | None) -> dict[Column, Selection]:
     """Returns the regions to rewrite, each with its chunks whose light both conditions reach."""
     regions = source.regions()
     selections: dict[Column, Selection] = dict.fromkeys(regions)
@@ -52,7 +52,7 @@ def by_region(source: Source, chunks: Iterable[Column]) -> dict[Column, set[Colu
     return grouped
 
 
-def _within(box: Box, source: Source, region: Column, chunks: Selection) -> Selection:
+def _within(box: CellBox, source: Source, region: Column, chunks: Selection) -> Selection:
     whole = source.region_box(region)
     xs, _, zs = box.overlap(whole).in_units_of(source.chunk_side)
     if len(xs) == len(zs) == source.region_side // source.chunk_side:

@@ -101,7 +101,7 @@ def write(tile: Tile) -> bool:
     return True
 
 
-class Outcome(NamedTuple):
+class RegionOutcome(NamedTuple):
     """What a task leaves for the job to publish."""
 
     name: str
@@ -124,7 +124,7 @@ class RegionTask:
     def name(self) -> str:
         return f"{self.destination.name_of(self.source.folder)} {self.region}"
 
-    def __call__(self) -> Outcome:
+    def __call__(self) -> RegionOutcome:
         report = RelightReport(regions=1)
         # A tile's many small objects have no cycles, and searching for some is much of its time.
         with collector_paused(), self.source.draft(self.region, self.selection, report) as draft:
@@ -132,4 +132,4 @@ class RegionTask:
                 all(stage(tile) for stage in self.stages)
                 del tile  # so that two tiles are never in memory together
             temporaries = self.destination.write_temporaries(draft.changed_files())
-        return Outcome(self.name, temporaries, report)
+        return RegionOutcome(self.name, temporaries, report)

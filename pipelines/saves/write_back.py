@@ -12,9 +12,9 @@ from pipelines.saves import locks, stages
 from pipelines.saves.job import Job, Save
 from pipelines.saves.provenance import Provenance
 from pipelines.saves.selections import by_region, with_neighbours
-from pipelines.saves.stages import Outcome, RegionTask
+from pipelines.saves.stages import RegionOutcome, RegionTask
 from pipelines.support.work import Progress
-from pipelines.voxels.boxes import Box
+from pipelines.voxels.boxes import CellBox
 from pipelines.voxels.contents import warn_of_damage
 
 _TILE_SIZE = 128  # cells; what lies between far edits is then not loaded
@@ -46,7 +46,7 @@ class WriteReport:
 def write_back(
     provenance: Provenance,
     edited: Edited,
-    relit: Iterable[Box],
+    relit: Iterable[CellBox],
     out: Location | None,
     *,
     allow_unknown: bool,
@@ -104,7 +104,7 @@ def write_back(
 
 
 def _tasks(
-    save: Save, job: Job, edits: Edits, relit: Iterable[Box], allow_unknown: bool
+    save: Save, job: Job, edits: Edits, relit: Iterable[CellBox], allow_unknown: bool
 ) -> list[RegionTask]:
     (source,) = save.sources
     to_light = with_neighbours(edits.edited)
@@ -121,7 +121,7 @@ def _tasks(
     ]
 
 
-def _run_all(job: Job, edits: Edits, tasks: list[RegionTask], progress: Progress) -> Outcome:
+def _run_all(job: Job, edits: Edits, tasks: list[RegionTask], progress: Progress) -> RegionOutcome:
     """Returns one outcome for all the regions, since a moved build may lie in several."""
     beside = [file for file in edits.other_files.items() if job.destination.covers(file[0])]
     temporaries, report = job.destination.write_temporaries(beside), RelightReport()
@@ -131,4 +131,4 @@ def _run_all(job: Job, edits: Edits, tasks: list[RegionTask], progress: Progress
         temporaries |= outcome.temporaries
         report._add(outcome.report)
         progress(report.regions, len(tasks))
-    return Outcome("edits", temporaries, report)
+    return RegionOutcome("edits", temporaries, report)

@@ -27,8 +27,8 @@ Index = tuple[slice, ...]
 _MOST_READ = 1 << 32  # cells in a dense array, which is 8 GB of ids
 
 
-class Box(NamedTuple):
-    """The cells from `low` up to, and without, `high`."""
+class CellBox(NamedTuple):
+    """The cells from `low` up to, and without, `high`, as `World.bounds` gives them."""
 
     low: Cell
     high: Cell
@@ -46,32 +46,34 @@ class Box(NamedTuple):
         """The number of sections that the box meets."""
         return math.prod(map(len, self.in_units_of(SIDE)))
 
-    def overlap(self, other: "Box") -> "Box":
-        return Box(tuple(map(max, self.low, other.low)), tuple(map(min, self.high, other.high)))
+    def overlap(self, other: "CellBox") -> "CellBox":
+        return CellBox(tuple(map(max, self.low, other.low)), tuple(map(min, self.high, other.high)))
 
-    def hull(self, other: "Box") -> "Box":
-        return Box(tuple(map(min, self.low, other.low)), tuple(map(max, self.high, other.high)))
+    def hull(self, other: "CellBox") -> "CellBox":
+        return CellBox(tuple(map(min, self.low, other.low)), tuple(map(max, self.high, other.high)))
 
-    def moved(self, shift: Cell) -> "Box":
+    def moved(self, shift: Cell) -> "CellBox":
         return box_at(tuple(map(operator.add, self.low, shift)), self.shape)
 
-    def widened(self, cells: int) -> "Box":
+    def widened(self, cells: int) -> "CellBox":
         """Returns the box with this many more cells on both ends of x and z."""
         (x0, y0, z0), (x1, y1, z1) = self
-        return Box((x0 - cells, y0, z0 - cells), (x1 + cells, y1, z1 + cells))
+        return CellBox((x0 - cells, y0, z0 - cells), (x1 + cells, y1, z1 + cells))
 
-    def grown(self, cells: int) -> "Box":
+    def grown(self, cells: int) -> "CellBox":
         """Returns the box with this many more cells on every side."""
-        return Box(tuple(end - cells for end in self.low), tuple(end + cells for end in self.high))
+        return CellBox(
+            tuple(end - cells for end in self.low), tuple(end + cells for end in self.high)
+        )
 
     def in_units_of(self, side: int) -> list[range]:
         """Returns, for each axis, the numbers of the cubes of this side that the box meets."""
         return [range(low // side, -(-high // side)) for low, high in zip(*self, strict=True)]
 
-    def meets(self, other: "Box") -> bool:
+    def meets(self, other: "CellBox") -> bool:
         return all(map(operator.lt, map(max, self.low, other.low), map(min, self.high, other.high)))
 
-    def holds(self, other: "Box") -> bool:
+    def holds(self, other: "CellBox") -> bool:
         ((x0, y0, z0), (x3, y3, z3)), ((x1, y1, z1), (x2, y2, z2)) = self, other
         return x0 <= x1 and y0 <= y1 and z0 <= z1 and x2 <= x3 and y2 <= y3 and z2 <= z3
 
@@ -79,34 +81,34 @@ class Box(NamedTuple):
         ((x0, y0, z0), (x1, y1, z1)), (x, y, z) = self, cell
         return x0 <= x < x1 and y0 <= y < y1 and z0 <= z < z1
 
-    def index_in(self, outer: "Box") -> Index:
+    def index_in(self, outer: "CellBox") -> Index:
         """Returns where this box lies in a dense array of the box `outer`."""
         spans = zip(self.low, self.high, outer.low, strict=True)
         return tuple(slice(low - start, high - start) for low, high, start in spans)
 
 
-EVERYWHERE = Box((-COORDINATE_LIMIT,) * 3, (COORDINATE_LIMIT,) * 3)
-NOWHERE = Box((0, 0, 0), (0, 0, 0))
+EVERYWHERE = CellBox((-COORDINATE_LIMIT,) * 3, (COORDINATE_LIMIT,) * 3)
+NOWHERE = CellBox((0, 0, 0), (0, 0, 0))
 
 _ROW_TYPES = {length: np.dtype(f"V{2 * length}") for length in range(1, SIDE + 1)}
 _FIRST = np.zeros(1, np.intp)
 
 
-def box_at(low: Cell, shape: tuple[int, ...]) -> Box:
-    return Box(low, tuple(map(operator.add, low, shape)))
+def box_at(low: Cell, shape: tuple[int, ...]) -> CellBox:
+    return CellBox(low, tuple(map(operator.add, low, shape)))
 
 
-def section_box(key: Key, side: int = SIDE) -> Box:
+def section_box(key: Key, side: int = SIDE) -> CellBox:
     return box_at(tuple(part * side for part in key), (side,) * 3)
 
 
-def column_box(column: Column, side: int) -> Box:
+def column_box(column: Column, side: int) -> CellBox:
     """Returns a chunk, a tile or a region, with all that is above and below it."""
     x, z = column
     return box_at((x * side, -COORDINATE_LIMIT, z * side), (side, 2 * COORDINATE_LIMIT, side))
 
 
-def tiles_of(region: Box, size: int) -> Iterator[Box]:
+def tiles_of(region: CellBox, size: int) -> Iterator[CellBox]:
     """Cuts a region into tiles of its whole height, at most `size` cells wide."""
     (low_x, floor, low_z), (high_x, _, high_z) = region
     for x, z in itertools.product(range(low_x, high_x, size), range(low_z, high_z, size)):
@@ -137,24 +139,24 @@ def as_numbers(value: ArrayLike, name: str, count: int) -> tuple[int, ...]:
     return tuple(parts.tolist())
 
 
-def as_box(low: ArrayLike, high: ArrayLike) -> Box:
-    box = Box(as_cell(low, "low"), as_cell(high, "high"))
+def as_box(low: ArrayLike, high: ArrayLike) -> CellBox:
+    box = CellBox(as_cell(low, "low"), as_cell(high, "high"))
     if min(box.shape) < 0:
         raise ValueError(f"high {box.high} must not lie below low {box.low}")
     return box
 
 
-def as_corners(box: tuple[ArrayLike, ArrayLike] | None) -> Box:
+def as_corners(box: tuple[ArrayLike, ArrayLike] | None) -> CellBox:
     """Takes an optional `box=` argument, whose corners may come in any order."""
     if box is None:
         return EVERYWHERE
     if len(box) != 2:
         raise ValueError(f"box must be two corners, (low, high), not {box!r}")
     corners = as_cell(box[0], "low"), as_cell(box[1], "high")
-    return Box(tuple(map(min, *corners)), tuple(map(max, *corners)))
+    return CellBox(tuple(map(min, *corners)), tuple(map(max, *corners)))
 
 
-def pieces(box: Box, side: int = SIDE) -> Iterator[tuple[Key, Index, Index]]:
+def pieces(box: CellBox, side: int = SIDE) -> Iterator[tuple[Key, Index, Index]]:
     """Yields each section that the box meets, with their overlap's index in each: section, box."""
 
     def along(low: int, high: int) -> Iterator[tuple[int, slice, slice]]:
@@ -184,7 +186,7 @@ def copy_cells(cells: np.ndarray, into: np.ndarray) -> None:
 
 
 def read_box(
-    box: Box,
+    box: CellBox,
     section_at: Callable[[Key], int | np.ndarray],
     side: int = SIDE,
     dtype: DTypeLike = np.uint16,
@@ -201,10 +203,10 @@ def read_box(
     return dense
 
 
-def read_columns(box: Box, chunk_at: Callable[[Column], Any], dtype: DTypeLike) -> np.ndarray:
+def read_columns(box: CellBox, chunk_at: Callable[[Column], Any], dtype: DTypeLike) -> np.ndarray:
     """Returns a value for each column of a box, indexed `[x, z]`, from those of whole chunks."""
     (low_x, _, low_z), (high_x, _, high_z) = box
-    layer = Box((low_x, 0, low_z), (high_x, 1, high_z))
+    layer = CellBox((low_x, 0, low_z), (high_x, 1, high_z))
     check_size(math.prod(layer.shape), "columns", _MOST_READ // 4)
     values = np.empty(layer.shape[::2], dtype)
     for (x, _, z), in_chunk, in_box in pieces(layer):
@@ -256,7 +258,7 @@ class ScatteredCells:
         """Turns a number for each section into one for each cell."""
         return np.asarray(values, np.int64)[self._sections]
 
-    def boxes(self) -> list[Box]:
+    def boxes(self) -> list[CellBox]:
         """Returns for each section a box around its cells."""
         if len(self.inner) == 1:
             (x, y, z), inner = self.keys[0], self.inner.item()
@@ -270,7 +272,7 @@ class ScatteredCells:
         corners = np.array(self.keys) * SIDE
         lows = (corners + np.minimum.reduceat(inner, self.starts)).tolist()
         highs = (corners + np.maximum.reduceat(inner, self.starts) + 1).tolist()
-        return [Box(tuple(low), tuple(high)) for low, high in zip(lows, highs, strict=True)]
+        return [CellBox(tuple(low), tuple(high)) for low, high in zip(lows, highs, strict=True)]
 
     def last_mentions(self) -> NDArray[np.intp]:
         """Returns, in order, the indices in `inner` at which a cell is named for the last time."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from pipelines.voxels.boxes import NOWHERE, Box, Cell
+from pipelines.voxels.boxes import NOWHERE, Cell, CellBox
 from pipelines.voxels.format import Game
 
 
@@ -38,4 +38,4 @@ class BuildRecord(NamedTuple):
     entities: Callable[[], Sequence[FreeEntity]] = tuple
     metadata: bytes = b""
     biomes: bytes = b""
-    box: Box = NOWHERE
+    box: CellBox = NOWHERE

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from jaxcore.sections import SECTION_SHAPE, SIDE, UNLOADED
 from pipelines.voxels.block import Block
-from pipelines.voxels.boxes import Box, Cell, Column, Key, ScatteredCells, Section, section_box
+from pipelines.voxels.boxes import Cell, CellBox, Column, Key, ScatteredCells, Section, section_box
 from pipelines.voxels.contents import Contents
 from pipelines.voxels.payloads import Parsed, Payload
 from pipelines.voxels.unread import Flags
@@ -47,7 +47,7 @@ def loading_blind(key: Key, former: Section) -> Intent:
     return Intent(unread=former == UNLOADED) if np.max(former) == UNLOADED else Intent()
 
 
-def clearing(box: Box) -> IntentOf:
+def clearing(box: CellBox) -> IntentOf:
     """Returns the intent of an edit that fills a box with air, or unloads it."""
 
     def intent_of(key: Key, former: Section) -> Intent:

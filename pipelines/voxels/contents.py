@@ -13,7 +13,7 @@ from jaxcore import LightRules
 from jaxcore.sections import UNLOADED
 from pipelines.support.errors import DamageWarning, DefinitionError, UnknownBlocksWarning
 from pipelines.voxels.block import Block
-from pipelines.voxels.boxes import EVERYWHERE, Box, Cell, Key, section_box
+from pipelines.voxels.boxes import EVERYWHERE, Cell, CellBox, Key, section_box
 from pipelines.voxels.build_record import BuildRecord
 from pipelines.voxels.format import Format, Game
 from pipelines.voxels.payloads import Payloads
@@ -69,7 +69,7 @@ class Contents:
         self.warnings[message] = None
 
     def find(
-        self, is_wanted: NDArray[np.bool_], box: Box
+        self, is_wanted: NDArray[np.bool_], box: CellBox
     ) -> Iterator[tuple[Key, NDArray[np.bool_]]]:
         """Does `BlockStore.find`, but passes over the air in unread cells, which is not known."""
         for key, flags in self.store.find(is_wanted, box):
@@ -78,7 +78,7 @@ class Contents:
             yield key, flags
 
     def find_cells(
-        self, is_wanted: NDArray[np.bool_], box: Box
+        self, is_wanted: NDArray[np.bool_], box: CellBox
     ) -> tuple[NDArray[np.int32], NDArray[np.uint16]]:
         """Returns the `[cell, 3]` cells that `find` flags, and their ids."""
         cells, ids = [np.empty((0, 3), np.int32)], [np.empty(0, np.uint16)]
@@ -88,7 +88,7 @@ class Contents:
             ids.append(np.broadcast_to(section, flags.shape)[flags])
         return np.concatenate(cells), np.concatenate(ids)
 
-    def count_unknown(self, within: Box = EVERYWHERE) -> collections.Counter[str]:
+    def count_unknown(self, within: CellBox = EVERYWHERE) -> collections.Counter[str]:
         """Returns the number of cells of each name that has no definition."""
         by_name = collections.Counter[str]()
         if self.unknown:

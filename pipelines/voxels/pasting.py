@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxcore.sections import SECTION_SHAPE, SIDE, UNLOADED
 from pipelines.voxels.block import VOID_NAME, Block
-from pipelines.voxels.boxes import Box, Cell, Key, Section, as_section, pieces, section_box
+from pipelines.voxels.boxes import Cell, CellBox, Key, Section, as_section, pieces, section_box
 from pipelines.voxels.carrying import Intent
 from pipelines.voxels.contents import Contents
 from pipelines.voxels.format import Game
@@ -30,7 +30,7 @@ class Clipping(NamedTuple):
         payloads: By section, and by the cells that they go to.
     """
 
-    bounds: Box
+    bounds: CellBox
     sections: dict[Key, Section]
     blocks: dict[int, tuple[Block, str | None]]
     unread: UnreadCells

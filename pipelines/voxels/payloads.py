@@ -16,7 +16,7 @@ import numpy as np
 
 from jaxcore.sections import SIDE
 from pipelines.voxels.block import Block
-from pipelines.voxels.boxes import EVERYWHERE, Box, Cell, Column, Key
+from pipelines.voxels.boxes import EVERYWHERE, Cell, CellBox, Column, Key
 from pipelines.voxels.format import Game
 from pipelines.voxels.turning import Turn
 
@@ -106,7 +106,7 @@ class Unparsed:
 
 class _Waiting(NamedTuple):
     unparsed: Unparsed
-    loaded: Box
+    loaded: CellBox
 
 
 class Payloads:
@@ -121,7 +121,7 @@ class Payloads:
     def __bool__(self) -> bool:
         return bool(self._columns)
 
-    def add(self, unparsed: Unparsed, loaded: Box) -> None:
+    def add(self, unparsed: Unparsed, loaded: CellBox) -> None:
         """Takes those of a file's payloads that lie in a box, before any is asked for."""
         xs, _, zs = loaded.in_units_of(SIDE)
         for column in () if loaded.is_empty else itertools.product(xs, zs):
@@ -144,7 +144,7 @@ class Payloads:
         in_column = self.of_column((key[0], key[2]))
         return {cell: payload for cell, payload in in_column.items() if cell[1] // SIDE == key[1]}
 
-    def within(self, box: Box = EVERYWHERE) -> dict[Cell, Payload]:
+    def within(self, box: CellBox = EVERYWHERE) -> dict[Cell, Payload]:
         xs, _, zs = box.in_units_of(SIDE)
         columns = [(x, z) for x, z in self._columns if x in xs and z in zs]
         pairs = (pair for column in columns for pair in self.of_column(column).items())

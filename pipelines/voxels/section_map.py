@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from jaxcore.grid.section_map import CHILDREN, ROOT, MapForm, SectionMap
 from jaxcore.sections import COORDINATE_LIMIT, SIDE
 from pipelines.device.leases import SharedArray
-from pipelines.voxels.boxes import Box, Key
+from pipelines.voxels.boxes import CellBox, Key
 
 Keys = NDArray[np.int64]
 Entries = NDArray[np.intp]
@@ -36,7 +36,7 @@ class MapBuilder:
 
     def __init__(self, *columns: SharedArray) -> None:
         self.entries: dict[Key, int] = {}
-        self.frame, self.depth, self.layouts = Box((0, 0, 0), (0, 0, 0)), 0, 0
+        self.frame, self.depth, self.layouts = CellBox((0, 0, 0), (0, 0, 0)), 0, 0
         self._columns, self._tree = columns, _Tree()
         self._bounds, self._laid_out_for = self.frame, 0
         self._corners = list(np.zeros((2, 2, 3), np.int32))
@@ -52,7 +52,7 @@ class MapBuilder:
             form=MapForm(self.depth),
         )
 
-    def add(self, keys: Sequence[Key], bounds: Box) -> None:
+    def add(self, keys: Sequence[Key], bounds: CellBox) -> None:
         """Gives entries to those of some sections that have none. All lie within the bounds."""
         new = [key for key in keys if key not in self.entries]
         if new or bounds != self._bounds or not self.layouts:
@@ -69,9 +69,9 @@ class MapBuilder:
     def from_corner(self, keys: Collection[Key]) -> Keys:
         return np.array(list(keys), np.int64).reshape(-1, 3) - self.frame.low
 
-    def _make_room(self, bounds: Box, sections: int) -> None:
+    def _make_room(self, bounds: CellBox, sections: int) -> None:
         spans = bounds.in_units_of(SIDE)
-        box = Box(tuple(s.start for s in spans), tuple(max(s.stop, s.start + 1) for s in spans))
+        box = CellBox(tuple(s.start for s in spans), tuple(max(s.stop, s.start + 1) for s in spans))
         has_filled_up = self.depth and sections > 2 * self._laid_out_for
         if not self.frame.holds(box) or (has_filled_up and _suits_dense(box, sections)):
             self._lay_out(box, sections)
@@ -79,7 +79,7 @@ class MapBuilder:
         frame = np.multiply(self.frame.low, SIDE), self.frame.shape
         self._corners = list(np.array([frame, bounds], np.int32))
 
-    def _lay_out(self, box: Box, sections: int) -> None:
+    def _lay_out(self, box: CellBox, sections: int) -> None:
         keys, former = list(self.entries), list(self.entries.values())
         rows = [column.rows[former] for column in self._columns]
         roomy = _with_room_to_grow(box, self.frame) if self.layouts else box
@@ -110,21 +110,21 @@ class MapBuilder:
         return entries
 
 
-def _suits_dense(box: Box, sections: int) -> bool:
+def _suits_dense(box: CellBox, sections: int) -> bool:
     return math.prod(box.shape) <= max(_SMALL_BOX, _SPARSEST * sections)
 
 
-def _with_room_to_grow(box: Box, frame: Box) -> Box:
+def _with_room_to_grow(box: CellBox, frame: CellBox) -> CellBox:
     """Adds half of its size on each side on which a box has left its frame."""
     (low, high), spare = np.array(box), (np.array(box.shape) + 1) // 2
     low = np.maximum(low - spare * (low < frame.low), -_KEY_LIMIT)
     high = np.minimum(high + spare * (high > frame.high), _KEY_LIMIT)
-    return Box(tuple(low.tolist()), tuple(high.tolist()))
+    return CellBox(tuple(low.tolist()), tuple(high.tolist()))
 
 
-def _cube_around(box: Box, side: int) -> Box:
+def _cube_around(box: CellBox, side: int) -> CellBox:
     low = tuple(max((low + high - side) // 2, -_KEY_LIMIT) for low, high in zip(*box, strict=True))
-    return Box(low, tuple(start + side for start in low))
+    return CellBox(low, tuple(start + side for start in low))
 
 
 class _Numbers:

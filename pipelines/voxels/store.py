@@ -13,8 +13,8 @@ from jaxcore.sections import SECTION_SHAPE, SIDE, UNLOADED, Sections
 from pipelines.device.arrays import capacity
 from pipelines.voxels.boxes import (
     EVERYWHERE,
-    Box,
     Cell,
+    CellBox,
     Column,
     Key,
     ScatteredCells,
@@ -59,7 +59,7 @@ class BlockStore:
         self._slots: dict[Key, int] = {}
         self._columns: dict[Column, set[int]] = {}
         self._index: SectionIndex | None = None
-        self._bounds: Box | None = None
+        self._bounds: CellBox | None = None
         self._may_have_shrunk = False
         self._witnesses: dict[tuple[int, int], Key] = {}  # by side and axis
         self._transaction: Transaction | None = None
@@ -75,7 +75,7 @@ class BlockStore:
         return self._columns
 
     @property
-    def bounds(self) -> Box | None:
+    def bounds(self) -> CellBox | None:
         if self._may_have_shrunk:
             self._bounds, self._may_have_shrunk = self._find_bounds(), False
         return self._bounds
@@ -123,7 +123,7 @@ class BlockStore:
         slot = self._transaction.former_slots.get(key, self._slots.get(key, ~UNLOADED))
         return ~slot if slot < 0 else self.pool.rows[slot]
 
-    def read(self, box: Box) -> NDArray[np.uint16]:
+    def read(self, box: CellBox) -> NDArray[np.uint16]:
         return read_box(box, self.section)
 
     def read_cells(self, cells: ScatteredCells) -> NDArray[np.uint16]:
@@ -153,7 +153,7 @@ class BlockStore:
     def sections_of(self, chunk: Column) -> list[Key]:
         return [(chunk[0], y, chunk[1]) for y in self._columns.get(chunk, ())]
 
-    def sections_in(self, box: Box) -> list[Key]:
+    def sections_in(self, box: CellBox) -> list[Key]:
         xs, ys, zs = box.in_units_of(SIDE)
         is_small = len(xs) * len(zs) < len(self._columns)
         places = itertools.product(xs, zs) if is_small else self._columns
@@ -164,7 +164,7 @@ class BlockStore:
             if x in xs and y in ys and z in zs
         ]
 
-    def erase(self, box: Box) -> None:
+    def erase(self, box: CellBox) -> None:
         for key in self.sections_in(box):
             self._may_have_shrunk = True
             whole = section_box(key)
@@ -175,7 +175,7 @@ class BlockStore:
                 self.pool.rows[slot][box.overlap(whole).index_in(whole)] = UNLOADED
                 self._close(key, slot)
 
-    def fill(self, box: Box, block_id: int) -> None:
+    def fill(self, box: CellBox, block_id: int) -> None:
         """Loads a box with one id."""
         for key, in_section, _ in pieces(box):
             if all(part.stop - part.start == SIDE for part in in_section):
@@ -186,7 +186,7 @@ class BlockStore:
                 self._close(key, slot)
         self._grow_bounds(box)
 
-    def fill_gaps(self, box: Box) -> dict[Key, bool | NDArray[np.bool_]]:
+    def fill_gaps(self, box: CellBox) -> dict[Key, bool | NDArray[np.bool_]]:
         """Loads air into the cells of a box that are not loaded, and returns which those were."""
         gaps: dict[Key, bool | NDArray[np.bool_]] = {}
         for key, in_section, _ in pieces(box):
@@ -203,7 +203,7 @@ class BlockStore:
         self._grow_bounds(box)
         return gaps
 
-    def write(self, low: Cell, ids: np.ndarray, within: Box | None = None) -> None:
+    def write(self, low: Cell, ids: np.ndarray, within: CellBox | None = None) -> None:
         """Loads a dense array of valid ids at `low`, or just the part of it that is in `within`."""
         whole = box_at(low, ids.shape)
         box = whole.overlap(within or whole)
@@ -237,7 +237,7 @@ class BlockStore:
         self,
         keys: Sequence[Key],
         fill: Callable[[NDArray[np.uint16]], NDArray[np.int32]],
-        loaded: Box,
+        loaded: CellBox,
     ) -> None:
         """Loads whole sections, which native code writes straight into the pool.
 
@@ -272,7 +272,7 @@ class BlockStore:
         if loaded := _loaded_part(low, ids):
             self.write(low, ids, loaded)
 
-    def write_column(self, box: Box, sections: Sequence[Section], within: Box) -> None:
+    def write_column(self, box: CellBox, sections: Sequence[Section], within: CellBox) -> None:
         """Loads the part that is in `within` of the sections that fill `box`, bottom first."""
         x, bottom, z = box.low[0] // SIDE, box.low[1] // SIDE, box.low[2] // SIDE
         is_whole = within.holds(box)
@@ -288,7 +288,7 @@ class BlockStore:
         if is_whole:
             self._grow_bounds(box)
 
-    def count_ids(self, within: Box = EVERYWHERE) -> NDArray[np.int64]:
+    def count_ids(self, within: CellBox = EVERYWHERE) -> NDArray[np.int64]:
         """Returns how many cells hold each 16-bit id, in the sections that start `within`."""
         lows = self.index.keys * SIDE
         slots = self.index.slots[np.all((lows >= within.low) & (lows < within.high), axis=1)]
@@ -299,7 +299,7 @@ class BlockStore:
         return counts
 
     def find(
-        self, is_wanted: NDArray[np.bool_], box: Box
+        self, is_wanted: NDArray[np.bool_], box: CellBox
     ) -> Iterator[tuple[Key, NDArray[np.bool_]]]:
         """Yields the sections that have a wanted id within a box, in order, with those cells.
 
@@ -384,11 +384,11 @@ class BlockStore:
         if self._index is not None:
             self._index.slots[self._index.positions[key]] = slot
 
-    def _grow_bounds(self, box: Box) -> None:
+    def _grow_bounds(self, box: CellBox) -> None:
         if self._bounds is None or not self._bounds.holds(box):
             self._bounds = box.hull(self._bounds or box)
 
-    def _find_bounds(self) -> Box | None:
+    def _find_bounds(self) -> CellBox | None:
         """Only the outermost sections count, and on each side the first that goes all the way.
 
         That one is remembered. While it stays as it is, no other need be looked at.
@@ -402,7 +402,7 @@ class BlockStore:
             if witness not in self._slots or self._loaded_box(witness)[side][axis] != former:
                 witness = self._witnesses[side, axis] = self._outermost(side, axis, former)
             corners[side][axis] = self._loaded_box(witness)[side][axis]
-        return Box(*map(tuple, corners))
+        return CellBox(*map(tuple, corners))
 
     def _outermost(self, side: int, axis: int, former: int) -> Key:
         keys, further, ends = self.index.keys, (min, max)[side], {}
@@ -414,20 +414,22 @@ class BlockStore:
             ends[end] = key
         return ends[further(ends)]
 
-    def _loaded_box(self, key: Key) -> Box:
+    def _loaded_box(self, key: Key) -> CellBox:
         whole, section = section_box(key), self.section(key)
         return (None if isinstance(section, int) else _loaded_part(whole.low, section)) or whole
 
 
-def count_cut_sections(box: Box) -> int:
+def count_cut_sections(box: CellBox) -> int:
     """Returns how many sections a box covers only in part. Each of those is kept dense."""
     covered = (max(high // SIDE + low // -SIDE, 0) for low, high in zip(*box, strict=True))
     return box.section_count - math.prod(covered)
 
 
-def _loaded_part(low: Cell, ids: NDArray[np.uint16]) -> Box | None:
+def _loaded_part(low: Cell, ids: NDArray[np.uint16]) -> CellBox | None:
     layers = (ids.min(axis=others) for others in ((1, 2), (0, 2), (0, 1)))
     used = [np.flatnonzero(lowest != UNLOADED) + at for lowest, at in zip(layers, low, strict=True)]
     if len(used[0]) == 0:
         return None
-    return Box(tuple(int(along[0]) for along in used), tuple(int(along[-1]) + 1 for along in used))
+    return CellBox(
+        tuple(int(along[0]) for along in used), tuple(int(along[-1]) + 1 for along in used)
+    )

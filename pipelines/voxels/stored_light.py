@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pipelines.voxels.boxes import Box, Key, Section, as_box, read_box
+from pipelines.voxels.boxes import CellBox, Key, Section, as_box, read_box
 
 
 class Validity(enum.Enum):
@@ -42,7 +42,7 @@ class StoredLight(abc.ABC):
         """
         return self._read(as_box(low, high))
 
-    def _read(self, box: Box) -> NDArray[np.uint16]:
+    def _read(self, box: CellBox) -> NDArray[np.uint16]:
         return read_box(box, self._section, self.side)
 
     def _has_sky(self, key: Key) -> bool | None:

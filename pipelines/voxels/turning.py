@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pipelines.voxels import convex
 from pipelines.voxels.block import Block, ShapeBox, Triple, collider_of
-from pipelines.voxels.boxes import Box
+from pipelines.voxels.boxes import CellBox
 from pipelines.voxels.shape import FULL, ROTATIONS, Shape, quarter_turns, rotation_matrix
 
 Integers = NDArray[np.int64]
@@ -59,9 +59,9 @@ class Turn(NamedTuple):
         quarters = other.quarters + (-self.quarters if other.is_mirrored else self.quarters)
         return Turn(quarters % 4, self.is_mirrored != other.is_mirrored)
 
-    def box(self, box: Box) -> Box:
+    def box(self, box: CellBox) -> CellBox:
         low, high = np.sort(np.array(box) @ self.matrix.T, axis=0).tolist()
-        return Box(tuple(low), tuple(high))
+        return CellBox(tuple(low), tuple(high))
 
     def cells(self, cells: ArrayLike) -> Integers:
         """Along an axis that is reversed, a cell's low corner becomes its high one."""

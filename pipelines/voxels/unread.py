@@ -8,7 +8,7 @@ such a cell was put there blind, so a save keeps its own payload for it, if that
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines.voxels.boxes import Box, Key, read_box
+from pipelines.voxels.boxes import CellBox, Key, read_box
 
 Flags = bool | NDArray[np.bool_]
 """A flag for each cell of a section, or one for them all."""
@@ -26,7 +26,7 @@ class UnreadCells:
     def of(self, key: Key) -> Flags:
         return self.sections.get(key, False)
 
-    def read(self, box: Box) -> NDArray[np.bool_]:
+    def read(self, box: CellBox) -> NDArray[np.bool_]:
         return read_box(box, self.of, dtype=np.bool_)
 
     def set(self, key: Key, flags: Flags) -> None:

@@ -33,8 +33,8 @@ from pipelines.support.world_locks import WorldLocks
 from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import (
     NOWHERE,
-    Box,
     Cell,
+    CellBox,
     Column,
     Key,
     ScatteredCells,
@@ -75,7 +75,7 @@ class WorldState:
         self._grid = Snapshot[GridBuilder, Key, Grids](GridBuilder)
         self._table = Snapshot[TreeMirror, int, BlockTable](TreeMirror)
         self._unknown: dict[str, int] | None = None
-        self._surface: dict[tuple[Box, bool, bytes], NDArray[np.int32]] = {}
+        self._surface: dict[tuple[CellBox, bool, bytes], NDArray[np.int32]] = {}
 
     def __getstate__(self) -> dict[str, object]:
         """Returns a copy, since other threads may edit while that is being pickled."""
@@ -92,7 +92,7 @@ class WorldState:
         return twin
 
     @property
-    def bounds(self) -> Box:
+    def bounds(self) -> CellBox:
         with self.locks.lock:
             return self.store.bounds or NOWHERE
 
@@ -143,7 +143,7 @@ class WorldState:
         with self.locks.lock:
             return self._table.get_on_device(lambda mirror, _: mirror.follow(self.palette.table))
 
-    def surface(self, box: Box, covered: bool, stops: Stops) -> NDArray[np.int32]:
+    def surface(self, box: CellBox, covered: bool, stops: Stops) -> NDArray[np.int32]:
         """Returns the floors in a box. That costs more than a viewshed, so the last is kept."""
         with self.locks.lock:
             is_ground = stop_mask(self.palette.blocks, self.as_flags(stops))
@@ -153,7 +153,7 @@ class WorldState:
                 self._surface = {key: cells}
             return self._surface[key]
 
-    def edits(self) -> tuple[Provenance, Edited, list[Box]]:
+    def edits(self) -> tuple[Provenance, Edited, list[CellBox]]:
         """Returns the world's save, what may differ from it, and the boxes that have been relit."""
         if (provenance := self.provenance) is None:
             raise ValueError(
@@ -225,7 +225,7 @@ class WorldState:
         box = box_at(low, cells.shape)
         self._load(_sections_of(box), lambda: self.store.write(low, cells), self._loading_blind())
 
-    def fill(self, box: Box, block_id: int) -> None:
+    def fill(self, box: CellBox, block_id: int) -> None:
         stored_id = int(checked_ids(block_id, self.palette.stored_ids))
         if not box.is_empty:
             intent_of = self._loading_blind() if stored_id else clearing(box)
@@ -251,7 +251,7 @@ class WorldState:
                 new_blocks=list(new.ids),
             )
 
-    def find(self, wanted: Wanted, box: Box) -> NDArray[np.int32]:
+    def find(self, wanted: Wanted, box: CellBox) -> NDArray[np.int32]:
         with self.locks.lock:
             return self.contents.find_cells(self._flags_of(wanted), box)[0]
 
@@ -274,7 +274,7 @@ class WorldState:
         refuse_misspelt(wanted, map(shown_name, blocks), rules, self.contents.format.game)
         return flags_of(wanted, blocks, rules)
 
-    def replace(self, swaps: Mapping[str | Block, str | Block], box: Box) -> int:
+    def replace(self, swaps: Mapping[str | Block, str | Block], box: CellBox) -> int:
         with self.locks.lock:
             wanted = replacements(
                 swaps, self.palette.blocks, self.palette.rules, self.contents.format.game
@@ -311,7 +311,7 @@ class WorldState:
         known = self.palette.rules.reads_block_states and self.palette.find_named([str(block)])
         return (known, None) if known else definition
 
-    def unload(self, box: Box) -> None:
+    def unload(self, box: CellBox) -> None:
         def follow(former: _FormerHeights) -> None:
             self.light.after_unload(former, keys)
             self._grid.forget(
@@ -425,5 +425,5 @@ def _not_loaded(cell: Cell) -> ValueError:
     return ValueError(f"the cell {cell} is not loaded; load it first")
 
 
-def _sections_of(box: Box) -> list[Key]:
+def _sections_of(box: CellBox) -> list[Key]:
     return [key for key, *_ in pieces(box)]

@@ -11,7 +11,7 @@ from pipelines.lighting.calculations import Calculation
 from pipelines.lighting.relight import relight
 from pipelines.support.work import Progress
 from pipelines.voxels.block import Block
-from pipelines.voxels.boxes import Box, Cell, Column, Key, Section
+from pipelines.voxels.boxes import Cell, CellBox, Column, Key, Section
 from pipelines.voxels.format import Format
 from pipelines.voxels.pasting import Clipping, clip
 from pipelines.voxels.payloads import Parsed, Payloads
@@ -88,7 +88,7 @@ class WorldView:
         with self.lock:
             return take(self._state.contents.payloads)
 
-    def export(self, path: Path, box: Box, allow_loss: bool) -> None:
+    def export(self, path: Path, box: CellBox, allow_loss: bool) -> None:
         def take_build() -> Build:
             with self.lock:
                 return Build.of(self._state.contents, box)

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from jaxcore import (
     BlockTable,
+    Box,
     CellCounts,
     Controls,
     GrenadePhysics,
@@ -25,7 +26,6 @@ from jaxcore import (
     Players,
     Readings,
 )
-from jaxcore import Box as Hitboxes
 from jaxcore.aiming.blocks import SetTargets
 from jaxcore.aiming.entities import EntityTargets
 from jaxcore.aiming.reach import MINECRAFT_REACH, Reaches
@@ -57,8 +57,8 @@ from pipelines.support.work import Progress, silent
 from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import (
     EVERYWHERE,
-    Box,
     Cell,
+    CellBox,
     ScatteredCells,
     as_box,
     as_cell,
@@ -141,7 +141,7 @@ class World:
         Examples:
             >>> grid = vx.kernels.make_grid(np.ones((2, 3, 4), int), floor.table, origin=(0, -3, 0))
             >>> vx.World.from_grid(grid, floor.blocks).bounds
-            Box(low=(0, -3, 0), high=(2, 0, 4))
+            CellBox(low=(0, -3, 0), high=(2, 0, 4))
         """
         return cls(contents_of_grid(grid, blocks))
 
@@ -326,7 +326,7 @@ class World:
         return self._state.contents.rules
 
     @property
-    def bounds(self) -> Box:
+    def bounds(self) -> CellBox:
         """`(low, high)` of the smallest box around all loaded cells. It is empty if none is."""
         return self._state.bounds
 
@@ -1132,7 +1132,7 @@ class World:
         yaw: ArrayLike,
         pitch: ArrayLike,
         positions: ArrayLike,
-        hitboxes: Hitboxes,
+        hitboxes: Box,
         radius: ArrayLike = 8.0,
         *,
         own: ArrayLike = -1,

@@ -142,7 +142,7 @@ def reason_for_no_damage(events: Sequence[Event]) -> str:
     return "it only guards" if "Wielding" in types else "it reaches no step that attacks"
 
 
-class _Press(NamedTuple):
+class _Use(NamedTuple):
     events: list[Event]
     seconds: float
     is_combo: bool
@@ -196,14 +196,14 @@ def _measure(trial: Trial, press: str, dummy: Places) -> WeaponUse:
     )
 
 
-def _press(trial: Trial, dummy: Places) -> _Press:
+def _press(trial: Trial, dummy: Places) -> _Use:
     """Runs a trial's presses, each as soon as it can start, and then their aftermath."""
     yard, root = trial.prepared(dummy), trial.started_root()
     start, events = yard.arena.time, list(yard.press(trial.button, trial.hold, trial.root))
     for _ in range(trial.presses - 1):
         events += [*yard.wait_for(root), *yard.press(trial.button, trial.hold, trial.root)]
     seconds = yard.ready_at(root) - start
-    return _Press([*events, *yard.settle()], seconds, bool(yard.fighters[0].activity.combos))
+    return _Use([*events, *yard.settle()], seconds, bool(yard.fighters[0].activity.combos))
 
 
 def _combo_length(trial: Trial, dummy: Places) -> int:

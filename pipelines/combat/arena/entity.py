@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxcore import Box
-from pipelines.combat.arena.roster import Place
+from pipelines.combat.arena.roster import BodyRow
 from pipelines.combat.arena.vitals import Vitals
 from pipelines.combat.interactions.assets import InteractionAssets
 from pipelines.combat.interactions.chain import Activity, Press
@@ -78,7 +78,7 @@ class Entity:
     ) -> None:
         self.arena, self.simulation, self.id = simulation.arena, simulation, number
         self.activity = Activity(simulation.scheduler, simulation)
-        self.place = Place(simulation.roster)
+        self.place = BodyRow(simulation.roster)
         self.vitals = Vitals(self, stats, simulation.stat_types)
         self.kind: str = kind
         self.body_yaw: float | None = None

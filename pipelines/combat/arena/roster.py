@@ -52,7 +52,7 @@ class Roster:
         entity.place.row = None
 
 
-class Place:
+class BodyRow:
     """Where one entity's body is kept.
 
     Attributes:

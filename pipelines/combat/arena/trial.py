@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxcore import Box, segment_meets_box
 from pipelines.combat.arena.entity import Entity
-from pipelines.combat.arena.yard import TICK_RATE, Places, Stretch, Yard
+from pipelines.combat.arena.yard import TICK_RATE, FlightStep, Places, Yard
 from pipelines.combat.interactions.assets import InteractionAssets
 from pipelines.combat.interactions.roots import Root
 from pipelines.combat.interactions.scheduler import Event
@@ -95,7 +95,7 @@ class Trial(NamedTuple):
             ticks = np.fmin(ticks, _ticks_of_shots(dummies, *self.free_flight()))
         return ticks / TICK_RATE
 
-    def free_flight(self) -> tuple[list[Stretch], list[Event]]:
+    def free_flight(self) -> tuple[list[FlightStep], list[Event]]:
         """Returns where the projectiles go with nobody in their way, and the events."""
         yard = self.prepared(_NOBODY)
         return yard.stretches, list(self.events_in(yard))
@@ -132,7 +132,7 @@ def _melee_hits(events: Sequence[Event]) -> list[Event]:
 
 
 def _ticks_of_shots(
-    dummies: Places, stretches: Sequence[Stretch], events: Sequence[Event]
+    dummies: Places, stretches: Sequence[FlightStep], events: Sequence[Event]
 ) -> Places:
     ticks = np.full(len(dummies), np.nan)
     for _, tick, start, end, box in reversed(stretches):

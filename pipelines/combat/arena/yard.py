@@ -30,7 +30,7 @@ _DUMMY_HEALTH = 1e6
 _GROUND = Box((-64, -1, -256), (64, 0, 64))
 
 
-class Stretch(NamedTuple):
+class FlightStep(NamedTuple):
     """Where a projectile's box went in one tick."""
 
     projectile: int
@@ -60,7 +60,7 @@ class Yard:
         self.fighters = self.arena.spawn_many(Bodies.at(fighters), item=item)
         self.simulation = self.fighters[0].simulation
         self.simulation.ground = _ground()
-        self.stretches: list[Stretch] = []
+        self.stretches: list[FlightStep] = []
 
     def press(self, button: str, hold: float, root: str | None) -> Iterator[Event]:
         """Runs from a press until the fighters' chains have ended."""
@@ -108,7 +108,7 @@ class Yard:
         moving = [(each, each.position) for each in self.arena.projectiles if each.is_moving]
         tick, events = self.arena.ticks, self.arena.tick()
         for each, start in moving:
-            self.stretches.append(Stretch(each.id, tick, start, each.position, each.box))
+            self.stretches.append(FlightStep(each.id, tick, start, each.position, each.box))
         return events
 
     def _release(self, button: str) -> None:

@@ -58,7 +58,7 @@ _READERS: dict[str, Callable[[str, Keys], object]] = {
 _Id = tuple[str, str, int]  # a namespace, an id in lower case, and which pack's
 
 
-class _Definition(NamedTuple):
+class _AssetDefinition(NamedTuple):
     name: str = ""
     keys: Keys | None = None
     value: Any = None
@@ -88,7 +88,7 @@ class InteractionAssets:
         self.missing: dict[str, str] = {}
         self._types, self._unknown_types = dict(types or {}), dict[str, None]()
         self._files: dict[tuple[str, str], list[Asset]] = collections.defaultdict(list)
-        self._definitions: dict[_Id, _Definition] = {}
+        self._definitions: dict[_Id, _AssetDefinition] = {}
         self._inline: dict[tuple[str, int], Reference] = {}
         self._unresolved: collections.deque[Reference] = collections.deque()
         self._unreadable: list[str] = []
@@ -140,7 +140,7 @@ class InteractionAssets:
         Returns:
             The tags; none if there is no such item.
         """
-        found = self._definitions.get(self._latest(ITEM, name), _Definition()).value
+        found = self._definitions.get(self._latest(ITEM, name), _AssetDefinition()).value
         return found.tags if found else frozenset()
 
     def weapons(self) -> list[str]:
@@ -209,10 +209,10 @@ class InteractionAssets:
     def _keys(self, tree: Tree, place: str) -> Keys:
         return Keys(tree, place, self._refer, spelling=self._spelling)
 
-    def _lookup(self, key: _Id, name: str, place: str, heirs: tuple[_Id, ...]) -> _Definition:
+    def _lookup(self, key: _Id, name: str, place: str, heirs: tuple[_Id, ...]) -> _AssetDefinition:
         if key[2] < 0:
             self.missing.setdefault(name, place)
-            return _Definition(lack=f"no pack has the {ALL_NOUNS[key[0]]} {name}")
+            return _AssetDefinition(lack=f"no pack has the {ALL_NOUNS[key[0]]} {name}")
         if key in heirs or len(heirs) > _LONGEST_LINEAGE:
             lineage = " -> ".join(self._asset(each).name for each in (*heirs, key))
             raise FormatError(f"{place}: the parents never end: {lineage}")
@@ -221,20 +221,20 @@ class InteractionAssets:
     def _asset(self, key: _Id) -> Asset:
         return self._files[key[:2]][key[2]]
 
-    def _named(self, key: _Id, heirs: tuple[_Id, ...]) -> _Definition:
+    def _named(self, key: _Id, heirs: tuple[_Id, ...]) -> _AssetDefinition:
         if key not in self._definitions:
             asset = self._asset(key)
             try:
                 keys = self._keys(asset.tree, asset.place)
             except FormatError as error:  # mods ship templates that are not JSON
                 self._unreadable.append(str(error))
-                self._definitions[key] = _Definition(asset.name, lack=str(error))
+                self._definitions[key] = _AssetDefinition(asset.name, lack=str(error))
             else:
                 self._definitions[key] = self._define(key, asset.name, keys, (*heirs, key))
         return self._definitions[key]
 
-    def _define(self, key: _Id, name: str, own: Keys, heirs: tuple[_Id, ...]) -> _Definition:
-        (namespace, own_id, version), parent = key, _Definition()
+    def _define(self, key: _Id, name: str, own: Keys, heirs: tuple[_Id, ...]) -> _AssetDefinition:
+        (namespace, own_id, version), parent = key, _AssetDefinition()
         if parent_name := own.text("Parent"):
             is_super = parent_name == "super"
             wanted = (
@@ -246,15 +246,15 @@ class InteractionAssets:
             parent = self._lookup(wanted, shown, own.place_of("Parent"), heirs)
         name = name or parent.name
         if parent.lack and namespace != ITEM:  # an item can do without what it would inherit
-            return _Definition(name, lack=parent.lack)
+            return _AssetDefinition(name, lack=parent.lack)
         keys = inherit(parent.keys, own, namespace == ITEM) if parent.keys else own
         if namespace == ROOT and not keys.listed("Interactions").tree:
             self._empty_roots.append(name or keys.place)
         if namespace != INTERACTION:
-            return _Definition(name, keys, _READERS[namespace](name, keys))
+            return _AssetDefinition(name, keys, _READERS[namespace](name, keys))
         step = make_step(name, keys, self._types)
         self._unknown_types |= dict.fromkeys(step.unknown)
-        return _Definition(name, keys, step)
+        return _AssetDefinition(name, keys, step)
 
     def _warn(self) -> None:
         complaints: dict[str, Collection[str]] = {

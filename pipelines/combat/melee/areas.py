@@ -15,7 +15,7 @@ from pipelines.combat.melee.picks import (
     NO_BLOCKS,
     Picks,
     Selection,
-    Stage,
+    Surroundings,
     Swings,
     check_cells,
     lengths,
@@ -36,7 +36,7 @@ class AOECircle(NamedTuple):
     radius: float = 0.0
     offset: Sequence[float] = _NO_OFFSET
 
-    def _pick(self, stage: Stage, swings: Swings) -> Selection:
+    def _pick(self, stage: Surroundings, swings: Swings) -> Selection:
         centres = centres_of(stage.crowd.bodies, swings.attacker, self.offset)
         whole = math.trunc(self.radius)
         around = jaxcore.Ellipsoid(_NO_OFFSET, (self.radius,) * 3)
@@ -51,7 +51,7 @@ class AOECylinder(NamedTuple):
     height: float = 0.0
     offset: Sequence[float] = _NO_OFFSET
 
-    def _pick(self, stage: Stage, swings: Swings) -> Selection:
+    def _pick(self, stage: Surroundings, swings: Swings) -> Selection:
         centres, radius = centres_of(stage.crowd.bodies, swings.attacker, self.offset), self.radius
         around = jaxcore.Cylinder(_NO_OFFSET, self.height, radius, radius)
         steps = _steps((-radius, 0, -radius), (radius, self.height, radius), swings)
@@ -77,7 +77,7 @@ class Raycast(NamedTuple):
     ignore_passable: bool = False
     block_tag: str | None = None
 
-    def _pick(self, stage: Stage, swings: Swings) -> Selection:
+    def _pick(self, stage: Surroundings, swings: Swings) -> Selection:
         bodies = stage.crowd.bodies
         starts = centres_of(bodies, swings.attacker, self.offset)
         looks = np.asarray(
@@ -92,7 +92,9 @@ class Raycast(NamedTuple):
         blocks = rows_of(blocks, (block_wins & swings.wants_blocks)[blocks.swing])
         return Selection(*(p._replace(swing=swings.number[p.swing]) for p in (entities, blocks)))
 
-    def _first_entities(self, stage: Stage, swings: Swings, starts: Floats, looks: Floats) -> Picks:
+    def _first_entities(
+        self, stage: Surroundings, swings: Swings, starts: Floats, looks: Floats
+    ) -> Picks:
         bodies, reach = stage.crowd.bodies, _BESIDE_THE_RAY * self.distance
         middles = starts + looks * self.distance / 2
         owners, found = stage.crowd.standing_in(
@@ -107,7 +109,7 @@ class Raycast(NamedTuple):
         points = starts[owners[met]] + looks[owners[met]] * entry[met, None]
         return Picks(owners[met], found[met], points, entry[met])
 
-    def _first_blocks(self, stage: Stage, starts: Floats, looks: Floats) -> Picks:
+    def _first_blocks(self, stage: Surroundings, starts: Floats, looks: Floats) -> Picks:
         def stops(block: Block) -> bool:
             is_ignored = self.ignore_passable or (self.ignore_fluids and block.fluid is not None)
             is_tagged = self.block_tag is None or self.block_tag in stage.tags_of(block)
@@ -134,7 +136,9 @@ def _steps(low: Any, high: Any, swings: Swings) -> Places:
     return np.indices(sizes.astype(int)).reshape(3, -1).T + first.astype(np.intp)
 
 
-def _area(stage: Stage, swings: Swings, centres: Floats, around: Any, steps: Places) -> Selection:
+def _area(
+    stage: Surroundings, swings: Swings, centres: Floats, around: Any, steps: Places
+) -> Selection:
     bounds = Box(*(centres + corner for corner in around.bounds))
     owners, found = stage.crowd.standing_in(bounds, swings.attacker)
     gaps = stage.crowd.bodies.position[found] - centres[owners]
@@ -149,7 +153,7 @@ def _area(stage: Stage, swings: Swings, centres: Floats, around: Any, steps: Pla
 
 
 def pick_in_area(
-    selector: AOECircle | AOECylinder | Raycast, stage: Stage, swings: Swings
+    selector: AOECircle | AOECylinder | Raycast, stage: Surroundings, swings: Swings
 ) -> Selection:
     """Returns what some swings of a selector without a volume of attack pick."""
     return selector._pick(stage, swings)

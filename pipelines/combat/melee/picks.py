@@ -60,7 +60,7 @@ class Swings(NamedTuple):
     wants_blocks: NDArray[np.bool_]
 
 
-class Stage(NamedTuple):
+class Surroundings(NamedTuple):
     """What all the swings of a call share."""
 
     world: World | None

@@ -18,7 +18,7 @@ from pipelines.combat.melee.picks import (
     NO_ENTITIES,
     Picks,
     Selection,
-    Stage,
+    Surroundings,
     Swings,
     joined,
     rows_of,
@@ -86,7 +86,7 @@ def select_targets(
     )
     require(bodies.position[rows.astype(np.intp)], "the attackers' positions")
     grid, table = view_of(world).grid_and_blocks() if world else (None, ())
-    stage = Stage(world, grid, table, Crowd(bodies), key, tags_of)
+    stage = Surroundings(world, grid, table, Crowd(bodies), key, tags_of)
 
     groups = [
         (selector, rows_of(swings, places)) for selector, places in _grouped(selectors, len(rows))

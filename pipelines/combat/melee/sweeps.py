@@ -19,7 +19,7 @@ from pipelines.combat.melee.picks import (
     NO_BLOCKS,
     Picks,
     Selection,
-    Stage,
+    Surroundings,
     Swings,
     check_cells,
     joined,
@@ -56,7 +56,7 @@ class _Candidates(NamedTuple):
     high: Floats
 
 
-def sweep(stage: Stage, groups: Sequence[tuple[Stab | Horizontal, Swings]]) -> Selection:
+def sweep(stage: Surroundings, groups: Sequence[tuple[Stab | Horizontal, Swings]]) -> Selection:
     volumes: _Volumes = joined([_volumes_of(stage, *group) for group in groups])
     volumes = rows_of(volumes, is_solid(volumes.planes))
     bounds = _bounds_of(volumes)
@@ -78,7 +78,7 @@ def sweep(stage: Stage, groups: Sequence[tuple[Stab | Horizontal, Swings]]) -> S
     )
 
 
-def _volumes_of(stage: Stage, selector: Stab | Horizontal, swings: Swings) -> _Volumes:
+def _volumes_of(stage: Surroundings, selector: Stab | Horizontal, swings: Swings) -> _Volumes:
     bodies = rows_of(stage.crowd.bodies, swings.attacker)
     eyes = bodies.position + bodies.eye_height[:, None] * (0, 1, 0)
     projections = selector.projection(swings.before, swings.after)
@@ -119,7 +119,7 @@ def _bounds_of(volumes: _Volumes) -> Box:
     )
 
 
-def _entities_near(stage: Stage, volumes: _Volumes, bounds: Box) -> _Candidates:
+def _entities_near(stage: Surroundings, volumes: _Volumes, bounds: Box) -> _Candidates:
     bodies, overhang = stage.crowd.bodies, stage.crowd.overhang
     reach = volumes.end + _BEYOND_THE_END
     low = np.maximum(bounds.low - overhang.high, volumes.eye - reach[:, None])
@@ -130,7 +130,7 @@ def _entities_near(stage: Stage, volumes: _Volumes, bounds: Box) -> _Candidates:
     return rows_of(near, (lengths(gaps) <= reach[owners]) & _may_meet(volumes, near))
 
 
-def _blocks_near(stage: Stage, volumes: _Volumes, bounds: Box) -> tuple[Places, _Candidates]:
+def _blocks_near(stage: Surroundings, volumes: _Volumes, bounds: Box) -> tuple[Places, _Candidates]:
     """Returns some cells, each for one volume, and the boxes in them."""
     if stage.world is None or not volumes.wants_blocks.any():
         return NO_BLOCKS.target, _Candidates(
@@ -165,7 +165,9 @@ def _may_meet(volumes: _Volumes, candidates: _Candidates) -> NDArray[np.bool_]:
     return (heights >= 0).all(axis=1)
 
 
-def _clip(stage: Stage, volumes: _Volumes, candidates: _Candidates) -> tuple[np.ndarray, Floats]:
+def _clip(
+    stage: Surroundings, volumes: _Volumes, candidates: _Candidates
+) -> tuple[np.ndarray, Floats]:
     eyes, cells = (part[candidates.volume] for part in split_origins(volumes.eye))
     turned, needs_sight = volumes.turned[candidates.volume], volumes.needs_sight[candidates.volume]
     ahead = np.zeros(len(turned))

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxcore.sections import SIDE
 from pipelines.formats.binary import to_xyz
-from pipelines.formats.hytale.chunk import ChunkSection, Palette
+from pipelines.formats.hytale.chunk import ChunkSection, SectionPalette
 from pipelines.support.errors import FormatError
 from pipelines.voxels.boxes import Section
 
@@ -29,7 +29,7 @@ def ids_of(section: ChunkSection, id_of: IdOf) -> Section:
     return ids[0] if len(set(ids)) == 1 else to_xyz(np.array(ids, np.uint16).take(places), SIDE)
 
 
-def _entry(palette: Palette, entry_id: int) -> Any:
+def _entry(palette: SectionPalette, entry_id: int) -> Any:
     if entry_id not in palette.entries:
         raise FormatError(f"a cell holds id {entry_id}, which is not in its palette")
     return palette.entries[entry_id]

@@ -11,7 +11,7 @@ from pipelines.formats.binary import Cursor, split_nibbles
 from pipelines.formats.hytale.heights import decode_heights
 from pipelines.formats.trees import field
 from pipelines.support.errors import FormatError, NewerVersionError, reading
-from pipelines.voxels.boxes import Box
+from pipelines.voxels.boxes import CellBox
 
 EMPTY = "Empty"
 SECTIONS = 10
@@ -23,7 +23,7 @@ _CHUNK_VERSION = 3
 _ABSENT_BLOCK = struct.pack(">i13x", NEWEST_MIGRATION)  # no palettes, and never lit
 
 
-class Palette(NamedTuple):
+class SectionPalette(NamedTuple):
     """A value for each cell of a section: `entries[cells[i]]`, or the one entry if no cells."""
 
     entries: dict[int, Any]
@@ -42,9 +42,9 @@ class BlockData(NamedTuple):
     """A section's `Block` component."""
 
     migration_version: int
-    blocks: Palette
-    filler: Palette
-    rotation: Palette
+    blocks: SectionPalette
+    filler: SectionPalette
+    rotation: SectionPalette
     before_light: bytes
     light: bytes  # both fields, then both counters
     after_light: bytes
@@ -52,7 +52,7 @@ class BlockData(NamedTuple):
 
 class ChunkSection(NamedTuple):
     block: BlockData
-    fluids: Palette
+    fluids: SectionPalette
 
 
 class Chunk(NamedTuple):
@@ -65,7 +65,7 @@ class Chunk(NamedTuple):
 class HytaleChunk(NamedTuple):
     """A chunk that was read without fault."""
 
-    box: Box
+    box: CellBox
     data: bytes
     is_update_7: bool = False
 
@@ -167,10 +167,10 @@ def _decode_block(raw: bytes) -> BlockData:
     return BlockData(migration_version, blocks, filler, rotation, *parts)
 
 
-def _decode_palette(data: Cursor, take_key: Callable[[], Any], default: Any) -> Palette:
+def _decode_palette(data: Cursor, take_key: Callable[[], Any], default: Any) -> SectionPalette:
     kind = data.number("B")
     if kind == 0:
-        return Palette({0: default}, None)
+        return SectionPalette({0: default}, None)
     if kind > 3:
         raise FormatError(f"palette type {kind} is not known")
     id_layout = ">H" if kind == 3 else "B"
@@ -180,8 +180,10 @@ def _decode_palette(data: Cursor, take_key: Callable[[], Any], default: Any) -> 
         entries[entry_id] = take_key()
         data.take(2)  # how many cells use it
     if kind == 1:
-        return Palette(entries, split_nibbles(data.array(np.uint8, _CELLS // 2), high_first=True))
-    return Palette(entries, data.array(id_layout, _CELLS))
+        return SectionPalette(
+            entries, split_nibbles(data.array(np.uint8, _CELLS // 2), high_first=True)
+        )
+    return SectionPalette(entries, data.array(id_layout, _CELLS))
 
 
 def _take_tree(data: Cursor) -> bytes | None:

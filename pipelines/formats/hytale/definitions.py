@@ -33,7 +33,7 @@ class Labels(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class _Definition:
+class _BlockDefinition:
     """A resolved block type, and what its states and children inherit."""
 
     block: Block
@@ -110,12 +110,12 @@ class Definitions:
 
     def _resolve(
         self, known: dict[str, Any], name: str, heirs: tuple[str, ...]
-    ) -> _Definition | None:
+    ) -> _BlockDefinition | None:
         if name.lower() in map(str.lower, heirs) or len(heirs) > _LONGEST_LINEAGE:
             raise FormatError(f"its parents never end: {' -> '.join((*heirs, name))}")
         entry, heirs = known.get(name.lower()), (*heirs, name)
         if isinstance(entry, Block):
-            return _Definition(entry)
+            return _BlockDefinition(entry)
         if entry is not None:
             asset, is_item = entry
             return self._resolve_asset(known, asset, is_item, heirs)
@@ -125,14 +125,14 @@ class Definitions:
 
     def _resolve_asset(
         self, known: dict[str, Any], asset: Asset, is_item: bool, heirs: tuple[str, ...]
-    ) -> _Definition:
+    ) -> _BlockDefinition:
         tree = asset.tree
         with reading(asset.place):
             own = field(tree, "BlockType", dict, None) if is_item else tree
             parent_name = field(own or {}, "Parent", str, None) or field(tree, "Parent", str, None)
             # A mod's parent is often the game's, and absent. A solid cube then stands in for it.
             parent = self._resolve(known, parent_name, heirs) if parent_name else None
-            inherited = parent or _Definition(Block(heirs[-1], collides=bool(parent_name)))
+            inherited = parent or _BlockDefinition(Block(heirs[-1], collides=bool(parent_name)))
             if is_item and (listed := field(tree, "Categories", list, None)) is not None:
                 labels = inherited.labels._replace(categories=strings(listed, "Categories"))
                 inherited = dataclasses.replace(inherited, labels=labels)
@@ -141,7 +141,7 @@ class Definitions:
 
     def _resolve_state(
         self, known: dict[str, Any], name: str, heirs: tuple[str, ...]
-    ) -> _Definition | None:
+    ) -> _BlockDefinition | None:
         owner_name, _, state = name[1:].rpartition(_STATE_MARK)
         owner = self._resolve(known, owner_name, heirs)
         own = owner.states.get(state.lower()) if owner else None
@@ -153,7 +153,7 @@ class Definitions:
             return _override(owner, own, owner.states_file)
 
 
-def _override(inherited: _Definition, own: Any, file: str) -> _Definition:
+def _override(inherited: _BlockDefinition, own: Any, file: str) -> _BlockDefinition:
     """Applies the keys of a block type to what it inherits."""
     changes: dict[str, Any] = {}
     if opacity := field(own, "Opacity", str, None):
@@ -177,7 +177,7 @@ def _override(inherited: _Definition, own: Any, file: str) -> _Definition:
         hitbox=field(own, "HitboxType", str, inherited.labels.hitbox),
     )
     block = dataclasses.replace(inherited.block, **changes)
-    return _Definition(block, states, states_file, labels=labels)
+    return _BlockDefinition(block, states, states_file, labels=labels)
 
 
 def _parse_colour(text: str) -> Triple:

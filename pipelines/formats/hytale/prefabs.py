@@ -26,7 +26,7 @@ from pipelines.formats.hytale.states import Assets, HytaleTable
 from pipelines.formats.trees import Tree, field, parse_json, vector, whole_number
 from pipelines.formats.whole import CellList, WholeSource, check_extent
 from pipelines.support.errors import FormatError, placed, reading
-from pipelines.voxels.boxes import Box, Cell
+from pipelines.voxels.boxes import Cell, CellBox
 from pipelines.voxels.build_record import BuildRecord, FreeEntity
 from pipelines.voxels.contents import Contents
 from pipelines.voxels.format import Format, Game
@@ -47,7 +47,7 @@ _HAS_CHANCE, _HAS_COMPONENTS, _HAS_FLUID, _HAS_SUPPORT, _HAS_FILLER, _HAS_ROTATI
 )
 
 
-class _Entry(NamedTuple):
+class _PrefabEntry(NamedTuple):
     name: str = EMPTY
     fluid: str = EMPTY
     rotation: int = 0
@@ -64,7 +64,7 @@ class _Prefab(NamedTuple):
     """
 
     migration: int
-    entries: dict[Cell, _Entry]
+    entries: dict[Cell, _PrefabEntry]
     parts: dict[Cell, Tree]
     entities: list[Tree | bytes]
     anchor: Cell = (0, 0, 0)
@@ -85,7 +85,7 @@ def _open(path: Path, definitions: Sequence[Path], read: Callable[[bytes], _Pref
         if not prefab.entries:
             raise FormatError("it lists no blocks")
         axes = list(zip(*prefab.entries, *prefab.parts, strict=True))
-        bounds = Box(tuple(map(min, axes)), tuple(max(along) + 1 for along in axes))
+        bounds = CellBox(tuple(map(min, axes)), tuple(max(along) + 1 for along in axes))
         check_extent(bounds)
     assets = Assets(definitions)
     table, version = HytaleTable(assets), assets.version_after(prefab.migration)
@@ -116,7 +116,7 @@ def _parse_entities(listed: Sequence[Tree | bytes], anchor: Cell) -> list[FreeEn
     return entities
 
 
-def _add(entries: dict[Cell, _Entry], cell: Cell, entry: _Entry) -> None:
+def _add(entries: dict[Cell, _PrefabEntry], cell: Cell, entry: _PrefabEntry) -> None:
     if cell in entries:
         raise FormatError(f"it has two blocks at {cell}")
     entries[cell] = entry
@@ -146,7 +146,7 @@ def _add_block(prefab: _Prefab, cell: Cell, row: Tree) -> None:
     if chance := _CHANCE.match(name):
         name, parts[CHANCE] = name[chance.end() :], float(chance[1]) / 100
     rotation, filler = whole_number(row, "rotation", 0), whole_number(row, "filler", 0)
-    _add(prefab.entries, cell, _Entry(name, EMPTY, rotation, filler))
+    _add(prefab.entries, cell, _PrefabEntry(name, EMPTY, rotation, filler))
     if parts:
         prefab.parts[cell] = parts
 
@@ -155,7 +155,7 @@ def _add_fluid(prefab: _Prefab, cell: Cell, row: Tree) -> None:
     if cell not in prefab.entries:
         prefab.parts[cell] = {KEEPS_BLOCK: True}
     if (fluid := field(row, "name", str)) != EMPTY:
-        prefab.entries[cell] = prefab.entries.get(cell, _Entry())._replace(fluid=fluid)
+        prefab.entries[cell] = prefab.entries.get(cell, _PrefabEntry())._replace(fluid=fluid)
         if row.get(LEVEL) is not None:
             prefab.parts.setdefault(cell, {})[LEVEL] = row[LEVEL]
 
@@ -187,7 +187,7 @@ def _take_names(cursor: Cursor) -> dict[int, str]:
 
 def _take_entry(
     cursor: Cursor, blocks: dict[int, str], fluids: dict[int, str]
-) -> tuple[_Entry, Tree]:
+) -> tuple[_PrefabEntry, Tree]:
     name, flags, fluid = _take_name(cursor, blocks), cursor.number("B"), EMPTY
     parts: Tree = {}
     if flags & _HAS_CHANCE:
@@ -201,7 +201,7 @@ def _take_entry(
     if flags & _HAS_FLUID:
         fluid, level = _take_name(cursor, fluids), cursor.number("B")
         parts |= {} if fluid == EMPTY else {LEVEL: level}
-    return _Entry(name, fluid, rotation, filler), parts
+    return _PrefabEntry(name, fluid, rotation, filler), parts
 
 
 def _take_name(cursor: Cursor, names: dict[int, str]) -> str:

@@ -16,7 +16,7 @@ from pipelines.formats.hytale.states import Assets, HytaleTable
 from pipelines.formats.hytale.tile import HytaleTile
 from pipelines.formats.regions import Slot
 from pipelines.support.work import PerProcess
-from pipelines.voxels.boxes import Box
+from pipelines.voxels.boxes import CellBox
 from pipelines.voxels.contents import Contents
 from pipelines.voxels.format import Format, Game
 from pipelines.voxels.payloads import Unparsed
@@ -41,7 +41,7 @@ class HytaleSource(GameSource):
     def loader(self, with_light: bool, with_payloads: bool = False) -> GameLoader:
         return _HytaleLoader(self, self._assets.value, with_light, with_payloads)
 
-    def tile(self, draft: GameDraft, box: Box) -> HytaleTile:
+    def tile(self, draft: GameDraft, box: CellBox) -> HytaleTile:
         return HytaleTile(draft, box)
 
 
@@ -58,7 +58,7 @@ class _HytaleLoader(GameLoader):
             BlockStore(), table.blocks, HYTALE_RULES, _FORMAT, "flood", self._stored, table.unknown
         )
 
-    def _load_chunk(self, slot: Slot, data: bytes, box: Box) -> HytaleChunk:
+    def _load_chunk(self, slot: Slot, data: bytes, box: CellBox) -> HytaleChunk:
         heights = range(SECTIONS)[max(box.low[1] // SIDE, 0) : max(-(-box.high[1] // SIDE), 0)]
         sections, stored, is_update_7 = self._reader.read(data, heights)
         chunk = HytaleChunk(_box_of(slot), data, is_update_7)
@@ -74,6 +74,6 @@ class _HytaleLoader(GameLoader):
         return chunk
 
 
-def _box_of(slot: Slot) -> Box:
+def _box_of(slot: Slot) -> CellBox:
     x, z = slot.x * SIDE, slot.z * SIDE
-    return Box((x, 0, z), (x + SIDE, SECTIONS * SIDE, z + SIDE))
+    return CellBox((x, 0, z), (x + SIDE, SECTIONS * SIDE, z + SIDE))

@@ -17,7 +17,7 @@ from pipelines.voxels.shape import ROTATIONS
 _AIR = Block(EMPTY, Opacity.TRANSPARENT, empty=True)
 
 
-class _State(NamedTuple):
+class _StateKey(NamedTuple):
     name: str
     fluid: str
     rotation: int
@@ -33,7 +33,7 @@ class Assets:
         self.define = functools.cache(functools.partial(_define, definitions))
 
 
-class HytaleTable(StateTable[_State]):
+class HytaleTable(StateTable[_StateKey]):
     def __init__(self, assets: Assets) -> None:
         super().__init__(_AIR, assets.define)
         self._migrate = assets.migrate
@@ -43,12 +43,12 @@ class HytaleTable(StateTable[_State]):
         if name == EMPTY:
             rotation = filler = 0
         try:
-            return self.id_of(_State(self._migrate(name, version), fluid, rotation, filler))
+            return self.id_of(_StateKey(self._migrate(name, version), fluid, rotation, filler))
         except FormatError as error:
             raise DefinitionError(str(error)) from error
 
 
-def _define(definitions: Definitions, state: _State) -> tuple[Block, str | None]:
+def _define(definitions: Definitions, state: _StateKey) -> tuple[Block, str | None]:
     block = _AIR if state.name == EMPTY else definitions.block(state.name)
     fluid = _AIR if state.fluid == EMPTY else definitions.fluid(state.fluid)
     unknown = state.name if block is None else state.fluid if fluid is None else None

@@ -18,7 +18,7 @@ from pipelines.formats.minecraft.dimensions import SIDE
 from pipelines.formats.minecraft.spelling import State
 from pipelines.formats.native import library
 from pipelines.support.errors import DefinitionError, FormatError
-from pipelines.voxels.boxes import Box, Key, Section
+from pipelines.voxels.boxes import CellBox, Key, Section
 from pipelines.voxels.store import BlockStore
 
 HEIGHTS = range(-128, 128)
@@ -48,7 +48,7 @@ ORDER = np.dtype(
 )
 
 
-class LightGrid(ctypes.Structure):
+class LightSlots(ctypes.Structure):
     """Tells the native code where the light of our sections lies. It must not outlive that."""
 
     _fields_ = (
@@ -105,13 +105,13 @@ class Batch:
         """Returns a chunk's whole list of block entities, unparsed."""
         return self._bytes(chunk, *self.summaries[["entities_start", "entities_end"]][chunk].item())
 
-    def place(self, store: BlockStore, chunks: np.ndarray, box: Box) -> None:
+    def place(self, store: BlockStore, chunks: np.ndarray, box: CellBox) -> None:
         """Loads what lies in a box of some of the chunks, which are given as rows of a table."""
         lows = np.maximum(np.c_[chunks["x"], chunks["bottom"], chunks["z"]] * SIDE, box.low)
         highs = np.minimum(np.c_[chunks["x"] + 1, chunks["top"], chunks["z"] + 1] * SIDE, box.high)
         if not (meets := (lows < highs).all(axis=1)).any():
             return
-        loaded = Box(
+        loaded = CellBox(
             tuple(lows[meets].min(axis=0).tolist()), tuple(highs[meets].max(axis=0).tolist())
         )
         keys, placements = _placements(chunks[meets], loaded)
@@ -128,7 +128,7 @@ class Batch:
 
         store.write_sections(list(map(tuple, keys.tolist())), fill, loaded)
 
-    def write(self, orders: np.ndarray, within: LightGrid, beyond: LightGrid) -> list[bytes]:
+    def write(self, orders: np.ndarray, within: LightSlots, beyond: LightSlots) -> list[bytes]:
         """Takes an `ORDER` for each chunk, and returns its new blob, which is empty if the same."""
         blobs, grids = np.empty((len(orders), 2), np.int64), map(ctypes.byref, (within, beyond))
         arguments = *_buffer(np.ascontiguousarray(orders, ORDER)), *grids, DEFLATE_LEVEL
@@ -155,7 +155,7 @@ class Batch:
         return ctypes.string_at(self._addresses.item(chunk) + start, end - start)
 
 
-def _placements(chunks: np.ndarray, loaded: Box) -> tuple[NDArray[np.int64], np.ndarray]:
+def _placements(chunks: np.ndarray, loaded: CellBox) -> tuple[NDArray[np.int64], np.ndarray]:
     """Returns the keys of our sections that some chunks may fill, and a `PLACEMENT` for each."""
     x, z = chunks["x"], chunks["z"]
     columns, own = np.unique(np.c_[x >> 1, z >> 1], axis=0, return_inverse=True)

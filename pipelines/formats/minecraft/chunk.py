@@ -23,7 +23,7 @@ from pipelines.formats.minecraft.spelling import State, make_state
 from pipelines.formats.trees import field
 from pipelines.support.errors import FormatError, placed
 from pipelines.voxels.block import AIR_NAMES
-from pipelines.voxels.boxes import Box, Column
+from pipelines.voxels.boxes import CellBox, Column
 
 CELLS = SIDE**3
 
@@ -107,9 +107,9 @@ class Chunk(NamedTuple):
         return self.level.data
 
     @property
-    def box(self) -> Box:
+    def box(self) -> CellBox:
         x, z, span = self.x * SIDE, self.z * SIDE, self.span
-        return Box((x, span.start * SIDE, z), (x + SIDE, span.stop * SIDE, z + SIDE))
+        return CellBox((x, span.start * SIDE, z), (x + SIDE, span.stop * SIDE, z + SIDE))
 
     @property
     def is_finished(self) -> bool:

@@ -19,7 +19,7 @@ from pipelines.formats.minecraft.chunk import (
 )
 from pipelines.formats.minecraft.indices import pack_indices, unpack_ids
 from pipelines.formats.minecraft.legal import in_full
-from pipelines.formats.minecraft.nbt import Edit, Tag
+from pipelines.formats.minecraft.nbt import Splice, Tag
 from pipelines.formats.minecraft.outline import COMPOUND, END, LIST, LONG_ARRAY, SHORT
 from pipelines.formats.minecraft.payloads import (
     PLACEHOLDER,
@@ -111,7 +111,7 @@ def _edited(cube: _Cube, states: Sequence[State], cells: NDArray[np.uint16]) -> 
     return _Cube(palette, renumbered[places])
 
 
-def _edit_sections(level: Tag, version: int, cubes: Mapping[int, _Cube]) -> Iterator[Edit]:
+def _edit_sections(level: Tag, version: int, cubes: Mapping[int, _Cube]) -> Iterator[Splice]:
     name = sections_name(version)
     listed = level.find(name, list)
     sections = {tag.field("Y", int): tag for tag in (listed.items if listed else ())}
@@ -132,7 +132,7 @@ def _edit_sections(level: Tag, version: int, cubes: Mapping[int, _Cube]) -> Iter
         yield listed.with_length(len(listed.items) + len(added))
         for y, section in added.items():
             place = next((tag.head for other, tag in sections.items() if other > y), listed.end)
-            yield Edit(place, place, section)
+            yield Splice(place, place, section)
 
 
 def _entry_keys(sections: Mapping[int, Tag]) -> tuple[str, str]:
@@ -173,7 +173,7 @@ def _nearest_biomes(sections: Mapping[int, Tag], y: int) -> bytes:
     return biomes.encoded
 
 
-def _edit_block_entities(level: Tag, chunk: Chunk, edits: ChunkEdits) -> Iterator[Edit]:
+def _edit_block_entities(level: Tag, chunk: Chunk, edits: ChunkEdits) -> Iterator[Splice]:
     if edits.entities:
         name, place = entities_name(chunk.version), (chunk.x, chunk.z)
         former = entries_of(chunk.entities) if chunk.entities else ()
@@ -193,7 +193,7 @@ def _entry(cell: Cell, payload: MinecraftPayload) -> bytes:
 
 def _list_to_fit(
     level: Tag, chunk: Chunk, edited: Mapping[int, _Cube], edits: ChunkEdits
-) -> Iterator[Edit]:
+) -> Iterator[Splice]:
     """Adds to the cells that the game fits to their neighbours when it loads the chunk."""
     heights = {cell[1] // SIDE for cell in edits.to_fit}.intersection(chunk.span)
     cubes = {y: edited.get(y) or _unpacked(chunk, y) for y in heights}

@@ -26,7 +26,7 @@ from pipelines.formats.minecraft.chunk import (
 from pipelines.formats.minecraft.compression import decompress
 from pipelines.formats.minecraft.dimensions import Dimension
 from pipelines.support.errors import FormatError, placed
-from pipelines.voxels.boxes import Box, Column, Key, Section, columns_around
+from pipelines.voxels.boxes import CellBox, Column, Key, Section, columns_around
 from pipelines.voxels.stored_light import StoredLight, Validity
 
 PAPER_NO_STATE, PAPER_ALL_ZERO, PAPER_HAS_ARRAY = range(3)
@@ -71,7 +71,7 @@ class _Group(NamedTuple):
     """Chunks that were read together. Each has its light, or the offset by which to `find` that."""
 
     rows: np.ndarray
-    box: Box
+    box: CellBox
     find: Callable[[int], ChunkLight] | None
     lights: Sequence[ChunkLight | int]
 
@@ -107,7 +107,7 @@ class MinecraftLight(StoredLight):
     def _add(
         self,
         rows: np.ndarray,
-        box: Box,
+        box: CellBox,
         find: Callable[[int], ChunkLight] | None,
         lights: Sequence[ChunkLight | int],
     ) -> None:

@@ -35,7 +35,7 @@ Value = TypeVar("Value")
 Default = TypeVar("Default")
 
 
-class Edit(NamedTuple):
+class Splice(NamedTuple):
     """Bytes to put in place of those from `start` up to `end`."""
 
     start: int
@@ -160,16 +160,16 @@ class Tag:
         holder = read_tags(named(COMPOUND, "", compound([item])), ("item",), undecoded=("item",))
         return holder.child("item", list)
 
-    def with_child(self, name: str, encoded: bytes) -> Edit:
+    def with_child(self, name: str, encoded: bytes) -> Splice:
         """Replaces a compound's child by a whole named tag, adds it, or removes it by b""."""
         child = self.children.get(name)
         if child is None:
-            return Edit(self.end - 1, self.end - 1, encoded)
-        return Edit(child.head, child.end, encoded)
+            return Splice(self.end - 1, self.end - 1, encoded)
+        return Splice(child.head, child.end, encoded)
 
-    def with_length(self, count: int) -> Edit:
+    def with_length(self, count: int) -> Splice:
         """Makes a list one of this many compounds."""
-        return Edit(self.start, self.start + _LIST_HEAD.size, _LIST_HEAD.pack(COMPOUND, count))
+        return Splice(self.start, self.start + _LIST_HEAD.size, _LIST_HEAD.pack(COMPOUND, count))
 
 
 def read_tags(
@@ -223,7 +223,7 @@ def read_compound(value: bytes, depth: int = _EVERY_DEPTH) -> Tag:
     return read_tags(named(COMPOUND, "", value), (), open_depth=depth)
 
 
-def edited_compound(root: Tag, edits: Iterable[Edit]) -> bytes:
+def edited_compound(root: Tag, edits: Iterable[Splice]) -> bytes:
     """Returns the value of what `read_compound` gave, after some edits."""
     return apply_edits(root.data, edits)[root.start :]
 
@@ -253,7 +253,7 @@ def _whole_value(tag: Tag) -> object:
         raise FormatError("its NBT is nested too deeply") from error
 
 
-def apply_edits(data: bytes, edits: Iterable[Edit]) -> bytes:
+def apply_edits(data: bytes, edits: Iterable[Splice]) -> bytes:
     """Insertions at one place keep their order."""
     parts, place = [], 0
     for start, end, replacement in sorted(edits, key=lambda edit: edit[:2]):

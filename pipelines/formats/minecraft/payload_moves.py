@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from pipelines.formats.minecraft import nbt
-from pipelines.formats.minecraft.nbt import Edit, Tag
+from pipelines.formats.minecraft.nbt import Splice, Tag
 from pipelines.formats.minecraft.outline import COMPOUND, DOUBLE, LIST, STRING
 from pipelines.formats.minecraft.spelling import State, make_state, parse_state
 from pipelines.formats.minecraft.turning import turned_state
@@ -37,7 +37,7 @@ def move_tags(kind: str, encoded: bytes, move: Move) -> tuple[bytes, bool]:
     return encoded, False
 
 
-def _move_positions(root: Tag, move: Move) -> Iterator[Edit]:
+def _move_positions(root: Tag, move: Move) -> Iterator[Splice]:
     for name in root.children.keys() & _POSITIONS:
         tag = root.children[name]
         if tag.kind == COMPOUND:
@@ -48,12 +48,12 @@ def _move_positions(root: Tag, move: Move) -> Iterator[Edit]:
             yield root.with_child(name, nbt.int_array_tag(name, cell))
 
 
-def _drop_vibrations(root: Tag, move: Move) -> Iterator[Edit]:
+def _drop_vibrations(root: Tag, move: Move) -> Iterator[Splice]:
     """Drops sculk's signals and spreading charges that are under way at the old place."""
     yield from (root.with_child(name, b"") for name in ("listener", "cursors"))
 
 
-def _move_mobs(root: Tag, move: Move) -> Iterator[Edit]:
+def _move_mobs(root: Tag, move: Move) -> Iterator[Splice]:
     """Moves the `Pos` at which a spawner puts its mobs, wherever that lies within it."""
     for tag in root.descendants():
         position = tag.children.get("Pos") if tag.kind == COMPOUND else None
@@ -62,13 +62,13 @@ def _move_mobs(root: Tag, move: Move) -> Iterator[Edit]:
             yield tag.with_child("Pos", nbt.doubles_tag("Pos", point))
 
 
-def _check_command(root: Tag, move: Move) -> Iterator[Edit]:
+def _check_command(root: Tag, move: Move) -> Iterator[Splice]:
     if root.field("Command", str, ""):
         raise _CannotTell
     yield from ()
 
 
-def _turn_structure_block(root: Tag, move: Move) -> Iterator[Edit]:
+def _turn_structure_block(root: Tag, move: Move) -> Iterator[Splice]:
     """One that loads places its structure about a corner, and any other marks out a box."""
     places, sizes = ([f"{name}{axis}" for axis in "XYZ"] for name in ("pos", "size"))
     corner, size = (tuple(root.field(name, int, 0) for name in each) for each in (places, sizes))
@@ -90,7 +90,7 @@ def _spell_turn(turn: Turn) -> tuple[str, str]:
     return _CLOCKWISE[-turn.quarters % 4], "FRONT_BACK" if turn.is_mirrored else "NONE"
 
 
-def _turn_test_instance(root: Tag, move: Move) -> Iterator[Edit]:
+def _turn_test_instance(root: Tag, move: Move) -> Iterator[Splice]:
     if move.turn.is_mirrored:
         raise _CannotTell
     data, names = root.child("data", dict), [name.lower() for name in _CLOCKWISE]
@@ -99,14 +99,14 @@ def _turn_test_instance(root: Tag, move: Move) -> Iterator[Edit]:
     yield data.with_child("rotation", nbt.string_tag("rotation", names[quarters % 4]))
 
 
-def _turn_jigsaw(root: Tag, move: Move) -> Iterator[Edit]:
+def _turn_jigsaw(root: Tag, move: Move) -> Iterator[Splice]:
     if text := root.field("final_state", str, ""):
         state = parse_state(text)
         if (turned := turned_state(state, move.turn)) != state:
             yield root.with_child("final_state", nbt.string_tag("final_state", str(turned)))
 
 
-def _turn_piston(root: Tag, move: Move) -> Iterator[Edit]:
+def _turn_piston(root: Tag, move: Move) -> Iterator[Splice]:
     facing = make_state("piston", {"facing": _PISTON_FACINGS[root.field("facing", int, 0)]})
     ((_, direction),) = turned_state(facing, move.turn).properties
     yield from _set_ints(root, ["facing"], (_PISTON_FACINGS.index(direction),))
@@ -119,7 +119,7 @@ def _turn_piston(root: Tag, move: Move) -> Iterator[Edit]:
             yield carried.with_child(name, nbt.named(COMPOUND, name, tags))
 
 
-def _mirror_pot(root: Tag, move: Move) -> Iterator[Edit]:
+def _mirror_pot(root: Tag, move: Move) -> Iterator[Splice]:
     """Swaps the left and right sides, which are the second and third of four."""
     if move.turn.is_mirrored and (sherds := root.field("sherds", list, None)):
         back, left, right, front = [*map(str, sherds), *[_PLAIN_SIDE] * 3][:4]
@@ -127,14 +127,16 @@ def _mirror_pot(root: Tag, move: Move) -> Iterator[Edit]:
         yield root.with_child("sherds", nbt.named(LIST, "sherds", sides))
 
 
-def _set_ints(tag: Tag, names: list[str] | tuple[str, ...], values: tuple[int, ...]) -> list[Edit]:
+def _set_ints(
+    tag: Tag, names: list[str] | tuple[str, ...], values: tuple[int, ...]
+) -> list[Splice]:
     try:
         return [tag.with_child(n, nbt.int_tag(n, v)) for n, v in zip(names, values, strict=True)]
     except struct.error as error:
         raise _CannotTell from error
 
 
-_Editor = Callable[[Tag, Move], Iterator[Edit]]
+_Editor = Callable[[Tag, Move], Iterator[Splice]]
 _SCULK = ("sculk_sensor", "calibrated_sculk_sensor", "sculk_shrieker", "sculk_catalyst")
 _MOVES: dict[str, _Editor] = {
     "beehive": _move_positions,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pipelines.formats.minecraft import nbt
 from pipelines.formats.minecraft.dimensions import SIDE
-from pipelines.formats.minecraft.nbt import Edit, Tag
+from pipelines.formats.minecraft.nbt import Splice, Tag
 from pipelines.formats.minecraft.outline import COMPOUND, LIST
 from pipelines.formats.minecraft.region import MinecraftRegion
 from pipelines.formats.regions import region_of
@@ -54,14 +54,14 @@ def _outdate_region(region: MinecraftRegion, chunks: Mapping[Column, Renamed]) -
 def _outdate_chunk(data: bytes, renamed: Renamed) -> bytes:
     root = nbt.read_tags(data, ("Data", "Sections", "Valid", "Records", "pos", *map(str, renamed)))
     listed = (root.find("Data", dict) or root).find("Sections", dict)
-    edits: list[Edit] = []
+    edits: list[Splice] = []
     for y, cells in renamed.items():
         if section := listed and listed.find(str(y), dict):
             edits += _outdate_section(section, cells)
     return nbt.apply_edits(data, edits)
 
 
-def _outdate_section(section: Tag, is_renamed: NDArray[np.bool_]) -> Iterator[Edit]:
+def _outdate_section(section: Tag, is_renamed: NDArray[np.bool_]) -> Iterator[Splice]:
     """Has the game search the section again. It would reuse an old record of any type."""
     yield section.with_child("Valid", nbt.byte_tag("Valid", 0))
     records = listed.items if (listed := section.find("Records", list)) else []

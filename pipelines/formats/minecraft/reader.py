@@ -43,7 +43,7 @@ from pipelines.formats.minecraft.upgrades import upgraded
 from pipelines.formats.native import library
 from pipelines.formats.regions import Slot
 from pipelines.support.errors import FormatError, placed
-from pipelines.voxels.boxes import Box, Column, Section, box_at
+from pipelines.voxels.boxes import CellBox, Column, Section, box_at
 from pipelines.voxels.contents import Contents, StateTable
 from pipelines.voxels.format import Format, Game
 from pipelines.voxels.payloads import Unparsed
@@ -92,7 +92,7 @@ class MinecraftLoader(GameLoader):
         """Returns a `CHUNK_ROW` for each chunk whose blocks were read."""
         return np.concatenate(self._rows)
 
-    def load_chunks(self, box: Box, replaced: Mapping[Column, bytes] = {}) -> Iterator[Reading]:
+    def load_chunks(self, box: CellBox, replaced: Mapping[Column, bytes] = {}) -> Iterator[Reading]:
         def load(slot: Slot, data: bytes) -> Chunk | None:
             return self._load_chunk(slot, replaced.get(slot.place, data), box)
 
@@ -108,7 +108,7 @@ class MinecraftLoader(GameLoader):
                 yield from read_chunks([region], box, load, only=declined)
 
     def _load_batch(
-        self, index: RegionIndex, box: Box, replaced: Collection[Column]
+        self, index: RegionIndex, box: CellBox, replaced: Collection[Column]
     ) -> set[Column]:
         """Loads what the native code can read, and returns the places of the other chunks."""
         places, offsets = index.places, index.offsets
@@ -163,7 +163,7 @@ class MinecraftLoader(GameLoader):
         is_lit = engine_of(stage, version, flag, paper) is not None
         return span.start, span.stop, is_lit, self._minecraft.has_sky(version, bool(stores_sky))
 
-    def _load_chunk(self, slot: Slot, data: bytes, box: Box) -> Chunk | None:
+    def _load_chunk(self, slot: Slot, data: bytes, box: CellBox) -> Chunk | None:
         chunk = decode_chunk(data, self._minecraft.dimension)
         if chunk is None:
             return None
@@ -195,7 +195,7 @@ class MinecraftLoader(GameLoader):
         if rows["has_sky"].any():
             self.contents.rules = MINECRAFT_RULES
 
-    def _add_payloads(self, listed: bytes, row: np.void, box: Box) -> None:
+    def _add_payloads(self, listed: bytes, row: np.void, box: CellBox) -> None:
         x, z, bottom, top, version = row[["x", "z", "bottom", "top", "version"]].item()
         parse = functools.partial(
             parse_chunk_entities, listed, (x, z), version or versions.NUMBERED

@@ -16,7 +16,7 @@ from pipelines.formats.minecraft.compression import compress, decompress
 from pipelines.formats.minecraft.dimensions import Dimension
 from pipelines.formats.regions import CHUNKS_ACROSS, Region, Slot, read_exactly
 from pipelines.support.errors import FormatError
-from pipelines.voxels.boxes import Box, Column
+from pipelines.voxels.boxes import CellBox, Column
 
 _SECTOR = 4096
 _HEADER_SIZE = 2 * _SECTOR  # the index, then the timestamps
@@ -52,7 +52,7 @@ class MinecraftRegion(Region):
         if not position:
             super().__init__(path, self._place_by_chunks())
 
-    def read_stretch(self, box: Box) -> RegionIndex | None:
+    def read_stretch(self, box: CellBox) -> RegionIndex | None:
         """Reads the chunks that meet a box at once, or returns None if the file is too odd."""
         with self.path.open("rb") as file:
             if len(header := file.read(_HEADER_SIZE)) < _HEADER_SIZE:

@@ -30,7 +30,7 @@ from pipelines.formats.minecraft.upgrades import upgraded
 from pipelines.formats.whole import CellArray, WholeSource, check_extent
 from pipelines.support.errors import FormatError, UnsupportedError, reading
 from pipelines.voxels.block import AIR
-from pipelines.voxels.boxes import Box, Cell, box_at
+from pipelines.voxels.boxes import Cell, CellBox, box_at
 from pipelines.voxels.build_record import BuildRecord, FreeEntity
 from pipelines.voxels.contents import Contents, StateTable
 from pipelines.voxels.format import Format, Game
@@ -64,7 +64,7 @@ _OPAQUE_TAGS = (
 _LITEMATIC_TAGS = ("Position", "Size", "x", "y", "z", "BlockStatePalette", "BlockStates")
 
 
-class _Table(StateTable[State]):
+class _StateNumbers(StateTable[State]):
     def ids_of(self, states: Mapping[int, State], version: int | None) -> dict[int, int]:
         """Numbers a palette. The void that stands for a gap in a build is no block of it."""
         return {
@@ -73,7 +73,7 @@ class _Table(StateTable[State]):
         }
 
 
-class _Build(NamedTuple):
+class _Schematic(NamedTuple):
     """Its arrays hold `UNLOADED` where it has gaps, and so does all the space between them."""
 
     format: str
@@ -84,10 +84,10 @@ class _Build(NamedTuple):
 
 def open_schematic(path: Path, tables: Sequence[Path]) -> WholeSource:
     """Reads a schematic or a structure, whatever its name ends in."""
-    table = _Table(AIR, definer(tables))
+    table = _StateNumbers(AIR, definer(tables))
     with reading(path):
         build = _read_build(_read_root(path.read_bytes()), table)
-    bounds = functools.reduce(Box.hull, (array.box for array in build.arrays))
+    bounds = functools.reduce(CellBox.hull, (array.box for array in build.arrays))
     contents = Contents(
         BlockStore(),
         table.blocks,
@@ -112,7 +112,7 @@ def _read_root(stored: bytes) -> Tag:
     return read_tags(data, _ROOT_TAGS, undecoded=("palette", "palettes"), opaque=_OPAQUE_TAGS)
 
 
-def _read_build(root: Tag, table: _Table) -> _Build:
+def _read_build(root: Tag, table: _StateNumbers) -> _Schematic:
     root = root.find("Schematic", dict) or root
     if "Regions" in root.children:
         return _read_litematic(root, table)
@@ -128,7 +128,7 @@ def _read_build(root: Tag, table: _Table) -> _Build:
     return _read_sponge(root, box, table)
 
 
-def _read_sponge(root: Tag, box: Box, table: _Table) -> _Build:
+def _read_sponge(root: Tag, box: CellBox, table: _StateNumbers) -> _Schematic:
     if (edition := root.field("Version", int, 1)) > _NEWEST_SPONGE:
         raise FormatError(f"its version is {edition}, and voxjax reads 1 to {_NEWEST_SPONGE}")
     blocks, key = (root.child("Blocks", dict), "Data") if edition == 3 else (root, "BlockData")
@@ -138,7 +138,7 @@ def _read_sponge(root: Tag, box: Box, table: _Table) -> _Build:
     ids = table.ids_of(states, record.version)
     array = _as_array(box, (_look_up(ids, run) for run in _varints(blocks.byte_array(key))))
     listed = _unparsed(blocks, "BlockEntities") or _unparsed(blocks, "TileEntities")
-    return _Build("schem", [array], [listed], record)
+    return _Schematic("schem", [array], [listed], record)
 
 
 def _sponge_record(root: Tag, is_third_edition: bool) -> BuildRecord:
@@ -214,7 +214,7 @@ def _varints(data: NDArray[np.uint8]) -> Iterator[NDArray[np.int64]]:
         data = data[ends[-1] :]
 
 
-def _read_mcedit(root: Tag, box: Box, table: _Table) -> _Build:
+def _read_mcedit(root: Tag, box: CellBox, table: _StateNumbers) -> _Schematic:
     if (materials := root.field("Materials", str)) != "Alpha":
         raise UnsupportedError(
             f"its blocks are those of the {materials} edition, and voxjax reads Java's (Alpha)"
@@ -238,7 +238,7 @@ def _read_mcedit(root: Tag, box: Box, table: _Table) -> _Build:
         paste_offset=_ints(root, PASTE_OFFSET_TAGS),
         entities=_free_entities([(root, _negated(offset))]),
     )
-    return _Build("schematic", [array], [_unparsed(root, "TileEntities")], record)
+    return _Schematic("schematic", [array], [_unparsed(root, "TileEntities")], record)
 
 
 def _high_bits(root: Tag, count: int, is_schematicas: bool) -> NDArray[np.uint8] | None:
@@ -249,7 +249,7 @@ def _high_bits(root: Tag, count: int, is_schematicas: bool) -> NDArray[np.uint8]
     return root.byte_array("Add", count) if "Add" in root.children else None
 
 
-def _read_structure(root: Tag, table: _Table) -> _Build:
+def _read_structure(root: Tag, table: _StateNumbers) -> _Schematic:
     if (version := root.field("DataVersion", int, 0)) < versions.FLATTENED_STRUCTURES:
         raise UnsupportedError(
             "it is a structure from before 1.13, whose blocks had other names; load it with a "
@@ -265,7 +265,7 @@ def _read_structure(root: Tag, table: _Table) -> _Build:
     array[tuple(listed.cells.T)] = _look_up(ids, listed.indices)
     entities = _free_entities([(root, box.low)], "entities")
     record = BuildRecord(Game.MINECRAFT, version, entities=entities)
-    return _Build("structure", [CellArray(box.low, array)], [listed.entities], record)
+    return _Schematic("structure", [CellArray(box.low, array)], [listed.entities], record)
 
 
 def _first_palette(root: Tag) -> Tag:
@@ -276,7 +276,7 @@ def _first_palette(root: Tag) -> Tag:
     return variants.undecoded_list_at(0)
 
 
-def _read_litematic(root: Tag, table: _Table) -> _Build:
+def _read_litematic(root: Tag, table: _StateNumbers) -> _Schematic:
     version = root.field("MinecraftDataVersion", int, 0) or None
     edition = root.field("Version", int, _FIRST_FLATTENED_LITEMATIC)
     if (
@@ -300,12 +300,12 @@ def _read_litematic(root: Tag, table: _Table) -> _Build:
             arrays.append(_as_array(box, _unpack_region(regions[name], box, table, version)))
     holders = [(tag, _ints(tag.child("Position", dict), "xyz")) for tag in regions.values()]
     record = BuildRecord(Game.MINECRAFT, version, entities=_free_entities(holders))
-    return _Build(
+    return _Schematic(
         "litematic", arrays, [_unparsed(tag, "TileEntities") for tag, _ in holders], record
     )
 
 
-def _box_of(region: Tag) -> Box:
+def _box_of(region: Tag) -> CellBox:
     """A negative size counts down from the position, but the cells always run upwards."""
     position, size = (
         [region.child(key, dict).field(axis, int) for axis in "xyz"] for key in ("Position", "Size")
@@ -314,7 +314,9 @@ def _box_of(region: Tag) -> Box:
     return box_at(low, tuple(map(abs, size)))
 
 
-def _unpack_region(region: Tag, box: Box, table: _Table, version: int | None) -> Iterator[Ids]:
+def _unpack_region(
+    region: Tag, box: CellBox, table: _StateNumbers, version: int | None
+) -> Iterator[Ids]:
     palette = decode_palette(region.child("BlockStatePalette", list))
     ids = table.ids_of(dict(enumerate(palette)), version)
     bits, count = max(2, (len(palette) - 1).bit_length()), math.prod(box.shape)
@@ -329,7 +331,7 @@ def _unpack_region(region: Tag, box: Box, table: _Table, version: int | None) ->
         yield _look_up(ids, unpack_bit_fields(run, bits, min(_AT_ONCE, count - start)))
 
 
-def _check_boxes(boxes: Sequence[Box]) -> None:
+def _check_boxes(boxes: Sequence[CellBox]) -> None:
     if not boxes:
         raise FormatError("it has no regions")
     for box in boxes:
@@ -347,7 +349,7 @@ def _look_up(ids: dict[int, int], indices: NDArray[np.integer]) -> Ids:
     return in_order[np.searchsorted(known, indices)]
 
 
-def _as_array(box: Box, runs: Iterator[Ids]) -> CellArray:
+def _as_array(box: CellBox, runs: Iterator[Ids]) -> CellArray:
     """Joins runs of cells that go by y, then z, then x."""
     (width, height, length), taken, left = box.shape, [], math.prod(box.shape)
     for run in runs:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 
 from pipelines.formats.minecraft import nbt, versions
-from pipelines.formats.minecraft.nbt import Edit, Tag
+from pipelines.formats.minecraft.nbt import Splice, Tag
 from pipelines.formats.minecraft.outline import COMPOUND, LIST, STRING
 from pipelines.formats.minecraft.versions import Crossing, UntranslatableError
 from pipelines.support.errors import FormatError
@@ -35,11 +35,11 @@ def translate(encoded: bytes, crossing: Crossing) -> bytes:
     return encoded
 
 
-def _drop_filtered_lines(root: Tag) -> Iterator[Edit]:
+def _drop_filtered_lines(root: Tag) -> Iterator[Splice]:
     yield from (root.with_child(name, b"") for name in _FILTERED_LINES)
 
 
-def _make_two_sided(root: Tag) -> Iterator[Edit]:
+def _make_two_sided(root: Tag) -> Iterator[Splice]:
     lines = [root.field(name, str, _BLANK_LINE) for name in _LINES]
     front = _side(lines, root.field("Color", str, "black"), root.field("GlowingText", int, 0))
     for name, side in zip(_SIDES, (front, _side([_BLANK_LINE] * 4, "black", 0)), strict=True):
@@ -54,11 +54,11 @@ def _side(lines: Sequence[str], colour: str, glows: int) -> bytes:
     return nbt.compound([messages, nbt.string_tag("color", colour), glow])
 
 
-def _drop_leftovers(root: Tag) -> Iterator[Edit]:
+def _drop_leftovers(root: Tag) -> Iterator[Splice]:
     yield from (root.with_child(name, b"") for name in _ONE_SIDED_TAGS)
 
 
-def _parse_lines(root: Tag) -> Iterator[Edit]:
+def _parse_lines(root: Tag) -> Iterator[Splice]:
     """Turns each line from a string of JSON into NBT of the same structure."""
     for side in filter(None, (root.find(name, dict) for name in _SIDES)):
         for name in ("messages", "filtered_messages"):
@@ -107,11 +107,11 @@ def _as_mapping(component: object) -> dict[str, object]:
     return component if isinstance(component, dict) else {"text": component}
 
 
-def _allow_commands(root: Tag) -> Iterator[Edit]:
+def _allow_commands(root: Tag) -> Iterator[Splice]:
     yield root.with_child("allow_op_features", nbt.byte_tag("allow_op_features", 1))
 
 
-_STEPS: dict[int, Callable[[Tag], Iterator[Edit]]] = {
+_STEPS: dict[int, Callable[[Tag], Iterator[Splice]]] = {
     3097: _drop_filtered_lines,
     3439: _make_two_sided,
     3564: _drop_leftovers,

@@ -22,7 +22,7 @@ from pipelines.formats.minecraft.tile import MinecraftTile
 from pipelines.formats.regions import Slot, region_of
 from pipelines.support.errors import UnsupportedError
 from pipelines.support.work import PerProcess
-from pipelines.voxels.boxes import Box, Column
+from pipelines.voxels.boxes import CellBox, Column
 from pipelines.voxels.contents import Contents
 
 # How hard a dimension without a type is searched for lit chunks that show whether it has sky.
@@ -67,7 +67,7 @@ class MinecraftSource(GameSource):
     def loader(self, with_light: bool, with_payloads: bool = False) -> MinecraftLoader:
         return MinecraftLoader(self, MinecraftLight() if with_light else None, with_payloads)
 
-    def tile(self, draft: GameDraft, box: Box) -> MinecraftTile:
+    def tile(self, draft: GameDraft, box: CellBox) -> MinecraftTile:
         return MinecraftTile(self, draft, box)
 
     def for_lighting(self, sky: bool | None) -> Self:
@@ -118,7 +118,7 @@ class MinecraftSource(GameSource):
             stores_sky or (self.dimension.game_version if version is None else version) >= self.sky
         )
 
-    def read_region(self, region: Column, within: Box) -> Contents:
+    def read_region(self, region: Column, within: CellBox) -> Contents:
         """The light that the game left out depends on the chunks around, so they are read too."""
         loader, box = self.loader(with_light=True, with_payloads=True), self.region_box(region)
         loader.load(box.overlap(within))
@@ -128,7 +128,7 @@ class MinecraftSource(GameSource):
         MinecraftLoader(lenient, loader.stored).load_around(box, around)
         return loader.contents
 
-    def possible_heights(self, bounds: Box) -> tuple[int, int]:
+    def possible_heights(self, bounds: CellBox) -> tuple[int, int]:
         """The game makes a chunk from before 1.18 taller only when a player comes near it."""
         tallest = self.dimension.sections or DEEP_SECTIONS
         return min(tallest.start * SIDE, bounds.low[1]), max(tallest.stop * SIDE, bounds.high[1])

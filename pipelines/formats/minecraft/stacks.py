@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pipelines.formats.minecraft import nbt, versions
 from pipelines.formats.minecraft.facts import first_versions_of_items
-from pipelines.formats.minecraft.nbt import Edit, Tag
+from pipelines.formats.minecraft.nbt import Splice, Tag
 from pipelines.formats.minecraft.outline import COMPOUND, LIST, STRING
 from pipelines.formats.minecraft.upgrades import upgraded_item
 from pipelines.formats.minecraft.versions import Crossing, UntranslatableError
@@ -89,7 +89,7 @@ def _is_undamaged(extra: object) -> bool:
     return isinstance(damage := extra.get("Damage", 0), int) and damage == 0
 
 
-def _upgrade(stack: Tag, crossing: Crossing) -> Iterator[Edit]:
+def _upgrade(stack: Tag, crossing: Crossing) -> Iterator[Splice]:
     name = _bare_name(stack)
     if (new_name := upgraded_item(name, crossing.old, crossing.new)) != name:
         yield stack.with_child("id", nbt.string_tag("id", f"minecraft:{new_name}"))

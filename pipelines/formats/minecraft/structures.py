@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from pipelines.formats.minecraft import outline
 from pipelines.support.errors import FormatError
-from pipelines.voxels.boxes import Box, Cell
+from pipelines.voxels.boxes import Cell, CellBox
 
 _NAMES = ("blocks", "pos", "state")
 _BLOCKS, _POSITION, _STATE, _ENTITY = range(4)
@@ -20,7 +20,7 @@ class ListedBlocks(NamedTuple):
     entities: dict[Cell, bytes]  # unparsed compounds
 
 
-def read_listed_blocks(data: bytes, box: Box) -> ListedBlocks:
+def read_listed_blocks(data: bytes, box: CellBox) -> ListedBlocks:
     rows = outline.find_tags(data, _NAMES, opaque=("nbt",), most=_MOST_TAGS)
     parents, names, kinds, _, starts, ends = rows.T
     lists = np.flatnonzero((names == _BLOCKS) & (parents == 0) & (kinds == outline.LIST))

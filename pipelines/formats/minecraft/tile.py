@@ -15,12 +15,12 @@ from jaxcore.sections import SIDE as OUR_SIDE
 from pipelines.formats.drafts import Lighter
 from pipelines.formats.game_drafts import GameDraft, GameTile
 from pipelines.formats.minecraft import table, versions
-from pipelines.formats.minecraft.batch import HEIGHTS, ORDER, LightGrid
+from pipelines.formats.minecraft.batch import HEIGHTS, ORDER, LightSlots
 from pipelines.formats.minecraft.chunk import SIDE, Chunk
 from pipelines.formats.minecraft.light import MinecraftLight
 from pipelines.formats.minecraft.writer import PackedLight, encode_with_light, pack_light
 from pipelines.formats.regions import Slot
-from pipelines.voxels.boxes import Box, Column, Section, box_at, read_box
+from pipelines.voxels.boxes import CellBox, Column, Section, box_at, read_box
 from pipelines.voxels.world_light import WorldLight
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ _SPREADING, _SPREADING_FROM_LAMPS = 0xEEEE, 0x0EEE
 class MinecraftTile(GameTile):
     """Works on a table of its chunks. Those that the native code declined are also kept whole."""
 
-    def __init__(self, source: MinecraftSource, draft: GameDraft, box: Box) -> None:
+    def __init__(self, source: MinecraftSource, draft: GameDraft, box: CellBox) -> None:
         super().__init__(draft, box)
         self._source, self._loader = source, source.loader(with_light=False)
         self._loader.batches = []
@@ -86,7 +86,10 @@ class MinecraftTile(GameTile):
         )
         discards = self._source.dimension.discards_light
         self.report.lost_on_upgrade += sum(n for kind, n in kinds.items() if discards(*kind))
-        grids = LightGrid(self._within.sections), LightGrid(self._beyond and self._beyond.sections)
+        grids = (
+            LightSlots(self._within.sections),
+            LightSlots(self._beyond and self._beyond.sections),
+        )
         for number, batch in enumerate(self._loader.batches or ()):
             if len(own := orders[rows["batch"] == number]):
                 places, blobs = own[["x", "z"]].tolist(), batch.write(own, *grids)
@@ -158,7 +161,7 @@ class MinecraftTile(GameTile):
             for x, z in self.contents.store.columns
         )
 
-    def _boxes_beyond(self) -> Iterator[Box]:
+    def _boxes_beyond(self) -> Iterator[CellBox]:
         """Yields the sections below and above the chunks, four at once where they are level."""
         columns = collections.defaultdict[tuple[int, ...], list[Column]](list)
         for x, z, bottom, top in self._rows[["x", "z", "bottom", "top"]].tolist():

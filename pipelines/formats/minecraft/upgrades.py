@@ -16,7 +16,7 @@ def _unchanged(state: State) -> State:
     return state
 
 
-class Step(NamedTuple):
+class UpgradeStep(NamedTuple):
     """Data from before `version` goes through `up` when a game from that version on reads it.
 
     Attributes:
@@ -43,8 +43,8 @@ def _renaming(patterns: Mapping[str, str]) -> Change:
     return rename
 
 
-def _renamed(version: int, old: str, new: str) -> Step:
-    return Step(version, _renaming({old: new}), _renaming({new: old}))
+def _renamed(version: int, old: str, new: str) -> UpgradeStep:
+    return UpgradeStep(version, _renaming({old: new}), _renaming({new: old}))
 
 
 def _wall_sides(words: Mapping[str, str]) -> Change:
@@ -106,25 +106,25 @@ _COPPER = r"(copper_block|cut_copper(?:_slab|_stairs)?)"
 _HEART_STATES = {"true": "awake", "false": "uprooted"}
 
 STEPS = (
-    Step(1802, _renaming({"stone_slab": "smooth_stone_slab"}), is_ambiguous=True),
-    Step(1802, _renaming({"(wall_)?sign": r"oak_\g<0>"})),
-    Step(2209, _renaming({"bee_hive": "beehive"})),
-    Step(
+    UpgradeStep(1802, _renaming({"stone_slab": "smooth_stone_slab"}), is_ambiguous=True),
+    UpgradeStep(1802, _renaming({"(wall_)?sign": r"oak_\g<0>"})),
+    UpgradeStep(2209, _renaming({"bee_hive": "beehive"})),
+    UpgradeStep(
         2503,
         _wall_sides({"true": "low", "false": "none"}),
         _wall_sides({"none": "false", "low": "true", "tall": "true"}),
     ),
-    Step(2508, _renaming({"(crimson|warped)_fungi": r"\1_fungus"})),
-    Step(
+    UpgradeStep(2508, _renaming({"(crimson|warped)_fungi": r"\1_fungus"})),
+    UpgradeStep(
         2518,
         _moving("jigsaw", "facing", "orientation", _orientation),
         _moving("jigsaw", "orientation", "facing", lambda words: words.partition("_")[0]),
     ),
-    Step(2528, _renaming({"soul_fire_(torch|wall_torch|lantern)": r"soul_\1"})),
-    Step(2531, _connect_wire, is_ambiguous=True),
-    Step(2679, _split_cauldron, _join_cauldron),
+    UpgradeStep(2528, _renaming({"soul_fire_(torch|wall_torch|lantern)": r"soul_\1"})),
+    UpgradeStep(2531, _connect_wire, is_ambiguous=True),
+    UpgradeStep(2679, _split_cauldron, _join_cauldron),
     _renamed(2680, "grass_path", "dirt_path"),
-    Step(
+    UpgradeStep(
         2690,
         _renaming(
             {
@@ -136,7 +136,7 @@ STEPS = (
         _renaming({f"weathered_{_COPPER}": r"semi_weathered_\1"}),
         is_ambiguous=True,
     ),
-    Step(
+    UpgradeStep(
         2691,
         _renaming(
             {
@@ -145,7 +145,7 @@ STEPS = (
             }
         ),
     ),
-    Step(
+    UpgradeStep(
         2696,
         _renaming(
             {
@@ -154,10 +154,12 @@ STEPS = (
             }
         ),
     ),
-    Step(2700, _renaming({"cave_vines_head": "cave_vines", "cave_vines_body": "cave_vines_plant"})),
-    Step(2717, _renaming({"azalea_leaves_flowers": "flowering_azalea_leaves"})),
+    UpgradeStep(
+        2700, _renaming({"cave_vines_head": "cave_vines", "cave_vines_body": "cave_vines_plant"})
+    ),
+    UpgradeStep(2717, _renaming({"azalea_leaves_flowers": "flowering_azalea_leaves"})),
     _renamed(3692, "grass", "short_grass"),
-    Step(
+    UpgradeStep(
         4294,
         _moving(
             "creaking_heart", "active", "creaking_heart_state", lambda on: _HEART_STATES.get(on, on)
@@ -169,7 +171,7 @@ STEPS = (
             lambda state: "false" if state == "uprooted" else "true",
         ),
     ),
-    Step(4305, _moving("test_block", "test_block_mode", "mode", str)),
+    UpgradeStep(4305, _moving("test_block", "test_block_mode", "mode", str)),
     _renamed(4541, "chain", "iron_chain"),
 )
 
@@ -177,12 +179,12 @@ _DYES = {"rose_red": "red_dye", "cactus_green": "green_dye", "dandelion_yellow":
 ITEM_STEPS = sorted(
     (
         *STEPS,  # an item has no properties, so only the renames touch it
-        Step(1800, _renaming(_DYES)),
-        Step(1928, _renaming({"illager_beast_spawn_egg": "ravager_spawn_egg"})),
-        Step(2509, _renaming({"zombie_pigman_spawn_egg": "zombified_piglin_spawn_egg"})),
-        Step(3438, _renaming({r"pottery_shard_(\w+)": r"\1_pottery_shard"})),
-        Step(3447, _renaming({r"(\w+)_pottery_shard": r"\1_pottery_sherd"})),
-        Step(3800, _renaming({"scute": "turtle_scute"})),
+        UpgradeStep(1800, _renaming(_DYES)),
+        UpgradeStep(1928, _renaming({"illager_beast_spawn_egg": "ravager_spawn_egg"})),
+        UpgradeStep(2509, _renaming({"zombie_pigman_spawn_egg": "zombified_piglin_spawn_egg"})),
+        UpgradeStep(3438, _renaming({r"pottery_shard_(\w+)": r"\1_pottery_shard"})),
+        UpgradeStep(3447, _renaming({r"(\w+)_pottery_shard": r"\1_pottery_sherd"})),
+        UpgradeStep(3800, _renaming({"scute": "turtle_scute"})),
     ),
     key=lambda step: step.version,
 )

@@ -96,7 +96,7 @@ def _int_tag(name: str, value: int | None) -> bytes:
     return b"" if value is None else nbt.int_tag(name, value)
 
 
-def _edit_sections(chunk: Chunk, tags: dict[int, dict[str, bytes]]) -> Iterator[nbt.Edit]:
+def _edit_sections(chunk: Chunk, tags: dict[int, dict[str, bytes]]) -> Iterator[nbt.Splice]:
     """Changes the sections' light, and adds or removes those that are there for light alone."""
     present = {y for y, _ in chunk.sections}
     added = {
@@ -112,13 +112,13 @@ def _edit_sections(chunk: Chunk, tags: dict[int, dict[str, bytes]]) -> Iterator[
         return
     for y, section_bytes in added.items():
         place = next((tag.head for other, tag in chunk.sections if other > y), listed.end)
-        yield nbt.Edit(place, place, section_bytes)
+        yield nbt.Splice(place, place, section_bytes)
     count = len(chunk.sections) + len(added)
     for y, section in chunk.sections:
         new = tags.get(y, _NO_LIGHT)
         if not any(new.values()) and _holds_light_alone(section):
             count -= 1
-            yield nbt.Edit(section.head, section.end, b"")
+            yield nbt.Splice(section.head, section.end, b"")
         else:
             changed = (key for key, tag in new.items() if tag or key in section.children)
             yield from (section.with_child(key, new[key]) for key in changed)

@@ -25,7 +25,7 @@ _LONGEST_ROW = 1 << 20
 _END = "\0end"  # a last row of our own, which only a quote that is still open can swallow
 
 
-class _Header(NamedTuple):
+class _TableHeader(NamedTuple):
     line: int
     delimiter: str
     names: list[str]
@@ -52,7 +52,7 @@ def column_name(heading: str) -> str:
     return RANGE_COLUMN if name == "maxdistance" else name
 
 
-def _find_header(file: TextIO) -> _Header:
+def _find_header(file: TextIO) -> _TableHeader:
     closest: list[str] = []
     for number, line in enumerate(itertools.islice(file, _LATEST_HEADER), 1):
         for delimiter in _DELIMITERS:
@@ -62,19 +62,19 @@ def _find_header(file: TextIO) -> _Header:
                 if twice := [name for name in (*COLUMNS, RANGE_COLUMN) if names.count(name) > 1]:
                     raise FormatError(f"row {number}: the column {twice[0]} is there twice")
                 refuse_misspelt_range(names)
-                return _Header(number, delimiter, names)
+                return _TableHeader(number, delimiter, names)
             closest = max(closest, [name for name in COLUMNS if name in names], key=len)
     if closest:
         raise FormatError(f"the header lacks {', '.join(c for c in COLUMNS if c not in closest)}")
     raise FormatError(f"found no header with the columns {','.join(COLUMNS)} in UTF-8 text")
 
 
-def _batches(file: TextIO, header: _Header) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
+def _batches(file: TextIO, header: _TableHeader) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
     """Yields the columns of text of the rows that are not blank, and those rows' numbers."""
     first_row = header.line + 1
     while text := file.read(_BATCH) + file.readline():
         most = len(text) + _LONGEST_ROW
-        while (rows := _Rows(text, header, first_row)).is_cut_short:
+        while (rows := _CutLines(text, header, first_row)).is_cut_short:
             if len(text) > most or not (more := file.read(_LONGEST_ROW // 4) + file.readline()):
                 raise FormatError(f"row {first_row + rows.count}: its quotes do not pair up")
             text += more
@@ -84,7 +84,7 @@ def _batches(file: TextIO, header: _Header) -> Iterator[tuple[list[pa.Array], np
         first_row += rows.count
 
 
-class _Rows:
+class _CutLines:
     """Some lines of a file, cut into cells.
 
     Attributes:
@@ -92,7 +92,7 @@ class _Rows:
         is_cut_short: Whether they end within quotes.
     """
 
-    def __init__(self, text: str, header: _Header, first_row: int) -> None:
+    def __init__(self, text: str, header: _TableHeader, first_row: int) -> None:
         self._header, self._first_row = header, first_row
         self._ragged: dict[int, str] = {}  # by place: rows with more or fewer cells than the header
         names = list(map(str, range(len(header.names))))
@@ -144,7 +144,7 @@ class _Rows:
 class _NumberReader:
     """Reads a decimal comma where commas do not part the cells, if the file keeps to one mark."""
 
-    def __init__(self, header: _Header) -> None:
+    def __init__(self, header: _TableHeader) -> None:
         wanted = (name for name in (*COLUMNS, RANGE_COLUMN) if name in header.names)
         self._places = {name: header.names.index(name) for name in wanted}
         self._mark = "." if header.delimiter == "," else None

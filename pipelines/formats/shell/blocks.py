@@ -23,7 +23,7 @@ from pipelines.voxels.shape import (
 _MARKERS = ("SPECIAL.spawn", "SPECIAL.spatula.none", "DYNAMIC.capture-zone.none")
 
 
-class Definition(NamedTuple):
+class MeshDefinition(NamedTuple):
     block: Block
     lack: str | None = None  # why the block is only a stand-in
 
@@ -33,25 +33,25 @@ def is_marker(name: str) -> bool:
     return name.startswith(_MARKERS)
 
 
-def define(name: str, models: Sequence[Models]) -> Definition:
+def define(name: str, models: Sequence[Models]) -> MeshDefinition:
     """Later model files override earlier ones."""
     kind, softness = [*name.split(".")[2:], None, None][:2]
     if kind not in KINDS:
-        return Definition(Block(name), f"its collider type {kind or ''!r} is not known")
+        return MeshDefinition(Block(name), f"its collider type {kind or ''!r} is not known")
     if softness not in SOFTNESSES:
-        return Definition(Block(name), f"its softness {softness!r} is not known")
+        return MeshDefinition(Block(name), f"its softness {softness!r} is not known")
     parts = []
     if kind in KINDS_WITH_PARTS:
         source = next((source for source in reversed(models) if name in source), None)
         if source is None:
-            return Definition(
+            return MeshDefinition(
                 Block(name), "no model file has it" if models else "give a model file"
             )
         if not (parts := source.collider(name, first_part_only=kind == "ladder")):
-            return Definition(Block(name), "its model has no collider")
+            return MeshDefinition(Block(name), "its model has no collider")
     shades = kind == "full" and softness is None and not name.startswith(BARRIER)
     opacity = Opacity.SOLID if shades else Opacity.TRANSPARENT
-    return Definition(Block(name, opacity, shape=Shape(kind, parts, softness)))
+    return MeshDefinition(Block(name, opacity, shape=Shape(kind, parts, softness)))
 
 
 @functools.cache

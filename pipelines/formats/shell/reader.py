@@ -14,7 +14,7 @@ from pipelines.formats.trees import field, parse_json, whole_number
 from pipelines.formats.whole import CellList, WholeSource, check_extent
 from pipelines.support.errors import FormatError, UnknownBlocksWarning, reading
 from pipelines.voxels.block import AIR, Block
-from pipelines.voxels.boxes import Box, Cell
+from pipelines.voxels.boxes import Cell, CellBox
 from pipelines.voxels.contents import Contents, StateTable
 from pipelines.voxels.format import Format, Game
 from pipelines.voxels.materials import BARRIER
@@ -56,14 +56,14 @@ def _read_models(path: Path) -> Models:
     return Models(path)
 
 
-def _bounds_of(tree: dict[str, Any]) -> Box:
+def _bounds_of(tree: dict[str, Any]) -> CellBox:
     """The game adds an empty layer on top."""
     width, height, depth = (whole_number(tree, key) for key in ("width", "height", "depth"))
-    check_extent(Box((0, 0, 0), (width, height, depth)))
-    return Box((0, 0, 0), (width, height + 1, depth))
+    check_extent(CellBox((0, 0, 0), (width, height, depth)))
+    return CellBox((0, 0, 0), (width, height + 1, depth))
 
 
-def _read_entries(data: dict[str, Any], bounds: Box) -> dict[Cell, tuple[str, int]]:
+def _read_entries(data: dict[str, Any], bounds: CellBox) -> dict[Cell, tuple[str, int]]:
     """Returns the name and the rotation in each cell. A later entry replaces an earlier one."""
     placed: dict[Cell, tuple[str, int]] = {}
     for name in data:
@@ -81,7 +81,7 @@ def _read_entries(data: dict[str, Any], bounds: Box) -> dict[Cell, tuple[str, in
 
 
 def _warn_of_absent(
-    path: Path, definitions: dict[str, blocks.Definition], models: Sequence[Models]
+    path: Path, definitions: dict[str, blocks.MeshDefinition], models: Sequence[Models]
 ) -> None:
     """The game would leave such cells empty, though their names tell their shapes."""
     absent = [

@@ -17,7 +17,7 @@ from pipelines.formats.vox.scene import Instance, place_models
 from pipelines.formats.whole import CellList, WholeSource
 from pipelines.support.errors import FormatError, reading
 from pipelines.voxels.block import AIR, Block
-from pipelines.voxels.boxes import Box
+from pipelines.voxels.boxes import CellBox
 from pipelines.voxels.contents import Contents
 from pipelines.voxels.format import Format, Game
 from pipelines.voxels.rules import HYTALE_RULES
@@ -31,7 +31,7 @@ class _PlacedModel(NamedTuple):
     instance: Instance
     ids: NDArray[np.uint16]  # by the colour's number
 
-    def write(self, store: BlockStore, within: Box) -> None:
+    def write(self, store: BlockStore, within: CellBox) -> None:
         ids = self.ids[self.instance.model.voxels[:, 3]]
         CellList(self.instance.cells(), ids).write(store, within)
 
@@ -49,7 +49,7 @@ def open_vox(path: Path, tables: Sequence[Path]) -> WholeSource:
     ids = np.zeros(_COLOURS, np.uint16)
     ids[used] = 1 + np.arange(len(used))
     contents = Contents(BlockStore(), [AIR, *blocks], HYTALE_RULES, _FORMAT)
-    bounds = functools.reduce(Box.hull, (each.box for each in instances))
+    bounds = functools.reduce(CellBox.hull, (each.box for each in instances))
     return WholeSource(path, contents, bounds, [_PlacedModel(each, ids) for each in instances])
 
 

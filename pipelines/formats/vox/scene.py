@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pipelines.formats.vox.chunks import Attributes, Model, Node, VoxFile
 from pipelines.support.errors import FormatError
-from pipelines.voxels.boxes import Box
+from pipelines.voxels.boxes import CellBox
 
 Integers = NDArray[np.int64]
 
@@ -30,9 +30,9 @@ class Instance(NamedTuple):
     corner: Integers
 
     @property
-    def box(self) -> Box:
+    def box(self) -> CellBox:
         ends = np.sort([self.corner, self.turn @ self.model.size + self.corner], axis=0)
-        return Box(*map(tuple, ends.tolist()))
+        return CellBox(*map(tuple, ends.tolist()))
 
     def cells(self) -> NDArray[np.int32]:
         # Along an axis that is reversed, a voxel's low corner becomes its cell's high one.

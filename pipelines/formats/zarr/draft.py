@@ -11,7 +11,7 @@ from pipelines.formats.drafts import Draft, Lighter, Selection, Tile
 from pipelines.formats.report import RelightReport
 from pipelines.formats.zarr.layout import LIGHT, encode_shard, shard_box
 from pipelines.support.errors import FormatError
-from pipelines.voxels.boxes import Box, Column, Key, Section, read_box, section_box, tiles_of
+from pipelines.voxels.boxes import CellBox, Column, Key, Section, read_box, section_box, tiles_of
 
 if TYPE_CHECKING:
     from pipelines.formats.zarr.reader import ZarrSource
@@ -49,7 +49,7 @@ class StoreDraft(Draft):
 
 
 class _StoreTile(Tile):
-    def __init__(self, draft: StoreDraft, box: Box) -> None:
+    def __init__(self, draft: StoreDraft, box: CellBox) -> None:
         super().__init__(box, draft.source.folder, draft.report)
         self._draft, self._source = draft, draft.source
 

@@ -14,7 +14,7 @@ from pipelines.formats.zarr.layout import DOCUMENTS, METADATA, shard_box, shard_
 from pipelines.formats.zarr.upgrades import TRUE_SHAPES, with_minecraft_shapes
 from pipelines.support.errors import FormatError, reading
 from pipelines.voxels.block import Block
-from pipelines.voxels.boxes import Box, Cell, Key, as_box, as_numbers
+from pipelines.voxels.boxes import Cell, CellBox, Key, as_box, as_numbers
 from pipelines.voxels.build_record import BuildRecord
 from pipelines.voxels.contents import MOST_STATES, LightRecord
 from pipelines.voxels.rules import check_calculation
@@ -25,7 +25,7 @@ _ATTRIBUTE = "voxjax"
 
 
 class Header(NamedTuple):
-    bounds: Box
+    bounds: CellBox
     blocks: list[Block]
     unknown: dict[int, str]
     rules: LightRules
@@ -42,8 +42,8 @@ class Header(NamedTuple):
         return shard_box(shard_of(self.bounds.low)).low
 
     @property
-    def array_box(self) -> Box:
-        return Box(self.origin, self.bounds.high)
+    def array_box(self) -> CellBox:
+        return CellBox(self.origin, self.bounds.high)
 
     def index_of(self, shard: Key) -> Key:
         return tuple(a - b for a, b in zip(shard, shard_of(self.bounds.low), strict=True))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from jaxcore.sections import SECTION_SHAPE, UNLOADED
 from pipelines.support.errors import FormatError
 from pipelines.support.work import thread_count
-from pipelines.voxels.boxes import Box, Key, box_at, pieces
+from pipelines.voxels.boxes import CellBox, Key, box_at, pieces
 
 METADATA = "zarr.json"
 BLOCKS, LIGHT = "blocks", "light"
@@ -28,7 +28,7 @@ def is_store(path: Path) -> bool:
     return (path / METADATA).is_file()
 
 
-def shard_box(shard: Key) -> Box:
+def shard_box(shard: Key) -> CellBox:
     """Shards are numbered as sections are: by their lowest cell in the world over their shape."""
     low = tuple(number * size for number, size in zip(shard, SHARD_SHAPE, strict=True))
     return box_at(low, SHARD_SHAPE)

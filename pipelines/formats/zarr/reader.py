@@ -32,7 +32,7 @@ from pipelines.support.files import walk
 from pipelines.support.work import Progress, silent
 from pipelines.voxels.boxes import (
     EVERYWHERE,
-    Box,
+    CellBox,
     Column,
     Key,
     Section,
@@ -84,10 +84,10 @@ class ZarrSource(Source):
     def loader(self, with_light: bool, with_payloads: bool = False) -> "ZarrLoader":
         return ZarrLoader(self, with_light, with_payloads)
 
-    def find_bounds(self, within: Box) -> Box | None:
+    def find_bounds(self, within: CellBox) -> CellBox | None:
         bounds = self.header.bounds.overlap(within)
         boxes = [shard_box(shard).overlap(bounds) for shard in self.shards_in(bounds)]
-        return functools.reduce(Box.hull, boxes) if boxes else None
+        return functools.reduce(CellBox.hull, boxes) if boxes else None
 
     def draft(
         self, region: Column, selection: Selection, report: RelightReport
@@ -110,7 +110,7 @@ class ZarrSource(Source):
     def writable_paths(self) -> list[Path]:
         return list(walk(self.folder))
 
-    def shards_in(self, box: Box) -> list[Key]:
+    def shards_in(self, box: CellBox) -> list[Key]:
         every = (shard for shards in self._shards_at.values() for shard in shards)
         return [shard for shard in every if shard_box(shard).meets(box)]
 
@@ -136,7 +136,7 @@ class ZarrLoader(Loader):
             states_read=header.states_read,
         )
 
-    def load(self, box: Box, progress: Progress = silent) -> None:
+    def load(self, box: CellBox, progress: Progress = silent) -> None:
         shards = self._source.shards_in(box)
         # The light of a part is not what lighting that part would give.
         is_whole = box.holds(self._source.header.bounds)
@@ -149,7 +149,7 @@ class ZarrLoader(Loader):
                 self.contents.light = None
             progress(done, len(shards))
 
-    def load_shard(self, shard: Key, box: Box) -> None:
+    def load_shard(self, shard: Key, box: CellBox) -> None:
         """Loads the part of a shard that is in the box; none of it if it is damaged."""
         part = shard_box(shard).overlap(box).overlap(self._source.header.bounds)
         if part.is_empty:
@@ -184,7 +184,7 @@ class ZarrLoader(Loader):
                 raise FormatError(f"it must be uint16 of shape {shape}, in shards of {shard_shape}")
         return array
 
-    def _read(self, name: str, shard: Key, part: Box) -> NDArray[np.uint16]:
+    def _read(self, name: str, shard: Key, part: CellBox) -> NDArray[np.uint16]:
         path = self._source.shard_path(name, shard)
         if not path.is_file():
             raise FormatError(f"{path}: the shard is missing")
@@ -197,13 +197,13 @@ class ZarrLoader(Loader):
 class _SavedLight(StoredLight):
     side = SIDE
 
-    def __init__(self, bounds: Box, record: LightRecord | None) -> None:
+    def __init__(self, bounds: CellBox, record: LightRecord | None) -> None:
         self._has_record = record is not None
         self._outdated = set(record.outdated if record else ())
         self._heights = bounds.in_units_of(SIDE)[1]
         self._sections: dict[Key, Section] = {}
 
-    def add(self, box: Box, light: NDArray[np.uint16], ids: NDArray[np.uint16]) -> None:
+    def add(self, box: CellBox, light: NDArray[np.uint16], ids: NDArray[np.uint16]) -> None:
         for key, in_section, in_box in pieces(box):
             if ids[in_box].min() != UNLOADED:
                 cells = np.broadcast_to(np.uint16(self._section(key)), SECTION_SHAPE).copy()

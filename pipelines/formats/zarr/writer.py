@@ -32,7 +32,7 @@ from pipelines.support.files import (
 from pipelines.support.interrupts import run_whole
 from pipelines.support.locks import with_folder_locked
 from pipelines.support.work import Progress, silent
-from pipelines.voxels.boxes import Box, Key, Section, read_box
+from pipelines.voxels.boxes import CellBox, Key, Section, read_box
 from pipelines.voxels.contents import Contents, LightRecord, MergedTable
 
 
@@ -198,7 +198,7 @@ def _renumbered(section: Section, new_ids: NDArray[np.uint16]) -> Section:
 
 
 def _light_in(
-    box: Box, contents: Contents, light: Callable[[Key], Section] | None
+    box: CellBox, contents: Contents, light: Callable[[Key], Section] | None
 ) -> NDArray[np.uint16]:
     if light is not None:
         return read_box(box, light)

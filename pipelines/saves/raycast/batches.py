@@ -14,7 +14,7 @@ _MOST_LEGS = 8  # of one ray in one round, which bounds the work spent beyond it
 _FLYING = np.dtype([("ray", np.int32), ("taken", np.int32), ("following", np.int32)])
 
 
-class Batch:
+class SpooledBatch:
     """All its arrays stay on the disk between steps.
 
     Attributes:

@@ -31,9 +31,9 @@ from pipelines.formats.source import Source
 from pipelines.rays import casts
 from pipelines.rays.inputs import InvalidRayError
 from pipelines.saves.opening import open_source
-from pipelines.saves.raycast.batches import Batch
+from pipelines.saves.raycast.batches import SpooledBatch
 from pipelines.saves.raycast.numbering import Numbering
-from pipelines.saves.raycast.region import CastTask, Outcome, Query, cast_records, make_caster
+from pipelines.saves.raycast.region import CastTask, Query, RegionHits, cast_records, make_caster
 from pipelines.saves.raycast.routes import RegionMap
 from pipelines.saves.raycast.spool import Spool, Stretch
 from pipelines.saves.workers import Workers, check_workers, share_gpu, starting_workers
@@ -41,7 +41,7 @@ from pipelines.support.errors import FormatError
 from pipelines.support.files import check_destination, workspace
 from pipelines.support.work import Progress
 from pipelines.voxels.block import Block
-from pipelines.voxels.boxes import Box
+from pipelines.voxels.boxes import CellBox
 from pipelines.voxels.contents import warn_of_damage, warn_of_unknown
 
 _SMALL_WORLD = 1024**2  # columns: four of Minecraft's regions, or one of Hytale's
@@ -86,7 +86,7 @@ def cast_file(
         raise nothing_loaded(path, query.box, list(loader.contents.warnings))
 
     with workspace(out.absolute()) as folder, starting_workers(workers, scheduler) as pool:
-        job = _Job(source, bounds, query, Spool(folder))
+        job = _CastJob(source, bounds, query, Spool(folder))
 
         def cast(batch: RayBatch) -> np.ndarray:
             records = job.cast(batch, max_distance, rays)
@@ -104,12 +104,12 @@ def cast_file(
         return job.write(out, job.spooled_hits)
 
 
-class _Job:
-    def __init__(self, source: Source, bounds: Box, query: Query, spool: Spool) -> None:
+class _CastJob:
+    def __init__(self, source: Source, bounds: CellBox, query: Query, spool: Spool) -> None:
         self._source, self._query, self._spool = source, query, spool
         self._regions = [at for at in source.regions() if source.region_box(at).meets(query.box)]
         self._hits: list[Stretch] = []
-        self._batches: list[Batch] = []
+        self._batches: list[SpooledBatch] = []
         self._is_whole = False
         self._unknown: dict[int, collections.Counter[str]] = {}  # by region
         self._damage: dict[str, None] = {}
@@ -154,7 +154,7 @@ class _Job:
                     batch.directions,
                     ranges,
                 )
-            self._batches.append(Batch(self._spool, rays, self._hits[-1]))
+            self._batches.append(SpooledBatch(self._spool, rays, self._hits[-1]))
 
     def run(self, pool: Workers, progress: Progress) -> None:
         while taller := self._cast_all(pool, progress):
@@ -193,7 +193,7 @@ class _Job:
             loader.load(self._source.region_box(place).overlap(self._query.box))
         return loader.contents.blocks
 
-    def _set_bounds(self, bounds: Box) -> None:
+    def _set_bounds(self, bounds: CellBox) -> None:
         """An empty world with the same bounds tells how each ray ends if nothing stops it."""
         self._bounds = bounds
         empty = self._source.loader(with_light=False).contents
@@ -202,7 +202,7 @@ class _Job:
         self._caster = make_caster(empty, bounds, self._query._replace(options=options))
         self._numbering = Numbering(empty.blocks)
 
-    def _cast_all(self, pool: Workers, progress: Progress) -> Box | None:
+    def _cast_all(self, pool: Workers, progress: Progress) -> CellBox | None:
         """Returns the world's bounds if it turns out taller than they were, to start over with."""
         plan = self._plan()
         is_open, done = np.zeros(len(self._regions), bool), 0
@@ -226,7 +226,7 @@ class _Job:
     def _plan(self) -> RegionMap:
         (x0, _, z0), (x1, _, z1) = self._bounds
         bottom, top = self._source.possible_heights(self._bounds)
-        space = Box((x0, bottom, z0), (x1, top, z1)).overlap(self._query.box)
+        space = CellBox((x0, bottom, z0), (x1, top, z1)).overlap(self._query.box)
         return RegionMap(self._regions, self._source.region_side, space)
 
     def _tasks(self, plan: RegionMap, workers: int) -> list[tuple[int, CastTask]]:
@@ -244,14 +244,14 @@ class _Job:
                 tasks.append((region, CastTask(len(tasks), self._source.near(place), *given)))
         return tasks
 
-    def _reach(self, region: int, plan: RegionMap) -> Box:
+    def _reach(self, region: int, plan: RegionMap) -> CellBox:
         own = self._source.region_box(self._regions[region])
         (x0, z0), (x1, z1) = np.floor(plan.reached[:, :, region]).astype(int).tolist()
-        met = Box((x0, 0, z0), (x1 + 1, 0, z1 + 1))
+        met = CellBox((x0, 0, z0), (x1 + 1, 0, z1 + 1))
         return own.hull(met).overlap(own.widened(self._source.halo))
 
     def _take(
-        self, outcome: Outcome, region: int, task: CastTask
+        self, outcome: RegionHits, region: int, task: CastTask
     ) -> dict[Stretch, tuple[Stretch, NDArray[np.uint16]]]:
         """Returns, for each stretch of the task's rays, its hits and their provisional ids."""
         ids = self._numbering.add(region, outcome.blocks, outcome.own_blocks)
@@ -268,7 +268,7 @@ class _Job:
     def _settle(
         self, found: dict[Stretch, tuple[Stretch, NDArray[np.uint16]]]
     ) -> NDArray[np.bool_]:
-        def hits_of(batch: Batch) -> Iterator[tuple[int, np.ndarray]]:
+        def hits_of(batch: SpooledBatch) -> Iterator[tuple[int, np.ndarray]]:
             for region, rays in batch.legs.items():
                 if rays in found:
                     stretch, ids = found[rays]

@@ -20,25 +20,25 @@ from pipelines.rays.stops import with_stops
 from pipelines.saves.raycast.spool import Stretch
 from pipelines.support.files import naming
 from pipelines.voxels.block import Block
-from pipelines.voxels.boxes import Box, Column
+from pipelines.voxels.boxes import CellBox, Column
 from pipelines.voxels.contents import Contents
 from pipelines.voxels.palette import Palette
 
 
 class Query(NamedTuple):
-    box: Box  # to which the world is cut
+    box: CellBox  # to which the world is cut
     stops: str | tuple[str, ...]
     options: MarchOptions
     shapes: bool = True
 
 
-class Outcome(NamedTuple):
+class RegionHits(NamedTuple):
     number: int
     blocks: list[Block]
     own_blocks: int  # how many of them the region has, as against its neighbours' edges
     unknown: collections.Counter[str]
     damage: dict[str, None]  # warnings
-    loaded: Box | None
+    loaded: CellBox | None
     hits: Path | None  # a record for each ray, or None if nothing could be cast
 
 
@@ -54,12 +54,12 @@ class CastTask:
     number: int
     source: Source
     region: Column
-    reach: Box  # the region, and a little of each neighbour that a ray comes near
-    bounds: Box  # of the world
+    reach: CellBox  # the region, and a little of each neighbour that a ray comes near
+    bounds: CellBox  # of the world
     query: Query
     rays: Sequence[Stretch]
 
-    def __call__(self) -> Outcome:
+    def __call__(self) -> RegionHits:
         loader = self.source.loader(with_light=False)
         contents, own = loader.contents, self.source.region_box(self.region)
         loader.load(own.overlap(self.query.box))
@@ -68,7 +68,7 @@ class CastTask:
         loaded = contents.store.bounds
         fits = loaded is not None and self.bounds.holds(loaded)
         hits = self._cast(contents) if fits else None
-        return Outcome(
+        return RegionHits(
             self.number, contents.blocks, own_blocks, unknown, contents.warnings, loaded, hits
         )
 
@@ -81,7 +81,7 @@ class CastTask:
         return path
 
 
-def make_caster(contents: Contents, bounds: Box, query: Query) -> Caster:
+def make_caster(contents: Contents, bounds: CellBox, query: Query) -> Caster:
     table = Palette(contents.blocks, contents.unknown, contents.rules).table
     grids = GridBuilder().build(contents.store, bounds, table)
     executor = executor_for(query.options.backend)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.device.inputs import split_origins
-from pipelines.voxels.boxes import Box, Column
+from pipelines.voxels.boxes import CellBox, Column
 
 # The kernel's float32 times are good to a few parts in 10^7. What is this close counts as met.
 _DOUBT = 1e-6
@@ -36,7 +36,7 @@ class _Lines(NamedTuple):
     exits: Floats
 
 
-class _Step(NamedTuple):
+class _Crossing(NamedTuple):
     rays: Places
     squares: Places  # [2, ray]
     entries: Floats
@@ -50,7 +50,7 @@ class RegionMap:
         reached: For each region, the lowest and highest x and z that the legs given out come to.
     """
 
-    def __init__(self, regions: Sequence[Column], side: int, space: Box) -> None:
+    def __init__(self, regions: Sequence[Column], side: int, space: CellBox) -> None:
         self._space = np.array(space, float) + np.array([[-1], [1]])
         lows = np.array(regions, np.int64).reshape(-1, 2).T * side
         self._borders = [np.r_[-np.inf, np.union1d(low, low + side), np.inf] for low in lows]
@@ -97,7 +97,7 @@ class RegionMap:
         exits = np.minimum(np.maximum(low, high).min(axis=0), ranges)
         return _Lines(origins[::2], directions[::2], entries, exits)
 
-    def _walk(self, lines: _Lines, following: Places) -> Iterator[_Step]:
+    def _walk(self, lines: _Lines, following: Places) -> Iterator[_Crossing]:
         """Takes all rays a square further at a time, until the caller gives them a `following`."""
         rays = np.flatnonzero(lines.entries <= lines.exits)
         origins, directions, times, ends = (field.take(rays, axis=-1) for field in lines)
@@ -107,7 +107,7 @@ class RegionMap:
             ahead = np.stack([self._borders[axis][squares[axis] + rising[axis]] for axis in (0, 1)])
             crossings = (ahead - origins) / directions
             first = np.minimum(*crossings)
-            yield _Step(rays, squares, times, np.minimum(first, ends))
+            yield _Crossing(rays, squares, times, np.minimum(first, ends))
 
             kept = np.flatnonzero((first <= ends) & (following[rays] < 0))
             rays, origins, directions, ends, squares, crossings, times = (
@@ -120,10 +120,10 @@ class RegionMap:
             # Close by a corner, the kernel may pass on its other side.
             in_doubt = np.maximum(*crossings) <= times * (1 + _DOUBT)
             if in_doubt.any():
-                yield _those(_Step(rays, squares + signs * ~moves, times, times), in_doubt)
+                yield _those(_Crossing(rays, squares + signs * ~moves, times, times), in_doubt)
             squares = squares + signs * moves
 
-    def _note_reach(self, lines: _Lines, step: _Step, regions: Places) -> None:
+    def _note_reach(self, lines: _Lines, step: _Crossing, regions: Places) -> None:
         margins = _MARGIN + _DOUBT * step.exits
         for axis in (0, 1):
             origins, directions = lines.origins[axis][step.rays], lines.directions[axis][step.rays]
@@ -145,5 +145,5 @@ class RegionMap:
         return squares[0] * len(self._borders[1]) + squares[1]
 
 
-def _those(step: _Step, chosen: NDArray[np.bool_]) -> _Step:
-    return step if chosen.all() else _Step(*(field.compress(chosen, axis=-1) for field in step))
+def _those(step: _Crossing, chosen: NDArray[np.bool_]) -> _Crossing:
+    return step if chosen.all() else _Crossing(*(field.compress(chosen, axis=-1) for field in step))
