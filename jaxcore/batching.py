@@ -221,5 +221,5 @@ def _any_in_mapped_batches(size: int, mapped: object, flags: Array) -> tuple[Arr
 
 
 def _split(field: Array, size: int, count: int) -> Array:
-    """A field without rows stays without."""
+    """Splits a field's rows into `size` batches of `count`. A field without rows stays empty."""
     return field[: size * count].reshape(size, count * (len(field) > 0), *field.shape[1:])

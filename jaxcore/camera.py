@@ -145,7 +145,10 @@ def _render(
 
 
 def _light_before(grid: Grid, light: LightGrid | None, rays: Rays, hits: Hits) -> Array:
-    """A face inside its cell has that cell's own light, if that holds any."""
+    """Returns the light that falls on each face that was hit.
+
+    A face inside its cell has that cell's own light, if that holds any.
+    """
     if light is None:
         return jnp.full(len(hits.block), FULL_SKY, jnp.uint16)
     axis = jax.nn.one_hot(jnp.argmax(jnp.abs(hits.normal), axis=1), 3, dtype=jnp.float32)

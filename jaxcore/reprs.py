@@ -38,7 +38,10 @@ def _fields(result: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def _describe(value: Any, kind: type[enum.IntEnum] | None) -> tuple[str, str]:
-    """JAX also fills these tuples with tracers, shapes, axes and placeholders."""
+    """Returns a field's type with its shape, and a summary of its values.
+
+    JAX also fills these tuples with tracers, shapes, axes and placeholders.
+    """
     if not isinstance(value, np.ndarray | np.generic | jax.Array):
         return "", repr(value)
     form = f"{value.dtype}[{', '.join(map(str, value.shape))}]"

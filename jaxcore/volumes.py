@@ -102,7 +102,10 @@ def _search(grid: VolumeGrid, room: int, cell: Array, within: Array, is_valid: A
 
 
 def _holds(grid: VolumeGrid, slot: Array, cell: Array, within: Array) -> Bool[Array, ""]:
-    """Cells and their fractions are subtracted apart, so the sign of a gap is never in doubt."""
+    """Returns whether the volume in a slot holds a point.
+
+    Cells and their fractions are subtracted apart, so the sign of a gap is never in doubt.
+    """
     row = grid.geometry[slot][:15].reshape(5, 3)
     floats = jax.lax.bitcast_convert_type(row[2:], jnp.float32)
     gaps = (cell[None] - row[:2]).astype(jnp.float32)

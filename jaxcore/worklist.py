@@ -92,7 +92,10 @@ def run_until_done(
 
 
 def _pack(tree: object) -> Table:
-    """A row's fields lie side by side, so that one gather fetches them all."""
+    """Packs a tree of rows into one table.
+
+    A row's fields lie side by side, so that one gather fetches them all.
+    """
     columns = [
         field.astype(jnp.int32) if field.dtype == bool else field.view(jnp.int32)
         for field in jax.tree.leaves(tree)

@@ -70,7 +70,10 @@ def _flood_levels(medium: Medium, seeds: Digits, reached: History) -> History:
         return jax.lax.dynamic_update_slice_in_dim(history, plane, place * rows, 0)
 
     def settle(step: Int32[Array, ""], front: tuple[History, History, Plane]) -> Any:
-        """`leaving` are the cells that offer this level or more to their neighbours."""
+        """Settles the cells of one level of the flood.
+
+        `leaving` are the cells that offer this level or more to their neighbours.
+        """
         (reached, offered, leaving), level = front, FULL_LEVEL - step
         offered = write(offered, level % turns, _spread(medium, leaving))
         entering = (read(offered, (level + cost) % turns) & at for cost, at in medium.enter.items())

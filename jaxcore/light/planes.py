@@ -73,6 +73,9 @@ def beyond_face(plane: Plane, face: int, neighbours: Neighbours) -> Plane:
 
 
 def _runs(plane: Plane, starts: Int32[Array, " row"]) -> Plane:
-    """XLA moves a run that would overhang back in, where it lies in a dark section."""
+    """Cuts runs of cells out of a plane, one from each start.
+
+    XLA moves a run that would overhang back in, where it lies in a dark section.
+    """
     layout = jax.lax.GatherDimensionNumbers((1,), (), (0,))
     return jax.lax.gather(plane.ravel(), starts[:, None], layout, (SIDE,), mode="promise_in_bounds")

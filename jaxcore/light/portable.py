@@ -141,7 +141,7 @@ def _sealed_faces(
 
 
 def _map_where(is_wanted: Array, function: Callable[..., Array], *rows: Array) -> Array:
-    """The other rows are zeros."""
+    """Maps `function` over the rows where `is_wanted`, and returns zeros for the rest."""
 
     def one(row: tuple[Array, ...]) -> Array:
         like = jax.eval_shape(function, *row[1:])

@@ -39,7 +39,10 @@ def clip(polygons: Outlines, planes: Float[Array, "plane 4 polygon"]) -> tuple[O
 
 
 def centroids(outlines: Outlines) -> Points:
-    """A coordinate that all corners share comes back exactly, so the point stays on its face."""
+    """Returns the centroid of each outline.
+
+    A coordinate that all corners share comes back exactly, so the point stays on its face.
+    """
     edges, areas = _fan(outlines)
     return [
         axis[0] + jnp.sum((first + second) * areas, axis=0) / (3 * jnp.sum(areas, axis=0))
@@ -67,7 +70,10 @@ def _heights(outlines: Outlines, plane: Float[Array, "4 polygon"]) -> Array:
 
 
 def _clip_once(outlines: Outlines, heights: Array) -> tuple[Outlines, Flags]:
-    """Every corner that is cut off becomes the point of return, and the point of exit is added."""
+    """Clips outlines to one plane, given their corners' heights above it.
+
+    Every corner that is cut off becomes the point of return, and the point of exit is added.
+    """
     inside, places = heights >= 0, _places(heights)
     exit_edge = _first((heights[:-1] >= 0) & (heights[1:] < 0))
     return_edge = _first((heights[:-1] < 0) & (heights[1:] >= 0))

@@ -209,7 +209,10 @@ def hit_pairs(
     backend: str | None = None,
     turns: Float[Array, "pair 3 3"] | None = None,
 ) -> VolumeHits:
-    """Points come back measured from the eyes. The columns of `turns` are each box's own axes."""
+    """Finds where each volume hits its box.
+
+    Points come back measured from the eyes. The columns of `turns` are each box's own axes.
+    """
     choices = _Choices(is_solid=model is None, nearest_only=sight is None, backend=backend)
     quads = jnp.asarray(_CUBE if model is None else model)
     aligned = pairs if turns is None else _in_axes_of_boxes(pairs, turns)

@@ -390,7 +390,10 @@ class _Tick(NamedTuple):
         )
 
     def _onto_ledge(self, start: AnyArray, level: AnyArray, wanted: AnyArray) -> Array:
-        """Only a player who stands can step up. Any other gets the place that was blocked."""
+        """Returns the place that a player reaches by stepping up onto a ledge.
+
+        Only a player who stands can step up. Any other gets the place that was blocked.
+        """
         stands = self.body.after(start, start - _UP * (2 * _GRAIN), wanted).exists
         top = level + _UP * self.physics.step_height
         return jnp.where(stands, self._settled(top, level[1], stands), level)

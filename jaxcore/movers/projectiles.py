@@ -405,7 +405,10 @@ class _FlightTick(NamedTuple):
         return jnp.where(state.status == FlightStatus.LAUNCHED.value, state.velocity, velocity)
 
     def _to_blocks(self, sweeps: Sweeps, velocity: Array, bounces: Array) -> tuple[Array, Contacts]:
-        """A projectile that rolls, and lies against a block already, slides along that instead."""
+        """Sweeps projectiles to the blocks, and returns their velocities and first contacts.
+
+        A projectile that rolls, and lies against a block already, slides along that instead.
+        """
         if self.grid is None:
             return velocity, _no_contacts(sweeps.base)
         first = self._sweep_blocks(self.grid, sweeps, velocity)
@@ -480,7 +483,7 @@ def _has_face(normal: Array) -> Array:
 
 
 def _dot(first: Array, second: Array) -> Array:
-    """XLA's reductions over so short an axis take much longer."""
+    """Returns each row's dot product by hand, as XLA is slow to reduce so short an axis."""
     x, y, z = jnp.split(first * second, 3, axis=1)
     return x + y + z
 

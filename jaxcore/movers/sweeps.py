@@ -76,7 +76,10 @@ class _Interval(NamedTuple):
     def narrowed(
         self, normals: Array, heights: Array, climbs: Array, skin: Array | float
     ) -> "_Interval":
-        """`heights` are how far the box is from touching each plane, and `climbs` their changes."""
+        """Returns the interval that is also within some more planes.
+
+        `heights` are how far the box is from touching each plane, and `climbs` their changes.
+        """
         is_outside, speeds = heights >= -skin, jnp.where(climbs == 0, 1, jnp.abs(climbs))
         entries = jnp.where(climbs < 0, jnp.maximum(heights, 0) / speeds, jnp.inf)
         entries = jnp.where(is_outside, entries, -jnp.inf)

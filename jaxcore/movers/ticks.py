@@ -29,7 +29,10 @@ def check_physics(physics: Any, kind: Any) -> None:
 def run_ticks(
     step: Callable[[State, Any], State], first: State, inputs: Any, ticks: int | None
 ) -> State:
-    """With `ticks`, the inputs and the result have a first axis of that length."""
+    """Runs a step once, or `ticks` times in one `scan`.
+
+    With `ticks`, the inputs and the result have a first axis of that length.
+    """
     if ticks is None:
         return step(first, inputs)
     check_size(ticks * sum(map(np.size, jax.tree.leaves(first))), "numbers", _MOST_NUMBERS)

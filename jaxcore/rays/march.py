@@ -54,7 +54,10 @@ def _batchable_march(options: MarchOptions) -> Any:
 
 @_differentiable_march.defjvp
 def _march_with_tangents(options: MarchOptions, primals: Any, tangents: Any) -> tuple[Hits, Hits]:
-    """The search gives the face; distance and point then follow from it in closed form."""
+    """Marches rays, and derives the tangents of their hits.
+
+    The search gives the face; distance and point then follow from it in closed form.
+    """
     hits = _differentiable_march(options, *primals)
     changes = Hits(*map(_no_change, hits))
     if options.status_only:

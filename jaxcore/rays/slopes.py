@@ -56,7 +56,10 @@ def _of_one(grid: Grid, weights: Array, given: Rays) -> tuple[Array, Array, Arra
     def crossed(
         walker: _WeightSteps, axes: Bool[Array, "3"], cell: Array, time: Array
     ) -> _WeightSteps:
-        """Where axes tie the sum has a kink, and the lowest of them takes the step."""
+        """Moves a walk into the next cell, and adds the step in weight.
+
+        Where axes tie the sum has a kink, and the lowest of them takes the step.
+        """
         is_first = axes & (jnp.cumsum(axes, dtype=jnp.int32) == 1)
         step = jnp.where(is_first, weight_of(cell) - walker.weight, 0)
         steps, moments = walker.steps + step, walker.moments + step * time * ray.length

@@ -33,7 +33,10 @@ def fault_of(backend: str) -> str | None:
 
 
 def _cast(backend: str) -> Hits:
-    """Half of the rays go from centre to centre, and so through edges and corners."""
+    """Casts the trial's rays with one back end.
+
+    Half of the rays go from centre to centre, and so through edges and corners.
+    """
     random = np.random.default_rng(0)
     ids = random.choice(3, _SHAPE, p=(0.96, 0.03, 0.01))
     starts, ends = random.uniform(-2, np.add(_SHAPE, 2), (2, _RAYS, 3))

@@ -94,7 +94,10 @@ def check_walk(directions: Given | None, max_distance: object, ends: Given | Non
 
 @functools.partial(jax.jit, static_argnames=("max_cells", "are_segments"))
 def walk(rays: Rays, max_cells: int, are_segments: bool) -> Walk:
-    """The direction of a segment is its whole way. One without length has its first cell."""
+    """Lists the cells on each ray or segment.
+
+    The direction of a segment is its whole way. One without length has its first cell.
+    """
     batch = batch_shape(rays)
     flat = rays.map(
         vector=lambda field: jnp.broadcast_to(field, (*batch, 3)).reshape(-1, 3),

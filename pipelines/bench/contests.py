@@ -37,7 +37,10 @@ class Contest(NamedTuple):
 
 
 def scattered_rays(solid: NDArray[np.bool_], count: int) -> tuple[Any, Any]:
-    """In all directions from the cells in which one could stand, above ground and below."""
+    """Returns the origins and directions of random rays.
+
+    In all directions from the cells in which one could stand, above ground and below.
+    """
     random = np.random.default_rng(0)
     standing = np.argwhere(np.roll(solid, 1, axis=1) & ~solid)
     cells = standing[random.integers(len(standing), size=count)]
@@ -49,7 +52,10 @@ def scattered_rays(solid: NDArray[np.bool_], count: int) -> tuple[Any, Any]:
 def ray_contests(
     world: World, count: int, backends: Sequence[str], baselines: bool, transfers: bool
 ) -> Iterator[Contest]:
-    """The world's low corner must be at 0. Rays and hits stay on the device."""
+    """Yields a contest of scattered rays for each back end and baseline.
+
+    The world's low corner must be at 0. Rays and hits stay on the device.
+    """
     solid = world.stop_mask("blocks")[world.block_ids(*world.bounds)]
     rays = [field.astype(np.float32) for field in scattered_rays(solid, count)]
     expected = plain.walk(solid, *(field[:_CHECKED_ROWS].astype(float) for field in rays))
@@ -78,7 +84,10 @@ def ray_contests(
 
 
 def tie_contests(world: World, count: int, backends: Sequence[str]) -> Iterator[Contest]:
-    """Rays from centre to centre pass exactly through edges and corners, which takes exact ties."""
+    """Yields a contest of rays with exact ties for each back end.
+
+    Rays from centre to centre pass exactly through edges and corners, which takes exact ties.
+    """
     solid = world.stop_mask("blocks")[world.block_ids(*world.bounds)]
     cells = np.floor(scattered_rays(solid, count)[0]).astype(np.int32)
     steps = np.random.default_rng(0).integers(-7, 8, (count, 3))
@@ -97,7 +106,10 @@ def tie_contests(world: World, count: int, backends: Sequence[str]) -> Iterator[
 
 
 def rollout_contest(count: int, steps: int = 4) -> Contest:
-    """Each step of each world is an edit, a relight and 1,024 rays."""
+    """Returns the contest of many small worlds under `vmap`.
+
+    Each step of each world is an edit, a relight and 1,024 rays.
+    """
     ids, actions = worlds.episodes(count, steps)
     expected = worlds.rollout_on_host(ids[-1], worlds.Actions(*(field[-1] for field in actions)))
     run = functools.partial(worlds.rollouts, block_table(worlds.BLOCKS), *upload((ids, actions)))
@@ -108,7 +120,10 @@ def rollout_contest(count: int, steps: int = 4) -> Contest:
 
 
 def light_contests(world: World, backends: Sequence[str], baselines: bool) -> Iterator[Contest]:
-    """A relight ends with its light on the host."""
+    """Yields a contest of whole relights for each back end and baseline.
+
+    A relight ends with its light on the host.
+    """
     ids, columns = world.block_ids(*world.bounds), plain.light_columns(world.blocks)
     side = _CHECKED_SIDE
     expected = plain.stencil(ids[: side + 14, :, : side + 14], columns)[:side, :, :side]

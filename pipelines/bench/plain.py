@@ -81,7 +81,7 @@ def walk_in_integers(solid: np.ndarray, cells: np.ndarray, directions: np.ndarra
 
 @functools.partial(jax.jit, static_argnames="backend")
 def compiled_walk(solid: Any, origins: Any, directions: Any, backend: str) -> Any:
-    """The same, with a loop of its own for each ray: on a GPU, a thread."""
+    """Does `walk` natively, with a loop of its own for each ray: on a GPU, a thread."""
     target = _load_walk("cuda" if backend == "cuda" else "cpu")
     arguments = {"solid": solid, "origins": origins, "directions": directions, "shape": solid.shape}
     return call_traced(Signature("walk_plainly"), target, arguments)[0]

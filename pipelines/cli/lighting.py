@@ -95,7 +95,10 @@ def _renew(
 
 
 def _as_the_game_has_it(world: World) -> LightingInfo:
-    """The sections are the game's own, and the queue is those that it has not lit."""
+    """Describes the light that a world's files hold.
+
+    The sections are the game's own, and the queue is those that it has not lit.
+    """
     assert world.stored is not None
     validities = [validity for _, validity in world.stored._validities()]
     lit = validities.count(Validity.VALID)

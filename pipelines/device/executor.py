@@ -282,7 +282,10 @@ def _are_at_hand(arrays: list[jax.Array]) -> bool:
 
 
 def _tracing_for_default_device() -> AbstractContextManager[None]:
-    """NumPy's arrays go to the default device, so the other platform's forms need no tracing."""
+    """Returns a context in which only the default device's forms are traced.
+
+    NumPy's arrays go to the default device, so the other platform's forms need no tracing.
+    """
     return tracing_for(CPU if is_on_cpu() else ACCELERATOR)
 
 

@@ -26,7 +26,7 @@ class Lighter(Protocol):
         """Lights a part of a world whose lowest y is `floor`."""
 
     def light_in_two_phases(self, contents: Contents) -> WorldLight:
-        """Also gives each section's local light, and the heights as a server writes them."""
+        """Lights a tile, with its local light and the heights as a server writes them."""
 
 
 class Edited(NamedTuple):

@@ -26,7 +26,7 @@ from pipelines.support.work import Progress, silent
 from pipelines.voxels.boxes import CellBox, Column, columns_around
 
 
-class Chunk(Protocol):
+class PlacedChunk(Protocol):
     @property
     def box(self) -> CellBox: ...
 
@@ -54,7 +54,7 @@ class GameSource(Source):
         self.region_side, self.halo = CHUNKS_ACROSS * self.chunk_side, self.chunk_side
 
     @abc.abstractmethod
-    def decode(self, slot: Slot, data: bytes) -> Chunk | None:
+    def decode(self, slot: Slot, data: bytes) -> PlacedChunk | None:
         """Returns None for a chunk that the game has not finished."""
 
     @abc.abstractmethod
@@ -146,7 +146,7 @@ class GameLoader(Loader):
         self._source = source
 
     @abc.abstractmethod
-    def _load_chunk(self, slot: Slot, data: bytes, box: CellBox) -> Chunk | None:
+    def _load_chunk(self, slot: Slot, data: bytes, box: CellBox) -> PlacedChunk | None:
         """Loads the part of a chunk that is in the box; none of it if it is damaged."""
 
     def load(self, box: CellBox, progress: Progress = silent) -> None:
@@ -173,7 +173,7 @@ class GameLoader(Loader):
     def load_chunks(self, box: CellBox, replaced: Mapping[Column, bytes] = {}) -> Iterator[Reading]:
         """Loads the sound chunks in the box, some from other bytes. Yields what came of each."""
 
-        def load(slot: Slot, data: bytes) -> Chunk | None:
+        def load(slot: Slot, data: bytes) -> PlacedChunk | None:
             return self._load_chunk(slot, replaced.get(slot.place, data), box)
 
         return read_chunks(self._source.files, box, load)
@@ -190,7 +190,7 @@ class GameLoader(Loader):
 def read_chunks(
     regions: Sequence[Region],
     box: CellBox,
-    decode: Callable[[Slot, bytes], Chunk | None],
+    decode: Callable[[Slot, bytes], PlacedChunk | None],
     sample: int = CHUNKS_ACROSS**2,
     only: Container[Column] | None = None,
 ) -> Iterator[Reading]:

@@ -155,7 +155,7 @@ class Region(abc.ABC):
 
     @abc.abstractmethod
     def _stored_blob(self, file: BinaryIO, slot: Slot) -> bytes:
-        """Returns a sound chunk as it lies in the file."""
+        """Returns an undamaged chunk's compressed bytes."""
 
     def _new_blob(self, slot: Slot, blob: bytes, files: dict[Path, bytes]) -> bytes:
         """Returns what goes into the region for a changed chunk. Other files go to `files`."""

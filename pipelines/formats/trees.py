@@ -58,7 +58,10 @@ def vector(tree: Any, key: str) -> tuple[float, float, float]:
 
 
 def choice(tree: Any, key: str, choices: Sequence[str]) -> str:
-    """The first choice is the default."""
+    """Reads a key whose value is one of some words.
+
+    The first choice is the default.
+    """
     value = field(tree, key, str, choices[0])
     if value not in choices:
         raise FormatError(f"{key} must be one of {', '.join(choices)}, not {value!r}")

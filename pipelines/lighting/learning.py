@@ -188,7 +188,10 @@ def _tally_minecraft(ids: NDArray[np.uint16], seen: Sequence[np.ndarray]) -> _Ta
 def _hytale_tallies(
     contents: Contents, stored: HytaleLight, is_subject: NDArray[np.bool_], box: CellBox
 ) -> Iterator[_Tally]:
-    """Local light knows only its own section, so cells vote by their neighbours within that."""
+    """Yields the votes of a Hytale tile's cells on its undefined blocks.
+
+    Local light knows only its own section, so cells vote by their neighbours within that.
+    """
     for key, is_voter in contents.store.find(is_subject, box):
         if not stored._has_local_light(key):
             continue

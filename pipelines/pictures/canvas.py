@@ -54,7 +54,10 @@ class Canvas:
         self._blend(..., cover, colour)
 
     def solid(self, solid: Solid, colour: Triple) -> None:
-        """It hides what is drawn behind it later."""
+        """Draws a convex solid in one colour.
+
+        It hides what is drawn behind it later.
+        """
         window, entry, facing = self._meet(solid)
         is_seen = entry < self._distance[window]
         is_behind_a_block = np.isfinite(entry) & (self._distance[window] == self._blocks[window])

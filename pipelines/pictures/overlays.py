@@ -152,7 +152,10 @@ def swing(
 
 
 def _canvas(world: World | None, view: View, subject: Points, floor: float | None = None) -> Canvas:
-    """Without a world, a grid at the floor gives the scale."""
+    """Returns the canvas that an overlay is drawn on.
+
+    Without a world, a grid at the floor gives the scale.
+    """
     if not len(subject):
         raise ValueError("there is nothing to draw: the batch is empty")
     camera = place_camera(view, lambda: subject)
@@ -184,7 +187,10 @@ def _cut_down_to(camera: Camera, subject: Points) -> Cut:
 
 
 def _some(count: int) -> Any:
-    """Every nth would pick one column of a sensor's beams."""
+    """Picks a random sample of rays that is small enough to draw.
+
+    Every nth would pick one column of a sensor's beams.
+    """
     return np.random.default_rng(0).choice(count, min(count, _MOST_LINES), replace=False)
 
 

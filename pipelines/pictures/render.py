@@ -49,7 +49,10 @@ def render(
     progress: Progress = silent,
     cut: Cut | None = None,
 ) -> Rendering:
-    """`daylight` goes from 0 at night to 1 at noon."""
+    """Renders a world through a camera.
+
+    `daylight` goes from 0 at night to 1 at noon.
+    """
     pixels, distance = np.empty((*camera.shape, 3), np.uint8), np.empty(camera.shape, np.float32)
     with view_of(world).lock:  # an edit would move the sections that the painter reads
         painter = _Painter(world, daylight, backend)

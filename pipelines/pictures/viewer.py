@@ -58,7 +58,7 @@ def interactive(world: World, *, box: Corners | None = None) -> k3d.Plot:
 
 
 def _palette(world: World, counts: np.ndarray) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
-    """Numbers the commonest colours from 1, and gives each other block the nearest of them."""
+    """Gives the commonest colours numbers from 1, and every other block the nearest one."""
     colours = srgb_colours(world.blocks).astype(np.int64)
     counts = counts * world.stop_mask(is_visible)
     distinct, places = np.unique(colours, axis=0, return_inverse=True)

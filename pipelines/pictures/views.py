@@ -83,7 +83,10 @@ def camera_for(world: World, view: View) -> Camera:
 
 
 def _best_turn(world: World, subject: Callable[[], Points]) -> float:
-    """A file does not say which way a build faces. Its front is taken to have the most variety."""
+    """Returns the yaw from which a build is best seen.
+
+    A file does not say which way a build faces. Its front is taken to have the most variety.
+    """
 
     def variety(turn: float) -> Any:
         ids = _field(world, place_camera({"turn": turn, "size": _GLANCE}, subject), "block")

@@ -66,7 +66,10 @@ def meets_colliders(stops: Stops) -> bool:
 def _pack_stops(
     table: BlockTable, blocks: Sequence[Block], stops: Stops, shapes: bool
 ) -> np.ndarray:
-    """A fluid that stops rays fills its cell."""
+    """Returns each state's `Stop` for the public arguments `stops` and `shapes`.
+
+    A fluid that stops rays fills its cell.
+    """
     if stops is None and shapes:
         return np.asarray(table.stops)
     shaped = np.asarray(table.shapes.has(Trait.SHAPED)) & bool(shapes)

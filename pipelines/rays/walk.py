@@ -65,7 +65,10 @@ def walk_cells(
 
 
 def _lengths(rays: HostRays) -> np.ndarray:
-    """A segment that is not finite gets none here, and is explained later."""
+    """Returns the length of each ray or segment.
+
+    A segment that is not finite gets none here, and is explained later.
+    """
     if not rays.are_segments:
         return rays.ranges
     with np.errstate(invalid="ignore", over="ignore"):

@@ -98,7 +98,10 @@ def copy_file(source: Path, path: Path) -> None:
 
 
 def _copy_rights(status: os.stat_result, temporary: Path, in_place: bool) -> None:
-    """A server's files stay the server's, whoever relights them. A game can save to a copy."""
+    """Gives a temporary file the rights of the file that it stands for.
+
+    A server's files stay the server's, whoever relights them. A game can save to a copy.
+    """
     if in_place:
         copy_rights(status, temporary)
     else:

@@ -176,7 +176,9 @@ class _Relight(NamedTuple):
         return job.run(work, restart=self.restart)
 
     def _light_learning(self, save: Save, job: Job) -> RelightReport:
-        """Learning reads the whole save, so it waits until a tile has an undefined block.
+        """Relights a save, and learns its undefined blocks if it has any.
+
+        Learning reads the whole save, so it waits until a tile has an undefined block.
 
         What it learns goes into the journal, since the light that it came from is then replaced.
         """
@@ -217,7 +219,10 @@ class _Relight(NamedTuple):
         return report
 
     def _still_holds(self, earlier: RelightReport) -> bool:
-        """A region that took undefined blocks for solid is lit again, unless that is allowed."""
+        """Returns whether an earlier run's work on a region may be kept.
+
+        A region that took undefined blocks for solid is lit again, unless that is allowed.
+        """
         has_learnt = bool(earlier.learnt or earlier.guesses)
         return self.light.allow_unknown or has_learnt or not earlier.unknown_blocks
 

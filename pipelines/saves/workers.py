@@ -57,7 +57,10 @@ def share_gpu() -> None:
 def starting_workers(
     count: int, scheduler: str | None
 ) -> contextlib.AbstractContextManager[Workers]:
-    """Work that is under way when the block ends is abandoned."""
+    """Returns a context with local workers, or with those of a cluster.
+
+    Work that is under way when the block ends is abandoned.
+    """
     if scheduler is not None:
         return _cluster(scheduler)
     if count > 1:
@@ -157,7 +160,10 @@ def _cluster(address: str) -> Iterator[Workers]:
     with distributed.Client(address, set_as_default=False) as client:
 
         def submit(task: Task) -> _Future:
-            """Dask hands the tasks of a worker that dies to the others."""
+            """Hands a task to the cluster.
+
+            Dask hands the tasks of a worker that dies to the others.
+            """
             return client.submit(_run_sharing, task, key=f"voxjax-{uuid.uuid4().hex}")
 
         threads = client.nthreads()

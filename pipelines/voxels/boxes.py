@@ -35,10 +35,12 @@ class CellBox(NamedTuple):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The number of cells along each axis."""
         return tuple(map(operator.sub, self.high, self.low))
 
     @property
     def is_empty(self) -> bool:
+        """Whether it has no cells."""
         return min(self.shape) <= 0
 
     @property
@@ -47,12 +49,15 @@ class CellBox(NamedTuple):
         return math.prod(map(len, self.in_units_of(SIDE)))
 
     def overlap(self, other: "CellBox") -> "CellBox":
+        """Returns the cells that are in both boxes."""
         return CellBox(tuple(map(max, self.low, other.low)), tuple(map(min, self.high, other.high)))
 
     def hull(self, other: "CellBox") -> "CellBox":
+        """Returns the smallest box around both boxes."""
         return CellBox(tuple(map(min, self.low, other.low)), tuple(map(max, self.high, other.high)))
 
     def moved(self, shift: Cell) -> "CellBox":
+        """Returns the box shifted by so many cells along each axis."""
         return box_at(tuple(map(operator.add, self.low, shift)), self.shape)
 
     def widened(self, cells: int) -> "CellBox":
@@ -71,13 +76,16 @@ class CellBox(NamedTuple):
         return [range(low // side, -(-high // side)) for low, high in zip(*self, strict=True)]
 
     def meets(self, other: "CellBox") -> bool:
+        """Returns whether the boxes share a cell."""
         return all(map(operator.lt, map(max, self.low, other.low), map(min, self.high, other.high)))
 
     def holds(self, other: "CellBox") -> bool:
+        """Returns whether another box lies wholly within this one."""
         ((x0, y0, z0), (x3, y3, z3)), ((x1, y1, z1), (x2, y2, z2)) = self, other
         return x0 <= x1 and y0 <= y1 and z0 <= z1 and x2 <= x3 and y2 <= y3 and z2 <= z3
 
     def has_cell(self, cell: Cell) -> bool:
+        """Returns whether a cell is in the box."""
         ((x0, y0, z0), (x1, y1, z1)), (x, y, z) = self, cell
         return x0 <= x < x1 and y0 <= y < y1 and z0 <= z < z1
 

@@ -15,7 +15,10 @@ _PROBE = np.array([0.2763932, 0.8506508, 0.4472136])  # along no edge that a mod
 
 
 def mesh_pieces(triangles: Floats) -> Iterator[Floats]:
-    """A closed body in the mesh is a solid, and any other is a thin piece for each triangle."""
+    """Cuts a mesh into convex pieces.
+
+    A closed body in the mesh is a solid, and any other is a thin piece for each triangle.
+    """
     corners = np.unique(triangles.reshape(-1, 3).round(7), axis=0, return_inverse=True)[1]
     corners = np.sort(corners.reshape(-1, 3), axis=1)
     distinct = np.sort(np.unique(corners, axis=0, return_index=True)[1])  # a face may have a back
@@ -75,7 +78,10 @@ def _solid_pieces(body: Floats) -> Iterator[Floats]:
 
 
 def _wound_outward(body: Floats) -> Floats:
-    """A probe that leaves a face outward crosses the others an even number of times."""
+    """Returns a closed body's triangles, wound so that their normals point out.
+
+    A probe that leaves a face outward crosses the others an even number of times.
+    """
     first, second = body[:, 1] - body[:, 0], body[:, 2] - body[:, 0]
     normals = np.cross(first, second)
     facing = normals @ _PROBE

@@ -389,7 +389,9 @@ class BlockStore:
             self._bounds = box.hull(self._bounds or box)
 
     def _find_bounds(self) -> CellBox | None:
-        """Only the outermost sections count, and on each side the first that goes all the way.
+        """Finds the smallest box around all loaded cells.
+
+        Only the outermost sections count, and on each side the first that goes all the way.
 
         That one is remembered. While it stays as it is, no other need be looked at.
         """

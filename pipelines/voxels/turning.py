@@ -64,7 +64,10 @@ class Turn(NamedTuple):
         return CellBox(tuple(low), tuple(high))
 
     def cells(self, cells: ArrayLike) -> Integers:
-        """Along an axis that is reversed, a cell's low corner becomes its high one."""
+        """Returns where some cells are after the turn.
+
+        Along an axis that is reversed, a cell's low corner becomes its high one.
+        """
         return np.asarray(cells, np.int64) @ self.matrix.T + np.minimum(self.matrix.sum(axis=1), 0)
 
     def array(self, cells: np.ndarray) -> np.ndarray:
@@ -101,7 +104,10 @@ def turn_by_rotation(block: Block, turn: Turn) -> Turned:
 
 
 def _has_a_front(block: Block) -> bool:
-    """A cube shows its rotation only in Hytale, whose names begin with a capital or a star."""
+    """Returns whether a block looks any different when it is turned.
+
+    A cube shows its rotation only in Hytale, whose names begin with a capital or a star.
+    """
     is_cube = {block.shape.kind, collider_of(block).kind} <= {"full", "none"}
     return not is_cube or block.is_corner or any(block.filler) or not block.name[:1].islower()
 

@@ -306,7 +306,10 @@ class WorldState:
             return int(sum(map(np.count_nonzero, found.values())))
 
     def _as_in_table(self, definition: Definition) -> Definition:
-        """A state that the table has keeps its row, which a user's table may have defined."""
+        """Returns the table's own definition of a state that it has, or else the given one.
+
+        A state that the table has keeps its row, which a user's table may have defined.
+        """
         block, _ = definition
         known = self.palette.rules.reads_block_states and self.palette.find_named([str(block)])
         return (known, None) if known else definition

@@ -189,7 +189,10 @@ class InteractionAssets:
         return namespace, name.lower(), len(self._files.get((namespace, name.lower()), ())) - 1
 
     def _refer(self, namespace: str, given: Any, place: str) -> Reference:
-        """An inline asset is one asset, however many heirs it is handed on to."""
+        """Returns a reference to an asset that is named, or written inline.
+
+        An inline asset is one asset, however many heirs it is handed on to.
+        """
         key = namespace, id(given)
         if key in self._inline:
             return self._inline[key]

@@ -47,7 +47,10 @@ def take_damage(
 
 
 def _spend_stamina(defender: Actor, cost: float) -> None:
-    """Stamina breaks below 0, or at its minimum if it cannot go so low."""
+    """Takes the cost of a guarded hit from a defender's stamina.
+
+    Stamina breaks below 0, or at its minimum if it cannot go so low.
+    """
     defender.set_stat(STAMINA, defender.stat(STAMINA).value - cost)
     value, _, minimum = defender.stat(STAMINA)
     is_spent = value < 0 or value == minimum

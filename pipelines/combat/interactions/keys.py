@@ -156,5 +156,8 @@ class Keys:
 
 
 def name_of(given: str | Keys) -> str:
-    """An inline asset goes by its parent's id."""
+    """Returns the id of an asset that is named, or written inline.
+
+    An inline asset goes by its parent's id.
+    """
     return given if isinstance(given, str) else given.text("Parent", "")

@@ -42,7 +42,10 @@ Program = Sequence[Operation]
 
 
 def compile_program(references: Sequence[Reference]) -> Program:
-    """A step is followed by a jump to its end, and then by each branch with such a jump."""
+    """Lays some steps and all their branches out as one program.
+
+    A step is followed by a jump to its end, and then by each branch with such a jump.
+    """
     operations: list[Operation] = []
     written: set[Step] = set()
 

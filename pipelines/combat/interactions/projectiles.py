@@ -142,6 +142,6 @@ def _common_physics(keys: Keys) -> ProjectilePhysics:
 
 
 def read_hitbox(name: str, model: Keys) -> Box | None:
-    """Of a model, only its hitbox matters here."""
+    """Reads a model's hitbox, which is all that matters of it here."""
     corners = [model.within("HitBox").vector(key) for key in ("Min", "Max")]
     return Box(*np.sort(corners, axis=0)) if "HitBox" in model else None

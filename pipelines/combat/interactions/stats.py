@@ -45,7 +45,7 @@ USUAL_STATS = {
 
 
 def as_stat(name: str, given: Stat | float) -> Stat:
-    """A number is a stat that is full."""
+    """Checks a stat that a user gave. A number is a stat that is full."""
     stat = given if isinstance(given, Stat) else Stat(float(given), float(given))
     if not stat.minimum <= stat.value <= stat.maximum:
         raise ValueError(f"the stat {name} must lie between its bounds: {stat}")

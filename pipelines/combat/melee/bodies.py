@@ -155,7 +155,7 @@ class Crowd:
 
 
 def counted(counts: np.ndarray) -> tuple[Places, Places]:
-    """Counts up to each number in turn. Returns whose each step is, and the steps."""
+    """Expands `counts` into (owner index, position within owner) pairs."""
     owners = np.repeat(np.arange(len(counts)), counts)
     return owners, np.arange(len(owners)) - np.repeat(np.cumsum(counts) - counts, counts)
 
@@ -169,7 +169,10 @@ def lattice(sizes: np.ndarray) -> tuple[Places, Places]:
 
 
 def _cubes_of(points: Floats) -> NDArray[np.int64]:
-    """An entity whose position is not finite lands anywhere, and is then inside no box."""
+    """Returns the cube of the crowd's grid that each point is in.
+
+    An entity whose position is not finite lands anywhere, and is then inside no box.
+    """
     near = np.nan_to_num(points).clip(-COORDINATE_LIMIT, COORDINATE_LIMIT)
     return np.floor(near / _CUBE_SIDE).astype(np.int64)
 

@@ -270,7 +270,10 @@ class VolumeIndex:
         return slot
 
     def _footprint(self, volume: Volume) -> Footprint:
-        """The far face belongs to the volume, so the cell that begins there does too."""
+        """Returns the cells of the grid that a volume meets.
+
+        The far face belongs to the volume, so the cell that begins there does too.
+        """
         size = self._cell_size
         x, y, z = (
             range(math.floor(low) // size, math.floor(high) // size + 1)
@@ -293,7 +296,10 @@ class VolumeIndex:
         return self._free_slots.pop()
 
     def _rehash(self) -> None:
-        """As for any hash table, this comes only when the contents have doubled."""
+        """Enters all volumes in a larger table.
+
+        As for any hash table, this comes only when the contents have doubled.
+        """
         overflow, self._buckets = self._buckets.count, Buckets(2 * capacity(self._buckets.size))
         for volume_id, (slot, footprint, former) in self._entered.items():
             buckets = self._buckets_of(footprint, overflow in former)

@@ -55,7 +55,7 @@ class ChunkSection(NamedTuple):
     fluids: SectionPalette
 
 
-class Chunk(NamedTuple):
+class DecodedChunk(NamedTuple):
     sections: list[ChunkSection]  # bottom first
     heightmap: bytes  # empty if it has none
     document: dict[str, Any]  # in which only the blocks and the heights are decoded
@@ -70,7 +70,7 @@ class HytaleChunk(NamedTuple):
     is_update_7: bool = False
 
 
-def decode_chunk(data: bytes) -> Chunk:
+def decode_chunk(data: bytes) -> DecodedChunk:
     document = _decode_document(data)
     components = document["Components"]
     is_update_7 = _is_update_7(components, "BlockChunk", _CHUNK_VERSION)
@@ -86,7 +86,7 @@ def decode_chunk(data: bytes) -> Chunk:
                 "Block" in own and _is_update_7(own, "Block", BLOCK_VERSION)
             )
             sections.append(_decode_section(own))
-    return Chunk(sections, heightmap, document, is_update_7)
+    return DecodedChunk(sections, heightmap, document, is_update_7)
 
 
 def _heightmap(components: dict[str, Any], is_update_7: bool) -> bytes:

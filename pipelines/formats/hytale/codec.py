@@ -59,7 +59,10 @@ class ChunkReader:
         )
 
     def read(self, data: bytes, heights: range) -> ChunkParts:
-        """Sections that are not in `heights` come as air, and their states get no ids."""
+        """Decodes a chunk's sections and light.
+
+        Sections that are not in `heights` come as air, and their states get no ids.
+        """
         native, scratch = library.load(), self._scratch
         memory = ctypes.addressof(scratch), ctypes.sizeof(scratch)
         size = native.voxjax_list_states(data, len(data), *memory) if native else -1

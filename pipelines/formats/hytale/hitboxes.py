@@ -12,7 +12,10 @@ _CUBE = Part((0, 0, 0), (1, 1, 1))
 
 
 def read_hitbox(asset: Asset) -> Shape:
-    """A bad hitbox is not worth refusing a world for, least of all to relight it."""
+    """Reads a block's hitbox from its asset.
+
+    A bad hitbox is not worth refusing a world for, least of all to relight it.
+    """
     try:
         return _shape_of(asset)
     except FormatError as error:
@@ -30,7 +33,7 @@ def _shape_of(asset: Asset) -> Shape:
 
 
 def _part_of(box: Any) -> Part:
-    """As a rotation sorts each axis's two ends, so does this."""
+    """Reads one box of a hitbox, with the two ends of each axis sorted."""
     first, second = vector(box, "Min"), vector(box, "Max")
     try:
         return Part(list(map(min, first, second)), list(map(max, first, second)))

@@ -42,7 +42,10 @@ class HytalePayload(Payload):
         return KEEPS_BLOCK.encode() in self.encoded and bool(self.decode().get(KEEPS_BLOCK))
 
     def after_edit(self, old: Block, new: Block) -> Self | None:
-        """The level goes with the fluid, and all else with the block in any of its states."""
+        """Returns what is left of this payload when its cell's block changes.
+
+        The level goes with the fluid, and all else with the block in any of its states.
+        """
         is_same_block, is_same_fluid = _owner(old) == _owner(new), old.fluid == new.fluid
         parts = self.decode().items()
         left = {key: v for key, v in parts if (is_same_fluid if key == LEVEL else is_same_block)}

@@ -84,7 +84,10 @@ class HytaleRegion(Region):
 
 @functools.lru_cache(maxsize=16)
 def _zstd_of(thread: int) -> tuple[Any, Any]:
-    """Making these costs more than a small chunk does, but threads cannot share them."""
+    """Returns one thread's zstd decompressor and compressor.
+
+    Making these costs more than a small chunk does, but threads cannot share them.
+    """
     import zstandard
 
     return zstandard.ZstdDecompressor(), zstandard.ZstdCompressor()

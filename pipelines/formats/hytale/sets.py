@@ -80,7 +80,10 @@ def _own_rules(tree: dict[str, Any]) -> Iterator[_Rule]:
 
 
 def _compiled(pattern: str) -> re.Pattern[str]:
-    """Only `*` and `?` are special, so a bracket is made to stand for itself."""
+    """Compiles a pattern of names with wildcards.
+
+    Only `*` and `?` are special, so a bracket is made to stand for itself.
+    """
     return re.compile(fnmatch.translate(pattern.replace("[", "[[]")))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pipelines.formats.binary import Cursor
-from pipelines.formats.hytale.chunk import BLOCK_VERSION, Chunk, decode_fields
+from pipelines.formats.hytale.chunk import BLOCK_VERSION, DecodedChunk, decode_fields
 from pipelines.formats.hytale.heights import decode_heights, encode_heights
 from pipelines.formats.hytale.tree import encode_tree
 from pipelines.voxels.boxes import Section
@@ -15,7 +15,7 @@ _DARK = encode_tree(0)
 
 
 def encode_with_light(
-    chunk: Chunk, heights: np.ndarray, fields: Sequence[Section], is_final: bool
+    chunk: DecodedChunk, heights: np.ndarray, fields: Sequence[Section], is_final: bool
 ) -> bytes:
     """Returns the chunk's BSON, and changes `chunk.document` on the way.
 

@@ -173,6 +173,9 @@ def _placements(chunks: np.ndarray, loaded: CellBox) -> tuple[NDArray[np.int64],
 
 
 def _buffer(array: np.ndarray) -> tuple[ctypes.c_void_p, int]:
-    """The pointer keeps its array alive."""
+    """Returns an array's address and size for the native code.
+
+    The pointer keeps its array alive.
+    """
     assert array.flags.c_contiguous
     return array.ctypes.data_as(ctypes.c_void_p), array.nbytes

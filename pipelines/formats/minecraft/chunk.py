@@ -213,7 +213,10 @@ def span_of(listing: Listing, stage: Stage, of_type: range | None) -> range:
 
 
 def _span_by_listing(listing: Listing) -> range:
-    """From 1.18 the game lists every section. Older games and other tools leave out empty ones."""
+    """Returns the sections that a chunk spans, by those that it lists.
+
+    From 1.18 the game lists every section. Older games and other tools leave out empty ones.
+    """
     floor = min(0, listing.lowest) if listing.floor is None else listing.floor
     unbroken = range(floor, floor + listing.sections)
     is_unbroken = listing.lowest in unbroken and listing.highest in unbroken
@@ -276,7 +279,10 @@ def decode_palette(entries: Tag) -> list[State]:
 
 @functools.lru_cache(maxsize=1 << 15)
 def decode_state(kind: int, value: bytes) -> State:
-    """A world spells the same few states again and again, so each spelling is decoded once."""
+    """Decodes a palette entry into a block state.
+
+    A world spells the same few states again and again, so each spelling is decoded once.
+    """
     entry = read_tree(named(kind, "", value))
     if isinstance(entry, dict) and "" in entry:  # how a list holds a bare name among compounds
         entry = entry[""]

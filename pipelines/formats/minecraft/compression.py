@@ -87,7 +87,10 @@ def _decompress_lz4(stored: Cursor, limit: int) -> bytes:
 
 
 def _compress_lz4_block(block: bytes) -> bytes:
-    """The empty block ends the run."""
+    """Compresses one block of an LZ4 stream.
+
+    The empty block ends the run.
+    """
     import lz4.block
 
     stored = min(block, lz4.block.compress(block, store_size=False), key=len)

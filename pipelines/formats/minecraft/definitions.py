@@ -75,7 +75,10 @@ def _define(overrides: dict[str, list[_Override]], state: State) -> tuple[Block,
 
 
 def _define_leniently(state: State) -> tuple[Block, str | None]:
-    """The game gives a property its default if a file has a value that it does not know."""
+    """Defines a state from a file, whose properties may have values that no game knows.
+
+    The game gives a property its default if a file has a value that it does not know.
+    """
     try:
         return states.define(state)
     except ValueError as error:

@@ -98,7 +98,10 @@ def _unpacked(chunk: Chunk, y: int) -> _Cube:
 
 
 def _edited(cube: _Cube, states: Sequence[State], cells: NDArray[np.uint16]) -> _Cube:
-    """The new palette has each state in use once, however many ways that was spelled."""
+    """Returns a section with some of its cells changed.
+
+    The new palette has each state in use once, however many ways that was spelled.
+    """
     listed = [*cube.palette, *states]
     places = np.where(cells == KEEP, cube.indices, cells.astype(np.int32) + len(cube.palette))
     numbers: dict[State, int] = {}

@@ -47,7 +47,10 @@ def sponge_entry(entity: FreeEntity, offset: Cell) -> bytes:
 
 
 def _own_tags(entry: Tag) -> Tag:
-    """A structure keeps them in `nbt`, and version 3 of Sponge in `Data`."""
+    """Returns the tag that holds an entity's own data.
+
+    A structure keeps them in `nbt`, and version 3 of Sponge in `Data`.
+    """
     is_wrapper = entry.children.keys() <= {"Id", "Pos", "Data", "pos", "blockPos", "nbt"}
     inner = entry.children.get("nbt") or entry.children.get("Data")
     return inner.with_every_child() if is_wrapper and inner and inner.kind == COMPOUND else entry

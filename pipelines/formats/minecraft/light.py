@@ -151,7 +151,10 @@ class MinecraftLight(StoredLight):
         return _packed(block, sky)
 
     def _sky_light(self, x: int, y: int, z: int) -> Section:
-        """The game leaves out arrays that it can infer, and what they hold depends on the place."""
+        """Returns a section's sky light, stored or inferred.
+
+        The game leaves out arrays that it can infer, and what they hold depends on the place.
+        """
         column = self._columns[x, z]
         arrays, _, is_papers = column.light
         if y in arrays:

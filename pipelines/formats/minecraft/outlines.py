@@ -59,7 +59,10 @@ def _coats(state: Properties) -> Boxes:
 
 
 def _fence(state: Properties) -> Boxes:
-    """Two crossed bars make fewer pieces than a post and four arms."""
+    """Returns the outline of a fence.
+
+    Two crossed bars make fewer pieces than a post and four arms.
+    """
     north, west, south, east = (6 * _FLAG[state[side]] for side in COMPASS)
     along_x, along_z = (6 - west, 0, 6, 10 + east, 16, 10), (6, 0, 6 - north, 10, 16, 10 + south)
     if not (north or south):

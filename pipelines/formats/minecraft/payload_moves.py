@@ -69,7 +69,10 @@ def _check_command(root: Tag, move: Move) -> Iterator[Splice]:
 
 
 def _turn_structure_block(root: Tag, move: Move) -> Iterator[Splice]:
-    """One that loads places its structure about a corner, and any other marks out a box."""
+    """Yields the splices that turn a structure block's offset and size.
+
+    One that loads places its structure about a corner, and any other marks out a box.
+    """
     places, sizes = ([f"{name}{axis}" for axis in "XYZ"] for name in ("pos", "size"))
     corner, size = (tuple(root.field(name, int, 0) for name in each) for each in (places, sizes))
     if root.field("mode", str, "") == "LOAD":

@@ -62,7 +62,10 @@ def _outdate_chunk(data: bytes, renamed: Renamed) -> bytes:
 
 
 def _outdate_section(section: Tag, is_renamed: NDArray[np.bool_]) -> Iterator[Splice]:
-    """Has the game search the section again. It would reuse an old record of any type."""
+    """Yields the splices that make the game search a section for points of interest again.
+
+    Has the game search the section again. It would reuse an old record of any type.
+    """
     yield section.with_child("Valid", nbt.byte_tag("Valid", 0))
     records = listed.items if (listed := section.find("Records", list)) else []
     places = (np.asarray(record.field("pos", np.ndarray, ()), int) % SIDE for record in records)

@@ -232,7 +232,10 @@ class MinecraftLoader(GameLoader):
 
 
 def _numbered_cubes(chunk: Chunk, table: StateTable[State]) -> dict[int, Section]:
-    """The column is decoded whole, since a door may stand across two sections."""
+    """Decodes the sections of a chunk from before 1.13.
+
+    The column is decoded whole, since a door may stand across two sections.
+    """
     if not chunk.blocks:
         return {}
     heights = range(min(chunk.blocks), max(chunk.blocks) + 1)

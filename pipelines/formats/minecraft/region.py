@@ -103,7 +103,10 @@ class MinecraftRegion(Region):
         struct.pack_into(">I", data, 4 * slot.number, sector << 8 | min(units, _MOST_SECTORS))
 
     def _stamp(self, data: bytearray, slot: Slot) -> None:
-        """Map viewers redraw a chunk only if its time differs, even within one second."""
+        """Writes a new timestamp for a chunk.
+
+        Map viewers redraw a chunk only if its time differs, even within one second.
+        """
         place, now = _SECTOR + 4 * slot.number, int(time.time())
         (former,) = struct.unpack_from(">I", data, place)
         struct.pack_into(">I", data, place, former + 1 if former in (now, now + 1) else now)
@@ -115,7 +118,10 @@ class MinecraftRegion(Region):
         )
 
     def _new_blob(self, slot: Slot, blob: bytes, files: dict[Path, bytes]) -> bytes:
-        """A chunk that has a file of its own keeps it, so the old region fits the new file too."""
+        """Returns what a region's file holds for a new version of a chunk.
+
+        A chunk that has a file of its own keeps it, so the old region fits the new file too.
+        """
         _, compression = _PREFIX.unpack_from(blob)
         if compression & _EXTERNAL or len(blob) > _MOST_SECTORS * _SECTOR:
             files[self._external_path(slot)] = blob[_PREFIX.size :]
@@ -131,7 +137,10 @@ class MinecraftRegion(Region):
         return dict(zip(used.tolist(), offsets.tolist(), strict=True))
 
     def _place_by_chunks(self) -> Column:
-        """A renamed file still opens, since each chunk tells its own position."""
+        """Finds a region's position from its chunks.
+
+        A renamed file still opens, since each chunk tells its own position.
+        """
         with self.path.open("rb") as file, contextlib.suppress(FormatError):
             for slot in self.slots(file):
                 with contextlib.suppress(FormatError):

@@ -47,7 +47,10 @@ def _home_by_names(regions: Path) -> Home:
 
 
 def _is_dimension(folder: Path, within: Path) -> bool:
-    """A user's own folder may be called `dimensions` too, and hold whole saves."""
+    """Returns whether a folder is one of a save's dimensions.
+
+    A user's own folder may be called `dimensions` too, and hold whole saves.
+    """
     return is_save(within.parent) or not (is_save(folder) or folder.name.startswith("DIM"))
 
 
@@ -97,7 +100,7 @@ def region_folders(path: Path) -> list[Path]:
 
 
 def passed_over(path: Path) -> list[str]:
-    """Names what belongs to a save and is not among its `region_folders`, each with the reason."""
+    """Lists what belongs to a save and is not among its `region_folders`, each with the reason."""
     notes = [
         f"{stale}: it is stale, since the game reads {live.relative_to(path).as_posix()}"
         for live, stale in _live_and_stale_folders(path)

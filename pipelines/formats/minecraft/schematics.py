@@ -66,7 +66,10 @@ _LITEMATIC_TAGS = ("Position", "Size", "x", "y", "z", "BlockStatePalette", "Bloc
 
 class _StateNumbers(StateTable[State]):
     def ids_of(self, states: Mapping[int, State], version: int | None) -> dict[int, int]:
-        """Numbers a palette. The void that stands for a gap in a build is no block of it."""
+        """Gives each state of a palette its id.
+
+        Numbers a palette. The void that stands for a gap in a build is no block of it.
+        """
         return {
             index: UNLOADED if state == VOID_STATE else self.id_of(upgraded(state, version))
             for index, state in states.items()
@@ -142,7 +145,10 @@ def _read_sponge(root: Tag, box: CellBox, table: _StateNumbers) -> _Schematic:
 
 
 def _sponge_record(root: Tag, is_third_edition: bool) -> BuildRecord:
-    """In version 3 `Offset` and the entities count from the point of pasting and the low corner."""
+    """Reads a Sponge schematic's offset, entities and other facts beside its blocks.
+
+    In version 3 `Offset` and the entities count from the point of pasting and the low corner.
+    """
     listed = root.find("Metadata", dict)
     metadata = listed.with_every_child(("Origin",)) if listed else nbt.read_compound(b"\0")
     offset, paste_offset = _int_array(root, "Offset"), _ints(metadata, PASTE_OFFSET_TAGS)
@@ -182,7 +188,10 @@ def _ints(holder: Tag, names: Sequence[str]) -> Cell:
 
 
 def _int_array(holder: Tag, name: str) -> Cell:
-    """Some tools write a list in place of the array."""
+    """Reads a tag of three integers.
+
+    Some tools write a list in place of the array.
+    """
     tag = holder.children.get(name)
     values = np.asarray(tag.value() if tag and tag.kind in (INT_ARRAY, LIST) else ())
     return (
@@ -242,7 +251,10 @@ def _read_mcedit(root: Tag, box: CellBox, table: _StateNumbers) -> _Schematic:
 
 
 def _high_bits(root: Tag, count: int, is_schematicas: bool) -> NDArray[np.uint8] | None:
-    """Schematica has the even cell in the high nibble, and WorldEdit in the low one."""
+    """Reads the high bits of the block ids, if the file has any.
+
+    Schematica has the even cell in the high nibble, and WorldEdit in the low one.
+    """
     if "AddBlocks" in root.children:
         nibbles = split_nibbles(root.byte_array("AddBlocks"), high_first=is_schematicas)[:count]
         return np.pad(nibbles, (0, count - len(nibbles)))  # it may end with the last that needs it
@@ -306,7 +318,10 @@ def _read_litematic(root: Tag, table: _StateNumbers) -> _Schematic:
 
 
 def _box_of(region: Tag) -> CellBox:
-    """A negative size counts down from the position, but the cells always run upwards."""
+    """Returns the cells of a litematic's region.
+
+    A negative size counts down from the position, but the cells always run upwards.
+    """
     position, size = (
         [region.child(key, dict).field(axis, int) for axis in "xyz"] for key in ("Position", "Size")
     )
@@ -341,7 +356,10 @@ def _check_boxes(boxes: Sequence[CellBox]) -> None:
 
 
 def _look_up(ids: dict[int, int], indices: NDArray[np.integer]) -> Ids:
-    """A Sponge palette may leave any gaps between its indices."""
+    """Turns a file's palette indices into ids.
+
+    A Sponge palette may leave any gaps between its indices.
+    """
     known = np.array(sorted(ids), np.int64)
     if len(strays := indices[~np.isin(indices, known)]):
         raise FormatError(f"a cell holds the index {strays[0]}, which is not in its palette")

@@ -71,7 +71,10 @@ class MinecraftSource(GameSource):
         return MinecraftTile(self, draft, box)
 
     def for_lighting(self, sky: bool | None) -> Self:
-        """In doubt there is sky: a dark overworld does harm, and the game ignores spare sky."""
+        """Returns the source with its sky decided.
+
+        In doubt there is sky: a dark overworld does harm, and the game ignores spare sky.
+        """
         source = copy.copy(super().for_lighting(sky=None))
         source.forced_sky = None if sky is None else bool(sky)
         source._sky = SkyIn.ALL if self.dimension.sky is None else self.dimension.sky
@@ -107,7 +110,10 @@ class MinecraftSource(GameSource):
         return self.folder.absolute().parent / points.FOLDER
 
     def game_passes_over(self, reading: Reading) -> bool:
-        """The game generates a chunk anew if its slot or its data is bad."""
+        """Returns whether the game itself would discard a chunk that cannot be read.
+
+        The game generates a chunk anew if its slot or its data is bad.
+        """
         return reading.slot is not None and not isinstance(reading.damage, UnsupportedError)
 
     def has_sky(self, version: int | None, stores_sky: bool = False) -> bool:
@@ -119,7 +125,10 @@ class MinecraftSource(GameSource):
         )
 
     def read_region(self, region: Column, within: CellBox) -> Contents:
-        """The light that the game left out depends on the chunks around, so they are read too."""
+        """Loads a region with the stored light that it has in the whole world.
+
+        The light that the game left out depends on the chunks around, so they are read too.
+        """
         loader, box = self.loader(with_light=True, with_payloads=True), self.region_box(region)
         loader.load(box.overlap(within))
         lenient = copy.copy(self)
@@ -129,7 +138,10 @@ class MinecraftSource(GameSource):
         return loader.contents
 
     def possible_heights(self, bounds: CellBox) -> tuple[int, int]:
-        """The game makes a chunk from before 1.18 taller only when a player comes near it."""
+        """Returns the range of y in which there may be cells.
+
+        The game makes a chunk from before 1.18 taller only when a player comes near it.
+        """
         tallest = self.dimension.sections or DEEP_SECTIONS
         return min(tallest.start * SIDE, bounds.low[1]), max(tallest.stop * SIDE, bounds.high[1])
 
@@ -142,7 +154,10 @@ class MinecraftSource(GameSource):
         return self.folder.parent if has_points else None
 
     def _sky_by_chunks(self) -> SkyIn:
-        """There is sky unless lit chunks with blocks store none."""
+        """Decides from the chunks' stored light whether a dimension has a sky.
+
+        There is sky unless lit chunks with blocks store none.
+        """
         without_sky: set[bool] = set()  # of the End's two eras, and whether each is the recent one
         has_recent_sky = False
         for chunk in itertools.islice(self._sample_lit_chunks(), _ENOUGH_WITNESSES):

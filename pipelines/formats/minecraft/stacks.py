@@ -99,7 +99,10 @@ def _upgrade(stack: Tag, crossing: Crossing) -> Iterator[Splice]:
 
 
 def _refuse_if_renamed(name: str, crossing: Crossing) -> None:
-    """A game drops an item that it does not know, or takes its name for another's."""
+    """Refuses an item whose name changes between two versions.
+
+    A game drops an item that it does not know, or takes its name for another's.
+    """
     is_too_new = first_versions_of_items().get(name, 0) > max(crossing.new, versions.OLDEST_WRITTEN)
     if (is_too_new and not crossing.is_upwards) or upgraded_item(name, *sorted(crossing)) != name:
         raise UntranslatableError(f"DataVersion {crossing.new} has no {name}")

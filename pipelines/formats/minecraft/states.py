@@ -126,7 +126,10 @@ def _define_known(state: State) -> Block:
 
 
 def _own_collider(outline: Boxes, collision: Boxes) -> Shape | None:
-    """An outline serves as the collider too, unless movers must meet it beyond its cell."""
+    """Returns a block's collider, or None if its outline serves.
+
+    An outline serves as the collider too, unless movers must meet it beyond its cell.
+    """
     is_needed = collision and (collision != outline or leaves_cell(collision))
     return as_shape(collision) if is_needed else None
 

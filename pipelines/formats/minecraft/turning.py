@@ -71,7 +71,10 @@ def _are_understood(properties: Properties) -> bool:
 
 
 def _turned_properties(properties: Properties, turn: Turn) -> dict[str, str]:
-    """The value of a side, such as `north`, moves to the side that it has become."""
+    """Returns a state's properties after a turn.
+
+    The value of a side, such as `north`, moves to the side that it has become.
+    """
     return {
         _turned_key(key, turn): _turned_value(key, value, turn) for key, value in properties.items()
     }
@@ -108,7 +111,10 @@ def _direction(word: str, turn: Turn) -> str:
 
 
 def _is_turned_shape(block: Block, moved: Block, turn: Turn) -> bool:
-    """Cake, candles and eggs have no property that says which way they lie."""
+    """Returns whether a state has just the shape that another has when it is turned.
+
+    Cake, candles and eggs have no property that says which way they lie.
+    """
     return all(
         _are_images(before, block.rotation, after, moved.rotation, turn)
         for before, after in ((block.shape, moved.shape), (collider_of(block), collider_of(moved)))

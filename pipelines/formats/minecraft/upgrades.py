@@ -75,7 +75,10 @@ def _orientation(facing: str) -> str:
 
 
 def _connect_wire(state: State) -> State:
-    """Wire with nothing at right angles to a side reached that side, though it did not say so."""
+    """Upgrades the connections of redstone wire.
+
+    Wire with nothing at right angles to a side reached that side, though it did not say so.
+    """
     if state.name != "redstone_wire":
         return state
     properties = dict(state.properties)

@@ -49,7 +49,10 @@ def pack_light(cube: Section) -> PackedLight:
 
 
 def _nibbles(levels: np.ndarray) -> bytes:
-    """The game runs through a section by y, then z, then x, with the even x in the low nibble."""
+    """Packs a section's levels of light into nibbles.
+
+    The game runs through a section by y, then z, then x, with the even x in the low nibble.
+    """
     return (levels[0::2] | levels[1::2] << 4).astype(np.uint8).transpose(1, 2, 0).tobytes()
 
 

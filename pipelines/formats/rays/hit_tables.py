@@ -57,7 +57,10 @@ def _table(hits: Hits, names: pa.Array) -> pa.Table:
 
 
 def _as_cells(name: str, column: pa.Array) -> pa.Array:
-    """Distances and points keep a decimal point, so that every reader takes them for floats."""
+    """Formats a column as the cells of a CSV file.
+
+    Distances and points keep a decimal point, so that every reader takes them for floats.
+    """
     text = (column.cast(pa.int8()) if name == "hit" else column).cast(pa.string())
     if name not in ("distance", "px", "py", "pz"):
         return text

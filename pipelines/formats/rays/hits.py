@@ -57,7 +57,10 @@ def _as_hits(records: np.ndarray) -> Hits:
 
 
 def _write_records(file: BinaryIO, batches: Iterable[np.ndarray]) -> None:
-    """NumPy leaves room in a header for any number of rows, so that is filled in afterwards."""
+    """Writes hits as one .npy array of records.
+
+    NumPy leaves room in a header for any number of rows, so that is filled in afterwards.
+    """
     _write_array(file, batches, RECORD, count=0)
     end = file.tell()
     file.seek(0)

@@ -16,7 +16,10 @@ _BATCH, _BUFFER = 1 << 18, 1 << 20  # rows, and bytes of each column
 
 
 def read_parquet(path: Path) -> Iterator[RayBatch]:
-    """Rows are numbered from 0, as in a data frame."""
+    """Yields the rays of a Parquet file in batches.
+
+    Rows are numbered from 0, as in a data frame.
+    """
     path.stat()  # so that a missing file is named as any other is
     try:
         # Otherwise pyarrow keeps all that it has read, and reads a row group at once.

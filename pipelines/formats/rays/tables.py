@@ -127,7 +127,10 @@ class _CutLines:
         return "skip"
 
     def _mend(self, place: int, text: str) -> list[str]:
-        """A row may lack its last cells, or have empty ones to spare."""
+        """Gives a ragged row as many cells as the header has.
+
+        A row may lack its last cells, or have empty ones to spare.
+        """
         width, row = len(self._header.names), self._first_row + place
         try:
             reader = csv.reader(

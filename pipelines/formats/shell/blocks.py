@@ -29,12 +29,18 @@ class MeshDefinition(NamedTuple):
 
 
 def is_marker(name: str) -> bool:
-    """Such entries mark places for the game, and fill no cell."""
+    """Returns whether an entry of a map is a marker.
+
+    Such entries mark places for the game, and fill no cell.
+    """
     return name.startswith(_MARKERS)
 
 
 def define(name: str, models: Sequence[Models]) -> MeshDefinition:
-    """Later model files override earlier ones."""
+    """Defines a map's mesh by its name and its model.
+
+    Later model files override earlier ones.
+    """
     kind, softness = [*name.split(".")[2:], None, None][:2]
     if kind not in KINDS:
         return MeshDefinition(Block(name), f"its collider type {kind or ''!r} is not known")

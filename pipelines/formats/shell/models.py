@@ -91,13 +91,19 @@ def _rotation_of(mesh: Any) -> Matrix:
 
 
 def _turn(axis: NDArray[np.float64], real: float) -> Matrix:
-    """The game does not normalise a quaternion, and neither does this."""
+    """Returns the matrix of a quaternion.
+
+    The game does not normalise a quaternion, and neither does this.
+    """
     crossing = np.cross(np.eye(3), axis)
     return np.eye(3) + 2 * real * crossing + 2 * crossing @ crossing
 
 
 def _numbers(mesh: Any, key: str, default: list[int] | None = None) -> NDArray[np.float64]:
-    """A default also gives the length."""
+    """Reads a list of numbers from a mesh.
+
+    A default also gives the length.
+    """
     values = field(mesh, key, list, default) if default else field(mesh, key, list)
     are_numbers = all(isinstance(value, int | float) and abs(value) < 1e30 for value in values)
     if not are_numbers or (default and len(values) != len(default)):

@@ -57,7 +57,10 @@ def _read_models(path: Path) -> Models:
 
 
 def _bounds_of(tree: dict[str, Any]) -> CellBox:
-    """The game adds an empty layer on top."""
+    """Returns the cells of a map.
+
+    The game adds an empty layer on top.
+    """
     width, height, depth = (whole_number(tree, key) for key in ("width", "height", "depth"))
     check_extent(CellBox((0, 0, 0), (width, height, depth)))
     return CellBox((0, 0, 0), (width, height + 1, depth))
@@ -83,7 +86,10 @@ def _read_entries(data: dict[str, Any], bounds: CellBox) -> dict[Cell, tuple[str
 def _warn_of_absent(
     path: Path, definitions: dict[str, blocks.MeshDefinition], models: Sequence[Models]
 ) -> None:
-    """The game would leave such cells empty, though their names tell their shapes."""
+    """Warns of the meshes that a map places, and no model file has.
+
+    The game would leave such cells empty, though their names tell their shapes.
+    """
     absent = [
         name
         for name, (_, lack) in definitions.items()

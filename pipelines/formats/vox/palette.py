@@ -34,7 +34,10 @@ def material_of(block: Block) -> Attributes:
 
 
 def _light_of(colour: Triple, material: Attributes) -> Triple:
-    """A level is a reach in blocks, and so goes with the square root of the power."""
+    """Returns the light that a material of some colour emits.
+
+    A level is a reach in blocks, and so goes with the square root of the power.
+    """
     power = _amount(material, "_emit", _amount(material, "_weight", 1))
     power *= 1 + _amount(material, "_flux", 0)
     level = math.ceil(_BRIGHTEST * math.sqrt(min(power, 1)))
@@ -53,7 +56,10 @@ def _amount(material: Attributes, key: str, default: float) -> float:
 
 
 def _default_palette() -> list[tuple[int, ...]]:
-    """The editor's: a cube of six steps without its black, then ramps in the steps between."""
+    """Returns the palette of a file that has none.
+
+    The editor's: a cube of six steps without its black, then ramps in the steps between.
+    """
     cube = list(itertools.product(range(255, -1, -51), repeat=3))[:-1]
     steps = [step for step in range(255, 0, -17) if step % 51]
     hues = (1, 0, 0), (0, 1, 0), (0, 0, 1), (1, 1, 1)

@@ -41,7 +41,10 @@ class Instance(NamedTuple):
 
 
 def place_models(file: VoxFile) -> list[Instance]:
-    """Without a graph, further models are frames of the first, whose low corner goes to 0."""
+    """Places each model of a file by its scene graph.
+
+    Without a graph, further models are frames of the first, whose low corner goes to 0.
+    """
     if not file.nodes:
         return [Instance(m, _Y_UP, np.array([0, 0, m.size[1]])) for m in file.models[:1]]
     for what, count in _count_below(file, _ROOT, (), {}).items():
@@ -97,7 +100,10 @@ def _models_of(file: VoxFile, node: Node) -> list[Model]:
 
 
 def _turn_of(frame: Attributes) -> Integers:
-    """Two pairs of bits give the columns of the first two rows, and three more the signs."""
+    """Decodes a frame's rotation into a matrix.
+
+    Two pairs of bits give the columns of the first two rows, and three more the signs.
+    """
     text = frame.get("_r", "4")
     code = int(text) if re.fullmatch(r"[0-9]{1,3}", text) else 0
     first, second = code & 3, code >> 2 & 3

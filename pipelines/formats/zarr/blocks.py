@@ -49,7 +49,10 @@ def decode_table(tree: dict[str, Any]) -> tuple[list[Block], dict[int, str]]:
 
 
 def _encode_block(block: Block) -> dict[str, Any]:
-    """Fields that have their default are left out."""
+    """Returns a block as a row of the store's table.
+
+    Fields that have their default are left out.
+    """
     fields = {name: getattr(block, name) for name in _BLOCK_FIELDS}
     fields |= {"empty": bool(block.empty), "collides": bool(block.collides)}
     fields["is_corner"] = bool(block.is_corner)

@@ -224,5 +224,8 @@ class _SavedLight(StoredLight):
 
 
 def _without_details(error: ValueError) -> str:
-    """TensorStore ends its messages with its own source lines and the whole spec."""
+    """Returns the part of an error's message that users can act on.
+
+    TensorStore ends its messages with its own source lines and the whole spec.
+    """
     return str(error).partition(" [")[0]

@@ -25,7 +25,10 @@ def with_minecraft_shapes(block: Block, version: int) -> Block:
 
 
 def _seals_alike(block: Block, games: Block) -> bool:
-    """Shelves sealed nothing before version 3."""
+    """Returns whether a stored block seals light as the game's block does.
+
+    Shelves sealed nothing before version 3.
+    """
     is_old_shelf = block.name.endswith("_shelf") and not block.occlusion
     return is_old_shelf or covered_parts([block]) == covered_parts([games])
 

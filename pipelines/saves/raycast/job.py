@@ -186,7 +186,10 @@ class _CastJob:
         )
 
     def _blocks_of(self, region: int) -> list[Block]:
-        """Damage is passed over, since it stops no ray."""
+        """Returns the table of blocks that a region has.
+
+        Damage is passed over, since it stops no ray.
+        """
         place = self._regions[region]
         loader = self._source.near(place).loader(with_light=False)
         with contextlib.suppress(FormatError):
@@ -194,7 +197,10 @@ class _CastJob:
         return loader.contents.blocks
 
     def _set_bounds(self, bounds: CellBox) -> None:
-        """An empty world with the same bounds tells how each ray ends if nothing stops it."""
+        """Takes new bounds for the world.
+
+        An empty world with the same bounds tells how each ray ends if nothing stops it.
+        """
         self._bounds = bounds
         empty = self._source.loader(with_light=False).contents
         empty.store.write(bounds.low, np.zeros((1, 1, 1), np.uint16))

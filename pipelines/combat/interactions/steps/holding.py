@@ -81,7 +81,10 @@ class Charging(Step):
         return Outcome(server.tier, True)
 
     def _hold(self, chain: Chain, source: ChargeInput, server: ChargeServer) -> Steps:
-        """The server reads each report as many ticks late as the user's latency."""
+        """Runs a charge from its start until its release.
+
+        The server reads each report as many ticks late as the user's latency.
+        """
         reports, fork = collections.deque([SyncData()] * round(chain.user.latency)), None
         while True:
             reports.append(self._read_buttons(chain, source))

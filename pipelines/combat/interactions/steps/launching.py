@@ -9,7 +9,7 @@ from pipelines.combat.interactions.steps.base import Step
 from pipelines.combat.interactions.steps.state import OnEntity
 
 
-class Projectile(Step):
+class LaunchByConfig(Step):
     key, namespace = "Config", CONFIG
 
     def read(self, keys: Keys) -> None:
@@ -20,7 +20,7 @@ class Projectile(Step):
         return True
 
 
-class LaunchProjectile(Projectile):
+class LaunchProjectile(LaunchByConfig):
     key, namespace = "ProjectileId", PROJECTILE
 
 

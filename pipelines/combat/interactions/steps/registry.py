@@ -47,7 +47,7 @@ _BUILT_IN: dict[str, type[Step]] = {
     "ModifyInventory": state.ModifyInventory,
     "MovementCondition": flow.MovementCondition,
     "Parallel": flow.Parallel,
-    "Projectile": launching.Projectile,
+    "Projectile": launching.LaunchByConfig,
     "RemoveEntity": launching.RemoveEntity,
     "Repeat": flow.Repeat,
     "Replace": flow.Replace,
@@ -66,7 +66,10 @@ _BUILT_IN: dict[str, type[Step]] = {
 
 class _Foreign(Step):
     def read_branches(self, keys: Keys) -> Sequence[Reference | None]:
-        """Its `Next` may be a list or a map, as some known types' are, which cannot be followed."""
+        """Reads the branches of a step of an unknown type.
+
+        Its `Next` may be a list or a map, as some known types' are, which cannot be followed.
+        """
         return [
             keys.reference(key) if _is_step(keys.tree.get(key)) else None
             for key in ("Next", "Failed")
