@@ -45,10 +45,10 @@ def namespace_of(*values: object) -> ModuleType:
 
 
 def as_floats(xp: ModuleType, given: Numbers, vectors_name: str | None = None) -> AnyArray:
-    """Keeps the precision of floats. With a name, they must be `[..., 3]`."""
+    """Returns floats, in their own precision if they are so. With a name, they are `[..., 3]`."""
     numbers = xp.asarray(given)
     if not jnp.issubdtype(numbers.dtype, jnp.floating):
-        numbers = numbers.astype(float)
+        numbers = numbers.astype(float if xp is np else np.float32)
     return check_vectors(numbers, vectors_name) if vectors_name else numbers
 
 

@@ -1,6 +1,7 @@
 """Rules about the repository as a whole."""
 
 import ast
+import collections
 import os
 import re
 import shutil
@@ -133,3 +134,27 @@ def test_only_the_device_folder_and_the_command_ask_where_they_run():
 def test_core_types_are_built_with_named_fields():
     sources = [*Path(jaxcore.__file__).parent.rglob("*.py"), *ROOT.glob("pipelines/**/*.py")]
     assert [path for path in sources if re.search(r"\._make\(\s*\[", path.read_text())] == []
+
+
+def source_trees(*folders):
+    for path in (path for folder in folders for path in (ROOT / folder).rglob("*.py")):
+        yield path, ast.parse(path.read_bytes())
+
+
+def test_no_two_classes_share_a_name():
+    classes = (n for _, tree in source_trees("jaxcore", "pipelines") for n in ast.walk(tree))
+    names = collections.Counter(n.name for n in classes if isinstance(n, ast.ClassDef))
+    assert len(names) > 300 and [name for name, count in names.items() if count > 1] == []
+
+
+def test_combats_objects_leave_the_private_members_of_other_files_alone():
+    strays = []
+    for path, tree in source_trees("pipelines/combat"):
+        uses = [node for node in ast.walk(tree) if isinstance(node, ast.Attribute)]
+        own = {use.attr for use in uses if ast.unparse(use.value) == "self"}
+        own |= {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
+        own |= {"_replace", "_asdict", "_fields", "_make"}  # of named tuples
+        strays += [
+            (path.name, u.attr) for u in uses if re.match("_[a-z]", u.attr) and u.attr not in own
+        ]
+    assert strays == []

@@ -69,12 +69,12 @@ def _flood_levels(medium: Medium, seeds: Digits, reached: History) -> History:
     def write(history: History, place: Any, plane: Plane) -> History:
         return jax.lax.dynamic_update_slice_in_dim(history, plane, place * rows, 0)
 
-    def settle(step: Int32[Array, ""], front: tuple[History, History, Plane]) -> Any:
+    def settle(step: Array, front: tuple[History, History, Plane]) -> Any:
         """Settles the cells of one level of the flood.
 
         `leaving` are the cells that offer this level or more to their neighbours.
         """
-        (reached, offered, leaving), level = front, FULL_LEVEL - step
+        (reached, offered, leaving), level = front, FULL_LEVEL - jnp.int32(step)
         offered = write(offered, level % turns, _spread(medium, leaving))
         entering = (read(offered, (level + cost) % turns) & at for cost, at in medium.enter.items())
         reached = write(reached, level - 1, union([_at_least(seeds, level), *entering]))

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, Int32
 
 from jaxcore.arrays import AnyArray
+from jaxcore.batching import Tree, as_int32
 from jaxcore.kernel import Kernel
 from jaxcore.light import heights, portable
 from jaxcore.light.types import LightTable, SectionBatch, Skyline
@@ -57,7 +58,9 @@ def column_heights(
     """
     _check(batch)
     chex.assert_rank(stacks, 2)
-    return COLUMN_HEIGHTS(backend, batch=batch, table=table, stacks=stacks)
+    return COLUMN_HEIGHTS(
+        backend, batch=_in_32_bits(batch), table=table, stacks=_in_32_bits(stacks)
+    )
 
 
 @_kernel
@@ -79,7 +82,7 @@ def local_light(
         Light for each section of the batch.
     """
     _check(batch, skyline)
-    return LOCAL_LIGHT(backend, batch=batch, table=table, skyline=skyline)
+    return LOCAL_LIGHT(backend, batch=_in_32_bits(batch), table=table, skyline=_in_32_bits(skyline))
 
 
 @_kernel
@@ -101,7 +104,7 @@ def global_light(
     """
     _check(batch)
     chex.assert_equal_shape([local.slots, batch.blocks.slots])
-    return GLOBAL_LIGHT(backend, batch=batch, table=table, local=local)
+    return GLOBAL_LIGHT(backend, batch=_in_32_bits(batch), table=table, local=_in_32_bits(local))
 
 
 @_kernel
@@ -120,7 +123,14 @@ def seamless_light(
         Light for each section of the batch.
     """
     _check(batch, skyline)
-    return SEAMLESS_LIGHT(backend, batch=batch, table=table, skyline=skyline)
+    return SEAMLESS_LIGHT(
+        backend, batch=_in_32_bits(batch), table=table, skyline=_in_32_bits(skyline)
+    )
+
+
+def _in_32_bits(arrays: Tree) -> Tree:
+    """Narrows the 64-bit integers that JAX makes by default when `jax_enable_x64` is on."""
+    return jax.tree.map(lambda leaf: as_int32(leaf) if leaf.dtype == np.int64 else leaf, arrays)
 
 
 def _check(batch: SectionBatch, skyline: Skyline | None = None) -> None:

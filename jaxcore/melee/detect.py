@@ -421,12 +421,14 @@ def _pairs(
     eyes, low, high, cells = (xp.broadcast_to(v, (*batch, 3)).reshape(count, 3) for v in vectors)
     matrices = xp.broadcast_to(matrices, (*batch, 4, 4)).reshape(count, 4, 4)
     angles = [xp.broadcast_to(angle, batch).ravel() for angle in angles]
+    with jax.numpy_dtype_promotion("standard"):  # under x64 they may differ in their precision
+        low, high = low - eyes, high - eyes
     return batch, Pairs(
         projections=narrowed(matrices),
         yaw=narrowed(angles[0]),
         pitch=narrowed(angles[1]),
-        low=narrowed(low - eyes),
-        high=narrowed(high - eyes),
+        low=narrowed(low),
+        high=narrowed(high),
         eyes=narrowed(eyes),
         eye_cells=cells,
         needs_sight=xp.ones(count, bool),

@@ -40,7 +40,7 @@ _STEEPEST_FLOOR = 0.5  # the least upward part of its normal
 _SKIN, _SKIN_PER_BLOCK = 2.0**-14, 2.0**-21
 _SLIDE_LIFT = 2.0**-16  # of its speed, so that rounding does not turn a slide into the ramp
 
-FASTEST = 1_000_000
+FASTEST = 100_000_000
 """In blocks a second along any axis. A sweep's time grows with its length."""
 
 
@@ -193,7 +193,8 @@ def step_projectiles(
 ) -> Projectiles:
     """Flies projectiles for one tick, each to the first collider or hitbox that its box meets.
 
-    However fast one is, it passes through neither. Unloaded space counts as air.
+    It passes through neither at any speed up to the limit, which is 100,000,000 blocks a second.
+    Unloaded space counts as air.
 
     Args:
         grid: The world, from `World.grid` or `make_grid`, or None for no blocks.

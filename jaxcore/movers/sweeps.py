@@ -23,7 +23,7 @@ from jaxcore.shapes import HULL, Trait, along_normals, fold_rows
 
 # A box's faces, as `[part, plane]`. At an edge the first wins, which is a floor.
 _FACES = np.array([(0, 1, 0), (0, -1, 0), (1, 0, 0), (-1, 0, 0), (0, 0, 1), (0, 0, -1)], "f4").T
-_AXIS_OF_FACE = np.array([1, 1, 0, 0, 2, 2])
+_AXIS_OF_FACE = np.array([1, 1, 0, 0, 2, 2], np.int32)
 _SMALLEST_CUBE, _MOST_STRETCHES = 8, 2.0**30
 
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int32, UInt8
 
 from jaxcore.arrays import AnyArray
@@ -33,7 +34,7 @@ Cell = Sequence[Int32[Array, ""]]
 _LEAPS = 4  # in a turn; most rays end within two turns
 # Rounding must not cut a ray short; the exact range is applied to its ending.
 _RANGE_SLACK = 1 + 2.0**-21
-_NOTHING = -1
+_NOTHING, _NO_FACE = np.int32(-1), np.int32(0)
 
 _Place = tuple[Sequence[Array], Array, Array]  # the fields of a `Marcher` that a leap changes
 
@@ -60,7 +61,7 @@ class Marcher(NamedTuple):
     time: Float[Array, ""]
     entered: Bool[Array, ""]  # whether it has been in a loaded cell
     block: Any = _NOTHING
-    face: Any = 0
+    face: Any = _NO_FACE
 
     @property
     def place(self) -> "_Place":

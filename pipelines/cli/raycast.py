@@ -12,7 +12,7 @@ from jaxcore.rays.types import MarchOptions
 from pipelines.cli import common
 from pipelines.cli.terminal import progress_bar, report
 from pipelines.saves.raycast.job import cast_file
-from pipelines.saves.raycast.region import Query
+from pipelines.saves.raycast.region import Query, RowKind
 
 
 class StopsChoice(enum.StrEnum):
@@ -32,6 +32,13 @@ def raycast(
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="HITS", help="A .csv, .parquet, .npy or .npz file.")],
+    segments: Annotated[
+        bool, typer.Option("--segments", help="The rows are segments: ox,oy,oz,ex,ey,ez.")
+    ] = False,
+    sight: Annotated[
+        bool,
+        typer.Option("--sight", help="As --segments, but write only whether each end is seen."),
+    ] = False,
     max_distance: Annotated[float, typer.Option(min=0, help="No ray goes further.")] = math.inf,
     stops: Annotated[
         StopsChoice, typer.Option(help="What stops a ray; both is blocks and fluids.")
@@ -54,11 +61,12 @@ def raycast(
     backend: common.BackendOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Cast a file of rays, and write a row for what each one hits."""
+    """Cast a file of rays or segments, and write a row for what each one hits."""
     options = MarchOptions(
         through_unloaded, seal_diagonals, backend=backend.value if backend else None
     )
     kinds = ("blocks", "fluids") if stops is StopsChoice.both else stops.value
+    kind = RowKind.SIGHT if sight else RowKind.SEGMENTS if segments else RowKind.RAYS
     with progress_bar("Casting") as progress:
         summary = cast_file(
             path,
@@ -66,7 +74,7 @@ def raycast(
             out,
             blocks=blocks,
             skip_damaged=skip_damaged,
-            query=Query(common.box_of(box), kinds, options, shapes),
+            query=Query(common.box_of(box), kinds, options, shapes, kind),
             max_distance=max_distance,
             workers=workers,
             scheduler=scheduler,
@@ -77,6 +85,8 @@ def raycast(
         status.name.lower(): counts[status] for status in counts if status != RayStatus.INVALID
     }
     result = {"rays": sum(counts.values()), **outcomes, "regions_loaded": summary.regions}
+    if sight:
+        result["visible"] = counts[RayStatus.OUT_OF_RANGE] + counts[RayStatus.LEFT_WORLD]
     result["regions_read_for_ids"] = summary.regions_read_for_ids
     lines = {name.replace("_", " "): f"{count:,}" for name, count in result.items()}
     report(result | {"out": str(out), "names": summary.names}, lines | {"written to": out}, as_json)

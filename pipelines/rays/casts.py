@@ -40,8 +40,12 @@ def cast_segments(caster: Caster, starts: ArrayLike, ends: ArrayLike) -> Hits:
 def line_of_sight(caster: Caster, starts: ArrayLike, ends: ArrayLike) -> AnyArray:
     if not caster.executor.takes_numpy:
         return _cast_on_devices(jaxcore.line_of_sight, caster, starts, ends)
-    lines = host_rays(starts, ends, JUST_SHORT, are_segments=True)
-    return caster.executor.answer(is_clear(_cast_in_chunks(caster.for_sight, lines).status))
+    return caster.executor.answer(is_clear(cast_sight(caster, starts, ends).status))
+
+
+def cast_sight(caster: Caster, starts: ArrayLike, ends: ArrayLike) -> Hits:
+    """Casts NumPy lines of sight. Of the result, only `status` has rows."""
+    return _cast_in_chunks(caster.for_sight, host_rays(starts, ends, JUST_SHORT, are_segments=True))
 
 
 def _cast_in_chunks(caster: Caster, rays: HostRays) -> Hits:

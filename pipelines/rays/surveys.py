@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable
 
+import jax
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import jaxcore
-from jaxcore import Hits, Readings
+from jaxcore import DepthCamera, Frames, Hits, Readings
 from jaxcore.arrays import AnyArray
-from jaxcore.batching import as_count, check_size, leading_axes
+from jaxcore.batching import as_count, check_size, device_arrays_in, leading_axes
 from jaxcore.melee.projections import orientation
 from jaxcore.rays.cast import JUST_SHORT, LONGEST_SEGMENT, is_clear
 from jaxcore.rays.types import Rays
@@ -49,6 +50,22 @@ def sense(
         through_unloaded=caster.options.through_unloaded,
         backend=caster.options.backend,
     )
+
+
+def render(
+    kernel: Callable[..., Frames],
+    camera: DepthCamera,
+    positions: ArrayLike,
+    yaw: ArrayLike,
+    pitch: ArrayLike,
+    roll: ArrayLike,
+) -> Frames:
+    """Calls `jaxcore.render`, which has been given all but the camera and the pose."""
+    offsets, cells, _ = Positions.of(require_vectors(positions, "positions"), "positions")
+    angles = {"yaw": yaw, "pitch": pitch, "roll": roll}
+    checked = {name: require(angle, name) for name, angle in angles.items()}
+    frames = kernel(camera=camera, positions=offsets, origin_cell=cells, **checked)
+    return frames if device_arrays_in((positions, checked)) else jax.device_get(frames)
 
 
 def visibility(

@@ -11,11 +11,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+import jaxcore
 from jaxcore import (
     BlockTable,
     Box,
     CellCounts,
     Controls,
+    DepthCamera,
+    Frames,
     GrenadePhysics,
     Grenades,
     Grid,
@@ -24,6 +27,8 @@ from jaxcore import (
     LightRules,
     PlayerPhysics,
     Players,
+    ProjectilePhysics,
+    Projectiles,
     Readings,
 )
 from jaxcore.aiming.blocks import SetTargets
@@ -39,12 +44,14 @@ from jaxcore.sensors import Sensor
 from pipelines.device.executor import device_executor, executor_for
 from pipelines.device.inputs import require
 from pipelines.formats.arrays import contents_of_array, contents_of_grid
+from pipelines.formats.minecraft.facts import known_blocks
 from pipelines.formats.opening import BlockSources, read_world
 from pipelines.formats.patterns import Wanted
 from pipelines.formats.zarr.writer import write_store
 from pipelines.lighting.calculations import Calculation, Seamless, is_built_in
 from pipelines.lighting.check import NO_STORED_LIGHT, LightReport, compare_light
 from pipelines.queries import aiming, movers
+from pipelines.queries import projectiles as projectile_queries
 from pipelines.rays import along, casts, surveys
 from pipelines.rays.caster import Caster
 from pipelines.rays.stops import Stops, meets_colliders, stop_mask
@@ -53,6 +60,7 @@ from pipelines.saves.opening import open_source
 from pipelines.saves.provenance import Provenance
 from pipelines.saves.write_back import WriteReport, write_back
 from pipelines.support.errors import LossWarning, UnknownBlocksWarning
+from pipelines.support.typos import suggestion
 from pipelines.support.work import Progress, silent
 from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import (
@@ -83,10 +91,13 @@ _MOST_CUT_SECTIONS = 1 << 16
 
 
 class World:
-    """Sparse sections of ids into one table of block states, and their light.
+    """A voxel world: its blocks, their light, and the queries that can be asked of them.
 
     Make one with `from_array` or `open`. Arrays are indexed `[x, y, z]` with y up, and a box runs
     from `low` up to, and without, `high`. Any thread may read and edit it.
+
+    Queries share some arguments. `backend` is one of `kernels.available_backends()`, and by default
+    the fastest. `stops`, `shapes`, `through_unloaded` and `seal_diagonals` are as for `raycast`.
     """
 
     def __init__(self, contents: Contents) -> None:
@@ -381,6 +392,23 @@ class World:
         ids[ids == UNLOADED] = 0
         return ids
 
+    def blocks_at(self, cells: ArrayLike) -> NDArray[np.uint16]:
+        """Reads the ids of single cells.
+
+        Args:
+            cells: `[..., 3]` integers.
+
+        Returns:
+            `[...]` ids into `blocks`. A cell that is not loaded gives 0, as air does.
+
+        Examples:
+            >>> floor.blocks_at([(0, 0, 0), (0, 1, 0), (0, 99, 0)]).tolist()
+            [1, 0, 0]
+        """
+        with self._view.lock:
+            ids = ScatteredCells(cells).read(self._view.ids)
+        return np.where(ids == UNLOADED, np.uint16(0), ids)
+
     def loaded(self, low: ArrayLike, high: ArrayLike) -> NDArray[np.bool_]:
         """Finds which cells of a box are loaded.
 
@@ -434,7 +462,9 @@ class World:
             warn_of_dark_lamps([block], self.rules, stacklevel=2)
         if block_id in self._state.contents.unknown:
             name = self._state.contents.unknown[block_id]
-            message = f"no definition for {name}; it is solid and dark"
+            message = (
+                f"no definition for {name}; it is solid and dark{suggestion(name, known_blocks())}"
+            )
             warnings.warn(message, UnknownBlocksWarning, stacklevel=2)
         return block_id
 
@@ -647,7 +677,6 @@ class World:
             through_unloaded: Treats unloaded space as air, where it would otherwise end the ray.
             seal_diagonals: Stops a ray that passes exactly between blocks that meet at an edge or a
                 corner.
-            backend: One of `jaxcore.available_backends()`. The default is the fastest.
 
         Returns:
             For each ray its status, distance, point, cell, normal and block.
@@ -678,12 +707,6 @@ class World:
         Args:
             starts: `[..., 3]`. The leading axes of `starts` and `ends` broadcast.
             ends: `[..., 3]`.
-            stops: What stops a ray, as for `raycast`.
-            shapes: Whether blocks have their own shapes, or are all cubes.
-            through_unloaded: Treats unloaded space as air, where it would otherwise end a ray.
-            seal_diagonals: Stops a ray that passes exactly between blocks that meet at an edge or a
-                corner.
-            backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
             The same as `raycast`.
@@ -711,12 +734,6 @@ class World:
         Args:
             starts: `[..., 3]`. The leading axes of `starts` and `ends` broadcast.
             ends: `[..., 3]`.
-            stops: What stops a ray, as for `raycast`.
-            shapes: Whether blocks have their own shapes, or are all cubes.
-            through_unloaded: Treats unloaded space as air, where it would otherwise end a ray.
-            seal_diagonals: Stops a ray that passes exactly between blocks that meet at an edge or a
-                corner.
-            backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
             `[...]` flags.
@@ -733,7 +750,7 @@ class World:
         self,
         origins: ArrayLike,
         directions: ArrayLike,
-        weights: ArrayLike,
+        weights: ArrayLike | Mapping[str, float],
         max_distance: ArrayLike = math.inf,
         *,
         backend: str | None = None,
@@ -745,9 +762,9 @@ class World:
         Args:
             origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
             directions: `[..., 3]`, of any length.
-            weights: A number for each of `blocks`, air's included.
+            weights: A number for each of `blocks`, air's included. Or a dict by names as for
+                `find`, in which later ones override earlier ones, and all other blocks weigh 0.
             max_distance: `[...]`, in blocks.
-            backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
             `[...]` sums, in the kind of array that the arguments were.
@@ -757,6 +774,10 @@ class World:
             >>> round(float(floor.sum_along_rays((4.5, 3, 4.5), (0, -1, 0), thickness)), 5)
             1.0
         """
+        if isinstance(weights, Mapping):
+            by_name, weights = weights, np.zeros(len(self.blocks))
+            for name, weight in by_name.items():
+                weights[np.asarray(self._state.as_flags(name, kinds=()))] = weight
         numbers = require(weights, "weights", least=-math.inf, finite=False)
         if numbers.shape != (states := len(self._state.palette),):
             raise ValueError(f"weights must be {states} numbers, one a block, not {numbers.shape}")
@@ -783,10 +804,6 @@ class World:
             directions: `[..., 3]`, of any length.
             max_distance: `[...]`, in blocks.
             box: The cells to count in, as `(low, high)`. The default is `bounds`.
-            stops: What stops a ray, as for `raycast`.
-            shapes: Whether blocks have their own shapes, or are all cubes.
-            through_unloaded: Treats unloaded space as air, where it would otherwise end a ray.
-            backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
             Both counts as `[x, y, z]`, in the kind of array that the rays were.
@@ -816,7 +833,6 @@ class World:
                 flood over the whole world, `"fullbright"` for full sky light everywhere, or a
                 `Calculation`. The default is `"flood"` for Hytale's regions and otherwise
                 `"seamless"`.
-            backend: One of `jaxcore.available_backends()`. The default is the fastest.
             progress: Is called with the number of sections lit and their total. It may read the
                 world, but not edit it.
 
@@ -908,7 +924,6 @@ class World:
             scale: `[...]`, by which a player's size is multiplied.
             size: `[..., 3]`, the width, height and depth at scale 1. The default is that of a
                 player of the world's game.
-            backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
             Whether each one collides, and with which cell and block.
@@ -928,7 +943,6 @@ class World:
         Args:
             points: `[..., 3]`.
             ignore_soft: `[...]`, whether soft and verysoft blocks are free too.
-            backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
             Whether each one collides, and with which cell and block.
@@ -956,7 +970,6 @@ class World:
                 player of the world's game.
             physics: The constants of the movement. The default follows the world's game too.
             ticks: Runs so many ticks in one `scan`, and returns each along a new first axis.
-            backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
             Their next state, with positions in the precision that they came in.
@@ -993,13 +1006,85 @@ class World:
             velocities: `[..., 3]`, in blocks per tick.
             physics: The constants of the flight.
             ticks: Runs so many ticks in one `scan`, and returns each along a new first axis.
-            backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
             Each one's position and velocity, and where it bounced if it did.
         """
         return movers.step_grenades(
             self.grid, positions, velocities, physics=physics, ticks=ticks, backend=backend
+        )
+
+    def step_projectiles(
+        self,
+        projectiles: Projectiles,
+        physics: ProjectilePhysics | None = None,
+        hitboxes: Box | None = None,
+        *,
+        entities: ArrayLike | None = None,
+        tick_rate: float = 30.0,
+        ticks: int | None = None,
+        backend: str | None = None,
+    ) -> Projectiles:
+        """Flies projectiles for one tick, each to the first collider or hitbox that its box meets.
+
+        Args:
+            projectiles: Their state. Make the first with `Projectiles.launched`.
+            physics: The constants of the flight, for all or for each.
+            hitboxes: `[box, 3]` corners, in the world's coordinates.
+            entities: `[box]`, whose each hitbox is. A projectile passes through its shooter's.
+            tick_rate: Ticks per second.
+            ticks: Runs so many ticks in one `scan`, and returns each along a new first axis.
+
+        Returns:
+            Their next state, with positions in the precision that they came in.
+
+        Examples:
+            >>> arrow = vx.Projectiles.launched((4, 5, 4), (0, -30, 0))
+            >>> round(float(floor.step_projectiles(arrow, ticks=9).position[-1, 1]), 3)
+            1.075
+        """
+        return projectile_queries.step_projectiles(
+            self.grid,
+            projectiles,
+            physics,
+            hitboxes,
+            entities=entities,
+            tick_rate=tick_rate,
+            ticks=ticks,
+            backend=backend,
+        )
+
+    def explosion_damage(
+        self,
+        centres: ArrayLike,
+        positions: ArrayLike,
+        hitboxes: Box,
+        damage: ArrayLike = 10.0,
+        radius: ArrayLike = 5.0,
+        falloff: ArrayLike = 1.0,
+        *,
+        backend: str | None = None,
+    ) -> AnyArray:
+        """Finds the damage that each explosion deals to an entity that colliders may shield.
+
+        Args:
+            centres: `[..., 3]`. The leading axes of all per-pair arguments broadcast.
+            positions: `[..., 3]`, of the entities, to which the distance d is measured.
+            hitboxes: Relative to the positions, as `[..., 3]` corners.
+            damage: `[...]`, at the centre.
+            radius: `[...]`, from which on there is none.
+            falloff: `[...]`, the exponent in `damage * (1 - d / radius) ** falloff`.
+
+        Returns:
+            `[...]` amounts.
+
+        Examples:
+            >>> body = vx.Box((-0.3, 0, -0.3), (0.3, 1.8, 0.3))
+            >>> float(floor.explosion_damage((1, 1, 1), (1, 1, 3), body, damage=20, radius=4))
+            10.0
+        """
+        return projectile_queries.explosion_damage(
+            self.grid, centres, positions, hitboxes, damage, radius, falloff, backend=backend
         )
 
     def blast_players(
@@ -1019,7 +1104,6 @@ class World:
                 arguments broadcast.
             scale: `[...]`, by which a player's size is multiplied.
             stops: What gives shelter, as for `raycast`.
-            backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
             Whether each player is damaged or sheltered, and how far away it is.
@@ -1047,9 +1131,7 @@ class World:
             origins: `[..., 3]`. The leading axes of all per-ray arguments broadcast.
             directions: `[..., 3]`, of any length.
             max_distance: `[...]`, in blocks. A block entered at just this distance is hit.
-            stops: What stops a ray, as for `raycast`.
             skip: `[..., cell, 3]`, cells that are passed whatever they hold.
-            backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
             The target block in `cell`, and the target location in `point`.
@@ -1079,8 +1161,6 @@ class World:
             max_distance: `[...]`, in blocks. A block entered at just this distance is hit.
             members: Names as for `find`, a set from `read_block_set`, any function of a `Block`,
                 or a flag per id.
-            stops: What stops a ray, as for `raycast`.
-            backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
             Whether it does, and the cell and block that ended the ray.
@@ -1112,8 +1192,6 @@ class World:
             cells: `[..., 3]` integers. A cell whose block stops no ray is never reached.
             reach: `[...]`, the greatest distance to the point that is aimed at.
             samples: The lattice's number of points each way.
-            stops: What stops a ray, as for `raycast`.
-            backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
             For each pair, whether it can, and the point to look at.
@@ -1155,7 +1233,6 @@ class World:
             occlusion: Whether blocks hide entities.
             stops: Which blocks do, as for `raycast`. It implies `occlusion`. Sight in the games is
                 `"colliders"`.
-            backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
             Each looker's target and the distance to it.
@@ -1198,10 +1275,6 @@ class World:
             pitch: `[...]`, in radians above the horizon.
             roll: `[...]`, in radians, by which the right side rises.
             max_distance: One range for all beams. The default is the sensor's own, or none.
-            stops: What stops a ray, as for `raycast`.
-            shapes: Whether blocks have their own shapes, or are all cubes.
-            through_unloaded: Treats unloaded space as air, where it would otherwise end a ray.
-            backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
             Distances and blocks, with the axes of the poses and then those of the beams, in the
@@ -1216,6 +1289,47 @@ class World:
         executor = device_executor(backend) if device_arrays_in(given) else executor_for(backend)
         caster = self._state.caster(executor, options, stops, shapes)
         return surveys.sense(caster, *given, max_distance)
+
+    def render(
+        self,
+        camera: DepthCamera,
+        positions: ArrayLike,
+        yaw: ArrayLike = 0.0,
+        pitch: ArrayLike = 0.0,
+        roll: ArrayLike = 0.0,
+        *,
+        daylight: float = 1.0,
+        shadows: bool = False,
+        stops: Stops = None,
+        shapes: bool = True,
+        backend: str | None = None,
+    ) -> Frames:
+        """Renders what a camera sees from each pose, as an agent would.
+
+        It uses the world's light. A world that has none is shown in full sky light.
+
+        Args:
+            camera: Its size, range and field of view.
+            positions: `[..., 3]`. The pose is as for `sense`.
+            daylight: From 0 at night to 1 at noon.
+            shadows: Whether blocks shade each other from the sun, which takes a second ray a pixel.
+            stops: What is seen, as for `raycast`.
+
+        Returns:
+            A frame for each pose, in the kind of array that the pose was.
+
+        Examples:
+            >>> frame = floor.render(vx.DepthCamera(8, 6), (4, 3, 4), pitch=-np.pi / 2)
+            >>> frame.colour.shape, round(float(frame.depth[0, 0]), 3)
+            ((6, 8, 3), 2.0)
+        """
+        self._state.refresh_light()
+        light = self.light_grid if self._view.has_been_lit or self.stored is not None else None
+        caster = self._state.caster(device_executor(backend), MarchOptions(), stops, shapes)
+        render = caster.calling(
+            jaxcore.render, light=light, daylight=daylight, shadows=shadows, backend=backend
+        )
+        return surveys.render(render, camera, positions, yaw, pitch, roll)
 
     def visibility(
         self,
@@ -1235,10 +1349,6 @@ class World:
             targets: `[..., 3]`. By default the eyes look at each other. If all are in loaded space,
                 one ray then answers for both directions.
             max_distance: Beyond this, nothing is seen.
-            stops: What stops a ray, as for `raycast`.
-            shapes: Whether blocks have their own shapes, or are all cubes.
-            through_unloaded: Treats unloaded space as air, where it would otherwise end a ray.
-            backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
             Flags with the eyes' leading axes, and then the targets'.
@@ -1287,10 +1397,6 @@ class World:
                 rays meet those.
             max_distance: Beyond this, nothing is seen.
             height: How far above the middle of a cell's top the point lies that must be seen.
-            stops: What stops a ray, as for `raycast`.
-            shapes: Whether blocks have their own shapes, or are all cubes.
-            through_unloaded: Treats unloaded space as air, where it would otherwise end a ray.
-            backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
             A flag for each eye and cell.
@@ -1319,9 +1425,6 @@ class World:
             latitude: In degrees north. By default the sun passes straight overhead.
             day: Of the year, from 1 to 366. The default is an equinox.
             samples: The number of rays, at even times from sunrise to sunset.
-            stops: What stops a ray, as for `raycast`.
-            shapes: Whether blocks have their own shapes, or are all cubes.
-            backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
             The hours for each cell.
@@ -1350,9 +1453,6 @@ class World:
             cells: `[cell, 3]` integers. The default is the `surface`, or that of the colliders if
                 rays meet those.
             samples: The number of rays, spread evenly over the sky.
-            stops: What stops a ray, as for `raycast`.
-            shapes: Whether blocks have their own shapes, or are all cubes.
-            backend: One of `kernels.available_backends()`. The default is the fastest.
 
         Returns:
             A share from 0 to 1 for each cell.

@@ -36,6 +36,8 @@ def test_importing_changes_no_flag_and_loads_no_format_library():
 import sys, jax
 before = dict(jax.config.values)
 import pipelines
+pipelines.World  # the package imports nothing until a name is used
+assert "pipelines.world.world" in sys.modules
 assert {name: jax.config.values[name] for name in before} == before
 assert not {"bson", "lz4", "PIL", "typer"} & set(sys.modules)
 """

@@ -203,3 +203,19 @@ def test_the_platform_that_is_compiled_for_picks_the_portable_forms(name, platfo
         assert set(by_default) == set(shapes_in_loops())
     with tracing_for(CPU if forms == ACCELERATOR else ACCELERATOR):
         assert set(by_default) != set(shapes_in_loops())
+
+
+@pytest.mark.skipif(not jax.config.jax_enable_x64, reason="`.ci/run` turns x64 on for this")
+@pytest.mark.parametrize("name", KERNELS)
+def test_every_public_kernel_gives_the_same_answer_with_x64_and_without(name):
+    kernel = getattr(jaxcore, name)
+    kernel = functools.partial(kernel, max_cells=4) if name == "walk_cells" else kernel
+    wide = jax.jit(kernel)(*arguments()[name])
+    with jax.enable_x64(False):
+        narrow = jax.jit(kernel)(*arguments()[name])
+    if isinstance(wide, jaxcore.LightGrid):
+        wide, narrow = wide.light, narrow.light
+    if isinstance(wide, jaxcore.Sections):  # whose unused slots hold anything
+        wide, narrow = expand(wide), expand(narrow)
+    for ours, theirs in zip(jax.tree.leaves(wide), jax.tree.leaves(narrow), strict=True):
+        assert_allclose(ours, theirs, rtol=1e-6, atol=1e-6)

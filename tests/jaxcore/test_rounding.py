@@ -1,5 +1,9 @@
 """Exact arithmetic on a device whose float32 division is up to 2 units in the last place off."""
 
+import os
+import subprocess
+import sys
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 import jaxcore
 from jaxcore.rays import step
-from jaxcore.rounding import divide, multiply
+from jaxcore.rounding import divide
 from pipelines import World
 from pipelines.bench.plain import walk_in_integers
 
@@ -47,9 +51,21 @@ def test_quotients_are_numpys():
 
 
 def test_a_product_is_rounded_before_a_sum_takes_it():
-    a, b = np.random.default_rng(0).standard_normal((2, 10_000)).astype(np.float32)
-    rests = jax.jit(lambda a, b, rounded: multiply(a, b) - rounded)(a, b, a * b)
-    assert not rests.any()  # a fused multiply-add would give what the rounding lost
+    """XLA fuses the two only when it optimises, which the suite's own flags turn off."""
+    program = """
+import jax, numpy as np
+from jaxcore.rounding import multiply
+a, b = np.random.default_rng(0).standard_normal((2, 10_000)).astype(np.float32)
+for product in (multiply, lambda a, b: a * b):
+    print(np.count_nonzero(jax.jit(lambda a, b, rounded: product(a, b) - rounded)(a, b, a * b)))
+"""
+    plain = os.environ | {"XLA_FLAGS": ""}
+    guarded, fused = map(
+        int, subprocess.check_output([sys.executable, "-c", program], env=plain).split()
+    )
+    if not fused:
+        pytest.skip("this device has no fused multiply-add")
+    assert guarded == 0  # a fused multiply-add gives what the rounding lost
 
 
 def test_rays_through_edges_and_corners_end_in_the_same_cells(monkeypatch):
@@ -59,7 +75,7 @@ def test_rays_through_edges_and_corners_end_in_the_same_cells(monkeypatch):
     grid = World.from_array(solid, ["air", "stone"]).grid
 
     def hit_cells():
-        return jaxcore.cast_rays(grid, cells + 0.5, steps, backend="portable").cell
+        return np.asarray(jaxcore.cast_rays(grid, cells + 0.5, steps, backend="portable").cell)
 
     expected = walk_in_integers(solid, cells, steps)
     assert_array_equal(hit_cells(), expected)

@@ -10,7 +10,6 @@ import numpy as np
 
 import jaxcore
 from jaxcore import Box, FlightStatus, look_ray
-from jaxcore.arrays import AnyArray
 from pipelines.combat.arena.buttons import Buttons, make_way
 from pipelines.combat.arena.entity import Entity
 from pipelines.combat.arena.flights import Flights, Hitboxes, Impact
@@ -24,7 +23,8 @@ from pipelines.combat.interactions.keys import ALL_NOUNS, EFFECT, MODEL, STAT, K
 from pipelines.combat.interactions.projectiles import Explosion
 from pipelines.combat.interactions.scheduler import Scheduler
 from pipelines.combat.interactions.stats import STAMINA, StatType
-from pipelines.device.inputs import call_on_rows
+from pipelines.combat.melee.picks import rows_of
+from pipelines.queries.projectiles import explosion_damage
 from pipelines.support.errors import AssetWarning, FormatError
 from pipelines.world.world import World
 
@@ -125,21 +125,17 @@ class Simulation:
         near = self.arena.entities_in_sphere(centre, explosion.radius) if explosion.damage else []
         if not (hurt := [entity for entity in near if entity.is_vulnerable]):
             return
-        bodies, rows, cell = self.arena.bodies, [entity.row for entity in hurt], np.floor(centre)
-
-        def kernel(positions: AnyArray, low: AnyArray, high: AnyArray) -> AnyArray:
-            given = (
-                centre - cell,
-                positions,
-                Box(low, high),
-                explosion.damage,
-                explosion.radius,
-                explosion.falloff,
-            )
-            return jaxcore.explosion_damage(self._grid(), *given, origin_cell=cell.astype(np.int64))
-
-        vectors = bodies.position[rows] - cell, bodies.low[rows], bodies.high[rows]
-        for entity, amount in zip(hurt, call_on_rows(kernel, vectors, []).tolist(), strict=True):
+        bodies = rows_of(self.arena.bodies, [entity.row for entity in hurt])
+        harm = explosion_damage(
+            self._grid(),
+            centre,
+            bodies.position,
+            Box(bodies.low, bodies.high),
+            explosion.damage,
+            explosion.radius,
+            explosion.falloff,
+        )
+        for entity, amount in zip(hurt, harm.tolist(), strict=True):
             if amount > 0:
                 amounts = {"Environment": amount}
                 take_damage(entity, amounts, source, explosion.knockback, meets_guard=False)

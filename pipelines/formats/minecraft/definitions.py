@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from pipelines.formats.block_table import Row, read_block_table
 from pipelines.formats.minecraft import states
+from pipelines.formats.minecraft.facts import known_blocks
 from pipelines.formats.minecraft.legal import check_state
 from pipelines.formats.minecraft.spelling import State, parse_state
 from pipelines.formats.minecraft.upgrades import modernised
 from pipelines.support.errors import DamageWarning, FormatError
+from pipelines.support.typos import suggestion
 from pipelines.voxels.block import Block
 
 
@@ -53,7 +55,8 @@ def _known_state(text: str | None) -> State | None:
         return None
     state = parse_state(text)
     if states.define(state)[1] is not None:
-        raise ValueError(f"it is like {text}, which is not one of the game's blocks")
+        hint = suggestion(parse_state(text).name, known_blocks())
+        raise ValueError(f"it is like {text}, which is not one of the game's blocks{hint}")
     return state
 
 

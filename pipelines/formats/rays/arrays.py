@@ -13,11 +13,10 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from pipelines.support.errors import FormatError
-from pipelines.support.typos import nearest
+from pipelines.support.typos import is_one_slip_from, nearest
 
 _BATCH = 1 << 18
 _TABLE = "/"  # our name for the one array of a file, which no member of an archive has
-_VECTORS = ("origins", "directions")
 _DAMAGE = (
     ValueError,
     EOFError,
@@ -30,8 +29,26 @@ _DAMAGE = (
 )
 
 
-COLUMNS = ("ox", "oy", "oz", "dx", "dy", "dz")
+class Layout(NamedTuple):
+    """What a file calls the six numbers of a row, and the two arrays that they may be in."""
+
+    columns: tuple[str, ...]
+    vectors: tuple[str, str]
+
+
+RAYS = Layout(("ox", "oy", "oz", "dx", "dy", "dz"), ("origins", "directions"))
+SEGMENTS = Layout(("ox", "oy", "oz", "ex", "ey", "ez"), ("starts", "ends"))
 RANGE_COLUMN = "max_distance"
+
+
+def lacking_columns(names: Collection[str], layout: Layout) -> str:
+    """Lists the columns that a file lacks, with the likely cause."""
+    lacking = [column for column in layout.columns if column not in names]
+    if layout is RAYS and set(SEGMENTS.columns) <= set(names):
+        return f"{', '.join(lacking)}; for segments, pass --segments or --sight"
+    spare = (name for name in names if name not in (*layout.columns, *RAYS.columns))
+    slips = (f"; is {n} meant to be {c}?" for n in spare for c in lacking if is_one_slip_from(n, c))
+    return ", ".join(lacking) + next(slips, "")
 
 
 def refuse_misspelt_range(names: Collection[str]) -> None:
@@ -44,7 +61,7 @@ def refuse_misspelt_range(names: Collection[str]) -> None:
 
 class RayBatch(NamedTuple):
     origins: np.ndarray
-    directions: np.ndarray
+    directions: np.ndarray  # or the ends of segments
     ranges: np.ndarray | float
     rows: Sequence[int] | np.ndarray  # each ray's number, as the file's own tools would show it
     share_read: float  # of the file, with this batch
@@ -73,7 +90,7 @@ class _Stream:
         self._shared = (
             self._read(self._rows_left).reshape(shape) if len(shape) <= is_vector else None
         )
-        if by_columns and len(shape) == 2 and shape[1] <= len(COLUMNS) + 1:
+        if by_columns and len(shape) == 2 and shape[1] <= len(RAYS.columns) + 1:
             self._files += [open_file() for _ in range(1, shape[1])]
             for column, other in enumerate(self._files[1:], 1):
                 other.seek(file.tell() + column * shape[0] * dtype.itemsize)
@@ -90,17 +107,19 @@ class _Stream:
         return parts[0].reshape(shape) if len(parts) == 1 else np.stack(parts, axis=1)
 
 
-def read_arrays(path: Path) -> Iterator[RayBatch]:
+def read_arrays(path: Path, layout: Layout) -> Iterator[RayBatch]:
     with contextlib.ExitStack() as open_files:
         try:
-            yield from _batches(_open_streams(path, open_files))
+            yield from _batches(_open_streams(path, open_files, layout), layout)
         except FormatError:
             raise
         except _DAMAGE as error:
             raise FormatError(f"not a sound {path.suffix} file: {error}") from error
 
 
-def _open_streams(path: Path, open_files: contextlib.ExitStack) -> dict[str, _Stream]:
+def _open_streams(
+    path: Path, open_files: contextlib.ExitStack, layout: Layout
+) -> dict[str, _Stream]:
     if path.suffix.lower() == ".npy":
         return {_TABLE: _Stream(lambda: open_files.enter_context(path.open("rb")), False)}
     archive = open_files.enter_context(zipfile.ZipFile(path))
@@ -113,14 +132,14 @@ def _open_streams(path: Path, open_files: contextlib.ExitStack) -> dict[str, _St
         members = {_TABLE: archive.namelist()[0]}
     refuse_misspelt_range(members)
     return {
-        name: _Stream(functools.partial(open_member, member), name in _VECTORS)
+        name: _Stream(functools.partial(open_member, member), name in layout.vectors)
         for name, member in members.items()
-        if name in (_TABLE, *COLUMNS, RANGE_COLUMN, *_VECTORS)
+        if name in (_TABLE, *layout.columns, RANGE_COLUMN, *layout.vectors)
     }
 
 
-def _batches(streams: dict[str, _Stream]) -> Iterator[RayBatch]:
-    columns = _columns_of({name: stream.outline for name, stream in streams.items()})
+def _batches(streams: dict[str, _Stream], layout: Layout) -> Iterator[RayBatch]:
+    columns = _columns_of({name: stream.outline for name, stream in streams.items()}, layout)
     if any(column.dtype.kind not in "fiu" or column.ndim > 1 for column in columns):
         raise FormatError("its rays must be real numbers, one ray to a row")
     counts = {len(column) for column in columns if column.ndim}
@@ -129,31 +148,34 @@ def _batches(streams: dict[str, _Stream]) -> Iterator[RayBatch]:
     count = max(counts, default=1)
     for start in range(0, count, _BATCH):
         end = min(start + _BATCH, count)
-        columns = _columns_of({name: stream.take(end - start) for name, stream in streams.items()})
+        columns = _columns_of(
+            {name: stream.take(end - start) for name, stream in streams.items()}, layout
+        )
         parts = np.broadcast_arrays(*map(np.atleast_1d, columns))
         origins, directions = np.stack(parts[:3], axis=1), np.stack(parts[3:6], axis=1)
         yield RayBatch(origins, directions, parts[6], range(start, end), end / count)
 
 
-def _columns_of(arrays: Mapping[str, np.ndarray]) -> list[np.ndarray]:
-    """Returns ox, oy, oz, dx, dy, dz and the range, from any of the layouts that are accepted."""
+def _columns_of(arrays: Mapping[str, np.ndarray], layout: Layout) -> list[np.ndarray]:
+    """Returns the six columns and the range, from any of the forms that are accepted."""
     unlimited = np.array(math.inf)
     if _TABLE in arrays:
         table = arrays[_TABLE]
         if table.dtype.names:
             refuse_misspelt_range(table.dtype.names)
-            return _columns_of({name: table[name] for name in table.dtype.names})
+            return _columns_of({name: table[name] for name in table.dtype.names}, layout)
         if table.ndim != 2 or table.shape[1] not in (6, 7):
             raise FormatError(f"its array must have the shape [N, 6] or [N, 7], not {table.shape}")
         return [*table.T, unlimited][:7]
     ranges = arrays.get(RANGE_COLUMN, unlimited)
-    if set(COLUMNS) <= set(arrays):
-        return [*(arrays[name] for name in COLUMNS), ranges]
-    if all(name in arrays and arrays[name].shape[-1:] == (3,) for name in _VECTORS):
+    if set(layout.columns) <= set(arrays):
+        return [*(arrays[name] for name in layout.columns), ranges]
+    if all(name in arrays and arrays[name].shape[-1:] == (3,) for name in layout.vectors):
         return [
-            *(arrays[name][..., axis] for name in _VECTORS for axis in range(3)),
+            *(arrays[name][..., axis] for name in layout.vectors for axis in range(3)),
             ranges,
         ]
     raise FormatError(
-        f"it needs [N, 3] arrays origins and directions, or columns {','.join(COLUMNS)}"
+        f"it needs [N, 3] arrays {' and '.join(layout.vectors)}, "
+        f"or columns {','.join(layout.columns)}"
     )

@@ -24,6 +24,13 @@ def write_parquet(file: BinaryIO, batches: Iterable[Hits], names: Sequence[str])
             writer.write_table(_table(hits, listed))
 
 
+def write_flags(file: BinaryIO, name: str, batches: Iterable[np.ndarray]) -> None:
+    """Writes one column of flags as Parquet."""
+    with pa.parquet.ParquetWriter(file, pa.schema({name: pa.bool_()})) as writer:
+        for flags in batches:
+            writer.write_table(pa.table({name: flags}))
+
+
 def write_csv(file: BinaryIO, batches: Iterable[Hits], names: Sequence[str]) -> None:
     listed = pa.array(list(map(as_csv_line_end, names)))
     file.write(f"{','.join(_table(_NO_HITS, listed).column_names)}\n".encode())

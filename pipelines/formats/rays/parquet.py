@@ -8,14 +8,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from pipelines.formats.rays.arrays import COLUMNS, RANGE_COLUMN, RayBatch, refuse_misspelt_range
+from pipelines.formats.rays.arrays import (
+    RANGE_COLUMN,
+    Layout,
+    RayBatch,
+    lacking_columns,
+    refuse_misspelt_range,
+)
 from pipelines.formats.rays.tables import column_name
 from pipelines.support.errors import FormatError
 
 _BATCH, _BUFFER = 1 << 18, 1 << 20  # rows, and bytes of each column
 
 
-def read_parquet(path: Path) -> Iterator[RayBatch]:
+def read_parquet(path: Path, layout: Layout) -> Iterator[RayBatch]:
     """Yields the rays of a Parquet file in batches.
 
     Rows are numbered from 0, as in a data frame.
@@ -24,7 +30,7 @@ def read_parquet(path: Path) -> Iterator[RayBatch]:
     try:
         # Otherwise pyarrow keeps all that it has read, and reads a row group at once.
         with pa.parquet.ParquetFile(path, pre_buffer=False, buffer_size=_BUFFER) as file:
-            headings, start = _find_columns(file.schema_arrow), 0
+            headings, start = _find_columns(file.schema_arrow, layout), 0
             for batch in file.iter_batches(_BATCH, columns=list(headings.values())):
                 rows = range(start, start := start + len(batch))
                 parts = [_numbers(batch[heading], name, rows) for name, heading in headings.items()]
@@ -35,13 +41,15 @@ def read_parquet(path: Path) -> Iterator[RayBatch]:
         raise FormatError(f"not a sound Parquet file: {error}") from error
 
 
-def _find_columns(schema: pa.Schema) -> dict[str, str]:
+def _find_columns(schema: pa.Schema, layout: Layout) -> dict[str, str]:
     """Returns the file's own heading for each of our columns that it has."""
     names = list(map(column_name, schema.names))
-    if lacking := [name for name in COLUMNS if name not in names]:
-        raise FormatError(f"its columns lack {', '.join(lacking)}")
+    if not set(layout.columns) <= set(names):
+        raise FormatError(f"its columns lack {lacking_columns(names, layout)}")
     refuse_misspelt_range(names)
-    fields = {name: schema[names.index(name)] for name in (*COLUMNS, RANGE_COLUMN) if name in names}
+    fields = {
+        name: schema[names.index(name)] for name in (*layout.columns, RANGE_COLUMN) if name in names
+    }
     for name, field in fields.items():
         if names.count(name) > 1:
             raise FormatError(f"the column {name} is there twice")

@@ -15,7 +15,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from pipelines.formats.rays.arrays import COLUMNS, RANGE_COLUMN, RayBatch, refuse_misspelt_range
+from pipelines.formats.rays.arrays import (
+    RANGE_COLUMN,
+    Layout,
+    RayBatch,
+    lacking_columns,
+    refuse_misspelt_range,
+)
 from pipelines.support.errors import FormatError
 
 _DELIMITERS = ",;\t|"
@@ -31,14 +37,14 @@ class _TableHeader(NamedTuple):
     names: list[str]
 
 
-def read_table(path: Path) -> Iterator[RayBatch]:
+def read_table(path: Path, layout: Layout) -> Iterator[RayBatch]:
     with path.open(encoding="utf-8-sig", errors="replace", newline=None) as file:
         size = os.fstat(file.fileno()).st_size  # 0 for a pipe
         try:
-            header = _find_header(file)
+            header = _find_header(file, layout)
         except csv.Error as error:
             raise FormatError(f"not a CSV file: {error}") from error
-        numbers = _NumberReader(header)
+        numbers = _NumberReader(header, layout)
         for cells, rows in _batches(file, header):
             if len(rows):
                 rays = numbers.read(cells, rows)
@@ -52,21 +58,23 @@ def column_name(heading: str) -> str:
     return RANGE_COLUMN if name == "maxdistance" else name
 
 
-def _find_header(file: TextIO) -> _TableHeader:
+def _find_header(file: TextIO, layout: Layout) -> _TableHeader:
     closest: list[str] = []
     for number, line in enumerate(itertools.islice(file, _LATEST_HEADER), 1):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
             names = list(map(column_name, cells))
-            if set(COLUMNS) <= set(names):
-                if twice := [name for name in (*COLUMNS, RANGE_COLUMN) if names.count(name) > 1]:
+            if set(layout.columns) <= set(names):
+                if twice := [
+                    name for name in (*layout.columns, RANGE_COLUMN) if names.count(name) > 1
+                ]:
                     raise FormatError(f"row {number}: the column {twice[0]} is there twice")
                 refuse_misspelt_range(names)
                 return _TableHeader(number, delimiter, names)
-            closest = max(closest, [name for name in COLUMNS if name in names], key=len)
+            closest = max(closest, names, key=lambda each: len({*each} & {*layout.columns}))
     if closest:
-        raise FormatError(f"the header lacks {', '.join(c for c in COLUMNS if c not in closest)}")
-    raise FormatError(f"found no header with the columns {','.join(COLUMNS)} in UTF-8 text")
+        raise FormatError(f"the header lacks {lacking_columns(closest, layout)}")
+    raise FormatError(f"found no header with the columns {','.join(layout.columns)} in UTF-8 text")
 
 
 def _batches(file: TextIO, header: _TableHeader) -> Iterator[tuple[list[pa.Array], np.ndarray]]:
@@ -147,8 +155,8 @@ class _CutLines:
 class _NumberReader:
     """Reads a decimal comma where commas do not part the cells, if the file keeps to one mark."""
 
-    def __init__(self, header: _TableHeader) -> None:
-        wanted = (name for name in (*COLUMNS, RANGE_COLUMN) if name in header.names)
+    def __init__(self, header: _TableHeader, layout: Layout) -> None:
+        wanted = (name for name in (*layout.columns, RANGE_COLUMN) if name in header.names)
         self._places = {name: header.names.index(name) for name in wanted}
         self._mark = "." if header.delimiter == "," else None
 
@@ -156,7 +164,7 @@ class _NumberReader:
         """Returns `[ray, 7]`."""
         texts = {name: cells[place] for name, place in self._places.items()}
         self._mark = self._mark or _first_mark(list(texts.values()))
-        rays, faults = np.full((len(rows), len(COLUMNS) + 1), math.inf), []
+        rays, faults = np.full((len(rows), 7), math.inf), []
         for column, (name, text) in enumerate(texts.items()):
             if name == RANGE_COLUMN:
                 text = pc.if_else(pc.equal(text, ""), "inf", text)

@@ -17,23 +17,31 @@ from pipelines.formats.opening import (
     existing,
     nothing_loaded,
 )
-from pipelines.formats.rays.arrays import RayBatch
+from pipelines.formats.rays.arrays import RAYS, SEGMENTS, RayBatch
 from pipelines.formats.rays.hits import (
     RECORD,
     SUFFIXES,
     Batches,
-    as_records,
     block_names,
     write_hits,
+    write_sight,
 )
 from pipelines.formats.rays.opening import open_rays
 from pipelines.formats.source import Source
-from pipelines.rays import casts
 from pipelines.rays.inputs import InvalidRayError
 from pipelines.saves.opening import open_source
 from pipelines.saves.raycast.batches import SpooledBatch
 from pipelines.saves.raycast.numbering import Numbering
-from pipelines.saves.raycast.region import CastTask, Query, RegionHits, cast_records, make_caster
+from pipelines.saves.raycast.region import (
+    CastTask,
+    Query,
+    RegionHits,
+    RowKind,
+    cast_records,
+    cast_rows,
+    make_caster,
+    spooled_rays,
+)
 from pipelines.saves.raycast.routes import RegionMap
 from pipelines.saves.raycast.spool import Spool, Stretch
 from pipelines.saves.workers import Workers, check_workers, share_gpu, starting_workers
@@ -75,7 +83,7 @@ def cast_file(
         share_gpu()  # this process casts too, to see how each ray ends if nothing stops it
     if out.exists() and out.samefile(rays):
         raise ValueError(f"{out}: the hits would overwrite the rays; choose another --out")
-    batches = open_rays(rays)
+    batches = open_rays(rays, RAYS if query.kind is RowKind.RAYS else SEGMENTS)
     # Workers may have another working folder.
     definitions = [source.absolute() for source in definition_paths(blocks)]
     source = open_source(existing(path).absolute(), definitions, skip_damaged)
@@ -133,34 +141,27 @@ class _CastJob:
 
     def cast(self, batch: RayBatch, max_distance: float, path: Path) -> np.ndarray:
         """Returns the records of hits in the whole world if that is loaded, and else in none."""
-        ranges = np.minimum(batch.ranges, max_distance)
+        kind, ranges = self._query.kind, np.minimum(batch.ranges, max_distance)
+        if kind is not RowKind.RAYS and not np.isposinf(ranges).all():
+            raise FormatError(f"{path}: a segment goes to its end, and takes no max_distance")
         try:
-            hits = casts.cast_rays(self._caster, batch.origins, batch.directions, ranges)
+            return cast_rows(self._caster, kind, batch.origins, batch.directions, ranges)
         except InvalidRayError as error:
             row = batch.rows[error.index[0]]
             raise FormatError(f"{path}: row {row}: the ray {error.problem}") from error
-        return as_records(hits)
 
     def add(self, batch: RayBatch, records: np.ndarray, max_distance: float) -> None:
         self._hits.append(self._spool.keep(records))
         if not self._is_whole:
             ranges = np.minimum(batch.ranges, max_distance)
-            precision = np.float32 if batch.origins.dtype == np.float32 else np.float64
-            fields = [("origin", precision, 3), ("direction", "f4", 3), ("range", "f4")]
-            rays = np.empty(len(batch.origins), fields)
-            with np.errstate(over="ignore"):  # a range beyond float32 is no limit
-                rays["origin"], rays["direction"], rays["range"] = (
-                    batch.origins,
-                    batch.directions,
-                    ranges,
-                )
+            rays = spooled_rays(self._query.kind, batch.origins, batch.directions, ranges)
             self._batches.append(SpooledBatch(self._spool, rays, self._hits[-1]))
 
     def run(self, pool: Workers, progress: Progress) -> None:
         while taller := self._cast_all(pool, progress):
             self._set_bounds(taller)
             for batch in self._batches:
-                batch.hits.write(cast_records(self._caster, batch.rays.read()))
+                batch.hits.write(cast_records(self._caster, self._query.kind, batch.rays.read()))
 
     def spooled_hits(self) -> Iterator[np.ndarray]:
         return (stretch.read() for stretch in self._hits)
@@ -177,7 +178,10 @@ class _CastJob:
                 counts[:] += np.bincount(hits["status"], minlength=len(RayStatus))
                 yield hits
 
-        write_hits(out, records, blocks)
+        if self._query.kind is RowKind.SIGHT:
+            write_sight(out, records)
+        else:
+            write_hits(out, records, blocks)
         warn_of_damage(sorted(self._damage), stacklevel=3)
         warn_of_unknown(sum(self._unknown.values(), collections.Counter()), stacklevel=3)
         by_status = dict(zip(RayStatus, counts.tolist(), strict=True))

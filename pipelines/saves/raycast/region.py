@@ -2,12 +2,14 @@
 
 import collections
 import dataclasses
+import enum
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxcore.rays.types import MarchOptions
 from pipelines.device.executor import executor_for
@@ -25,11 +27,20 @@ from pipelines.voxels.contents import Contents
 from pipelines.voxels.palette import Palette
 
 
+class RowKind(enum.Enum):
+    """What the rows of a file stand for."""
+
+    RAYS = enum.auto()
+    SEGMENTS = enum.auto()
+    SIGHT = enum.auto()
+
+
 class Query(NamedTuple):
     box: CellBox  # to which the world is cut
     stops: str | tuple[str, ...]
     options: MarchOptions
     shapes: bool = True
+    kind: RowKind = RowKind.RAYS
 
 
 class RegionHits(NamedTuple):
@@ -77,7 +88,9 @@ class CastTask:
         path = self.rays[0].path.with_name(uuid.uuid4().hex)
         with naming(path), path.open("xb") as file:
             for stretch in self.rays:
-                file.write(cast_records(caster, stretch.read()).view(np.uint8).data)
+                file.write(
+                    cast_records(caster, self.query.kind, stretch.read()).view(np.uint8).data
+                )
         return path
 
 
@@ -90,5 +103,35 @@ def make_caster(contents: Contents, bounds: CellBox, query: Query) -> Caster:
     return Caster(executor, grid, stops, query.options)
 
 
-def cast_records(caster: Caster, rays: np.ndarray) -> Any:
-    return as_records(casts.cast_rays(caster, rays["origin"], rays["direction"], rays["range"]))
+def cast_rows(
+    caster: Caster, kind: RowKind, origins: np.ndarray, targets: np.ndarray, ranges: ArrayLike
+) -> np.ndarray:
+    """Returns a record for each row. The targets are directions, or else the segments' ends."""
+    if kind is RowKind.RAYS:
+        return as_records(casts.cast_rays(caster, origins, targets, ranges))
+    cast = casts.cast_segments if kind is RowKind.SEGMENTS else casts.cast_sight
+    return as_records(cast(caster, origins, targets))
+
+
+def cast_records(caster: Caster, kind: RowKind, rays: np.ndarray) -> np.ndarray:
+    """Does `cast_rows` for the records that `spooled_rays` makes."""
+    targets = rays["direction" if kind is RowKind.RAYS else "end"]
+    return cast_rows(caster, kind, rays["origin"], targets, rays["range"])
+
+
+def spooled_rays(
+    kind: RowKind, origins: np.ndarray, targets: np.ndarray, ranges: ArrayLike
+) -> np.ndarray:
+    """Returns rows as records. A segment is routed as the ray that goes a little past its end."""
+    precision = np.float32 if origins.dtype == np.float32 else np.float64
+    fields = [("origin", precision, 3), ("direction", "f4", 3), ("range", "f4")]
+    if kind is RowKind.RAYS:
+        rays, directions = np.empty(len(origins), fields), targets
+    else:
+        rays = np.empty(len(origins), [*fields, ("end", "f8", 3)])
+        rays["end"], gaps = targets, np.subtract(targets, origins, dtype=float)
+        ranges = np.linalg.norm(gaps, axis=1) * (1 + 2.0**-20)
+        directions = np.where(ranges[:, None] > 0, gaps, 1)
+    with np.errstate(over="ignore"):  # a range beyond float32 is no limit
+        rays["origin"], rays["direction"], rays["range"] = origins, directions, ranges
+    return rays

@@ -43,7 +43,7 @@ def test_the_stock_shield_guards_its_front(call):
     attackers = np.array([(0, 0, -2), (0, 0, 2), (-2, 0, 0), (-2, 5, -0.01)], float)
     hits = call(guard_hits, SHIELD, 21.0, attackers, np.zeros(3), 0.0)
     assert hits.blocked.tolist() == [True, False, False, True]  # the arc's edge is outside
-    assert_allclose(np.transpose(hits[1:])[:2], [(0, 0.25, 3), (21, 1, 0)], rtol=1e-6)
+    assert_allclose(np.transpose(list(hits)[1:])[:2], [(0, 0.25, 3), (21, 1, 0)], rtol=1e-6)
 
 
 def test_an_arc_turns_with_the_body_and_multiplies_the_rest(call):

@@ -162,3 +162,48 @@ def test_a_walk_from_point_to_point_has_both_ends():
         assert walk.count[0] == 1 and not walk.truncated.any()
     with pytest.raises(ValueError, match="either directions and a max_distance, or ends"):
         walk_cells(starts, ends, ends=ends)
+
+
+def test_the_gradients_in_the_rays_are_the_finite_differences(backend):
+    random = np.random.default_rng(1)
+    ids = random.integers(0, 3, (5, 4, 6))
+    grid = World.from_array(ids, ["air", "mist", "smoke"], origin=(-2, 0, 1)).grid
+    weights = np.float32([0.25, 3, -1])
+    origins = random.uniform((-4, -2, -1), (5, 6, 9), (60, 3))
+    directions = (random.uniform((-2, 0, 1), (3, 4, 7), (60, 3)) - origins) * random.uniform(
+        0.2, 3, (60, 1)
+    )
+    rays = [origins, directions, random.choice([2.3, 4.1, 6.7, 99], 60)]
+
+    def exact(origins, directions, ranges):
+        """Clips each ray to every cell, in float64."""
+        units, cells = (
+            directions / np.linalg.norm(directions, axis=1)[:, None],
+            np.argwhere(ids >= 0),
+        )
+        times = [
+            (np.add(cells, (-2, 0, 1)) + side - origins[:, None]) / units[:, None]
+            for side in (0, 1)
+        ]
+        entries, exits = np.minimum(*times).max(axis=2), np.maximum(*times).min(axis=2)
+        lengths = np.minimum(exits, ranges[:, None]) - np.maximum(entries, 0)
+        return lengths.clip(0) @ weights[ids.ravel()]
+
+    def total(origins, directions, ranges):
+        return jaxcore.sum_along_rays(
+            grid, origins, directions, weights, ranges, backend=backend
+        ).sum()
+
+    gradients = jax.grad(total, (0, 1, 2))(*map(np.float32, rays))
+    for field, gradient in enumerate(gradients):
+        for nudge in 1e-7 * np.eye(3) if field < 2 else [1e-7]:
+            moved = [
+                part + nudge * (place == field) if place == field else part
+                for place, part in enumerate(rays)
+            ]
+            expected = (exact(*moved) - exact(*rays)) / 1e-7
+            assert np.count_nonzero(expected) > 5
+            assert_allclose(np.dot(gradient, nudge * 1e7), expected, rtol=2e-3, atol=2e-3)
+    shared = jax.grad(total)(np.float32(origins[0]), *map(np.float32, rays[1:]))
+    each = jax.grad(total)(np.float32([origins[0]] * 60), *map(np.float32, rays[1:]))
+    assert_allclose(shared, each.sum(axis=0), rtol=1e-4)

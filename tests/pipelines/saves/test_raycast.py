@@ -6,6 +6,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from jaxcore import Hits
@@ -164,3 +165,39 @@ for rays in sys.argv[2:]:
     few, many = map(int, done.stderr.split())
     assert "2,097,152" in done.stdout
     assert many - few < 50_000  # kB; the further rays and their hits take 120 MB
+
+
+@pytest.mark.parametrize("small_world", [0, 1 << 30])
+def test_segments_and_lines_of_sight_are_the_whole_worlds(
+    voxjax, minecraft_world, monkeypatch, small_world
+):
+    monkeypatch.setattr(job, "_SMALL_WORLD", small_world)
+    world, random = World.open(minecraft_world), np.random.default_rng(0)
+    starts, ends = random.uniform(*world.bounds, (2, 9000, 3)) * (1, 0.1, 1)
+    ends[::3], ends[1::9] = world.raycast(starts[::3], ends[::3] - starts[::3]).point, starts[1::9]
+    np.savez("lines.npz", starts=starts, ends=ends)
+    np.savetxt("lines.csv", np.c_[starts, ends], "%.17g", ",", header="ox,oy,oz,ex,ey,ez")
+
+    assert (
+        voxjax("raycast", minecraft_world, "lines.npz", "--segments", "--out", "h.npy").status == 0
+    )
+    whole, written = world.cast_segments(starts, ends), np.load("h.npy")
+    for name in Hits._fields:
+        np.testing.assert_array_equal(written[name], getattr(whole, name), name)
+
+    seen = world.line_of_sight(starts, ends)
+    assert 0.05 < seen.mean() < 0.95
+    readers = {"npy": np.load, "npz": lambda path: dict(np.load(path))["visible"]}
+    readers |= {
+        "csv": lambda p: pd.read_csv(p).visible,
+        "parquet": lambda p: pd.read_parquet(p).visible,
+    }
+    for suffix, read in readers.items():
+        result = voxjax(
+            "raycast", minecraft_world, "lines.csv", "--sight", "--out", f"s.{suffix}", "--json"
+        )
+        np.testing.assert_array_equal(read(f"s.{suffix}"), seen)
+        assert result.json["visible"] == seen.sum()
+    assert (
+        "pass --segments" in voxjax("raycast", minecraft_world, "lines.csv", "--out", "h.npy").err
+    )

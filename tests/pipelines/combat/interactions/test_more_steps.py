@@ -4,7 +4,15 @@ import math
 
 import pytest
 
-from pipelines import CHARGE_CANCELLED, CHARGE_HELD, Arena, AssetWarning, Branch, InteractionAssets
+from pipelines import (
+    CHARGE_CANCELLED,
+    CHARGE_HELD,
+    Arena,
+    AssetWarning,
+    Branch,
+    InteractionAssets,
+    try_weapons,
+)
 from tests.builders.packs import mark, root, step, write_pack
 from tests.pipelines.combat.interactions.events import marks, names, of_kind, use
 
@@ -133,3 +141,21 @@ def test_the_entities_in_a_sphere_come_nearest_first(fighter_with):
 
 def test_the_names_of_the_charges_without_a_release():
     assert (CHARGE_HELD, CHARGE_CANCELLED) == (-1, -2)
+
+
+def test_every_blow_of_a_combo_counts_in_the_damage_a_second(tmp_path):
+    def tap(*amounts):
+        def blow(amount):
+            hurt = step("DamageEntity", DamageCalculator={"BaseDamage": {"Physical": amount}})
+            selector = {"Id": "Stab", "EndDistance": 3}
+            return step("Selector", RunTime=0.5, Selector=selector, HitEntity=root(hurt))
+
+        combo = step("Chaining", ChainingAllowance=2, Next=list(map(blow, amounts)))
+        tool = {"Interactions": {"Primary": root(combo, RequireNewClick=True)}}
+        pack = write_pack(tmp_path / str(amounts[-1]), items={"Tool": tool})
+        return try_weapons(InteractionAssets(pack), ["Tool"])[0]
+
+    even, rising = tap(2, 2, 2), tap(2, 2, 20)
+    assert (rising.damage, rising.note) == (2, "a combo of 3 presses")
+    assert even.damage_per_second == pytest.approx(2 / even.seconds)
+    assert rising.damage_per_second == pytest.approx(4 * even.damage_per_second)
