@@ -267,7 +267,12 @@ class WorldState:
             return tuple(map(str, names))
         with self.locks.lock:
             refuse_misspelt_kinds(map(str, names), kinds)
-            return self._flags_of(list(map(str, names)))[: len(self.palette)]
+            flags = self._flags_of(list(map(str, names)))[: len(self.palette)]
+        # Only Minecraft has a list that tells an absent block from a word that means nothing.
+        if kinds and not flags.any() and not self.palette.rules.reads_block_states:
+            listed = ", ".join(kinds)
+            raise ValueError(f"stops must be {listed} or blocks of this world, not {given!r}")
+        return flags
 
     def _flags_of(self, wanted: Wanted) -> NDArray[np.bool_]:
         blocks, rules = self.palette.blocks, self.palette.rules

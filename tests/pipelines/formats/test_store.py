@@ -114,8 +114,9 @@ def test_the_store_of_version_1_still_opens():
     row = (-2, -1, 7), (4, 0, 8)
     assert opened.block_ids(*row).ravel().tolist() == [1, 0, 3, 2, 0, 0]
     assert opened.loaded(*row).ravel().tolist() == [True] * 5 + [False]
+    manager = LightingManager(opened)  # while there is one, reading the light leaves it stale
     assert opened.light_at(cells).tolist() == [0x29F, 0x06C, 0x039, 0x005, 0x003, 0, 0]
-    info = LightingManager(opened).info()
+    info = manager.info()
     assert (info.calculation, info.queue_size, info.with_global_light) == ("flood", 1, 2)
 
 
