@@ -1,7 +1,8 @@
 """Joins a kernel's declaration, its portable body and its native twins in one callable."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from types import SimpleNamespace
 from typing import Generic, TypeVar
 
 import jax
@@ -68,14 +69,11 @@ class Kernel(Generic[Result]):
             rows: The name of the one argument that `run` takes. Its arrays must be contiguous.
             shared: The other arguments.
         """
-        paths = [field.path for field in self.signature.declaration.operands]
-        own = [place for place, path in enumerate(paths) if path.partition(".")[0] == rows]
-        read_rows = reader_of([paths[place].partition(".")[2] for place in own])
-        # A view hands its memory over several times as fast as an array does.
-        before, after = (
-            tuple(np.asarray(array).data for array in self.signature.read(some, shared))
-            for some in (paths[: own[0]], paths[own[-1] + 1 :])
+        (read_before, read_rows, read_after), named = (
+            self.signature.split_at(rows),
+            SimpleNamespace(**shared),
         )
+        before, after = _views_of(read_before(named)), _views_of(read_after(named))
         settings, read_results = self.signature.settings(shared), self._read_results
         kernel = library.host_kernel(self.name, backend)
 
@@ -116,3 +114,8 @@ class Kernel(Generic[Result]):
         if self._result is None:
             return results[0]  # type: ignore[return-value]
         return self._result(**dict(zip(self._result_names, results, strict=True)))
+
+
+def _views_of(arrays: Iterable[AnyArray]) -> tuple[object, ...]:
+    """Returns views, which hand their memory over several times as fast as arrays do."""
+    return tuple([np.asarray(array).data for array in arrays])

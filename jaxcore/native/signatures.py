@@ -3,6 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable, Mapping, Sequence
+from types import SimpleNamespace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,6 +13,10 @@ from jaxcore.native.declarations import Field, declaration_of
 
 Arguments: TypeAlias = Mapping[str, object]
 Shape: TypeAlias = tuple[int, ...]
+Settings: TypeAlias = tuple[tuple[int, ...], ...]  # the numbers of each
+Reader: TypeAlias = Callable[[object], tuple[AnyArray, ...]]
+
+_FORMS_KEPT = 64  # for each kernel; small calls repeat a few shapes, and only they would notice
 
 
 class Form(NamedTuple):
@@ -21,19 +26,22 @@ class Form(NamedTuple):
     dtype: str
 
 
-def reader_of(paths: Sequence[str]) -> Callable[[object], tuple[AnyArray, ...]]:
+def reader_of(paths: Sequence[str]) -> Reader:
     """Returns a function that reads some dotted attributes. The path "" is the object itself."""
     if len(paths) > 1:
         return operator.attrgetter(*paths)
-    reads = [operator.attrgetter(path) if path else lambda whole: whole for path in paths]
-    return lambda whole: tuple(read(whole) for read in reads)
+    if not paths:
+        return lambda whole: ()
+    read = operator.attrgetter(paths[0]) if paths[0] else lambda whole: whole
+    return lambda whole: (read(whole),)
 
 
-class _Named:
-    """Presents arguments as attributes."""
+class Split(NamedTuple):
+    """Reads the operands that come before one argument's, that argument's own, and the rest."""
 
-    def __init__(self, arguments: Arguments) -> None:
-        self.__dict__.update(arguments)
+    before: Reader
+    own: Reader
+    after: Reader
 
 
 class Signature:
@@ -44,33 +52,25 @@ class Signature:
         self._read_operands = reader_of([field.path for field in declaration.operands])
         self._read_settings = reader_of([field.path for field in declaration.settings])
         self._setting_names = [field.path.split(".")[-1] for field in declaration.settings]
+        self._kept_forms = functools.lru_cache(_FORMS_KEPT)(self._work_out_forms)
+        self.split_at = functools.cache(self._split_at)
 
     def operands(self, arguments: Arguments) -> tuple[AnyArray, ...]:
-        return self._read_operands(_Named(arguments))
-
-    @staticmethod
-    def read(paths: Sequence[str], arguments: Arguments) -> tuple[AnyArray, ...]:
-        """Returns some of the operands."""
-        return reader_of(paths)(_Named(arguments))
+        return self._read_operands(SimpleNamespace(**arguments))
 
     def settings(self, arguments: Arguments) -> tuple[int, ...]:
         """Returns the settings as one flat row of numbers."""
-        numbers: list[int] = []
-        for value in self._named_settings(arguments).values():
-            numbers += value
-        return tuple(numbers)
+        return sum(self._settings_of(SimpleNamespace(**arguments)), ())
 
     def forms(self, arguments: Arguments) -> list[Form]:
         """Returns the results' shapes and types."""
-        operands, lengths = self.operands(arguments), self._named_settings(arguments)
-        for axis, places in self._places_of_result_axes.items():
-            found = {operands[operand].shape[place] for operand, place in places}
-            lengths[axis] = (max(found - {1}, default=1),)
-        return [Form(_shape_of(field, lengths), field.type) for field in self.declaration.results]
+        named = SimpleNamespace(**arguments)
+        shapes = tuple([operand.shape for operand in self._read_operands(named)])
+        return self._kept_forms(self._settings_of(named), shapes)
 
     def check(self, arguments: Arguments) -> None:
         """Raises an error that names the first operand whose type or shape is not as declared."""
-        lengths = self._named_settings(arguments)
+        lengths = self._named(self._settings_of(SimpleNamespace(**arguments)))
         for field, operand in zip(self.declaration.operands, self.operands(arguments), strict=True):
             if operand.dtype != np.dtype(field.type) or not _fits(operand.shape, field, lengths):
                 raise ValueError(
@@ -79,11 +79,28 @@ class Signature:
                     f"not {operand.dtype}{list(operand.shape)}"
                 )
 
-    def _named_settings(self, arguments: Arguments) -> dict[str, Shape]:
-        values = zip(self._setting_names, self._read_settings(_Named(arguments)), strict=True)
-        return {
-            name: value if isinstance(value, tuple) else (int(value),) for name, value in values
-        }
+    def _split_at(self, argument: str) -> Split:
+        paths = [field.path for field in self.declaration.operands]
+        own = [place for place, path in enumerate(paths) if path.partition(".")[0] == argument]
+        return Split(
+            before=reader_of(paths[: own[0]]),
+            own=reader_of([paths[place].partition(".")[2] for place in own]),
+            after=reader_of(paths[own[-1] + 1 :]),
+        )
+
+    def _work_out_forms(self, settings: Settings, shapes: tuple[Shape, ...]) -> list[Form]:
+        lengths = self._named(settings)
+        for axis, places in self._places_of_result_axes.items():
+            found = {shapes[operand][place] for operand, place in places}
+            lengths[axis] = (max(found - {1}, default=1),)
+        return [Form(_shape_of(field, lengths), field.type) for field in self.declaration.results]
+
+    def _named(self, settings: Settings) -> dict[str, Shape]:
+        return dict(zip(self._setting_names, settings, strict=True))
+
+    def _settings_of(self, named: SimpleNamespace) -> Settings:
+        values = self._read_settings(named)
+        return tuple([value if isinstance(value, tuple) else (int(value),) for value in values])
 
     @functools.cached_property
     def _places_of_result_axes(self) -> dict[str, list[tuple[int, int]]]:

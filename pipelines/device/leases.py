@@ -12,7 +12,7 @@ class Lease:
     """Lives as long as any array that was made from it, on the host or on the device."""
 
     def __init__(self, rows: np.ndarray) -> None:
-        self._rows, self.__array_interface__ = rows, rows.__array_interface__
+        self._rows, self.__array_struct__ = rows, rows.__array_struct__
 
 
 class SharedArray:

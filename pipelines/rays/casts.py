@@ -67,6 +67,8 @@ def _cast_in_chunks(caster: Caster, rays: HostRays) -> Hits:
         return hits
     if status_only:
         return hits._replace(status=hits.status.reshape(rays.batch))
+    if not rays.batch:
+        return Hits(*[field[0, ...] for field in hits])
     return Hits(*[field.reshape(rays.batch + field.shape[1:]) for field in hits])
 
 

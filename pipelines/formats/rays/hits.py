@@ -35,8 +35,9 @@ Batches = Callable[[], Iterable[np.ndarray]]
 
 def as_records(hits: Hits) -> np.ndarray:
     """Returns a record for each ray. That of a line of sight has only its status."""
-    records = np.zeros(len(hits.status), RECORD)
-    for name in (RECORD.names or ()) if len(hits.distance) else ["status"]:
+    has_details = len(hits.distance) > 0
+    records = (np.empty if has_details else np.zeros)(len(hits.status), RECORD)
+    for name in (RECORD.names or ()) if has_details else ["status"]:
         records[name] = getattr(hits, name)
     return records
 
