@@ -1,4 +1,4 @@
-"""World.raycast beside Open3D's Embree, both on all threads. Exits with 1 below the goal."""
+"""World.raycast beside Embree's single rays and packets. Exits with 1 below the goal."""
 
 import functools
 import sys
@@ -74,14 +74,31 @@ def compare(name: str, world: World, mesh: Any, rays: Rays, stops: str | None = 
     return ratio
 
 
+def compare_with_packets(name: str, world: World, triangles: NDArray[Any], rays: Rays) -> None:
+    """Times camera rays, which Mitsuba gets in its best order. It needs `DRJIT_LIBLLVM_PATH`."""
+    from benchmarks.packets import packet_caster, packet_order
+
+    origins, directions = (np.ascontiguousarray(field, np.float32) for field in rays)
+    order = packet_order(PICTURE_SIDE)
+    cast = functools.partial(world.raycast, origins, directions)
+    peer = packet_caster(triangles, origins[order], directions[order])
+    if (agreeing := np.isclose(cast().distance[order], peer(), 1e-4, 1e-2).mean()) < 0.9995:
+        sys.exit(f"{name}: only {agreeing:.3%} of the distances agree with Mitsuba")
+    seconds = best_seconds({"voxjax": lambda: cast, "packets": lambda: peer})
+    rates = "   ".join(f"{who} {RAYS / time / 1e6:5.1f} Mray/s" for who, time in seconds.items())
+    print(f"{name:22} {rates}   {seconds['packets'] / seconds['voxjax']:5.2f}x", flush=True)
+
+
 def main() -> int:
     ratios = []
     for scene in chosen_scenes(__doc__):
         world = scene.world()
         solid = world.stop_mask("blocks")[scene.ids]
-        mesh = mesh_of(exposed_faces(solid))
+        triangles = exposed_faces(solid)
+        mesh = mesh_of(triangles)
         for kind, make_rays in (("scattered", scattered_rays), ("camera", camera_rays)):
             ratios.append(compare(f"{scene.name}, {kind}", world, mesh, make_rays(solid)))
+        compare_with_packets(f"{scene.name}, camera", world, triangles, camera_rays(solid))
     return int(not meets_goal("rays", ratios, GOAL, WORST_ALLOWED))
 
 
