@@ -2,16 +2,19 @@
 
 import argparse
 import dataclasses
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipelines import Block, Opacity, World
+from pipelines import Block, DarkLampWarning, Opacity, World
 from pipelines.world import terrain
 
 _MOST_CELLS = 1 << 27
+
+warnings.simplefilter("ignore", DarkLampWarning)  # real scenes have such blocks
 
 
 @dataclasses.dataclass(frozen=True)

@@ -171,13 +171,18 @@ def _sight_table(
 
 def _check_sight_table(eyes: np.ndarray, ends: np.ndarray, max_distance: float) -> None:
     check_size(len(eyes) * len(ends), "pairs of an eye and a target", _MOST_PAIRS)
-    if len(eyes) and len(ends) and max_distance > LONGEST_SEGMENT:
-        spans = np.subtract([eyes.max(0), ends.max(0)], [ends.min(0), eyes.min(0)], dtype=float)
-        if spans.max() > LONGEST_SEGMENT:
-            raise ValueError(
-                f"a line of sight is too long if it spans over {LONGEST_SEGMENT:,} blocks; "
-                "give a max_distance"
-            )
+    if not (len(eyes) and len(ends)) or max_distance <= LONGEST_SEGMENT:
+        return
+    if max(map(_longest_span, eyes.T, ends.T)) > LONGEST_SEGMENT:
+        raise ValueError(
+            f"a line of sight is too long if it spans over {LONGEST_SEGMENT:,} blocks; "
+            "give a max_distance"
+        )
+
+
+def _longest_span(starts: np.ndarray, ends: np.ndarray) -> float:
+    """Returns the greatest distance from a start to an end, along one axis."""
+    return max(float(starts.max()) - float(ends.min()), float(ends.max()) - float(starts.min()))
 
 
 def _read_sensor(
