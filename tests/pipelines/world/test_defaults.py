@@ -217,6 +217,8 @@ def test_a_line_that_is_too_long_for_float32_is_refused_or_blocked():
         with pytest.raises(ValueError, match=r"too long.*1,000,000 blocks"):
             call(*line, through_unloaded=True)
     assert not vx.kernels.line_of_sight(world.grid, *line, through_unloaded=True)
+    hit = vx.kernels.cast_segments(world.grid, *line, through_unloaded=True)
+    assert hit.status == vx.RayStatus.INVALID
     within = (19_000_003, 0.5, 0.5), line[1]
     assert not world.line_of_sight(*within, through_unloaded=True)
 
@@ -366,6 +368,8 @@ def test_a_fork_waits_for_an_edit_that_is_under_way(monkeypatch):
     is_halfway.wait()
     if not (child := os.fork()):
         try:
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(30)  # a lock that the editor held would never come free
             os._exit(int(not is_sound(world)))
         finally:
             os._exit(2)
