@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -50,6 +50,14 @@ def as_floats(xp: ModuleType, given: Numbers, vectors_name: str | None = None) -
     if not jnp.issubdtype(numbers.dtype, jnp.floating):
         numbers = numbers.astype(float if xp is np else np.float32)
     return check_vectors(numbers, vectors_name) if vectors_name else numbers
+
+
+def as_alike_floats(xp: ModuleType, values: Iterable[Numbers]) -> list[AnyArray]:
+    """Returns floats that JAX can combine: under x64, one float64 array widens all the others."""
+    arrays = [xp.asarray(value) for value in values]
+    if xp is not np and any(part.dtype == np.float64 and not part.weak_type for part in arrays):
+        return [part.astype(np.float64) for part in arrays]
+    return [as_floats(xp, part) for part in arrays]
 
 
 def check_vectors(vectors: Vectors, name: str) -> Vectors:

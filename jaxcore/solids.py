@@ -16,7 +16,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxcore.arrays import AnyArray, Numbers
-from jaxcore.batching import as_floats, leading_axes, namespace_of
+from jaxcore.batching import as_alike_floats, as_floats, check_vectors, leading_axes, namespace_of
 from jaxcore.reprs import readable
 from jaxcore.results import by_rows
 
@@ -324,10 +324,9 @@ def _aligned(
 ) -> Sequence[Any]:
     """Returns the array module, and then the named vectors of both kinds in one shape."""
     xp = namespace_of(first, second)
-    ours, theirs = (
-        [as_floats(xp, value, name) for name, value in kind.items()]
-        for kind in (first, second or {})
-    )
+    names, values = zip(*first.items(), *(second or {}).items(), strict=True)
+    checked = list(map(check_vectors, as_alike_floats(xp, values), names))
+    ours, theirs = checked[: len(first)], checked[len(first) :]
     if all_pairs:
         room = (..., *[None] * len(leading_axes(theirs)), slice(None))
         ours = [vectors[room] for vectors in ours]

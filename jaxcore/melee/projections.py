@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxcore.arrays import AnyArray, Numbers
-from jaxcore.batching import as_floats, namespace_of
+from jaxcore.batching import as_alike_floats, as_floats, namespace_of
 
 _NOTHING = np.diag([0, 0, 0, -1]).astype(np.int8)
 
@@ -208,7 +208,7 @@ def product(first: AnyArray, *others: AnyArray) -> AnyArray:
 
 def _alike(*values: Numbers) -> tuple[ModuleType, Sequence[Any]]:
     xp = namespace_of(values)
-    return xp, xp.broadcast_arrays(*(as_floats(xp, value) for value in values))
+    return xp, xp.broadcast_arrays(*as_alike_floats(xp, values))
 
 
 def _sizes(xp: ModuleType, *sizes: AnyArray) -> tuple[Any, list[Any]]:
