@@ -152,12 +152,7 @@ def _sight_table(
         if squared_reach < math.inf:
             is_near = np.square(gaps).reshape(-1, 3) @ np.ones(3) <= squared_reach
             seen[tile], ranges = is_near.reshape(tile.shape), is_near * ranges
-        return Rays(
-            origins=tile.by_row(offsets),
-            origin_cells=tile.by_row(cells),
-            directions=directions,
-            ranges=ranges,
-        )
+        return tile.rays_from(offsets, cells, directions=directions, ranges=ranges)
 
     def keep(tile: RayTile, hits: Hits) -> None:
         seen[tile] &= np.reshape(is_clear(hits.status), tile.shape)
@@ -201,12 +196,7 @@ def _read_sensor(
 
     def rays_of(tile: RayTile) -> Rays:
         directions = (beams[tile.columns] @ axes[tile.rows]).reshape(-1, 3)
-        return Rays(
-            origins=tile.by_row(offsets),
-            origin_cells=tile.by_row(cells),
-            directions=directions,
-            ranges=ranges,
-        )
+        return tile.rays_from(offsets, cells, directions=directions, ranges=ranges)
 
     def keep(tile: RayTile, hits: Hits) -> None:
         distance[tile] = hits.distance.reshape(tile.shape)

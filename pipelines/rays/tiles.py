@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxcore import Hits
+from jaxcore.arrays import AnyArray
 from jaxcore.rays.types import Rays
 from pipelines.device.arrays import contiguous
 from pipelines.rays.caster import Caster, empty_hits
@@ -21,6 +22,17 @@ class RayTile(NamedTuple):
     @property
     def shape(self) -> tuple[int, int]:
         return self.rows.stop - self.rows.start, self.columns.stop - self.columns.start
+
+    def rays_from(
+        self, offsets: np.ndarray, cells: np.ndarray, *, directions: AnyArray, ranges: np.ndarray
+    ) -> Rays:
+        """Returns the tile's rays, given an origin for each row of the whole table."""
+        return Rays(
+            origins=self.by_row(offsets),
+            origin_cells=self.by_row(cells),
+            directions=directions,
+            ranges=ranges,
+        )
 
     def by_row(self, values: NDArray[np.generic]) -> NDArray[np.generic]:
         """Gives each ray its row's value. A single value serves all."""
