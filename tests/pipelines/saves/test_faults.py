@@ -95,7 +95,9 @@ def test_a_signal_ends_the_workers_too_and_the_command_resumes(
     assert files_in(world) == before
 
     done = {path: path.stat().st_ino for path in out.glob("r.*")}
-    assert 0 < voxjax(*arguments, "--json").json["resumed"] == len(done) < 12
+    # A kill may fall between a region's line in the journal and its renaming.
+    resumed = voxjax(*arguments, "--json").json["resumed"]
+    assert 0 < len(done) <= resumed <= len(done) + (ending == "SIGKILL") and resumed < 12
     assert {path: path.stat().st_ino for path in done} == done
     relight_world(world, tmp_path / "undisturbed")
     assert files_in(out) == files_in(tmp_path / "undisturbed")
