@@ -137,7 +137,11 @@ def test_core_types_are_built_with_named_fields():
 
 
 def source_trees(*folders):
-    for path in (path for folder in folders for path in (ROOT / folder).rglob("*.py")):
+    for path in (
+        path
+        for folder in folders
+        for path in (Path(pipelines.__file__).parents[1] / folder).rglob("*.py")
+    ):
         yield path, ast.parse(path.read_bytes())
 
 

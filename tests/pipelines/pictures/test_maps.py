@@ -75,7 +75,7 @@ def test_a_slice_shows_light_where_it_is(axis, lamp):
 
 def test_the_3d_view_has_each_block_in_its_place_and_colour(quarters):
     (voxels,) = draw.interactive(quarters).objects
-    colours = np.append(0, voxels.color_map)[voxels.voxels]
+    colours = np.array([0, *voxels.color_map])[voxels.voxels]
     assert colours.shape == (8, 4, 8) and not colours[:, 1:].any()
     assert colours[[0, 0, 7], 0, [0, 7, 0]].tolist() == [0xDC0000, 0x00DC00, 0x0000DC]
     assert np.dot(voxels.model_matrix, (-0.5, -0.5, -0.5, 1))[:3].tolist() == LOW.tolist()
