@@ -60,9 +60,9 @@ class Heightmap:
         roof: The heights of blocks that lie above the loaded cells, and were not loaded.
     """
 
-    def __init__(self, store: BlockStore, palette: Palette) -> None:
+    def __init__(self, store: BlockStore, palette: Palette, roof: dict[Column, Heights]) -> None:
         self.known: dict[Column, Heights] = {}
-        self.roof: dict[Column, Heights] = {}
+        self.roof = roof
         self._store, self._palette = store, palette
         self._shading: _Shading | None = None
 

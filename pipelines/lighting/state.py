@@ -47,7 +47,7 @@ class LightState:
         self.default = by_name(contents.calculation, contents.rules)
         self.published: dict[Key, Section] = {}
         self.dirty = DirtySections(self.store)
-        self.heights = Heightmap(self.store, palette)
+        self.heights = Heightmap(self.store, palette, contents.roof)
         self.floor = floor_of(self.store.bounds)
         self.was_asked_for = self._is_edited = False
         self._stored = contents.stored  # what shows in a section until that is lit

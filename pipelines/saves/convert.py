@@ -15,6 +15,7 @@ from pipelines.formats.opening import (
 from pipelines.formats.zarr.layout import is_store
 from pipelines.formats.zarr.writer import StoreWriter, write_store
 from pipelines.saves.opening import open_source
+from pipelines.saves.roof import read_roof
 from pipelines.support.files import overlap
 from pipelines.support.work import Progress, silent
 from pipelines.voxels.boxes import EVERYWHERE, CellBox
@@ -45,7 +46,9 @@ def convert_world(
     def fill(writer: StoreWriter) -> None:
         for done, region in enumerate(regions):
             progress(done, len(regions))
-            contents = source.near(region).read_region(region, box)
+            nearby = source.near(region)
+            contents = nearby.read_region(region, box)
+            read_roof(nearby, contents, box)
             contents.note_states_read()
             writer.add(contents)
             unknown.update(contents.count_unknown())

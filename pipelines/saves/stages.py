@@ -70,7 +70,9 @@ class Light:
 
     def light(self, contents: Contents, floor: int | None = None) -> WorldLight:
         table = pack_light_table(contents.blocks, contents.rules)
-        return relight(contents.store, table, self.calculation, self.backend, floor=floor)
+        return relight(
+            contents.store, table, self.calculation, self.backend, floor=floor, roof=contents.roof
+        )
 
     def light_in_two_phases(self, contents: Contents) -> WorldLight:
         table = pack_light_table(contents.blocks, contents.rules)

@@ -13,7 +13,7 @@ from jaxcore import LightRules
 from jaxcore.sections import UNLOADED
 from pipelines.support.errors import DamageWarning, DefinitionError, UnknownBlocksWarning
 from pipelines.voxels.block import Block
-from pipelines.voxels.boxes import EVERYWHERE, Cell, CellBox, Key, section_box
+from pipelines.voxels.boxes import EVERYWHERE, Cell, CellBox, Column, Key, section_box
 from pipelines.voxels.build_record import BuildRecord
 from pipelines.voxels.format import Format, Game
 from pipelines.voxels.payloads import Payloads
@@ -52,6 +52,8 @@ class Contents:
     unread: UnreadCells = dataclasses.field(default_factory=UnreadCells)
     build: BuildRecord | None = None
     states_read: int = 0  # the first so many blocks were read from Minecraft's files
+    # By chunk, the `[x, z]` heights of blocks above the loaded cells that shade them from the sky.
+    roof: dict[Column, NDArray[np.int32]] = dataclasses.field(default_factory=dict)
     warnings: dict[str, None] = dataclasses.field(default_factory=dict)  # in order, each once
 
     @property

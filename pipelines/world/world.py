@@ -58,6 +58,7 @@ from pipelines.rays.stops import Stops, meets_colliders, stop_mask
 from pipelines.rays.surface import Survey
 from pipelines.saves.opening import open_source
 from pipelines.saves.provenance import Provenance
+from pipelines.saves.roof import read_roof
 from pipelines.saves.write_back import WriteReport, write_back
 from pipelines.support.errors import LossWarning, UnknownBlocksWarning
 from pipelines.support.typos import suggestion
@@ -82,7 +83,6 @@ from pipelines.voxels.rules import as_rules, still_shining
 from pipelines.voxels.store import MOST_SECTIONS_AT_ONCE, count_cut_sections
 from pipelines.voxels.stored_light import StoredLight
 from pipelines.voxels.turning import Turn
-from pipelines.world.roof import read_roof
 from pipelines.world.state import WorldState
 from pipelines.world.turning import with_payloads, with_turned_blocks
 from pipelines.world.view import WorldView
@@ -202,9 +202,7 @@ class World:
                 contents.calculation = "seamless"
         world = cls(contents)
         world._state.provenance = provenance
-        world._state.light.heights.roof = read_roof(
-            source, world.bounds, as_corners(box), world.rules
-        )
+        read_roof(source, contents, as_corners(box))
         return world
 
     def save(self, path: str | os.PathLike[str], *, progress: Progress = silent) -> None:

@@ -9,10 +9,12 @@ import contextlib
 import functools
 import json
 import struct
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jaxcore.sections import SECTION_SHAPE, SIDE
 from pipelines.formats.binary import check_inflated_size
@@ -104,6 +106,19 @@ def decode_build(tree: Tree) -> BuildRecord:
         biomes=_bytes(tree, "biomes"),
         box=as_box(*field(tree, "box", list)),
     )
+
+
+def encode_heights(heights: NDArray[np.int32]) -> str:
+    """Returns the `[x, z]` heights of a chunk as text."""
+    return _text(zlib.compress(heights.astype("<i4").tobytes()))
+
+
+def decode_heights(text: str) -> NDArray[np.int32]:
+    try:
+        inflated = zlib.decompressobj().decompress(base64.b64decode(text), 4 * SIDE**2 + 1)
+        return np.frombuffer(inflated, "<i4").reshape(SIDE, SIDE).astype(np.int32)
+    except (ValueError, zlib.error) as error:
+        raise FormatError(f"a chunk of its roof is damaged: {error}") from error
 
 
 def _parse_payloads(path: Path, stored: bytes) -> dict[Cell, Payload]:

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxcore import LightRules, Opacity, Sky
-from pipelines.formats.trees import field, parse_json
+from pipelines.formats.trees import Tree, field, parse_json
 from pipelines.formats.zarr.blocks import decode_table, encode_table
 from pipelines.formats.zarr.documents import decode_build, encode_build
 from pipelines.formats.zarr.layout import DOCUMENTS, METADATA, shard_box, shard_of
 from pipelines.formats.zarr.upgrades import TRUE_SHAPES, with_minecraft_shapes
 from pipelines.support.errors import FormatError, reading
 from pipelines.voxels.block import Block
-from pipelines.voxels.boxes import Cell, CellBox, Key, as_box, as_numbers
+from pipelines.voxels.boxes import Cell, CellBox, Column, Key, as_box, as_numbers
 from pipelines.voxels.build_record import BuildRecord
 from pipelines.voxels.contents import MOST_STATES, LightRecord
 from pipelines.voxels.rules import check_calculation
@@ -35,6 +35,7 @@ class Header(NamedTuple):
     documents: Mapping[str, Set[Key]] = {}  # for each array of text, the shards that have any
     build: BuildRecord | None = None
     states_read: int = 0
+    roof: Mapping[Column, str] = {}  # as `encode_heights` gives each chunk
 
     @property
     def origin(self) -> Cell:
@@ -65,6 +66,7 @@ def encode_header(header: Header) -> bytes:
             name: sorted(map(header.index_of, header.documents.get(name, ()))) for name in DOCUMENTS
         },
         "build": header.build and encode_build(header.build),
+        "roof": [{"chunk": chunk, "heights": text} for chunk, text in sorted(header.roof.items())],
     }
     group = {"zarr_format": 3, "node_type": "group", "attributes": {_ATTRIBUTE: attributes}}
     return json.dumps(group, default=int).encode()  # users' numbers may be NumPy's
@@ -114,7 +116,13 @@ def _decode_header(tree: dict[str, Any]) -> Header:
     header = Header(bounds, blocks, unknown, rules, calculation, shards, light, documents, record)
     if field(tree, "origin", list) != list(header.origin):
         raise FormatError(f"its origin must be {list(header.origin)}, where its first shard starts")
-    return header._replace(states_read=field(tree, "states_read", int, 0))
+    roof = {_chunk_of(row): field(row, "heights", str) for row in field(tree, "roof", list, [])}
+    return header._replace(states_read=field(tree, "states_read", int, 0), roof=roof)
+
+
+def _chunk_of(row: Tree) -> Column:
+    x, z = as_numbers(field(row, "chunk", list), "chunk", 2)
+    return x, z
 
 
 def _decode_light(tree: dict[str, Any], rules: LightRules) -> LightRecord | None:

@@ -15,7 +15,7 @@ from pipelines.formats.drafts import Draft, Selection
 from pipelines.formats.report import RelightReport
 from pipelines.formats.source import Loader, Source
 from pipelines.formats.zarr import layout
-from pipelines.formats.zarr.documents import read_payloads, read_unread
+from pipelines.formats.zarr.documents import decode_heights, read_payloads, read_unread
 from pipelines.formats.zarr.draft import StoreDraft
 from pipelines.formats.zarr.header import encode_header, read_header
 from pipelines.formats.zarr.layout import (
@@ -78,7 +78,8 @@ class ZarrSource(Source):
         fewer._shards_at = {place: self._shards_at[place] for place in around}
         shards = set(fewer.shards_in(EVERYWHERE))
         documents = {name: shards & own for name, own in self.header.documents.items()}
-        fewer.header = self.header._replace(documents=documents)
+        roof = self.roof_over(self.region_box(region).widened(self.region_side))
+        fewer.header = self.header._replace(documents=documents, roof=roof)
         return fewer
 
     def loader(self, with_light: bool, with_payloads: bool = False) -> "ZarrLoader":
@@ -113,6 +114,10 @@ class ZarrSource(Source):
     def shards_in(self, box: CellBox) -> list[Key]:
         every = (shard for shards in self._shards_at.values() for shard in shards)
         return [shard for shard in every if shard_box(shard).meets(box)]
+
+    def roof_over(self, box: CellBox) -> dict[Column, str]:
+        xs, _, zs = box.in_units_of(SIDE)
+        return {(x, z): text for (x, z), text in self.header.roof.items() if x in xs and z in zs}
 
     def shard_path(self, array: str, shard: Key) -> Path:
         return self.folder / shard_path(array, self.header.index_of(shard))
@@ -164,6 +169,9 @@ class ZarrLoader(Loader):
         }
         payloads = read_payloads(paths[PAYLOADS]) if PAYLOADS in paths else None
         unread = read_unread(paths[UNREAD]) if UNREAD in paths else {}
+        with reading(self._source.folder / METADATA):
+            roof = {at: decode_heights(text) for at, text in self._source.roof_over(part).items()}
+        self.contents.roof.update(roof)
         if self._stored is not None:
             self._stored.add(part, self._read(LIGHT, shard, part), ids)
         if payloads:

@@ -32,7 +32,7 @@ from pipelines.support.files import (
 from pipelines.support.interrupts import run_whole
 from pipelines.support.locks import with_folder_locked
 from pipelines.support.work import Progress, silent
-from pipelines.voxels.boxes import CellBox, Key, Section, read_box
+from pipelines.voxels.boxes import CellBox, Column, Key, Section, read_box
 from pipelines.voxels.contents import Contents, LightRecord, MergedTable
 
 
@@ -47,6 +47,7 @@ class StoreWriter:
         self.light_record: LightRecord | None = None
         self.calculation: str | None = None  # in place of the parts' own default
         self._table = MergedTable()
+        self._roof: dict[Column, str] = {}
         self._header: Header | None = None
         self._documents: dict[str, set[Key]] = {name: set() for name in DOCUMENTS}
 
@@ -89,6 +90,8 @@ class StoreWriter:
         )
         header.unknown.update({int(new_ids[old]): name for old, name in contents.unknown.items()})
         header.shards.extend(shards)
+        roofed = contents.roof.keys() & contents.store.columns.keys()
+        self._roof |= {chunk: documents.encode_heights(contents.roof[chunk]) for chunk in roofed}
         if contents.rules.sky != Sky.NONE:  # only some parts of Minecraft's End may have sky
             header = header._replace(rules=contents.rules)
         states_read = max([header.states_read, *(new_ids[: contents.states_read] + 1).tolist()])
@@ -99,7 +102,9 @@ class StoreWriter:
         if header is None:
             raise ValueError("a world needs at least one loaded cell")
         header.shards.sort()
-        header = header._replace(calculation=self.calculation or header.calculation)
+        header = header._replace(
+            calculation=self.calculation or header.calculation, roof=self._roof
+        )
         in_shards = [
             index + 1
             for index in header.index_of(

@@ -112,6 +112,19 @@ def test_the_blocks_above_a_box_cast_their_shade(cave, backend):
     assert sky_at(part, (15, 1, 15)) == 15
 
 
+def test_a_store_keeps_the_shade_of_the_blocks_above_a_box(cave, tmp_path):
+    whole, store = vx.World.open(cave), tmp_path / "part"
+    whole.relight()
+    vx.World.open(cave, box=((0, 0, 0), (16, 6, 16))).save(store)
+    vx.relight_world(store, tmp_path / "relit")
+    reopened, lower = vx.World.open(store), vx.World.open(store, box=((0, 0, 0), (16, 5, 16)))
+    for world in (reopened, lower):
+        world.relight()
+    for world in (reopened, lower, vx.World.open(tmp_path / "relit")):
+        assert_array_equal(world.light(*world.bounds), whole.light(*world.bounds))
+        assert (sky_at(world, (0, 1, 0)), sky_at(world, (15, 1, 15))) == (15, 0)
+
+
 @pytest.mark.parametrize("was_lit", [False, True])
 @pytest.mark.parametrize(
     "read",
