@@ -52,6 +52,7 @@ class Contents:
     unread: UnreadCells = dataclasses.field(default_factory=UnreadCells)
     build: BuildRecord | None = None
     states_read: int = 0  # the first so many blocks were read from Minecraft's files
+    data_version: int = 0  # the newest of the Minecraft save that was read
     # By chunk, the `[x, z]` heights of blocks above the loaded cells that shade them from the sky.
     roof: dict[Column, NDArray[np.int32]] = dataclasses.field(default_factory=dict)
     warnings: dict[str, None] = dataclasses.field(default_factory=dict)  # in order, each once

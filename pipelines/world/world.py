@@ -77,6 +77,7 @@ from pipelines.voxels.boxes import (
     read_columns,
 )
 from pipelines.voxels.contents import Contents, warn_of_damage, warn_of_unknown
+from pipelines.voxels.format import Game
 from pipelines.voxels.palette import warn_of_dark_lamps
 from pipelines.voxels.payloads import BlockEntities, BlockEntity, Move
 from pipelines.voxels.rules import as_rules, still_shining
@@ -353,6 +354,14 @@ class World:
     def unknown_blocks(self) -> dict[str, int]:
         """The names that have no definition and their numbers of cells, commonest first."""
         return self._state.unknown_blocks()
+
+    @property
+    def data_version(self) -> int | None:
+        """The DataVersion of the Minecraft save or build that it is from, if that tells any."""
+        contents = self._state.contents
+        stated = contents.build.version if contents.build else contents.data_version
+        is_minecrafts = (contents.build or contents.format).game is Game.MINECRAFT
+        return stated if is_minecrafts and stated else None
 
     @property
     def grid(self) -> Grid:

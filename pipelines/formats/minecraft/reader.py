@@ -192,6 +192,8 @@ class MinecraftLoader(GameLoader):
 
     def _add_rows(self, rows: np.ndarray) -> None:
         self._rows.append(rows)
+        versions_met = self.contents.data_version, self._minecraft.dimension.game_version
+        self.contents.data_version = max(*versions_met, int(rows["version"].max()))
         if rows["has_sky"].any():
             self.contents.rules = MINECRAFT_RULES
 
