@@ -73,7 +73,10 @@ class HostRays(NamedTuple):
         elif origins.ndim == 1 or targets.ndim == 1:
             origins, targets = origins.reshape(-1, 3), targets.reshape(-1, 3)
         offsets, cells = split_origins(origins)
-        if are_segments:
+        if are_segments and origins.dtype == targets.dtype == SINGLE:
+            with np.errstate(invalid="ignore", over="ignore"):
+                targets = targets - origins  # the nearest float32, as float64 would give too
+        elif are_segments:
             with np.errstate(invalid="ignore"):
                 # Measured from the rounded start, an end on a face is reached at exactly 1.
                 rounded = cells + offsets.astype(np.float64)

@@ -100,6 +100,7 @@ NOWHERE = CellBox((0, 0, 0), (0, 0, 0))
 
 _ROW_TYPES = {length: np.dtype(f"V{2 * length}") for length in range(1, SIDE + 1)}
 _FIRST = np.zeros(1, np.intp)
+_WORTH_NARROWING = 4096  # numbers in keys
 
 
 def box_at(low: Cell, shape: tuple[int, ...]) -> CellBox:
@@ -223,6 +224,12 @@ def read_columns(box: CellBox, chunk_at: Callable[[Column], Any], dtype: DTypeLi
     return values
 
 
+def _narrowed(keys: np.ndarray) -> np.ndarray:
+    """Counts `[axis, key]` keys from their least. NumPy sorts up to 16 bits in linear time."""
+    from_least = keys - keys.min(axis=1, keepdims=True)
+    return from_least.astype(np.min_scalar_type(from_least.max()))
+
+
 class ScatteredCells:
     """Cells anywhere in the world, grouped so that a read visits each of their sections once.
 
@@ -253,9 +260,9 @@ class ScatteredCells:
         )
         x, y, z = axes & SIDE - 1
         keys = axes // SIDE
-        self.order = np.lexsort(keys)
+        self.order = np.lexsort(keys if keys.size < _WORTH_NARROWING else _narrowed(keys))
         self.inner = ((x * SIDE + y) * SIDE + z)[self.order]
-        keys = keys[:, self.order]
+        keys = keys.take(self.order, axis=1)
         is_first = np.ones(len(self.order), bool)
         is_first[1:] = (keys[:, 1:] != keys[:, :-1]).any(axis=0)
         self.starts = np.flatnonzero(is_first)
