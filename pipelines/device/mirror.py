@@ -1,6 +1,7 @@
 """Keeps copies of the host's arrays on the device, so that only what changes is uploaded."""
 
 import functools
+import weakref
 from collections.abc import Callable, Hashable
 
 import jax
@@ -39,10 +40,14 @@ def fetch_rows(
 
 
 class Mirror:
-    """Follows one array through its versions. What it has handed out never changes."""
+    """Follows one array through its versions. What it has handed out never changes.
+
+    It keeps only an alias of what it hands out. Once no other is left, a change is made in place.
+    """
 
     def __init__(self) -> None:
         self._last: tuple[np.ndarray, jax.Array] | None = None  # one field, so never half updated
+        self._lent: weakref.ref[jax.Array] | None = None
 
     def follow(
         self, array: np.ndarray, changed: Callable[[], NDArray[np.intp]] | None = None
@@ -58,28 +63,41 @@ class Mirror:
             self._last = None  # makes room
             copy: jax.Array = upload(array)  # type: ignore[assignment]
         elif changed:
-            copy = _patch(self._last[1], array, changed())
+            copy = self._patch(self._last[1], array, changed())
         elif array.size:
             rows = array.reshape(-1, array.shape[-1] if array.ndim > 1 else 1)
             differs = (rows != self._last[0].reshape(rows.shape)).any(axis=1)
-            copy = _patch(self._last[1], rows, np.flatnonzero(differs))
+            copy = self._patch(self._last[1], rows, np.flatnonzero(differs))
         else:
             copy = self._last[1]
-        self._last = array, copy
+        self._lent = weakref.ref(copy)
+        self._last = array, copy.addressable_data(0)
         return copy
 
+    def _patch(self, former: jax.Array, rows: np.ndarray, indices: NDArray[np.intp]) -> jax.Array:
+        if len(indices) == 0:
+            return former
+        indices = np.resize(indices, capacity(len(indices), least=1))  # repeats spare most compiles
+        is_read = (self._lent and self._lent()) is not None or _has_alias(former)
+        with jax.ensure_compile_time_eval():
+            patch = _copy_with_rows if is_read else _put_rows
+            return patch(former, *upload((indices.astype(np.int32), rows[indices])))
 
-def _patch(former: jax.Array, rows: np.ndarray, indices: NDArray[np.intp]) -> jax.Array:
-    if len(indices) == 0:
-        return former
-    indices = np.resize(indices, capacity(len(indices), least=1))  # repeats spare most compiles
-    with jax.ensure_compile_time_eval():
-        return _with_rows(former, *upload((indices.astype(np.int32), rows[indices])))
+
+def _has_alias(array: jax.Array) -> bool:
+    """Returns whether another array may have the same memory, as one from `device_put` can."""
+    return any(
+        len(other.devices()) > 1 or other.unsafe_buffer_pointer() == array.unsafe_buffer_pointer()
+        for other in jax.live_arrays()
+        if other is not array and other.shape == array.shape and other.dtype == array.dtype
+    )
 
 
-@jax.jit
 def _with_rows(array: jax.Array, indices: jax.Array, rows: jax.Array) -> jax.Array:
     return array.reshape(-1, *rows.shape[1:]).at[indices].set(rows).reshape(array.shape)
+
+
+_copy_with_rows, _put_rows = jax.jit(_with_rows), jax.jit(_with_rows, donate_argnums=0)
 
 
 class TreeMirror:

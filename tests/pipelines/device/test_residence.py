@@ -77,6 +77,28 @@ def test_an_edit_uploads_what_it_changed_and_leaves_snapshots_be(uploads):
     assert_array_equal(jaxcore.cast_rays(first, *rays(500)).distance, before.distance)
 
 
+def addresses_in(grid):
+    return [field.unsafe_buffer_pointer() for field in (grid.blocks.cells, grid.bricks)]
+
+
+def test_an_edit_changes_the_devices_world_in_place_unless_something_still_reads_it(uploads):
+    world, origin = rubble(), jax.device_put(np.float32([1.5, 39.5, 1.5]))
+
+    def top_after(block):
+        world.set_blocks((1, 39, 1), block)
+        return world.raycast(origin, DOWN, 0.1).block
+
+    top_after(STONE), top_after(0)
+    first = addresses_in(world.grid)
+    for block in (STONE, 0, STONE):
+        assert top_after(block) == block
+        assert addresses_in(world.grid) == first
+    for keep in (lambda grid: grid, jax.device_put):
+        top_after(STONE)
+        kept = keep(world.grid)
+        assert top_after(0) == 0 and jaxcore.blocks_at(kept, (1, 39, 1)) == STONE
+
+
 def test_a_world_that_outgrows_its_pool_stays_right(uploads):
     world = rubble((32, 32, 32))
     for x in range(32, 12 * 32, 32):
