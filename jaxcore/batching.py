@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 Vectors = TypeVar("Vectors", bound=AnyArray)
 
 _HOST_TYPES = frozenset((np.ndarray, float, int))
+_MOST_BLIND_TURNS = 128
 
 
 def device_arrays_in(values: object) -> list[jax.Array]:
@@ -167,6 +168,21 @@ def map_in_groups(function: Callable[[Rows], Result], rows: Rows) -> Result:
 def map_in_turn(function: Callable[[Rows], Result], rows: Rows) -> Result:
     """Maps a function of large rows. A CPU takes one at a time, and skips what a `cond` leaves."""
     return jax.lax.map(function, rows) if is_for_cpu() else jax.vmap(function)(rows)
+
+
+@per_platform
+def repeat_while(
+    goes_on: Callable[[Tree], Array], turn: Callable[[Tree], Tree], first: Tree, most_turns: int
+) -> Tree:
+    """Runs a `while_loop` that is known to end within so many turns.
+
+    A GPU would wait for the host after each turn. So it takes them all if they are few.
+    """
+    if is_for_cpu() or most_turns > _MOST_BLIND_TURNS:
+        return jax.lax.while_loop(goes_on, turn, first)
+    return jax.lax.fori_loop(
+        0, most_turns, lambda _, state: select(goes_on(state), turn(state), state), first
+    )
 
 
 def map_over_groups(function: Callable[[Rows], Result], rows: Rows, most: int) -> Result:

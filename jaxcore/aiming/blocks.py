@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Int32
 
 from jaxcore.arrays import AnyArray
-from jaxcore.batching import as_cells, leading_axes, over_rows, select, spread
+from jaxcore.batching import as_cells, leading_axes, over_rows, repeat_while, select, spread
 from jaxcore.grid.types import Grid, check_grid, id_at, of_state
 from jaxcore.rays.cast import Stops, as_flags, as_rays, as_stops
 from jaxcore.rays.march import march
@@ -151,8 +151,11 @@ def _aim(grid: Grid, stops: Array, options: MarchOptions, ray: Rays, skip: Array
         return _beyond(grid, ray, hit.cell, cast, is_skipped(hit)), rounds + 1
 
     # No cell is met twice, but for rays so long that float32 runs out of digits.
-    return jax.lax.while_loop(
-        lambda state: is_skipped(state[0]) & (state[1] < len(skip)), go_on, (first, jnp.int32(0))
+    return repeat_while(
+        lambda state: is_skipped(state[0]) & (state[1] < len(skip)),
+        go_on,
+        (first, jnp.int32(0)),
+        most_turns=len(skip),
     )[0]
 
 

@@ -12,7 +12,16 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int32
 
 from jaxcore.arrays import AnyArray
-from jaxcore.batching import as_cells, as_count, as_vectors, leading_axes, narrowed, select, spread
+from jaxcore.batching import (
+    as_cells,
+    as_count,
+    as_vectors,
+    leading_axes,
+    narrowed,
+    repeat_while,
+    select,
+    spread,
+)
 from jaxcore.grid.types import Grid, id_at
 from jaxcore.rays.cast import Stops, as_stops
 from jaxcore.rays.march import march
@@ -148,7 +157,7 @@ def _try_aims(
     def goes_on(state: tuple[Array, Reaches]) -> Array:
         return (state[0] < len(shares)) & is_open(state[1]).any()
 
-    return jax.lax.while_loop(goes_on, aim, (jnp.int32(0), nothing))[1]
+    return repeat_while(goes_on, aim, (jnp.int32(0), nothing), most_turns=len(shares))[1]
 
 
 def _aims(samples: int) -> tuple[np.ndarray, np.ndarray]:

@@ -428,7 +428,12 @@ class _FlightTick(NamedTuple):
                 functools.partial(jnp.where, slides), (along, second), (velocity, first)
             )
 
-        return jax.lax.cond(any_in_batches(slides), slide, lambda: (velocity, first))
+        def slide_if_any() -> tuple[Array, Contacts]:
+            return jax.lax.cond(any_in_batches(slides), slide, lambda: (velocity, first))
+
+        return jax.lax.platform_dependent(
+            cuda=slide, default=slide_if_any
+        )  # a branch waits for the host
 
     def _sweep_blocks(self, grid: Grid, sweeps: Sweeps, velocity: Array) -> Contacts:
         time, normal, cell = sweep_blocks(grid, _moving(sweeps, velocity / self.rate), self.backend)
