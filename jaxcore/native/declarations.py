@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 _DOCUMENT = tomllib.loads((Path(__file__).parent / "src/kernels.toml").read_text("utf-8"))
 _GROUPS: Mapping[str, Mapping[str, str]] = _DOCUMENT["groups"]
-_CPP_TYPES = {"bool": "bool", "int": "int32_t", "float32": "float"}
+_CPP_TYPES = {"bool": "bool", "int": "int32_t", "float32": "float", "float64": "double"}
 
 RECORDS: Mapping[str, list[str]] = _DOCUMENT["records"]
 

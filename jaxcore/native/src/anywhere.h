@@ -16,4 +16,37 @@
 #define VOXJAX_FLATTEN __attribute__((flatten))
 #endif
 
+// The first unrolls the short loop that follows, so that the arrays which it indexes can be
+// registers. The second keeps a loop, so that a GPU does not hold the values of all its turns at
+// once.
+#if defined(__NVCC__)
+#define VOXJAX_UNROLL _Pragma("unroll")
+#define VOXJAX_KEEP_LOOP _Pragma("unroll 1")
+#else
+#define VOXJAX_UNROLL _Pragma("GCC unroll 32")
+#define VOXJAX_KEEP_LOOP
+#endif
+
 #define VOXJAX_EXPORT extern "C" __attribute__((visibility("default")))
+
+namespace voxjax {
+
+// Reads from an operand. A GPU takes that through its read-only cache.
+template <typename Value>
+VOXJAX_ANYWHERE Value read_only(const Value* place) {
+#if defined(__CUDA_ARCH__)
+  return __ldg(place);
+#else
+  return *place;
+#endif
+}
+
+// Makes a GPU read again what it needs from memory, which is cheaper than the registers that would
+// hold all of that through a loop.
+VOXJAX_ANYWHERE inline void forget_memory() {
+#if defined(__CUDA_ARCH__)
+  asm volatile("" ::: "memory");
+#endif
+}
+
+}  // namespace voxjax

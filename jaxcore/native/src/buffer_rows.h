@@ -1,7 +1,7 @@
 // Reads and writes a buffer a row at a time.
 #pragma once
 
-#include <cstring>
+#include <bit>
 
 #include "span.h"
 
@@ -11,20 +11,24 @@ namespace voxjax {
 template <typename Value, typename Row = Value>
 class Rows {
  public:
-  Rows(Span<Value> buffer, int64_t count) {
+  VOXJAX_ANYWHERE Rows(Span<Value> buffer, int64_t count) {
     require(buffer.size == count * kWidth || buffer.size == kWidth, "one row, or one for each");
     values_ = buffer.data;
     stride_ = buffer.size == kWidth ? 0 : kWidth;
   }
 
-  Row operator[](int64_t row) const {
-    Row values;
-    std::memcpy(&values, values_ + row * stride_, sizeof values);
-    return values;
+  VOXJAX_ANYWHERE Row operator[](int64_t row) const {
+    std::array<Value, kWidth> values;
+    for (int part = 0; part < kWidth; ++part) values[part] = values_[row * stride_ + part];
+    return std::bit_cast<Row>(values);
   }
 
-  void set(int64_t row, const Row& values) const {
-    std::memcpy(values_ + row * stride_, &values, sizeof values);
+  // Returns the first row where it lies, so that only the parts that are used are read.
+  VOXJAX_ANYWHERE const Row& shared() const { return *reinterpret_cast<const Row*>(values_); }
+
+  VOXJAX_ANYWHERE void set(int64_t row, const Row& values) const {
+    const auto parts = std::bit_cast<std::array<Value, kWidth>>(values);
+    for (int part = 0; part < kWidth; ++part) values_[row * stride_ + part] = parts[part];
   }
 
  private:

@@ -18,6 +18,12 @@ class Column {
 
   VOXJAX_ANYWHERE int64_t rows() const { return rows_; }
 
+  bool are_equal(int64_t first, int64_t end) const {
+    if (rows_ == 1) return true;
+    const float* row = values_ + first * Width;
+    return std::memcmp(row, row + Width, (end - first - 1) * Width * sizeof(float)) == 0;
+  }
+
   VOXJAX_ANYWHERE Row load(int64_t first) const {
     if (first + kLanes <= rows_) return load_lanes(values_ + first * Width);
     if (kLanes == 1 || rows_ == 1) {
@@ -28,6 +34,14 @@ class Column {
     float padded[kLanes * Width] = {};
     std::memcpy(padded, values_ + first * Width, bytes_from(first));
     return load_lanes(padded);
+  }
+
+  VOXJAX_ANYWHERE void prefetch([[maybe_unused]] int64_t first) const {
+    if constexpr (kLanes > 1) {
+      for (int part = 0; part < Width && first + kLanes <= rows_; ++part) {
+        __builtin_prefetch(values_ + first * Width + part * kLanes, /*to write*/ 1, /*in L2*/ 2);
+      }
+    }
   }
 
   VOXJAX_ANYWHERE void store(int64_t first, const Row& row) const {

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #include "anywhere.h"
 
@@ -24,13 +25,14 @@ namespace voxjax {
 
 constexpr int kLanes = 1;
 using Int = int32_t;
+using Unsigned = uint32_t;
 using Float = float;
 using UnalignedFloat = float;
 using Mask = bool;
 
 VOXJAX_ANYWHERE inline Int lane_numbers() { return 0; }
 VOXJAX_ANYWHERE inline Float lane_of(Float value, int) { return value; }
-VOXJAX_ANYWHERE inline Float load_planes(const float* values) { return *values; }
+VOXJAX_ANYWHERE inline Float load_planes(const float* values) { return read_only(values); }
 
 template <int X, int Y, int Z>
 inline Int weigh_bytes(Int bytes) {
@@ -50,10 +52,16 @@ struct LaneChoice {
 
 VOXJAX_ANYWHERE inline int lowest_lane(Mask) { return 0; }
 VOXJAX_ANYWHERE inline uint32_t lane_bits(Mask mask) { return mask; }
-VOXJAX_ANYWHERE inline Int minus_one_where(Mask mask, Int value) { return value - mask; }
+VOXJAX_ANYWHERE inline Int minus_one_where(Mask mask, Int value) {
+  return Int(Unsigned(value) - mask);
+}
 VOXJAX_ANYWHERE inline Float to_float(Int value) { return static_cast<Float>(value); }
 VOXJAX_ANYWHERE inline Int truncate(Float value) {
   return std::abs(value) < 0x1p31f ? Int(value) : INT32_MIN;
+}
+VOXJAX_ANYWHERE inline Int truncate_line(Int x, double x0, double slope, double y0) {
+  const double y = (x - x0) * slope + y0;
+  return std::abs(y) < 0x1p31 ? Int(y) : INT32_MIN;
 }
 VOXJAX_ANYWHERE inline Int nearest(Float value) {
   return truncate(value + std::copysign(0.5f, value));
@@ -64,6 +72,9 @@ VOXJAX_ANYWHERE inline Float max(Float a, Float b) { return a > b ? a : b; }
 VOXJAX_ANYWHERE inline Int min(Int a, Int b) { return a < b ? a : b; }
 VOXJAX_ANYWHERE inline Int max(Int a, Int b) { return a > b ? a : b; }
 VOXJAX_ANYWHERE inline Float greatest(Float value) { return value; }
+VOXJAX_ANYWHERE inline Float look_up_in_sixteen(const float* table, Int index) {
+  return table[index];
+}
 
 VOXJAX_ANYWHERE inline std::array<Float, 3> load_triples(const float* rows) {
   return {rows[0], rows[1], rows[2]};
@@ -79,7 +90,9 @@ VOXJAX_ANYWHERE inline void store_triples(float* rows, const std::array<Float, 3
 VOXJAX_ANYWHERE inline int32_t confine(int32_t index, int32_t last) {
   return uint32_t(index) < uint32_t(last) ? index : last;
 }
-VOXJAX_ANYWHERE inline int32_t look_up(const int32_t* table, int32_t index) { return table[index]; }
+VOXJAX_ANYWHERE inline int32_t look_up(const int32_t* table, int32_t index) {
+  return read_only(table + index);
+}
 
 using Ints = std::array<Int, 3>;
 using Floats = std::array<Float, 3>;
@@ -90,7 +103,34 @@ VOXJAX_ANYWHERE inline Float splat(float value) {
 }  // subtracting keeps -0.0
 VOXJAX_ANYWHERE inline Int bits_of(Float value) { return std::bit_cast<Int>(value); }
 VOXJAX_ANYWHERE inline Float float_of(Int bits) { return std::bit_cast<Float>(bits); }
+// A cast of a whole array would be copied through memory in halves, and stall whoever reads it.
+VOXJAX_ANYWHERE inline Ints bits_of(const Floats& values) {
+  return {bits_of(values[0]), bits_of(values[1]), bits_of(values[2])};
+}
+VOXJAX_ANYWHERE inline Floats floats_of(const Ints& bits) {
+  return {float_of(bits[0]), float_of(bits[1]), float_of(bits[2])};
+}
 VOXJAX_ANYWHERE inline Float magnitude(Float value) { return float_of(bits_of(value) & INT32_MAX); }
+
+// Arithmetic on numbers that may be anything, such as the cell of a ray that is not valid. nvcc has
+// no flag that makes signed integers wrap. `Integer` is `Int`, or a single number.
+template <typename Integer>
+using Wrapping = std::conditional_t<std::is_same_v<Integer, int32_t>, uint32_t, Unsigned>;
+
+template <typename Integer, typename Other>
+VOXJAX_ANYWHERE Integer wrapping_sum(Integer value, Other term) {
+  return Integer(Wrapping<Integer>(value) + Wrapping<Other>(term));
+}
+
+template <typename Integer, typename Other>
+VOXJAX_ANYWHERE Integer wrapping_difference(Integer value, Other term) {
+  return Integer(Wrapping<Integer>(value) - Wrapping<Other>(term));
+}
+
+template <typename Integer>
+VOXJAX_ANYWHERE Integer wrapping_product(Integer value, uint32_t factor) {
+  return Integer(Wrapping<Integer>(value) * factor);
+}
 
 VOXJAX_ANYWHERE inline Float dot(const Floats& a, const Floats& b) {
   return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
@@ -113,9 +153,11 @@ inline void store(int32_t* values, Int lanes) {
 }
 
 // One lane of a vector in memory.
-inline int32_t& lane(Int& vector, int number) {
+VOXJAX_ANYWHERE inline int32_t& lane(Int& vector, int number) {
   return reinterpret_cast<int32_t*>(&vector)[number];
 }
-inline float& lane(Float& vector, int number) { return reinterpret_cast<float*>(&vector)[number]; }
+VOXJAX_ANYWHERE inline float& lane(Float& vector, int number) {
+  return reinterpret_cast<float*>(&vector)[number];
+}
 
 }  // namespace voxjax

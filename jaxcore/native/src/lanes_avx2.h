@@ -13,6 +13,7 @@ namespace voxjax {
 
 constexpr int kLanes = 8;
 using Int = int32_t __attribute__((vector_size(32)));
+using Unsigned = uint32_t __attribute__((vector_size(32)));
 using Float = float __attribute__((vector_size(32)));
 using UnalignedFloat = __m256_u;
 using Mask = Int;
@@ -29,6 +30,15 @@ inline Float min(Float a, Float b) { return _mm256_min_ps(a, b); }
 inline Float max(Float a, Float b) { return _mm256_max_ps(a, b); }
 inline Int min(Int a, Int b) { return Int(_mm256_min_epi32(__m256i(a), __m256i(b))); }
 inline Int max(Int a, Int b) { return Int(_mm256_max_epi32(__m256i(a), __m256i(b))); }
+
+// Truncates `(x - x0) * slope + y0`, which it works out in doubles.
+inline Int truncate_line(Int x, double x0, double slope, double y0) {
+  const auto half = [&](__m128i own) {
+    return _mm256_cvttpd_epi32((_mm256_cvtepi32_pd(own) - x0) * slope + y0);
+  };
+  return Int(_mm256_set_m128i(half(_mm256_extracti128_si256(__m256i(x), 1)),
+                              half(_mm256_castsi256_si128(__m256i(x)))));
+}
 
 // These two give the one value in every lane.
 inline Float lane_of(Float values, int lane) {

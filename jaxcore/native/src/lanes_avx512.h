@@ -13,6 +13,7 @@ namespace voxjax {
 
 constexpr int kLanes = 16;
 using Int = int32_t __attribute__((vector_size(64)));
+using Unsigned = uint32_t __attribute__((vector_size(64)));
 using Float = float __attribute__((vector_size(64)));
 using UnalignedFloat = float __attribute__((vector_size(64), may_alias, aligned(1)));
 using Mask = Int;
@@ -29,6 +30,14 @@ inline Float min(Float a, Float b) { return _mm512_min_ps(a, b); }
 inline Float max(Float a, Float b) { return _mm512_max_ps(a, b); }
 inline Int min(Int a, Int b) { return Int(_mm512_min_epi32(__m512i(a), __m512i(b))); }
 inline Int max(Int a, Int b) { return Int(_mm512_max_epi32(__m512i(a), __m512i(b))); }
+
+inline Int truncate_line(Int x, double x0, double slope, double y0) {
+  const auto half = [&](__m256i own) {
+    return _mm512_cvttpd_epi32((_mm512_cvtepi32_pd(own) - x0) * slope + y0);
+  };
+  return Int(_mm512_inserti64x4(_mm512_castsi256_si512(half(_mm512_castsi512_si256(__m512i(x)))),
+                                half(_mm512_extracti64x4_epi64(__m512i(x), 1)), 1));
+}
 
 inline Float permute(Float values, Int order) {
   return _mm512_permutexvar_ps(__m512i(order), values);

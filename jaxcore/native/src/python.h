@@ -57,7 +57,7 @@ class BorrowedArrays {
  private:
   // An array that is not aligned, or not in our byte order, has a mark in front of its format.
   static Type type_of(std::string_view format) {
-    const size_t found = format.size() == 1 ? std::string_view("?BHif").find(format) : format.npos;
+    const size_t found = format.size() == 1 ? std::string_view("?BHifd").find(format) : format.npos;
     return found == format.npos ? Type::kOther : Type(found + 1);
   }
 

@@ -43,10 +43,18 @@ struct Sections {
   }
 };
 
+VOXJAX_ANYWHERE inline int lowest_set_bit(uint32_t bits) {
+#if defined(__CUDA_ARCH__)
+  return __ffs(bits) - 1;
+#else
+  return std::countr_zero(bits);
+#endif
+}
+
 // Calls `visit` with the place of each set bit, lowest first.
 template <typename Visit>
-inline void for_each_bit(uint32_t bits, Visit&& visit) {
-  for (; bits; bits &= bits - 1) visit(std::countr_zero(bits));
+VOXJAX_ANYWHERE inline void for_each_bit(uint32_t bits, Visit&& visit) {
+  for (; bits; bits &= bits - 1) visit(lowest_set_bit(bits));
 }
 
 }  // namespace voxjax

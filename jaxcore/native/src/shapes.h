@@ -40,10 +40,10 @@ class Shapes {
     require(buffers.closes.size < INT32_MAX / kRowNumbers, "a table of shapes of fair size");
   }
 
-  bool has_rows() const { return buffers_.closes.size > 0; }
+  VOXJAX_ANYWHERE bool has_rows() const { return buffers_.closes.size > 0; }
 
-  int32_t traits_of(uint16_t id) const {
-    return id < buffers_.traits.size ? buffers_.traits.data[id] : 0;
+  VOXJAX_ANYWHERE int32_t traits_of(uint16_t id) const {
+    return id < buffers_.traits.size ? look_up(buffers_.traits.data, id) : 0;
   }
 
   // Calls `visit(first plane, end plane)` for each piece, until it returns true.
@@ -51,8 +51,8 @@ class Shapes {
   VOXJAX_ANYWHERE bool any_piece(uint16_t id, Outline outline, Visit&& visit) const {
     if (id >= buffers_.traits.size) return false;
     const int32_t* span = buffers_.spans.data + 4 * id + 2 * outline;
-    const int32_t end = std::min<int64_t>(span[1], buffers_.closes.size);
-    for (int32_t first = std::max(span[0], 0), row = first; row < end; ++row) {
+    const int32_t end = std::min<int64_t>(look_up(span, 1), buffers_.closes.size);
+    for (int32_t first = std::max(look_up(span, 0), 0), row = first; row < end; ++row) {
       if (!buffers_.closes.data[row]) continue;
       if (visit(first * kRowPlanes, (row + 1) * kRowPlanes)) return true;
       first = row + 1;
@@ -68,7 +68,7 @@ class Shapes {
   }
 
   // Returns one plane's normal, and then its limit.
-  std::array<float, 4> plane(uint32_t number) const {
+  VOXJAX_ANYWHERE std::array<float, 4> plane(uint32_t number) const {
     const float* x = buffers_.planes.data + place_of(number);
     return {x[0], x[kRowPlanes], x[2 * kRowPlanes], x[3 * kRowPlanes]};
   }

@@ -34,14 +34,20 @@ struct Span {
 constexpr int kMostWorldAxes = 6;
 using WorldIndex = std::array<int32_t, kMostWorldAxes>;
 
-enum class Type : uint8_t { kOther, kBool, kUint8, kUint16, kInt32, kFloat32 };
+enum class Type : uint8_t { kOther, kBool, kUint8, kUint16, kInt32, kFloat32, kFloat64 };
 
 template <typename Value>
 VOXJAX_ANYWHERE constexpr Type type_of() {
   if (std::is_same_v<Value, bool>) return Type::kBool;
   if (std::is_same_v<Value, uint8_t>) return Type::kUint8;
   if (std::is_same_v<Value, uint16_t>) return Type::kUint16;
+  if (std::is_same_v<Value, double>) return Type::kFloat64;
   return std::is_same_v<Value, float> ? Type::kFloat32 : Type::kInt32;
+}
+
+constexpr int64_t size_of(Type type) {
+  if (type == Type::kFloat64) return 8;
+  return type >= Type::kInt32 ? 4 : type == Type::kUint16 ? 2 : 1;
 }
 
 struct Buffer {
@@ -73,7 +79,10 @@ class Arguments {
             "buffers of the declared number and types");
     const Buffer& buffer = *next_++;
     int64_t part = 0;
-    for (int axis = 0; axis < axes_; ++axis) part += int64_t{world_[axis]} * buffer.strides[axis];
+    VOXJAX_UNROLL
+    for (int axis = 0; axis < kMostWorldAxes; ++axis) {
+      if (axis < axes_) part += int64_t{world_[axis]} * buffer.strides[axis];
+    }
     return {static_cast<Value*>(buffer.data) + part * buffer.size, buffer.size};
   }
 
@@ -100,7 +109,7 @@ class Arguments {
 
 // All the buffers and settings of one call.
 struct Buffers {
-  static constexpr int kMost = 40, kMostSettings = 16;
+  static constexpr int kMost = 48, kMostSettings = 24;
 
   std::array<Buffer, kMost> list{};  // the operands, and then the results
   std::array<int32_t, kMostSettings> settings{};

@@ -25,6 +25,8 @@ inline Type type_of(ffi::DataType type) {
       return Type::kInt32;
     case ffi::F32:
       return Type::kFloat32;
+    case ffi::F64:
+      return Type::kFloat64;
     default:
       return Type::kOther;
   }
