@@ -40,6 +40,7 @@ class Declaration(NamedTuple):
     operands: tuple[Field, ...]
     settings: tuple[Field, ...]
     results: tuple[Field, ...]
+    scratch: tuple[Field, ...]  # of the CUDA twin; it crosses as further results
     twins: tuple[str, ...]
     in_place: tuple[str, ...]
 
@@ -52,13 +53,16 @@ def declaration_of(name: str) -> Declaration:
         operands=tuple(field for field in taken if not field.is_setting),
         settings=tuple(field for field in taken if field.is_setting),
         results=tuple(_flattened(_results_of(name))),
+        scratch=tuple(_flattened(entry.get("scratch", {}))),
         twins=tuple(entry.get("twins", ["cpu"])),
         in_place=tuple(entry.get("in_place", ())),
     )
 
 
-def kernel_names() -> list[str]:
-    return list(_DOCUMENT["kernels"])
+def kernel_names(twin: str | None = None) -> list[str]:
+    """Lists all kernels, or those that have a twin for "cpu" or for "cuda"."""
+    names = _DOCUMENT["kernels"]
+    return [name for name in names if twin is None or twin in declaration_of(name).twins]
 
 
 def _results_of(name: str) -> Mapping[str, str]:
@@ -79,11 +83,10 @@ def header() -> str:
     structs = [f"struct {name} {{ float {', '.join(row)}; }};" for name, row in RECORDS.items()]
     structs += [_struct(name, fields) for name, fields in _GROUPS.items()]
     structs += map(_kernel_struct, kernel_names())
-    on_cpu = [name for name in kernel_names() if "cpu" in declaration_of(name).twins]
     return "\n\n".join(
         [
             '// Written by declarations.py from kernels.toml.\n#pragma once\n\n#include "span.h"',
-            f"#define VOXJAX_CPU_KERNELS(each) {' '.join(f'each({name});' for name in on_cpu)}",
+            *map(_list_macro, ("cpu", "cuda")),
             "namespace voxjax::declared {",
             *structs,
             "}  // namespace voxjax::declared\n",
@@ -91,32 +94,55 @@ def header() -> str:
     )
 
 
+def _list_macro(twin: str) -> str:
+    calls = " ".join(f"each({name});" for name in kernel_names(twin))
+    return f"#define VOXJAX_{twin.upper()}_KERNELS(each) {calls}"
+
+
 def _struct(name: str, fields: Mapping[str, str], more: str = "") -> str:
-    members = (f"  {_cpp_type(text)} {path.split('.')[-1]};\n" for path, text in fields.items())
-    return f"struct {name} {{\n{''.join(members)}{more}}};"
+    """Returns a struct that can read itself from a call's arguments."""
+    return f"""struct {name} {{
+{_members(fields)}
+  VOXJAX_ANYWHERE static {name} read(Arguments& from) {{ return {{{_readings(fields)}}}; }}
+{more}}};"""
 
 
 def _kernel_struct(name: str) -> str:
     """Returns a struct of the operands and settings, with the results in `out`."""
     entry, title = _DOCUMENT["kernels"][name], name.title().replace("_", "")
     results = entry["gives"] if isinstance(entry["gives"], str) else f"{title}Results"
-    reading = f"""  {results} out;
+    declaration = declaration_of(name)
+    operands = len(declaration.operands)
+    structs = [] if results in _GROUPS else [_struct(results, entry["gives"])]
+    structs.append(f"""struct {title} {{
+{_members(entry["takes"])}  {results} out;
 
-  VOXJAX_ANYWHERE static {title} of(const Buffers& call, int64_t world = 0) {{
-    Arguments in = call.in(world), out = call.out(world);
-    return {{{_readings(entry["takes"], "in")}, {{{_readings(_results_of(name), "out")}}}}};
+  template <typename Call>
+  VOXJAX_ANYWHERE static {title} of(const Call& call, int64_t world = 0) {{
+    Arguments from = call.in(world), out = call.out({operands}, world);
+    return {{{_readings(entry["takes"])}, {results}::read(out)}};
+  }}
+}};""")
+    if declaration.scratch:
+        reading = f"""
+  template <typename Call>
+  VOXJAX_ANYWHERE static {title}Scratch of(const Call& call) {{
+    Arguments from = call.out({operands + len(declaration.results)}, 0);
+    return read(from);
   }}
 """
-    own_results = "" if results in _GROUPS else _struct(results, entry["gives"]) + "\n"
-    return own_results + _struct(title, entry["takes"], more=reading)
+        structs.append(_struct(f"{title}Scratch", entry["scratch"], more=reading))
+    return "\n".join(structs)
 
 
-def _readings(fields: Mapping[str, str], source: str) -> str:
-    """Returns the initialisers that take each field from `source`. C++ runs them left to right."""
+def _members(fields: Mapping[str, str]) -> str:
+    return "".join(f"  {_cpp_type(text)} {path.split('.')[-1]};\n" for path, text in fields.items())
+
+
+def _readings(fields: Mapping[str, str]) -> str:
+    """Returns the initialisers that take each field in turn. C++ runs them left to right."""
     return ", ".join(
-        f"{{{_readings(_GROUPS[text], source)}}}"
-        if text in _GROUPS
-        else f"{source}.next(Wanted<{_cpp_type(text)}>{{}})"
+        f"{text}::read(from)" if text in _GROUPS else f"from.next(Wanted<{_cpp_type(text)}>{{}})"
         for text in fields.values()
     )
 

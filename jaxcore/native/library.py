@@ -10,6 +10,7 @@ from typing import TypeAlias
 import jax
 import numpy as np
 
+from jaxcore.arrays import AnyArray
 from jaxcore.native.loading import load_library, register_handler
 from jaxcore.native.signatures import Arguments, Form, Signature
 
@@ -21,32 +22,56 @@ INSTRUCTION_SETS = ("scalar", "avx2", "avx512")  # a processor that has one has 
 _ALIGNMENT = 64  # bytes, as the light kernel's vectors need
 
 
-def call_traced(signature: Signature, target: str, arguments: Arguments) -> Sequence[jax.Array]:
+def call_traced(
+    signature: Signature, target: str, arguments: Arguments, with_scratch: bool = False
+) -> Sequence[jax.Array]:
     """Calls a handler that was made with `src/xla.h`, and returns its results.
 
     Under `vmap` it is still one call, with the worlds' axes in front of every buffer.
     """
     signature.check(arguments)
-    declaration, forms = signature.declaration, signature.forms(arguments)
-    operands, results = (
-        [field.path for field in fields] for fields in (declaration.operands, declaration.results)
-    )
+    forms = signature.forms(arguments)
+    scratch = signature.scratch(arguments) if with_scratch else []
     handler = jax.ffi.ffi_call(
         target,
-        [jax.ShapeDtypeStruct(form.shape, form.dtype) for form in forms],
-        vmap_method="broadcast_all" if declaration.in_place else "expand_dims",
-        input_output_aliases={operands.index(n): results.index(n) for n in declaration.in_place},
+        [jax.ShapeDtypeStruct(form.shape, form.dtype) for form in forms + scratch],
+        vmap_method="expand_dims",
+        input_output_aliases=signature.aliases,
     )
     settings = np.array([*signature.settings(arguments), 0], np.int32)  # XLA refuses an empty one
     rank = np.int32(len(forms[0].shape))
-    return handler(*signature.operands(arguments), rank=rank, settings=settings)
+    given = list(signature.operands(arguments))
+    for place in signature.aliases:
+        given[place] = _mapped_like(given[place], given)
+    return handler(*given, rank=rank, settings=settings)[: len(forms)]
+
+
+@jax.custom_batching.custom_vmap
+def _mapped_like(array: AnyArray, others: list[AnyArray]) -> AnyArray:
+    """Returns an array, with a copy for each world under a `vmap` over any of the others.
+
+    A kernel that works in place needs those copies, and can share all its other operands.
+    """
+    return array
+
+
+@_mapped_like.def_vmap
+def _copy_for_each_world(
+    size: int, mapped: list[object], array: AnyArray, others: list[AnyArray]
+) -> tuple[AnyArray, bool]:
+    copies = array if mapped[0] else jax.lax.broadcast(array, (size,))
+    return _mapped_like(copies, others), True
 
 
 def call_on_host(signature: Signature, backend: str, arguments: Arguments) -> list[np.ndarray]:
     """Runs a CPU kernel straight on NumPy's arrays, and returns its results."""
     results = [_aligned_empty(form) for form in signature.forms(arguments)]
+    operands = list(signature.operands(arguments))
+    for operand, result in signature.aliases.items():
+        results[result][...] = operands[operand]
+        operands[operand] = results[result]
     kernel = host_kernel(signature.declaration.name, backend)
-    kernel((signature.operands(arguments), tuple(results), signature.settings(arguments)))
+    kernel((tuple(operands), tuple(results), signature.settings(arguments)))
     return results
 
 
@@ -70,7 +95,7 @@ def instruction_set() -> str | None:
 
 
 def has_cuda() -> bool:
-    """Loads the CUDA kernel if it was built. That needs no GPU."""
+    """Loads the CUDA twins if they were built. That needs no GPU."""
     return _load("cuda") is not None
 
 

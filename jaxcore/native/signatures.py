@@ -45,14 +45,25 @@ class Split(NamedTuple):
 
 
 class Signature:
-    """One kernel's declaration, prepared so that a call takes little time."""
+    """One kernel's declaration, prepared so that a call takes little time.
+
+    Attributes:
+        aliases: For each operand that is changed in place, the place of its result.
+    """
 
     def __init__(self, name: str) -> None:
         self.declaration = declaration = declaration_of(name)
         self._read_operands = reader_of([field.path for field in declaration.operands])
         self._read_settings = reader_of([field.path for field in declaration.settings])
         self._setting_names = [field.path.split(".")[-1] for field in declaration.settings]
-        self._kept_forms = functools.lru_cache(_FORMS_KEPT)(self._work_out_forms)
+        self._kept_forms = functools.lru_cache(_FORMS_KEPT)(
+            functools.partial(self._work_out_forms, declaration.results)
+        )
+        operands, results = (
+            [field.path for field in fields]
+            for fields in (declaration.operands, declaration.results)
+        )
+        self.aliases = {operands.index(name): results.index(name) for name in declaration.in_place}
         self.split_at = functools.cache(self._split_at)
 
     def operands(self, arguments: Arguments) -> tuple[AnyArray, ...]:
@@ -67,6 +78,12 @@ class Signature:
         named = SimpleNamespace(**arguments)
         shapes = tuple([operand.shape for operand in self._read_operands(named)])
         return self._kept_forms(self._settings_of(named), shapes)
+
+    def scratch(self, arguments: Arguments) -> list[Form]:
+        """Returns the shapes and types of the CUDA twin's working memory."""
+        named = SimpleNamespace(**arguments)
+        shapes = tuple(operand.shape for operand in self._read_operands(named))
+        return self._work_out_forms(self.declaration.scratch, self._settings_of(named), shapes)
 
     def check(self, arguments: Arguments) -> None:
         """Raises an error that names the first operand whose type or shape is not as declared."""
@@ -88,12 +105,14 @@ class Signature:
             after=reader_of(paths[own[-1] + 1 :]),
         )
 
-    def _work_out_forms(self, settings: Settings, shapes: tuple[Shape, ...]) -> list[Form]:
+    def _work_out_forms(
+        self, fields: Sequence[Field], settings: Settings, shapes: tuple[Shape, ...]
+    ) -> list[Form]:
         lengths = self._named(settings)
         for axis, places in self._places_of_result_axes.items():
             found = {shapes[operand][place] for operand, place in places}
             lengths[axis] = (max(found - {1}, default=1),)
-        return [Form(_shape_of(field, lengths), field.type) for field in self.declaration.results]
+        return [Form(_shape_of(field, lengths), field.type) for field in fields]
 
     def _named(self, settings: Settings) -> dict[str, Shape]:
         return dict(zip(self._setting_names, settings, strict=True))
@@ -105,7 +124,8 @@ class Signature:
     @functools.cached_property
     def _places_of_result_axes(self) -> dict[str, list[tuple[int, int]]]:
         """Lists, for each axis that results take from operands, its (operand, place) pairs."""
-        wanted = {_name_of(axis) for field in self.declaration.results for axis in field.axes or ()}
+        made = self.declaration.results + self.declaration.scratch
+        wanted = {_name_of(axis) for field in made for axis in field.axes or ()}
         places: dict[str, list[tuple[int, int]]] = {}
         for operand, field in enumerate(self.declaration.operands):
             for place, axis in enumerate(map(_name_of, field.axes or ())):

@@ -117,12 +117,14 @@ struct Buffers {
   WorldIndex extents{};
   int64_t worlds = 1;
 
-  VOXJAX_ANYWHERE Arguments in(int64_t world = 0) const {
+  VOXJAX_ANYWHERE Arguments in(int64_t world) const {
     return {list.data(), operands, settings.data(), setting_count, axes, index_of(world)};
   }
 
-  VOXJAX_ANYWHERE Arguments out(int64_t world = 0) const {
-    return {list.data() + operands, results, nullptr, 0, axes, index_of(world)};
+  // `first` is a result's place in `list`.
+  VOXJAX_ANYWHERE Arguments out(int first, int64_t world) const {
+    require(first >= operands, "buffers of the declared number and types");
+    return {list.data() + first, operands + results - first, nullptr, 0, axes, index_of(world)};
   }
 
  private:
