@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from typing import NamedTuple
 
 import jax
@@ -12,7 +13,7 @@ from jaxtyping import Array, Bool, Float, Int32, UInt16
 
 from jaxcore.arrays import AnyArray
 
-SIDE = 32
+SIDE, BRICK = 32, 4
 SECTION_SHAPE = (SIDE, SIDE, SIDE)
 
 UNLOADED = 0xFFFF
@@ -30,11 +31,33 @@ class Sections(NamedTuple):
     Attributes:
         slots: Per section, its place in `cells`, or `~value` if all its cells hold that value.
         cells: Dense sections, indexed `[slot, x, y, z]`. It has at least one slot. A slot that no
-            section names holds arbitrary values.
+            section names holds arbitrary values. They are 32 cells long on each axis, except in a
+            grid from `make_grid` that is itself shorter.
     """
 
     slots: Int32[AnyArray, " section"]
-    cells: UInt16[AnyArray, "slot 32 32 32"]
+    cells: UInt16[AnyArray, "slot x y z"]
+
+    @property
+    def sides(self) -> tuple[int, ...]:
+        """How many cells of a section are kept along each axis."""
+        return self.cells.shape[-3:]
+
+    @property
+    def rows(self) -> int:
+        """How many rows along z those make."""
+        return self.cells.shape[-3] * self.cells.shape[-2]
+
+    @property
+    def page_bricks(self) -> int:
+        """How many bricks of 4 x 4 x 4 cells those make."""
+        return math.prod(self.sides) // BRICK**3
+
+
+def lengthened(sections: Sections) -> Sections:
+    """Returns whole sections, in which the cells that were not kept are unloaded."""
+    margins = [(0, 0)] + [(0, SIDE - side) for side in sections.sides]
+    return sections._replace(cells=jnp.pad(sections.cells, margins, constant_values=UNLOADED))
 
 
 def split_point(

@@ -21,7 +21,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int32
 
 from jaxcore.arrays import AnyArray
-from jaxcore.sections import Sections
+from jaxcore.sections import SIDE, Sections
 
 Cell: TypeAlias = Int32[Array, "3"] | Sequence[Array]
 """A cell's x, y and z. Each may be an array, for many cells at once."""
@@ -93,7 +93,7 @@ class SectionMap(NamedTuple):
         """Returns what some sections, one for each entry, hold in a cell."""
         slot = element(sections.slots, self.entry_of(cell))
         rows = jnp.reshape(sections.cells, (len(sections.cells), -1))
-        place = jnp.maximum(slot, 0), join_bits(cell, shift=0, bits=SECTION_BITS)
+        place = jnp.maximum(slot, 0), index_in_section(cell, sections.sides)
         dense = rows.at[place].get(mode="clip", wrap_negative_indices=False).astype(jnp.int32)
         return jnp.where(self.contains(cell), jnp.where(slot < 0, ~slot, dense), outside)
 
@@ -106,6 +106,12 @@ def join_bits(cell: Cell, shift: int, bits: int) -> Int32[Array, "*cell"]:
     """Joins so many bits of each axis, from `shift` up, in x, y, z order."""
     x, y, z = (along >> shift & (1 << bits) - 1 for along in cell)
     return (x << bits | y) << bits | z
+
+
+def index_in_section(cell: Cell, sides: Sequence[int], unit_bits: int = 0) -> Int32[Array, "*cell"]:
+    """Returns the place in a section with these sides of a cell, or of the larger unit it is in."""
+    x, y, z = ((along & SIDE - 1) >> unit_bits for along in cell)
+    return (x * (sides[1] >> unit_bits) + y) * (sides[2] >> unit_bits) + z
 
 
 def element(array: AnyArray, place: Int32[Array, "*cell"]) -> Int32[Array, "*cell"]:

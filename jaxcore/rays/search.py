@@ -18,7 +18,7 @@ from jaxtyping import Array, Bool, Float, Int32, UInt8
 from jaxcore.arrays import AnyArray
 from jaxcore.batching import select
 from jaxcore.grid.pages import LAYERS, OCTANTS, REACH_IS_EMPTY, UNITS
-from jaxcore.grid.section_map import SECTION_BITS, element, join_bits
+from jaxcore.grid.section_map import SECTION_BITS, element, index_in_section, join_bits
 from jaxcore.grid.types import Grid, of_state
 from jaxcore.platforms import is_for_cpu
 from jaxcore.rays.outcome import NO_ENDING, Ending, face_of
@@ -145,12 +145,14 @@ class Search(NamedTuple):
         octant = join_bits([axis.falling.astype(jnp.int32) for axis in course.axes], 0, 1)
         entry = self.grid.map.entry_of(cell) * LAYERS + self.layer
         page = element(directory, entry * OCTANTS + octant)
-        brick = (jnp.maximum(page, 0) << 9 | join_bits(cell, 2, 3)) << 4
+        blocks = self.grid.blocks
+        in_page = index_in_section(cell, blocks.sides, unit_bits=2)
+        brick = (jnp.maximum(page, 0) * blocks.page_bricks + in_page) << 4
         octet = element(self.grid.bricks, brick + join_bits(cell, 1, 1))
         reach = jnp.where(page < 0, ~page, element(self.grid.bricks, brick + 8 + octant))
 
-        in_page = jnp.where(reach >= REACH_IS_EMPTY, 2, (octet == 0).astype(jnp.int32))
-        unit_bits, last = jnp.where(page < 0, SECTION_BITS, in_page), []
+        bits_in_page = jnp.where(reach >= REACH_IS_EMPTY, 2, (octet == 0).astype(jnp.int32))
+        unit_bits, last = jnp.where(page < 0, SECTION_BITS, bits_in_page), []
         for along, units in zip(mirrored, (reach, reach >> 3, reach), strict=True):
             furthest = (along | (1 << unit_bits) - 1) + ((units & 7) << unit_bits)
             # A reach tells nothing of what lies beyond its own page or group.

@@ -34,9 +34,8 @@ VOXJAX_ANYWHERE inline Int lane_numbers() { return 0; }
 VOXJAX_ANYWHERE inline Float lane_of(Float value, int) { return value; }
 VOXJAX_ANYWHERE inline Float load_planes(const float* values) { return read_only(values); }
 
-template <int X, int Y, int Z>
-inline Int weigh_bytes(Int bytes) {
-  return X * (bytes >> 16) + Y * (bytes >> 8 & 0xFF) + Z * (bytes & 0xFF);
+inline Int weigh_bytes(Int bytes, int32_t x, int32_t y, int32_t z) {
+  return x * (bytes >> 16) + y * (bytes >> 8 & 0xFF) + z * (bytes & 0xFF);
 }
 
 inline Int pick_bytes(const uint8_t* bytes, Int offset, Int places) {

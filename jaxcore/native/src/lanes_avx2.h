@@ -51,12 +51,22 @@ inline Float greatest(Float values) {
   return max(values, _mm256_permute_ps(values, 0b10110001));
 }
 
-// Sums the three lowest bytes of `bytes`, each times its weight. Y must be below 128.
-template <int X, int Y, int Z>
-inline Int weigh_bytes(Int bytes) {
+// Gives each lane the greatest of its own eight.
+inline Float greatest_of_eight(Float values) { return greatest(values); }
+
+// Reads a table of 16 numbers.
+inline Float look_up_in_sixteen(const float* table, Int indices) {
+  const auto half = [&](int first) -> Float {
+    return _mm256_permutevar8x32_ps(_mm256_loadu_ps(table + first), __m256i(indices));
+  };
+  return indices < 8 ? half(0) : half(8);
+}
+
+// Sums the three lowest bytes of `bytes`, each times its weight. `y` must be below 128.
+inline Int weigh_bytes(Int bytes, int32_t x, int32_t y, int32_t z) {
   const __m256i pairs =
-      _mm256_maddubs_epi16(__m256i(bytes), _mm256_set1_epi32(1 << 16 | Y << 8 | Z));
-  return Int(_mm256_madd_epi16(pairs, _mm256_set1_epi32(X << 16 | 1)));
+      _mm256_maddubs_epi16(__m256i(bytes), _mm256_set1_epi32(1 << 16 | y << 8 | z));
+  return Int(_mm256_madd_epi16(pairs, _mm256_set1_epi32(x << 16 | 1)));
 }
 
 // Confines an index to [0, last]; a negative one counts as too large.

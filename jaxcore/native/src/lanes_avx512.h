@@ -45,16 +45,23 @@ inline Float permute(Float values, Int order) {
 
 inline Float lane_of(Float values, int lane) { return permute(values, lane + Int{}); }
 
-inline Float greatest(Float values) {
-  for (int gap : {8, 4, 2, 1}) values = max(values, permute(values, lane_numbers() ^ gap));
+inline Float look_up_in_sixteen(const float* table, Int indices) {
+  return permute(_mm512_loadu_ps(table), indices);
+}
+
+inline Float greatest_of_eight(Float values) {
+  for (int gap : {4, 2, 1}) values = max(values, permute(values, lane_numbers() ^ gap));
   return values;
 }
 
-template <int X, int Y, int Z>
-inline Int weigh_bytes(Int bytes) {
+inline Float greatest(Float values) {
+  return greatest_of_eight(max(values, permute(values, lane_numbers() ^ 8)));
+}
+
+inline Int weigh_bytes(Int bytes, int32_t x, int32_t y, int32_t z) {
   const __m512i pairs =
-      _mm512_maddubs_epi16(__m512i(bytes), _mm512_set1_epi32(1 << 16 | Y << 8 | Z));
-  return Int(_mm512_madd_epi16(pairs, _mm512_set1_epi32(X << 16 | 1)));
+      _mm512_maddubs_epi16(__m512i(bytes), _mm512_set1_epi32(1 << 16 | y << 8 | z));
+  return Int(_mm512_madd_epi16(pairs, _mm512_set1_epi32(x << 16 | 1)));
 }
 
 inline Int confine(Int index, int32_t last) {

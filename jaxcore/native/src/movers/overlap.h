@@ -58,8 +58,8 @@ struct Overlap {
 
 class Obstacles {
  public:
-  explicit Obstacles(const declared::MoverGrid& grid)
-      : blocks_(grid.blocks), map_(grid.map, blocks_.count), shapes_(grid.shapes) {
+  VOXJAX_ANYWHERE explicit Obstacles(const declared::MoverGrid& grid)
+      : blocks_(grid.blocks), map_(grid.map, blocks_), shapes_(grid.shapes) {
     const CellRows overhang(grid.overhang, 2);
     look_above_ = four_of(overhang[0]) & 1, look_below_ = four_of(overhang[1]) & 1;
   }

@@ -6,8 +6,21 @@
 namespace voxjax {
 
 constexpr int kOctants = 8, kLayers = 2, kEntryWords = kLayers * kOctants;
-constexpr int kBrickBytes = 16;  // eight bytes of cell bits, then a reach per octant
-constexpr int kPageBytes = 512 * kBrickBytes;
+constexpr int kBrickBytes = 16;                // eight bytes of cell bits, then a reach per octant
+constexpr int kPageBytes = 512 * kBrickBytes;  // of a whole section
+
+VOXJAX_ANYWHERE inline int32_t page_bytes(Sides sides) { return sides.cells() / 64 * kBrickBytes; }
+
+// Returns where in its page the brick of a cell begins.
+VOXJAX_ANYWHERE inline int32_t brick_of(Sides sides, const Cell& cell) {
+  const auto along = [&](int axis) { return cell[axis] >> 2 & 7; };
+  return ((along(0) * (sides.y / 4) + along(1)) * (sides.z / 4) + along(2)) * kBrickBytes;
+}
+
+// Joins one bit of each axis: bit 1 gives a cell's octet in its brick, and bit 0 its bit in that.
+VOXJAX_ANYWHERE inline int32_t join_bits(const Cell& cell, int bit) {
+  return (cell[0] >> bit & 1) << 2 | (cell[1] >> bit & 1) << 1 | (cell[2] >> bit & 1);
+}
 
 enum Stop : uint8_t { kNothing, kCube, kShape };
 
@@ -22,7 +35,7 @@ struct Grid {
   Shapes shapes;
 
   VOXJAX_ANYWHERE uint8_t stop_of(uint16_t id) const {
-    return -(id <= last_state) & stops[std::min<int32_t>(id, last_state)];
+    return -(id <= last_state) & read_only(stops + std::min<int32_t>(id, last_state));
   }
 };
 

@@ -29,7 +29,7 @@ class RaysInWorld {
     SectionMap::check(map_, blocks_.count);
     require(layer_.size == 1 && stops_.size > 0, "one layer and some stops");
     require(directory_.size == blocks_.count * kEntryWords, "a directory of two layers");
-    const int64_t pages = bricks_.rows(kPageBytes);
+    const int64_t pages = bricks_.rows(page_bytes(blocks_.sides));
     require(0 < pages && pages <= UINT32_MAX / kPageBytes, "between one page and 4 GB of bricks");
   }
 
@@ -47,11 +47,11 @@ class RaysInWorld {
   }
 
   VOXJAX_ANYWHERE Grid grid() const {
-    return {SectionMap(map_, blocks_.count),
+    return {SectionMap(map_, blocks_),
             blocks_,
             directory_.data + (*layer_.data ? kOctants : 0),
             bricks_.data,
-            static_cast<int32_t>(bricks_.size / kPageBytes - 1),
+            static_cast<int32_t>(bricks_.size / page_bytes(blocks_.sides) - 1),
             stops_.data,
             static_cast<int32_t>(std::min(stops_.size, int64_t{kUnloaded}) - 1),
             shapes_};

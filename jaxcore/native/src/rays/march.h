@@ -203,25 +203,32 @@ class March {
 
   void locate(int active) {
     const SectionMap map = grid_->map;
+    const Sides sides = grid_->blocks.sides;
+    const Int last_brick = splat(page_bytes(sides) - kBrickBytes);
     for (int place = 0; place < active; ++place) {
       const Ints mirrored = bundle_.cell(active_[place]), cell = unmirrored(mirrored);
       const Int octant =
           (mirrored[0] >> 31 & 4) | (mirrored[1] >> 31 & 2) | (mirrored[2] >> 31 & 1);
       const Int inner = inner_bytes(cell);
-      probes_[place] = {.entry = map.entry_of(cell) * kEntryWords + octant,
-                        .brick = weigh_bytes<256, 32, 4>(inner & 0x1C1C1C),
-                        .places = weigh_bytes<4, 2, 1>(inner >> 1 & 0x010101) | (8 + octant) << 8,
-                        .bit = weigh_bytes<4, 2, 1>(inner & 0x010101)};
+      probes_[place] = {
+          .entry = map.entry_of(cell) * kEntryWords + octant,
+          .brick =
+              min(weigh_bytes(inner & 0x1C1C1C, sides.y * sides.z / 4, sides.z, 4), last_brick),
+          .places = weigh_bytes(inner >> 1 & 0x010101, 4, 2, 1) | (8 + octant) << 8,
+          .bit = weigh_bytes(inner & 0x010101, 4, 2, 1)};
     }
   }
 
   void fetch_entries(int active) {
     const int32_t* directory = grid_->directory;
     const Int last_page = splat(grid_->last_page);
+    const int32_t page_size = page_bytes(grid_->blocks.sides);
     for (int place = 0; place < active; ++place) {
       Probe& probe = probes_[place];
-      probe.entry = look_up(directory, probe.entry);
-      probe.brick += min(max(probe.entry, Int{}), last_page) * kPageBytes;
+      const int32_t first = lane(probe.entry, 0);  // neighbouring rays often share their section
+      probe.entry = lane_bits(probe.entry != first) ? look_up(directory, probe.entry)
+                                                    : splat(directory[first]);
+      probe.brick += min(max(probe.entry, Int{}), last_page) * page_size;
     }
   }
 
@@ -292,12 +299,14 @@ class March {
   // Block ids are seldom in the cache, so they are loaded in a loop that does nothing else.
   void fetch_ids(int active) {
     const Grid grid = *grid_;
+    const Sides sides = grid.blocks.sides;
     const Int last_slot = splat(int32_t(grid.blocks.capacity - 1));
     for (int place = 0; place < active; ++place) {
       const Ints cell = unmirrored(bundle_.cell(active_[place]));
       Look& look = looks_[place];
       look.entry = grid.map.entry_of(cell);
-      look.cell_index = weigh_bytes<1024, 32, 1>(inner_bytes(cell));
+      look.cell_index = min(weigh_bytes(inner_bytes(cell), sides.y * sides.z, sides.z, 1),
+                            splat(sides.cells() - 1));
     }
     for (int place = 0; place < active; ++place) {
       Look& look = looks_[place];
@@ -307,7 +316,7 @@ class March {
       look.cell_index = is_read ? look.cell_index : Int{};
     }
     for_each_lane(active, [&](Look& look, int n) {
-      const uint16_t* section = grid.blocks.cells + int64_t{lane(look.id, n)} * kSectionCells;
+      const uint16_t* section = grid.blocks.cells + int64_t{lane(look.id, n)} * sides.cells();
       lane(look.id, n) = section[lane(look.cell_index, n)];
     });
     for (int place = 0; place < active; ++place) {
