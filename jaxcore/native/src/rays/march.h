@@ -176,17 +176,21 @@ class March {
 
   // Takes some rays to the first cell beyond their leaps. Returns those that are still marching.
   Mask advance(int vector, Mask moves, Int leap, Int flags) {
+    const Axes axes = bundle_.axes(vector);
     Ints cell = bundle_.cell(vector);
+    if (all_near_) [[likely]]
+      return land(vector, moves, exit_of_leap(axes, leap, cell), flags);
     Float time;
-    Mask outside{};
-    if (all_near_) [[likely]] {  // the time limit alone then keeps them inside
-      leap_nearby(bundle_.axes(vector), leap, cell, time);
-    } else {
-      outside = leap_within(grid_->map.box, bundle_.axes(vector), leap, cell, time);
-    }
+    const Mask outside = leap_within(grid_->map.box, axes, leap, cell, time);
     bundle_.move(vector, moves, cell, time);
     return set_status(vector, moves, (time <= bundle_.floats(Bundle::kLimit, vector)) & !outside,
                       flags);
+  }
+
+  // Does the same for rays near their origins, which the time limit alone keeps inside the world.
+  Mask land(int vector, Mask moves, const Exit& exit, Int flags) {
+    bundle_.move(vector, moves, cell_beyond(bundle_.axes(vector), exit, moves), exit.time);
+    return set_status(vector, moves, exit.time <= bundle_.floats(Bundle::kLimit, vector), flags);
   }
 
   // One round of leaps.
@@ -195,10 +199,24 @@ class March {
     fetch_entries(active);
     choose_leaps(active);
     if (options_.seal_diagonals) halt_diagonals(active);
+    const auto moves = [&](int vector) { return bundle_.status(vector) == Bundle::kMarching; };
+    if (!all_near_) [[unlikely]] {
+      return for_active(active, [&](int vector, int place) {
+        return advance(vector, moves(vector), probes_[place].entry, splat(Bundle::kEntered));
+      });
+    }
+    find_exits(active);
     return for_active(active, [&](int vector, int place) {
-      const Mask moves = bundle_.status(vector) == Bundle::kMarching;
-      return advance(vector, moves, probes_[place].entry, splat(Bundle::kEntered));
+      return land(vector, moves(vector), exits_[place], splat(Bundle::kEntered));
     });
+  }
+
+  void find_exits(int active) {
+    for (int place = 0; place < active; ++place) {
+      const int vector = active_[place];
+      const Int leap = probes_[place].entry;
+      exits_[place] = exit_of_leap(bundle_.axes(vector), leap, bundle_.cell(vector));
+    }
   }
 
   void locate(int active) {
@@ -401,6 +419,7 @@ class March {
   int active_[kBundleVectors + 1];
   union {
     Probe probes_[kBundleVectors];
+    Exit exits_[kBundleVectors];  // each takes the place of its probe
     Look looks_[kBundleVectors];
   };
 };

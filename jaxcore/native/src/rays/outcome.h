@@ -40,7 +40,7 @@ VOXJAX_ANYWHERE inline Surface surface_of(const Ray& ray, const Ending& ending, 
   Mask wants_normal = hit;
   for (int axis = 0; axis < 3; ++axis) {
     const Int falling = ray.falling[axis];
-    const Int mirrored = ray.axes[axis].base + ending.steps[axis];
+    const Int mirrored = wrapping_sum(ray.axes[axis].base, ending.steps[axis]);
     surface.cell[axis] = hit ? mirrored ^ falling : Int{};
 
     const Mask crossed = enters_by(ray.axes[axis], falling, mirrored, ending.time);
@@ -48,8 +48,8 @@ VOXJAX_ANYWHERE inline Surface surface_of(const Ray& ray, const Ending& ending, 
     wants_normal &= !faces;
     surface.normal[axis] = faces ? (falling ? splat(1.0f) : splat(-1.0f)) : Float{};
 
-    const Int cell = surface.cell[axis] - origin_cell[axis];
-    const Float low = to_float(cell), high = to_float(cell + 1);
+    const Int cell = wrapping_difference(surface.cell[axis], origin_cell[axis]);
+    const Float low = to_float(cell), high = to_float(wrapping_sum(cell, 1));
     const Float travel = ray.axes[axis].speed * ending.time;
     const Float reached = min(max(origin[axis] + (falling ? -travel : travel), low), high);
     surface.point[axis] = hit ? (crossed ? (falling ? high : low) : reached) : origin[axis];
@@ -75,8 +75,10 @@ VOXJAX_ANYWHERE inline void move_onto_shapes(const Shapes& shapes, const Ray& ra
   const Float excess = (plane.along_normals(within) - plane.limit) / squared_length;
   for (int axis = 0; axis < 3; ++axis) {
     const Float normal = plane.normal[axis], exact = in_cell(within[axis] - normal * excess);
-    const Float corner = to_float(surface.cell[axis] - origin_cell[axis]), point = corner + exact;
-    const Float raised = float_of(bits_of(point) + (point * normal > 0.0f ? splat(1) : splat(-1)));
+    const Float corner = to_float(wrapping_difference(surface.cell[axis], origin_cell[axis]));
+    const Float point = corner + exact;
+    const Float raised =
+        float_of(wrapping_sum(bits_of(point), point * normal > 0.0f ? splat(1) : splat(-1)));
     const Mask sunk = (point - corner - exact) * normal < 0.0f;
     surface.point[axis] = on_plane ? (sunk ? raised : point) : surface.point[axis];
     surface.normal[axis] = on_plane ? normal / square_root(squared_length) : surface.normal[axis];

@@ -34,7 +34,8 @@ class SingleMarch {
         return;
       }
       if (stays_near) {
-        leap_nearby(axes_, leap, cell_, time_);
+        const Exit exit = exit_of_leap(axes_, leap, cell_);
+        cell_ = cell_beyond(axes_, exit, true), time_ = exit.time;
       } else {
         is_outside = leap_within(grid_.map.box, axes_, leap, cell_, time_);
       }
@@ -109,7 +110,7 @@ class SingleMarch {
   VOXJAX_ANYWHERE void record(const Cell& beside, uint16_t id, int32_t face) {
     ending_ = {time_, {}, id, face};
     for (int axis = 0; axis < 3; ++axis) {
-      ending_.steps[axis] = cell_[axis] + beside[axis] - axes_[axis].base;
+      ending_.steps[axis] = wrapping_difference(cell_[axis] + beside[axis], axes_[axis].base);
     }
   }
 

@@ -22,12 +22,12 @@ struct Axis {
 
   VOXJAX_ANYWHERE Int first_cell() const { return minus_one_where(offset < 0.0f, base); }
   VOXJAX_ANYWHERE Float crossing(Int plane) const {
-    return (to_float(plane - base) - offset) / speed;
+    return (to_float(wrapping_difference(plane, base)) - offset) / speed;
   }
 
   // The cell that the ray is in at `time`. Only the nearest plane can be in doubt.
   VOXJAX_ANYWHERE Int cell_at(Float time) const {
-    const Int plane = base + nearest(offset + speed * time);
+    const Int plane = wrapping_sum(base, nearest(offset + speed * time));
     return minus_one_where(crossing(plane) > time, plane);
   }
 };
@@ -43,17 +43,20 @@ struct Ray {
   Int valid;
 
   // Rounding must not cut a ray short; the exact range is applied to its ending.
-  VOXJAX_ANYWHERE Float time_limit() const { return range / rate * (1.0f + 0x1p-21f); }
+  VOXJAX_ANYWHERE Float time_limit() const {
+    return lane_bits(range < kInfinity) ? range / rate * (1.0f + 0x1p-21f) : range;
+  }
 };
 
 VOXJAX_ANYWHERE inline Int negate_where(Int falling, Int value) {
-  return (value ^ falling) - falling;
+  return wrapping_difference(value ^ falling, falling);
 }
 
 VOXJAX_ANYWHERE inline Axes axes_from(const Cell& corner, const Ray& ray) {
   Axes axes = ray.axes;
   for (int axis = 0; axis < 3; ++axis) {
-    axes[axis].base -= negate_where(ray.falling[axis], splat(corner[axis]));
+    const Int mirrored = negate_where(ray.falling[axis], splat(corner[axis]));
+    axes[axis].base = wrapping_difference(axes[axis].base, mirrored);
   }
   return axes;
 }
@@ -79,7 +82,7 @@ VOXJAX_ANYWHERE inline Ray start_ray(const Floats& origin, const Ints& origin_ce
     const Int whole = truncate(origin[axis]);
     const Float offset = origin[axis] - to_float(whole);
     ray.falling[axis] = falls ? splat(-1) : Int{};
-    ray.axes[axis] = {negate_where(ray.falling[axis], origin_cell[axis] + whole),
+    ray.axes[axis] = {negate_where(ray.falling[axis], wrapping_sum(origin_cell[axis], whole)),
                       falls ? -offset : offset, speed};
     squared_length += speed * speed;
     valid &= magnitude(origin[axis]) <= kLimit;
@@ -88,8 +91,8 @@ VOXJAX_ANYWHERE inline Ray start_ray(const Floats& origin, const Ints& origin_ce
   ray.length = square_root(squared_length);
   ray.rate = range_is_fraction ? scale : ray.length;
   // A crossing at just the range is rounded twice, as a time and as a distance. So is this.
-  const Float rounded = range / ray.rate * ray.rate;
-  ray.range = rounded > range ? rounded : range;
+  ray.range = range;
+  if (lane_bits(range < kInfinity)) ray.range = max(range / ray.rate * ray.rate, range);
   ray.valid = valid ? splat(1) : Int{};
   return ray;
 }
@@ -129,7 +132,7 @@ VOXJAX_ANYWHERE inline Passage enter(const Box& box, const Axes& axes, const Int
                                      Ints& cell) {
   const Passage passage = pass_through(box, axes, falling);
   cell = passage.first;
-  if (!lane_bits(passage.entry > 0.0f)) return passage;
+  if (!lane_bits((passage.entry > 0.0f) & passage.exists())) return passage;
   for (int axis = 0; axis < 3; ++axis) {
     const Int reached =
         max(min(axes[axis].cell_at(passage.entry), passage.end[axis] - 1), cell[axis]);
@@ -151,20 +154,20 @@ constexpr int32_t kOctetLeap = 1 << 8, kBrickLeap = 2 << 8, kSectionLeap = 5 << 
 
 // The last cell of a leap's box.
 VOXJAX_ANYWHERE inline Ints last_of_leap(Int leap, const Ints& cell) {
-  const Int unit_bits = leap >> 8, inside_unit = (1 << unit_bits) - 1;
+  const Int unit_bits = leap >> 8, inside_unit = ~(splat(-1) << unit_bits);
   const Int across = (leap & 7) << unit_bits, upright = (leap >> 3 & 7) << unit_bits;
   // A reach tells nothing of what lies beyond its own page of 8 x 8 x 8 units.
   const Int inside_page = (inside_unit << 3 | 7) & INT32_MAX;
   Ints last;
   for (int axis = 0; axis < 3; ++axis) {
-    last[axis] =
-        min((cell[axis] | inside_unit) + (axis == 1 ? upright : across), cell[axis] | inside_page);
+    const Int furthest = wrapping_sum(cell[axis] | inside_unit, axis == 1 ? upright : across);
+    last[axis] = min(furthest, cell[axis] | inside_page);
   }
   return last;
 }
 
 // Moves a ray into the next cell that it enters, and returns when it does.
-inline Float step(const Axes& axes, Ints& cell) {
+VOXJAX_ANYWHERE inline Float step(const Axes& axes, Ints& cell) {
   const Floats arrival = {axes[0].crossing(cell[0] + 1), axes[1].crossing(cell[1] + 1),
                           axes[2].crossing(cell[2] + 1)};
   const Float time = min(min(arrival[0], arrival[1]), arrival[2]);
@@ -176,16 +179,49 @@ inline Float step(const Axes& axes, Ints& cell) {
 // Until this time a ray is within 2^20 blocks of its origin, where `cell_at` is exact.
 constexpr float kNearTime = 0x1p18f;
 
-// Moves a ray that stays near its origin into the first cell beyond its leap's box.
-VOXJAX_ANYWHERE inline void leap_nearby(const Axes& axes, Int leap, Ints& cell, Float& time) {
+// Where a ray that stays near its origin leaves the box of a leap.
+struct Exit {
+  static constexpr int32_t kWithin = INT32_MIN;
+
+  Float time;
+  Ints
+      beyond;  // the first cell beyond the box, or `kWithin` on the axes by which it does not leave
+};
+
+VOXJAX_ANYWHERE inline Exit exit_of_leap(const Axes& axes, Int leap, const Ints& cell) {
   const Ints last = last_of_leap(leap, cell);
-  time = min(min(axes[0].crossing(last[0] + 1), axes[1].crossing(last[1] + 1)),
-             axes[2].crossing(last[2] + 1));
-  for (int axis = 0; axis < 3; ++axis) cell[axis] = axes[axis].cell_at(time);
+  const auto wall = [&](int axis) { return wrapping_sum(last[axis], 1); };
+  const Floats arrival = {axes[0].crossing(wall(0)), axes[1].crossing(wall(1)),
+                          axes[2].crossing(wall(2))};
+  Exit exit = {min(min(arrival[0], arrival[1]), arrival[2]), {}};
+  for (int axis = 0; axis < 3; ++axis) {
+    exit.beyond[axis] = arrival[axis] == exit.time ? wall(axis) : splat(Exit::kWithin);
+  }
+  return exit;
 }
 
-// The same for any ray, though far from its origin planes share their times. It also stops at the
-// side of `box`, and returns whether the ray is then outside.
+// Returns the cell that a ray enters at an exit. Only the `wanted` lanes come out right.
+VOXJAX_ANYWHERE inline Ints cell_beyond(const Axes& axes, const Exit& exit, Mask wanted) {
+  // Division is the dearest part of a leap. A ray that is further from a plane than all roundings
+  // together needs none to tell on which side it is.
+  const Float doubt = exit.time * 0x1p-19f + 0x1p-21f;
+  Float off_middle{};
+  Ints cell;
+  for (int axis = 0; axis < 3; ++axis) {
+    const Float place = (axes[axis].offset - 0.5f) + axes[axis].speed * exit.time;
+    const Int steps = nearest(place);
+    const Mask is_within = exit.beyond[axis] == Exit::kWithin;
+    off_middle = is_within ? max(off_middle, magnitude(place - to_float(steps))) : off_middle;
+    cell[axis] = is_within ? wrapping_sum(axes[axis].base, steps) : exit.beyond[axis];
+  }
+  if (lane_bits(wanted & (off_middle > 0.5f - doubt))) [[unlikely]] {
+    for (int axis = 0; axis < 3; ++axis) cell[axis] = axes[axis].cell_at(exit.time);
+  }
+  return cell;
+}
+
+// Moves any ray beyond the box of a leap, though far from its origin planes share their times. It
+// also stops at the side of `box`, and returns whether the ray is then outside.
 VOXJAX_ANYWHERE inline Mask leap_within(const Box& box, const Axes& axes, Int leap, Ints& cell,
                                         Float& time) {
   Ints last = last_of_leap(leap, cell), end;
