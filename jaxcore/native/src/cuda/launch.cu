@@ -16,13 +16,13 @@ struct Worlds {
 
 // A grid constant is read where it is. Otherwise each thread would work on a copy in its stack.
 __global__ void cast_rays(const __grid_constant__ Job job) {
-  if (own_ray() < job.rays()) cast_ray(job, job.grid(), own_ray());
+  if (own_ray() < job.rays()) job.cast(job.grid(), SingleTracer<>(), {own_ray(), 1});
 }
 
 __global__ void cast_rays_in_worlds(const __grid_constant__ Worlds worlds) {
   if (own_ray() >= worlds.rays()) return;
   const Job job(declared::CastRays::of(worlds.buffers, own_ray() / worlds.rays_each));
-  cast_ray(job, job.grid(), own_ray() % worlds.rays_each);
+  job.cast(job.grid(), SingleTracer<>(), {own_ray() % worlds.rays_each, 1});
 }
 
 }  // namespace

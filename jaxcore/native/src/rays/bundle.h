@@ -7,7 +7,7 @@
 
 #include <cstddef>
 
-#include "rays/step.h"
+#include "rays/job.h"
 
 namespace voxjax {
 
@@ -40,12 +40,16 @@ class Bundle {
     kFace,
     kSum = kFace,
     kFilled,
-    kFields
+    kFields,
+    kCoarse = kSum,  // of scouts
+    kCoarser = kFilled
   };
 
   Int& ints(int field, int vector) { return fields_[field][vector]; }
   Float& floats(int field, int vector) { return reinterpret_cast<Float&>(ints(field, vector)); }
   Int status(int vector) { return ints(kState, vector) & kStatusBits; }
+
+  RunningSum sum(int vector) { return {floats(kSum, vector), floats(kFilled, vector)}; }
 
   Ints cell(int vector) {
     return {ints(kCell, vector), ints(kCell + 1, vector), ints(kCell + 2, vector)};

@@ -6,24 +6,11 @@
 #include <vector>
 
 #include "call.h"
-#include "rays/march.h"
-
-#if !defined(__AVX2__)
-#include "rays/single.h"
-#endif
+#include "rays/runs.h"
+#include "rays/tallies.h"
 
 namespace voxjax {
 namespace {
-
-constexpr int64_t kTaskRays = 4 * kBundleRays;
-
-// Calls `run(march, stage, first ray)` for each bundle of some rays.
-template <typename Run>
-void for_each_bundle(const RaysInWorld& job, const Grid& grid, int64_t first, int64_t end,
-                     Run&& run) {
-  March& march = March::of_this_thread();
-  for (; first < end; first += kBundleRays) run(march, march.admit(job, grid, first, end), first);
-}
 
 // Adds to a total that all rays share. Each worker but the first gets a copy of its own.
 // `add(first ray, end ray, total)` does a task.
@@ -41,118 +28,31 @@ void accumulate(const Workers& workers, int64_t rays, Span<Value> total, Add&& a
   }
 }
 
-// Readies a stage for summing. Its rays end at just their range, and `kFilled` starts at minus the
-// time that they spend in the world, so that it ends at minus the time spent in air.
-void start_sums(March& march, Stage stage) {
-  Bundle& bundle = march.bundle();
-  for (int vector = 0; vector < stage.count; ++vector) {
-    Float& limit = bundle.floats(Bundle::kLimit, vector);
-    limit = min(limit, march.ray(vector).range / march.ray(vector).rate);
-    const Float inside = max(limit - bundle.floats(Bundle::kTime, vector), Float{});
-    bundle.floats(Bundle::kFilled, vector) =
-        bundle.status(vector) == Bundle::kMarching ? -inside : Float{};
-  }
-}
+struct Lengths {
+  double* by_state;
 
-Float time_in_air(Bundle& bundle, int vector) {
-  return max(-bundle.floats(Bundle::kFilled, vector), Float{});
-}
-
-struct AddWeights {
-  static constexpr int kFields = Bundle::kFields;
-  Span<float> weights;
-
-  void operator()(Bundle& bundle, int vector, Mask passes, Int id, Float time) const {
-    const int32_t last = weights.size - 1;
-    const Float weight =
-        float_of(look_up(reinterpret_cast<int32_t*>(weights.data), confine(id, last)));
-    passes &= time > 0.0f;
-    bundle.floats(Bundle::kSum, vector) += passes & (id <= last) ? weight * time : Float{};
-    bundle.floats(Bundle::kFilled, vector) += passes ? time : Float{};
-  }
+  void add(int32_t id, float length) const { by_state[id] += length; }
 };
 
-// The transpose of `AddWeights`. Here `kSum` holds each ray's factor.
-struct AddLengths {
-  static constexpr int kFields = Bundle::kFields;
-  Span<double> lengths;
-
-  void operator()(Bundle& bundle, int vector, Mask passes, Int id, Float time) const {
-    passes &= time > 0.0f;
-    bundle.floats(Bundle::kFilled, vector) += passes ? time : Float{};
-    add(passes & (id < int32_t(lengths.size)), id, time * bundle.floats(Bundle::kSum, vector));
-  }
-
-  void add(Mask wanted, Int id, Float amount) const {
-    for_each_bit(lane_bits(wanted), [&](int n) { lengths.data[lane(id, n)] += lane(amount, n); });
-  }
-};
-
-// Where counts go. If they are shared, other threads add to them too.
-struct Counts {
-  int32_t *passed, *ended;
-  bool are_shared;
-};
-
-// Counts the cells of a box that rays pass, and those that they end in.
-class CellCounter {
+// Notes the places that `CountJob` hands it. Counting comes later, in a loop of its own, where its
+// cache misses overlap. If the counts are shared, other threads add to them too.
+class NotedCounts {
  public:
-  CellCounter(const Grid& grid, const int32_t* low, const Cell& shape, Counts counts)
-      : shape_(shape), cells_(shape[0] * shape[1] * shape[2]), counts_(counts) {
-    for (int axis = 0; axis < 3; ++axis) {
-      corner_[axis] = std::clamp(low[axis], -kCoordinateLimit, kCoordinateLimit);
-      box_.low[axis] = std::clamp(grid.map.bounds.low[axis] - corner_[axis], 0, shape[axis]);
-      box_.high[axis] = std::clamp(grid.map.bounds.high[axis] - corner_[axis], 0, shape[axis]);
-    }
-  }
+  NotedCounts(int32_t* passed, int32_t* ended, int32_t cells, bool are_shared)
+      : passed_(passed), ended_(ended), cells_(cells), are_shared_(are_shared) {}
 
-  VOXJAX_FLATTEN void count(March& march, Stage stage) {
-    march.run(stage);
-    for (int vector = 0; vector < stage.count; ++vector) {
-      march.place(vector, corner_, box_, count_ending(march.ray(vector), march.ending(vector)));
-    }
-    march.walk(stage, [&](const Ints& cell, Mask marching) { note(cell, marching, 0); });
-    flush();
-  }
-
- private:
-  static constexpr int kMostNoted = 2048;
-
-  // Counts the cells that were hit. Returns the last time at which each ray enters one that it
-  // passes.
-  Float count_ending(const Ray& ray, const Ending& ending) {
-    const Mask ended = (ending.time < kInfinity) & (ending.time * ray.rate <= ray.range);
-    const Axes axes = axes_from(corner_, ray);
-    Ints cell;
-    Float entry{};
-    Mask is_counted = ended & (ending.id != kUnloaded);
-    for (int axis = 0; axis < 3; ++axis) {
-      cell[axis] = axes[axis].base + ending.steps[axis];
-      entry = axes[axis].speed > 0.0f ? max(entry, axes[axis].crossing(cell[axis])) : entry;
-      const Int own = cell[axis] ^ ray.falling[axis];
-      is_counted &= (own >= 0) & (own < shape_[axis]);
-    }
-    note(cell, is_counted, cells_);
-    const Float before_entry = entry > 0.0f ? float_of(bits_of(entry) - 1) : splat(-1.0f);
-    return ended ? before_entry : ray.range / ray.rate;
-  }
-
-  // Counting comes later, in a loop of its own, where its cache misses overlap.
-  void note(const Ints& mirrored, Mask wanted, int32_t first) {
-    const auto along = [&](int axis) { return mirrored[axis] ^ mirrored[axis] >> 31; };
-    const Int index = (along(0) * shape_[1] + along(1)) * shape_[2] + along(2);
+  void add(Int places, Mask wanted) {
     const LaneChoice chosen(wanted);
-    store(noted_ + count_, chosen.compress(first + confine(index, cells_ - 1)));
+    store(noted_ + count_, chosen.compress(places));
     if ((count_ += chosen.count) >= kMostNoted) flush();
   }
 
   __attribute__((noinline)) void flush() {
-    const auto [passed, ended, are_shared] = counts_;
     const std::span noted(noted_, std::exchange(count_, 0));
-    const auto counter = [&, cells = cells_](int32_t index) {
+    const auto counter = [passed = passed_, ended = ended_, cells = cells_](int32_t index) {
       return index < cells ? passed + index : ended + (index - cells);
     };
-    if (!are_shared) {
+    if (!are_shared_) {
       for (const int32_t index : noted) ++*counter(index);
       return;
     }
@@ -163,99 +63,37 @@ class CellCounter {
     }
   }
 
-  const Cell shape_;
+ private:
+  static constexpr int kMostNoted = 2048;
+
+  int32_t *const passed_, *const ended_;
   const int32_t cells_;
-  const Counts counts_;
-  Cell corner_;
-  Box box_;
+  const bool are_shared_;
   int count_ = 0;
   int32_t noted_[kMostNoted + kLanes];
 };
 
-#if defined(__AVX2__)
-
-VOXJAX_FLATTEN void finish(const Job& job, const Grid& grid, March& march, Stage stage,
-                           int64_t first) {
-  for (int vector = 0; vector < stage.count; ++vector) {
-    job.finish(first + vector * kLanes, grid, march.ray(vector), march.ending(vector));
-  }
-}
-
-void cast(const Job& job, int64_t first, int64_t end) {
-  const Grid grid = job.grid();
-  for_each_bundle(job, grid, first, end, [&](March& march, Stage stage, int64_t first) {
-    march.run(stage);
-    finish(job, grid, march, stage, first);
-  });
-}
-
-#else
-
-VOXJAX_FLATTEN void cast(const Job& job, int64_t first, int64_t end) {
-  const Grid grid = job.grid();
-  for (; first < end; ++first) cast_ray(job, grid, first);
-}
-
-#endif
-
 }  // namespace
 
-void cast_rays(const Call& call) {
-  const int64_t rays = declared::CastRays::of(call).out.status.size;
-  call.for_each_run(rays, kTaskRays, [&](int64_t world, int64_t first, int64_t end) {
-    cast(Job(declared::CastRays::of(call, world)), first, end);
-  });
-}
+void cast_rays(const Call& call) { cast_all<declared::CastRays, Job>(call); }
 
 void sum_along_rays(const Call& call) {
-  const int64_t rays = declared::SumAlongRays::of(call).out.sums.size;
+  const int64_t rays = SumJob(declared::SumAlongRays::of(call)).rays();
   call.for_each_run(rays, kTaskRays, [&](int64_t world, int64_t first, int64_t end) {
-    const auto given = declared::SumAlongRays::of(call, world);
-    const RaysInWorld job(given.search, given.rays);
-    const Span<float> weights = given.weights;
-    const Column<1> sums{given.out.sums};
-    job.require_rays(rays);
-    require(0 < weights.size && weights.size <= kUnloaded, "a weight for each state");
-    for_each_bundle(job, job.grid(), first, end, [&](March& march, Stage stage, int64_t first) {
-      start_sums(march, stage);
-      march.run(stage, AddWeights{weights});
-      for (int vector = 0; vector < stage.count; ++vector) {
-        const Float air = time_in_air(march.bundle(), vector);
-        const Float sum = march.bundle().floats(Bundle::kSum, vector) +
-                          (air > 0.0f ? air * weights.data[0] : Float{});
-        const Ray& ray = march.ray(vector);
-        sums.store(first + vector * kLanes, {ray.valid ? sum * ray.length : Float{}});
-      }
-    });
+    cast_in_runs(SumJob(declared::SumAlongRays::of(call, world)), first, end);
   });
 }
 
 void lengths_by_block(const Call& call) {
   call.for_each_world([&](int64_t world, const Workers& workers) {
     const auto given = declared::LengthsByBlock::of(call, world);
-    const RaysInWorld job(given.search, given.rays);
-    const Column<1> factors{given.factors};
     const Span<float> result = given.out.lengths;
-    job.require_rays(factors.rows());
-    require(0 < result.size && result.size <= kUnloaded, "a length for each state");
     std::vector<double> total(result.size);
-    const auto add = [&](int64_t first, int64_t end, double* own) {
-      const AddLengths lengths{{own, result.size}};
-      for_each_bundle(job, job.grid(), first, end, [&](March& march, Stage stage, int64_t first) {
-        Bundle& bundle = march.bundle();
-        start_sums(march, stage);
-        for (int vector = 0; vector < stage.count; ++vector) {
-          bundle.floats(Bundle::kSum, vector) =
-              factors.load(first + vector * kLanes)[0] * march.ray(vector).length;
-        }
-        march.run(stage, lengths);
-        for (int vector = 0; vector < stage.count; ++vector) {
-          const Float air = time_in_air(bundle, vector);
-          lengths.add(air > 0.0f, Int{}, air * bundle.floats(Bundle::kSum, vector));
-        }
-      });
-    };
-    accumulate(workers, factors.rows(), Span<double>{total.data(), result.size}, add);
+    accumulate(workers, given.factors.size, Span<double>{total.data(), result.size},
+               [&](int64_t first, int64_t end, double* own) {
+                 Lengths lengths = {own};
+                 cast_in_runs(LengthJob(given, lengths), first, end);
+               });
     std::copy(total.begin(), total.end(), result.data);
   });
 }
@@ -263,37 +101,30 @@ void lengths_by_block(const Call& call) {
 void count_cells(const Call& call) {
   call.for_each_world([&](int64_t world, const Workers& workers) {
     const auto given = declared::CountCells::of(call, world);
-    const RaysInWorld job(given.search, given.rays);
-    const Cell shape = given.shape;
-    const Span<int32_t> low = given.low, passed = given.out.passed, ended = given.out.ended;
-    const int64_t rays = job.most_rows();
-    job.require_rays(rays);
-    require(low.size == 3 && std::min({shape[0], shape[1], shape[2]}) > 0 &&
-                passed.size < 1 << 30 && 1.0 * shape[0] * shape[1] * shape[2] == passed.size &&
-                ended.size == passed.size,
-            "two counts for each cell of a box");
-    workers.for_each(
-        2, [&](int64_t task, int) { std::fill_n((task ? ended : passed).data, passed.size, 0); });
-    const auto count = [&](int64_t first, int64_t end, Counts counts) {
-      const Grid grid = job.grid();
-      CellCounter counter(grid, low.data, shape, counts);
-      for_each_bundle(job, grid, first, end,
-                      [&](March& march, Stage stage, int64_t) { counter.count(march, stage); });
+    const Span<int32_t> passed = given.out.passed, ended = given.out.ended;
+    const int64_t rays = RaysInWorld(given.search, given.rays).most_rows();
+    const auto count = [&](int64_t first, int64_t end, NotedCounts&& counts) {
+      cast_in_runs(CountJob(given, counts), first, end);
+      counts.flush();
     };
+    const int32_t cells = passed.size;
+    require(passed.size < 1 << 30 && ended.size == cells, "two counts for each cell of a box");
     const int64_t tasks = (rays + kTaskRays - 1) / kTaskRays;
-    if (rays < passed.size / 4) {  // too few to pay for a copy of the counts for each thread
+    if (rays < cells / 4) {  // too few to pay for a copy of the counts for each thread
+      workers.for_each(
+          2, [&](int64_t task, int) { std::fill_n((task ? ended : passed).data, cells, 0); });
       return workers.for_each(tasks, [&](int64_t task, int) {
         count(task * kTaskRays, std::min(rays, (task + 1) * kTaskRays),
-              {passed.data, ended.data, workers.count(tasks) > 1});
+              {passed.data, ended.data, cells, /*are_shared=*/workers.count(tasks) > 1});
       });
     }
     std::vector<int32_t> both(2 * passed.size);
     accumulate(workers, rays, Span<int32_t>{both.data(), 2 * passed.size},
                [&](int64_t first, int64_t end, int32_t* own) {
-                 count(first, end, {own, own + passed.size, false});
+                 count(first, end, {own, own + cells, cells, /*are_shared=*/false});
                });
-    std::copy_n(both.data(), passed.size, passed.data);
-    std::copy_n(both.data() + passed.size, passed.size, ended.data);
+    std::copy_n(both.data(), cells, passed.data);
+    std::copy_n(both.data() + cells, cells, ended.data);
   });
 }
 

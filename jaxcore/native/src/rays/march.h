@@ -19,6 +19,17 @@ struct IgnorePassed {
   void operator()(Bundle&, int, Mask, Int, Float) const {}
 };
 
+// Hands those cells to a job that adds them up.
+template <typename Summing>
+struct SumPassed {
+  static constexpr int kFields = Bundle::kFields;
+  const Summing& job;
+
+  void operator()(Bundle& bundle, int vector, Mask passes, Int id, Float time) const {
+    bundle.sum(vector).pass(job, passes, id, time);
+  }
+};
+
 class March {
  public:
   // Each thread has one, which is too large to make for every call.
@@ -30,13 +41,59 @@ class March {
   Bundle& bundle() { return bundle_; }
   Ray& ray(int vector) { return rays_[vector]; }
 
-  // Makes up to `kBundleRays` rays from `first` on the bundle's, and returns their stage.
-  VOXJAX_FLATTEN Stage admit(const RaysInWorld& job, const Grid& grid, int64_t first, int64_t end) {
-    grid_ = &grid, options_ = job.options(), all_near_ = true;
-    const int count = std::min<int64_t>(kBundleRays, end - first);
+  static constexpr int kMostVectors = kBundleVectors;
+
+  // Finds the first hits of up to `kBundleRays` rays. `start(vector)` makes them, and
+  // `finish(vector, rays, endings)` takes what they met.
+  template <typename Start, typename Finish>
+  VOXJAX_FLATTEN void trace(const Grid& grid, MarchOptions options, int count, Start&& start,
+                            Finish&& finish) {
+    const Stage stage = admit(grid, options, count, start);
+    find_hits(stage);
+    for (int vector = 0; vector < stage.count; ++vector)
+      finish(vector, ray(vector), ending(vector));
+  }
+
+  // Takes a run of a job's rays through all blocks. `SumJob` shows what the job is told.
+  template <typename Summing>
+  void sum(const Grid& grid, const Summing& job, const RayRun& rays) {
+    const auto start = [&](int vector) { return job.start(rays, vector); };
+    const Stage stage = admit(grid, job.options(), rays.count, start);
+    for (int vector = 0; vector < stage.count; ++vector) {
+      const RunningSum sum = bundle_.sum(vector);
+      sum.value = job.first_value(rays.first_of(vector), ray(vector));
+      sum.start(ray(vector), bundle_.status(vector) == Bundle::kMarching,
+                bundle_.floats(Bundle::kTime, vector), bundle_.floats(Bundle::kLimit, vector));
+    }
+    run(stage, SumPassed<Summing>{job});
+    for (int vector = 0; vector < stage.count; ++vector) {
+      const RunningSum sum = bundle_.sum(vector);
+      job.finish(rays.first_of(vector), ray(vector), sum.value, sum.time_in_air());
+    }
+  }
+
+  // Finds the first hits of a run of rays, and then walks each through a box, until the time
+  // `last_time(rays, endings)`. Calls `visit(mirrored cells, which lanes)` for every cell.
+  template <typename LastTime, typename Visit>
+  VOXJAX_FLATTEN void walk_to_hits(const Grid& grid, const RaysInWorld& job, const RayRun& rays,
+                                   const Cell& corner, const Box& box, LastTime&& last_time,
+                                   Visit&& visit) {
+    const auto start = [&](int vector) { return job.start(rays, vector); };
+    const Stage stage = admit(grid, job.options(), rays.count, start);
+    find_hits(stage);
+    for (int vector = 0; vector < stage.count; ++vector) {
+      place(vector, corner, box, last_time(ray(vector), ending(vector)));
+    }
+    walk(stage, visit);
+  }
+
+  // Makes up to `kBundleRays` rays the bundle's, and returns their stage.
+  template <typename Start>
+  VOXJAX_FLATTEN Stage admit(const Grid& grid, MarchOptions options, int count, Start&& start) {
+    grid_ = &grid, options_ = options, all_near_ = true;
     const Stage stage = {0, (count + kLanes - 1) / kLanes};
     for (int vector = 0; vector < stage.count; ++vector) {
-      rays_[vector] = job.start(first + vector * kLanes);
+      rays_[vector] = start(vector);
       rays_[vector].valid = vector * kLanes + lane_numbers() < count ? rays_[vector].valid : Int{};
     }
     const SectionMap map = grid.map;
@@ -51,7 +108,7 @@ class March {
     const Ray& ray = rays_[vector];
     const Axes axes = axes_from(corner, ray);
     Ints cell;
-    const Passage passage = enter(box, axes, ray.falling, cell);
+    const Passage passage = enter(box, axes, ray.falling, ray.earliest, cell);
     time_limit = min(time_limit, passage.last_time());
     const Mask enters = passage.exists() & (ray.valid != 0) & (passage.entry <= time_limit);
     all_near_ &= !lane_bits(enters & (time_limit > kNearTime));
@@ -69,7 +126,7 @@ class March {
   template <typename OnPassed = IgnorePassed>
   void run(Stage stage, const OnPassed& on_passed = {}) {
     while (true) {
-      repeat(stage, [&](int active) { return leap(active); });
+      repeat(stage, [&](int active) { return leap<false>(active); });
       const int rays = inspect(stage, on_passed).rays;
       if (rays == 0) return;
       if (Bundle::is_sparse(rays, stage.count)) {
@@ -77,6 +134,14 @@ class March {
         return bundle_.run_packed<OnPassed::kFields>(stage, run_packed);
       }
     }
+  }
+
+  __attribute__((noinline)) void find_hits(Stage stage) { run(stage); }
+
+  // Halts each ray at the first candidate, or at any octet that has one from its time `kCoarse` on,
+  // or at any such brick from its time `kCoarser` on.
+  __attribute__((noinline)) void scout(Stage stage) {
+    repeat<Bundle::kCoarser + 1>(stage, [&](int active) { return leap<true>(active); });
   }
 
   // Calls `visit(mirrored cells, which lanes)` for every cell that the marching rays enter.
@@ -156,12 +221,12 @@ class March {
   }
 
   // Repeats a round of steps until no ray of the stage is marching.
-  template <typename Round>
+  template <int kFields = Bundle::kFace, typename Round>
   void repeat(Stage stage, const Round& round) {
     for (Marching left = list_active(stage, Bundle::kMarching); left.rays;) {
       if (Bundle::is_sparse(left.rays, left.vectors)) {
-        const auto run_packed = [&](Stage packed) { repeat(packed, round); };
-        return bundle_.run_packed<Bundle::kFace>(stage, run_packed);
+        const auto run_packed = [&](Stage packed) { repeat<kFields>(packed, round); };
+        return bundle_.run_packed<kFields>(stage, run_packed);
       }
       left = round(left.vectors);
     }
@@ -194,10 +259,11 @@ class March {
   }
 
   // One round of leaps.
+  template <bool kAreScouts>
   VOXJAX_FLATTEN __attribute__((noinline)) Marching leap(int active) {
     locate(active);
     fetch_entries(active);
-    choose_leaps(active);
+    choose_leaps<kAreScouts>(active);
     if (options_.seal_diagonals) halt_diagonals(active);
     const auto moves = [&](int vector) { return bundle_.status(vector) == Bundle::kMarching; };
     if (!all_near_) [[unlikely]] {
@@ -251,13 +317,23 @@ class March {
   }
 
   // Halts the rays that are in a candidate, and puts the others' leaps in their probes' `entry`.
+  template <bool kAreScouts>
   void choose_leaps(int active) {
     const uint8_t* bricks = grid_->bricks;
     for (int place = 0; place < active; ++place) {
       Probe& probe = probes_[place];
       const Int picked = pick_bytes(bricks, probe.brick, probe.places);
       const Int octet = picked & 0xFF, reach = picked >> 8;
-      halt(active_[place], (probe.entry >= 0) & ((octet >> probe.bit & 1) != 0));
+      Mask halts = (octet >> probe.bit & 1) != 0;
+      if constexpr (kAreScouts) {
+        const auto is_past = [&](int field) {
+          return bundle_.floats(Bundle::kTime, active_[place]) >=
+                 bundle_.floats(field, active_[place]);
+        };
+        halts |= (is_past(Bundle::kCoarse) & (octet != 0)) |
+                 (is_past(Bundle::kCoarser) & (reach < kReachIsEmpty));
+      }
+      halt(active_[place], (probe.entry >= 0) & halts);
       const Int in_brick = octet ? Int{} : splat(kOctetLeap);
       const Int in_section = reach >= kReachIsEmpty ? reach | kBrickLeap : in_brick;
       probe.entry = probe.entry < 0 ? (~probe.entry & 0xFF) | kSectionLeap : in_section;

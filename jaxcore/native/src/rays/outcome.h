@@ -15,9 +15,17 @@ struct Ending {
   Int face{};  // the lowest axis that may give the normal, or `kFirstPlane` + a plane
 };
 
+VOXJAX_ANYWHERE inline Mask ends_in_range(const Ray& ray, const Ending& ending) {
+  return (ending.time < kInfinity) & (ending.time * ray.rate <= ray.range);
+}
+
+// A ray that is not valid has no ending.
+VOXJAX_ANYWHERE inline Mask is_hit(const Ray& ray, const Ending& ending) {
+  return ends_in_range(ray, ending) & (ending.id != kUnloaded);
+}
+
 VOXJAX_ANYWHERE inline Int status_of(const Ray& ray, const Ending& ending, const Box& bounds) {
-  const Mask in_range = (ending.time < kInfinity) & (ending.time * ray.rate <= ray.range);
-  const Mask hit = in_range & (ending.id != kUnloaded);
+  const Mask in_range = ends_in_range(ray, ending), hit = is_hit(ray, ending);
   Int miss = splat(kLeftWorld);
   if (lane_bits((!hit) & (in_range | (ray.range < kInfinity)))) {
     const Passage world = pass_through(bounds, ray.axes, ray.falling);
@@ -34,8 +42,8 @@ struct Surface {
 
 // The point is put exactly on the face and kept within the cell, so that another ray can start
 // from it. A miss keeps its origin.
-VOXJAX_ANYWHERE inline Surface surface_of(const Ray& ray, const Ending& ending, Mask hit,
-                                          const Floats& origin, const Ints& origin_cell) {
+VOXJAX_ANYWHERE inline Surface surface_of_cube(const Ray& ray, const Ending& ending, Mask hit,
+                                               const Floats& origin, const Ints& origin_cell) {
   Surface surface;
   Mask wants_normal = hit;
   for (int axis = 0; axis < 3; ++axis) {
@@ -83,6 +91,16 @@ VOXJAX_ANYWHERE inline void move_onto_shapes(const Shapes& shapes, const Ray& ra
     surface.point[axis] = on_plane ? (sunk ? raised : point) : surface.point[axis];
     surface.normal[axis] = on_plane ? normal / square_root(squared_length) : surface.normal[axis];
   }
+}
+
+VOXJAX_ANYWHERE inline Surface surface_of(const Shapes& shapes, const Aim& aim, const Ray& ray,
+                                          const Ending& ending, Mask hit) {
+  if (!lane_bits(hit)) return {{Int{}, Int{}, Int{}}, aim.origin, {Float{}, Float{}, Float{}}};
+  Surface surface = surface_of_cube(ray, ending, hit, aim.origin, aim.origin_cell);
+  if (const Mask on_plane = hit & (ending.face >= kFirstPlane); lane_bits(on_plane)) {
+    move_onto_shapes(shapes, ray, ending, on_plane, aim.origin_cell, surface);
+  }
+  return surface;
 }
 
 }  // namespace voxjax

@@ -1,4 +1,4 @@
-// Takes one ray from start to finish. This is the scalar back end, and a thread of the CUDA kernel.
+// Takes one ray from start to finish. This is the scalar back end, and a thread on a GPU.
 #pragma once
 
 #include "rays/job.h"
@@ -8,82 +8,118 @@ namespace voxjax {
 
 static_assert(kLanes == 1);
 
-// One ray. Its cells are counted from the corner of the grid's map.
+// One ray. Its cells are counted from the corner of the grid's map. Without `kMeetsShapes` it
+// knows neither shapes nor seals, and a GPU needs half the registers.
+template <bool kMeetsShapes>
 class SingleMarch {
  public:
-  VOXJAX_ANYWHERE SingleMarch(const Grid& grid, MarchOptions options, const Ray& ray,
-                              Ending& ending)
-      : grid_(grid), options_(options), ray_(ray), ending_(ending) {}
+  VOXJAX_ANYWHERE SingleMarch(const Grid& grid, MarchOptions options, const Ray& ray)
+      : grid_(grid), options_(options), ray_(ray) {}
 
-  // Replaces the ending with what the ray meets, if anything.
-  VOXJAX_ANYWHERE void run() {
-    axes_ = axes_from(grid_.map.corner, ray_);
-    const Passage passage = enter(grid_.map.box, axes_, ray_.falling, cell_);
-    if (!passage.exists()) return;
-    const float time_limit = min(ray_.time_limit(), passage.last_time());
-    const bool stays_near = time_limit <= kNearTime;
+  // Puts the ray where it enters a box, to march until it leaves that or its time is up. Returns
+  // whether it does enter.
+  VOXJAX_ANYWHERE bool place(const Cell& corner, const Box& box, float time_limit) {
+    if (!ray_.valid) return false;
+    axes_ = axes_from(corner, ray_);
+    const Passage passage = enter(box, axes_, ray_.falling, ray_.earliest, cell_);
     time_ = passage.entry;
-    for (bool is_outside = false; time_ <= time_limit && !is_outside;) {
-      if (options_.seal_diagonals && ends_on_seal()) return;
-      const Cell cell = unmirrored(Cell{});
-      const int32_t section = grid_.map.entry_of(cell);
-      int32_t leap = leap_from(section, cell);
-      if (leap != kCandidate) {
-        has_entered_ = true;
-      } else if (ends_on_candidate(section, cell, leap)) {
-        return;
-      }
-      if (stays_near) {
-        const Exit exit = exit_of_leap(axes_, leap, cell_);
-        cell_ = cell_beyond(axes_, exit, true), time_ = exit.time;
-      } else {
-        is_outside = leap_within(grid_.map.box, axes_, leap, cell_, time_);
-      }
-    }
+    time_limit_ = min(time_limit, passage.last_time());
+    return passage.exists() && time_ <= time_limit_;
+  }
+
+  VOXJAX_ANYWHERE bool place_in_world() {
+    return place(grid_.map.corner, grid_.map.box, ray_.time_limit());
+  }
+
+  VOXJAX_ANYWHERE Ending find_hit() {
+    if (place_in_world()) run([](uint16_t, float) {});
+    return ending_;
+  }
+
+  template <typename Summing>
+  VOXJAX_ANYWHERE void add_up(const Summing& job, const RunningSum& sum) {
+    if (!place_in_world()) return;
+    sum.start(ray_, /*enters=*/true, time_, time_limit_);
+    run([&](uint16_t id, float time) { sum.pass(job, /*passes=*/true, id, time); });
+  }
+
+  // Calls `visit(mirrored cell, true)` for every cell that a ray enters once it is placed.
+  template <typename Visit>
+  VOXJAX_ANYWHERE void walk(Visit&& visit) {
+    do visit(cell_, true);
+    while (step(axes_, cell_) <= time_limit_);
   }
 
  private:
   static constexpr int32_t kCandidate = -1;  // in place of a leap
+
+  // Marches until the ray ends or is spent. Calls `on_passed(id, the time spent there)` for the
+  // candidates that it passes.
+  template <typename OnPassed>
+  VOXJAX_ANYWHERE void run(OnPassed&& on_passed) {
+    for (bool is_outside = false; time_ <= time_limit_ && !is_outside;) {
+      forget_memory();
+      if (kMeetsShapes && options_.seal_diagonals && ends_on_seal()) return;
+      const Cell cell = unmirrored(Cell{});
+      const int32_t section = grid_.map.entry_of(cell);
+      int32_t leap = leap_from(section, cell);
+      const bool is_candidate = leap == kCandidate;
+      const uint16_t id = is_candidate ? id_in(section, cell) : 0;
+      if (is_candidate && ends_on_candidate(section, id, leap)) return;
+      has_entered_ |= id != kUnloaded;
+      const float start = time_;
+      is_outside = advance(leap);
+      if (is_candidate) on_passed(id, min(time_, time_limit_) - start);
+    }
+  }
+
+  // Returns whether the ray has left the world. Near its origin the time limit alone sees to that.
+  VOXJAX_ANYWHERE bool advance(int32_t leap) {
+    if (time_limit_ > kNearTime) return leap_within(grid_.map.box, axes_, leap, cell_, time_);
+    const Exit exit = exit_of_leap(axes_, leap, cell_);
+    cell_ = cell_beyond(axes_, exit, true), time_ = exit.time;
+    return false;
+  }
 
   VOXJAX_ANYWHERE bool is_stranded() const { return has_entered_ && !options_.through_unloaded; }
 
   VOXJAX_ANYWHERE Cell unmirrored(const Cell& beside) const {
     Cell cell;
     for (int axis = 0; axis < 3; ++axis) {
-      cell[axis] = (cell_[axis] + beside[axis]) ^ ray_.falling[axis];
+      cell[axis] = (cell_[axis] + beside[axis]) ^ cell_[axis] >> 31;
     }
     return cell;
   }
 
   VOXJAX_ANYWHERE int32_t leap_from(int32_t section, const Cell& cell) const {
-    const auto place = [](const Cell& cell, int shift, int bits) {
-      const auto along = [&](int axis) { return cell[axis] >> shift & ((1 << bits) - 1); };
-      return (along(0) << bits | along(1)) << bits | along(2);
-    };
-    const int32_t octant = place(ray_.falling, 0, 1);
-    const int32_t page = grid_.directory[section * kEntryWords + octant];
+    const int32_t octant = join_bits(cell_, 31);  // the signs
+    const int32_t page = look_up(grid_.directory, section * kEntryWords + octant);
     if (page < 0) return (~page & 0xFF) | kSectionLeap;
-    const uint8_t* brick = grid_.bricks + int64_t{min(page, grid_.last_page)} * kPageBytes +
-                           place(cell, 2, 3) * kBrickBytes;
-    if (const int32_t reach = brick[8 + octant]; reach >= kReachIsEmpty) return reach | kBrickLeap;
-    const int32_t octet = brick[place(cell, 1, 1)];
+    const int32_t size = page_bytes(grid_.blocks.sides);
+    const uint8_t* brick = grid_.bricks + int64_t{min(page, grid_.last_page)} * size +
+                           min(brick_of(grid_.blocks.sides, cell), size - kBrickBytes);
+    if (const int32_t reach = read_only(brick + 8 + octant); reach >= kReachIsEmpty)
+      return reach | kBrickLeap;
+    const int32_t octet = read_only(brick + join_bits(cell, 1));
     if (octet == 0) return kOctetLeap;
-    return octet >> place(cell, 0, 1) & 1 ? int32_t{kCandidate} : 0;
+    return octet >> join_bits(cell, 0) & 1 ? int32_t{kCandidate} : 0;
+  }
+
+  VOXJAX_ANYWHERE uint16_t id_in(int32_t section, const Cell& cell) const {
+    const Sides sides = grid_.blocks.sides;
+    return grid_.blocks.at(section, min(sides.index_of(cell), sides.cells() - 1));
   }
 
   // If the ray goes on, this sets the leap that takes it past the cell.
-  VOXJAX_ANYWHERE bool ends_on_candidate(int32_t section, const Cell& cell, int32_t& leap) {
-    const uint16_t id =
-        grid_.blocks.at(section, cell_index(cell[0] & 31, cell[1] & 31, cell[2] & 31));
+  VOXJAX_ANYWHERE bool ends_on_candidate(int32_t section, uint16_t id, int32_t& leap) {
     const uint8_t stop = grid_.stop_of(id);
     if (stop == kCube || (id == kUnloaded && is_stranded())) {
       record(Cell{}, id, 0);
       return true;
     }
-    has_entered_ |= id != kUnloaded;
     leap = stop != kShape && grid_.blocks.is_uniform(section) ? grid_.map.uniform_bits(section) << 8
                                                               : 0;
-    if (stop != kShape) return false;
+    if (!kMeetsShapes || stop != kShape) return false;
     const Entry entry = enter_shape(grid_.shapes, id, stay_in(Cell{}));
     if (!entry.exists()) return false;
     time_ = entry.time;
@@ -117,18 +153,42 @@ class SingleMarch {
   const Grid& grid_;
   const MarchOptions options_;
   const Ray& ray_;
-  Ending& ending_;
+  Ending ending_;
   Axes axes_;
   Cell cell_;  // mirrored
-  float time_;
+  float time_, time_limit_;
   bool has_entered_ = false;  // a loaded cell
 };
 
-VOXJAX_ANYWHERE inline void cast_ray(const Job& job, const Grid& grid, int64_t number) {
-  const Ray ray = job.start(number);
-  Ending ending;
-  if (ray.valid) SingleMarch(grid, job.options(), ray, ending).run();
-  job.finish(number, grid, ray, ending);
-}
+// Does for one ray what `March` does for a bundle, so that a kernel has one body for both.
+template <bool kMeetsShapes = true>
+struct SingleTracer {
+  static constexpr int kMostVectors = 1;
+
+  template <typename Start, typename Finish>
+  VOXJAX_ANYWHERE void trace(const Grid& grid, MarchOptions options, int, Start&& start,
+                             Finish&& finish) const {
+    const Ray ray = start(0);
+    finish(0, ray, SingleMarch<kMeetsShapes>(grid, options, ray).find_hit());
+  }
+
+  template <typename Summing>
+  VOXJAX_ANYWHERE void sum(const Grid& grid, const Summing& job, const RayRun& run) const {
+    const Ray ray = job.start(run, 0);
+    float value = job.first_value(run.first, ray), filled = 0;
+    const RunningSum sum = {value, filled};
+    SingleMarch<kMeetsShapes>(grid, job.options(), ray).add_up(job, sum);
+    job.finish(run.first, ray, value, sum.time_in_air());
+  }
+
+  template <typename LastTime, typename Visit>
+  VOXJAX_ANYWHERE void walk_to_hits(const Grid& grid, const RaysInWorld& job, const RayRun& run,
+                                    const Cell& corner, const Box& box, LastTime&& last_time,
+                                    Visit&& visit) const {
+    const Ray ray = job.start(run, 0);
+    SingleMarch<kMeetsShapes> march(grid, job.options(), ray);
+    if (march.place(corner, box, last_time(ray, march.find_hit()))) march.walk(visit);
+  }
+};
 
 }  // namespace voxjax

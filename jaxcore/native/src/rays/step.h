@@ -34,6 +34,14 @@ struct Axis {
 
 using Axes = std::array<Axis, 3>;
 
+// A ray as its caller gives it. Its origin is relative to a cell.
+struct Aim {
+  Floats origin;
+  Ints origin_cell;
+  Floats direction;
+  Float range;
+};
+
 struct Ray {
   Axes axes;     // in world coordinates
   Ints falling;  // -1 on mirrored axes, otherwise 0
@@ -41,12 +49,26 @@ struct Ray {
   Float rate;    // units of `range` per unit of time
   Float range;
   Int valid;
+  Float earliest{};  // it is known to meet nothing before this time
 
   // Rounding must not cut a ray short; the exact range is applied to its ending.
   VOXJAX_ANYWHERE Float time_limit() const {
     return lane_bits(range < kInfinity) ? range / rate * (1.0f + 0x1p-21f) : range;
   }
 };
+
+// A head start is a depth along one axis, in blocks, with that axis in its two lowest bits.
+inline float head_start_of(float depth, int axis) {
+  return std::bit_cast<float>((std::bit_cast<int32_t>(depth) & ~3) | axis);
+}
+
+VOXJAX_ANYWHERE inline Float time_of_head_start(Float head_start, const Ray& ray) {
+  const Int axis = bits_of(head_start) & 3;
+  const Float depth = float_of(bits_of(head_start) & ~3);
+  const Float speed =
+      axis == 0 ? ray.axes[0].speed : (axis == 1 ? ray.axes[1].speed : ray.axes[2].speed);
+  return depth > 0.0f ? depth / speed : Float{};
+}
 
 VOXJAX_ANYWHERE inline Int negate_where(Int falling, Int value) {
   return wrapping_difference(value ^ falling, falling);
@@ -63,8 +85,8 @@ VOXJAX_ANYWHERE inline Axes axes_from(const Cell& corner, const Ray& ray) {
 
 // Scales the direction by a power of two, which loses nothing, so that its largest part is in
 // [2, 4). With `range_is_fraction` the range counts lengths of the direction instead of blocks.
-VOXJAX_ANYWHERE inline Ray start_ray(const Floats& origin, const Ints& origin_cell,
-                                     const Floats& direction, Float range, bool range_is_fraction) {
+VOXJAX_ANYWHERE inline Ray start_ray(const Aim& aim, bool range_is_fraction) {
+  const auto& [origin, origin_cell, direction, range] = aim;
   constexpr int32_t kExponent = 0x7F800000;
   constexpr float kNegligible = 0x1p-60f, kLimit = kCoordinateLimit;
   const Int exponent =
@@ -127,10 +149,11 @@ VOXJAX_ANYWHERE inline Passage pass_through(const Box& box, const Axes& axes, co
   return passage;
 }
 
-// Finds the cell in which the ray first is in `box`, if the passage exists.
+// Finds the cell in which the ray first is in `box`, from a time on, if the passage exists.
 VOXJAX_ANYWHERE inline Passage enter(const Box& box, const Axes& axes, const Ints& falling,
-                                     Ints& cell) {
-  const Passage passage = pass_through(box, axes, falling);
+                                     Float earliest, Ints& cell) {
+  Passage passage = pass_through(box, axes, falling);
+  passage.entry = max(passage.entry, earliest);
   cell = passage.first;
   if (!lane_bits((passage.entry > 0.0f) & passage.exists())) return passage;
   for (int axis = 0; axis < 3; ++axis) {
