@@ -56,10 +56,11 @@ from jaxcore.movers.projectiles import (
 )
 from jaxcore.rays.along import count_cells, sum_along_rays
 from jaxcore.rays.cast import cast_rays, cast_segments, line_of_sight
+from jaxcore.rays.sensing import Readings, sense
 from jaxcore.rays.types import CellCounts, Hits, RayStatus
 from jaxcore.rays.walk import Walk, walk_cells
 from jaxcore.sections import Sections
-from jaxcore.sensors import DepthCamera, Lidar, Readings, sense
+from jaxcore.sensors import DepthCamera, Lidar
 from jaxcore.solids import (
     Box,
     Cylinder,

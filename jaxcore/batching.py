@@ -146,6 +146,12 @@ def count_rows(rows: object) -> int:
     return max({len(leaf) for leaf in jax.tree.leaves(rows)} - {1}, default=1)
 
 
+def with_all_rows(rows: Rows) -> Rows:
+    """Repeats the fields of a flat batch that have a single row."""
+    count = count_rows(rows)
+    return jax.tree.map(lambda field: jnp.broadcast_to(field, (count, *field.shape[1:])), rows)
+
+
 def group_size(on_cpu: int = 256, on_accelerator: int = 1 << 20) -> int:
     """Returns how many rows to take at once: few for a CPU's caches, and many to fill a GPU."""
     return on_cpu if is_for_cpu() else on_accelerator
@@ -207,7 +213,7 @@ def flatten(field: Array, batch: tuple[int, ...]) -> Array:
         return jnp.zeros((1, *row), field.dtype)
     if set(leading) - {1}:
         field = jnp.broadcast_to(field, batch + row)
-    return field.reshape(-1, *row)
+    return field.reshape(math.prod(field.shape[: len(batch)]), *row)
 
 
 def merging_batches(kernel: Callable[[Tree, Rows], Result]) -> Callable[[Tree, Rows], Result]:

@@ -16,11 +16,12 @@ from jaxcore.grid.types import Grid, id_at
 from jaxcore.light.types import FULL_SKY, Opacity
 from jaxcore.rays.cast import Stops, as_stops, is_clear
 from jaxcore.rays.march import march
+from jaxcore.rays.poses import Poses, map_beams
 from jaxcore.rays.types import Hits, MarchOptions, Rays
 from jaxcore.reprs import readable
 from jaxcore.results import by_rows
 from jaxcore.sections import UNLOADED
-from jaxcore.sensors import DepthCamera, Poses, beams_of, map_beams
+from jaxcore.sensors import DepthCamera, beams_of
 from jaxcore.shading import (
     CUT_FACE_LIGHT,
     TO_SUN,

@@ -8,58 +8,29 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
-from collections.abc import Callable
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import TypeAlias
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Int32
+from jaxtyping import ArrayLike, Float
 from numpy.typing import NDArray
 
 from jaxcore.aiming.look import look_direction
 from jaxcore.arrays import AnyArray, Numbers
 from jaxcore.batching import (
     as_array,
-    as_cells,
     as_count,
     as_vectors,
     check_size,
-    group_size,
-    leading_axes,
-    map_over_groups,
     namespace_of,
     narrowed,
 )
-from jaxcore.grid.types import Grid
 from jaxcore.melee.projections import orientation
-from jaxcore.platforms import per_platform
-from jaxcore.rays.cast import Stops, as_stops
-from jaxcore.rays.march import march
-from jaxcore.rays.types import MarchOptions, Rays
-from jaxcore.reprs import readable
-from jaxcore.results import by_rows
-
-Result = TypeVar("Result")
+from jaxcore.rounding import multiply
 
 _MOST_BEAMS = 1 << 28  # of one sensor
+_MOST_KEPT_BEAMS = 1 << 22
 MOST_READINGS = 1 << 30  # of all poses in one call
-
-
-@readable()
-@by_rows
-class Readings(NamedTuple):
-    """What each beam of a sensor met, in each pose.
-
-    The last axes are `[row, column]` with the top row first, or those of an array of beams.
-
-    Attributes:
-        distance: Along the beam, in blocks. `inf` where nothing is in range.
-        block: The id of the block that was hit, or 0.
-    """
-
-    distance: Float[AnyArray, "*batch"]
-    block: Int32[AnyArray, "*batch"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,7 +53,7 @@ class _Sensor:
         object.__setattr__(self, name, float(value))
         return float(value)
 
-    def _beams(self, rows: slice = slice(None)) -> NDArray[np.float32]:
+    def _make_beams(self) -> NDArray[np.float32]:
         raise NotImplementedError
 
     def directions(self, yaw: Numbers = 0.0, pitch: Numbers = 0.0, roll: Numbers = 0.0) -> AnyArray:
@@ -96,7 +67,7 @@ class _Sensor:
         Returns:
             `[..., row, column, 3]` unit directions.
         """
-        return turn_beams(self._beams(), yaw, pitch, roll)
+        return turn_beams(beams_of(self), yaw, pitch, roll)
 
 
 @jax.tree_util.register_static
@@ -122,10 +93,10 @@ class Lidar(_Sensor):
             raise ValueError(f"pitches must be two radians, lowest first, not {self.pitches!r}")
         object.__setattr__(self, "pitches", pitches)
 
-    def _beams(self, rows: slice = slice(None)) -> NDArray[np.float32]:
+    def _make_beams(self) -> NDArray[np.float32]:
         low, high = self.pitches if self.rows > 1 else [sum(self.pitches) / 2] * 2
         yaws = np.linspace(0, 2 * math.pi, self.columns, endpoint=False)
-        beams = look_direction(yaws, np.linspace(high, low, self.rows)[rows, None])
+        beams = look_direction(yaws, np.linspace(high, low, self.rows)[:, None])
         return np.asarray(beams, np.float32)
 
 
@@ -164,12 +135,12 @@ class DepthCamera(_Sensor):
         xp, shape = namespace_of(distance), np.shape(distance)
         if shape[-2:] != (self.rows, self.columns):
             raise ValueError(f"distance must be [..., {self.rows}, {self.columns}], not {shape}")
-        return xp.multiply(*xp.broadcast_arrays(distance, -self._beams()[..., 2]))
+        return xp.multiply(*xp.broadcast_arrays(distance, -beams_of(self)[..., 2]))
 
-    def _beams(self, rows: slice = slice(None)) -> NDArray[np.float32]:
+    def _make_beams(self) -> NDArray[np.float32]:
         pixel = 2 * math.tan(self.field_of_view / 2) / self.rows
         right = (np.arange(self.columns) - (self.columns - 1) / 2) * pixel
-        up = ((self.rows - 1) / 2 - np.arange(self.rows)[rows, None]) * pixel
+        up = ((self.rows - 1) / 2 - np.arange(self.rows)[:, None]) * pixel
         ahead = 1 / np.sqrt(1 + right**2 + up**2)
         return np.stack([right * ahead, up * ahead, -ahead], axis=-1, dtype=np.float32)
 
@@ -189,8 +160,21 @@ def as_sensor(sensor: Sensor) -> Lidar | DepthCamera | AnyArray:
     return as_vectors(beams, "a sensor's beams")
 
 
-def beams_of(sensor: Lidar | DepthCamera | AnyArray) -> AnyArray:
-    return sensor._beams() if isinstance(sensor, _Sensor) else sensor
+def beams_of(sensor: _Sensor | AnyArray, poses: tuple[int, ...] = ()) -> AnyArray:
+    """Returns a sensor's beams in its own frame, unless they are too many for a batch of poses."""
+    if not isinstance(sensor, _Sensor):
+        return sensor
+    check_size(math.prod(poses) * sensor.columns * sensor.rows, "readings", MOST_READINGS)
+    is_kept = sensor.columns * sensor.rows <= _MOST_KEPT_BEAMS
+    return _kept_beams(sensor) if is_kept else sensor._make_beams()
+
+
+@functools.lru_cache(maxsize=4)
+def _kept_beams(sensor: _Sensor) -> NDArray[np.float32]:
+    """Keeps the last sensors' beams, since making them takes longer than casting them."""
+    beams = sensor._make_beams()
+    beams.flags.writeable = False
+    return beams
 
 
 def range_of(sensor: Lidar | DepthCamera | AnyArray, given: ArrayLike | None) -> ArrayLike:
@@ -201,111 +185,15 @@ def range_of(sensor: Lidar | DepthCamera | AnyArray, given: ArrayLike | None) ->
 
 def turn_beams(beams: AnyArray, yaw: Numbers, pitch: Numbers, roll: Numbers) -> AnyArray:
     """Returns directions with the axes of the poses, and then those of the beams."""
-    xp, axes = namespace_of(beams, yaw, pitch, roll), narrowed(orientation(yaw, pitch, roll))
+    return along_axes(beams, narrowed(orientation(yaw, pitch, roll)))
+
+
+def along_axes(beams: AnyArray, axes: Float[AnyArray, "*pose 3 3"]) -> AnyArray:
+    """Does `turn_beams` for rotation matrices, with the same bits on every back end."""
+    xp = namespace_of(beams, axes)
     axes = axes.reshape(*axes.shape[:-2], *[1] * (beams.ndim - 1), 3, 3)
     # A matrix product would drop digits on a GPU.
     turned, beams = xp.broadcast_arrays(axes, beams[..., None, :])
-    x, y, z = (turned[..., axis] * beams[..., axis] for axis in range(3))
+    times = np.multiply if xp is np else multiply
+    x, y, z = (times(turned[..., axis], beams[..., axis]) for axis in range(3))
     return x + y + z
-
-
-class Poses(NamedTuple):
-    """Where sensors are, and how they are turned. The leading axes of all fields broadcast."""
-
-    vectors: tuple[AnyArray, AnyArray]  # positions, and the cells that they are relative to
-    angles: tuple[AnyArray, ...]  # yaw, pitch and roll
-
-    @classmethod
-    def of(cls, positions: ArrayLike, origin_cell: ArrayLike | None, *angles: ArrayLike) -> Poses:
-        vectors = as_vectors(positions, "positions"), as_cells(origin_cell)
-        return cls(vectors, tuple(map(narrowed, angles)))
-
-
-@per_platform
-def map_beams(
-    cast: Callable[[Rays], Result], beams: AnyArray, max_distance: ArrayLike, poses: Poses
-) -> Result:
-    """Gives `cast` the rays of a few poses at a time, as a flat batch.
-
-    Its results come back with the axes of the poses, and then those of the beams.
-    """
-    batch, count = leading_axes(*poses), beams.size // 3
-    check_size(math.prod(batch) * count, "readings", MOST_READINGS)
-    rows = [jnp.broadcast_to(field, (*batch, 3)).reshape(-1, 3) for field in poses.vectors]
-    rows += [jnp.broadcast_to(field, batch).ravel() for field in poses.angles]
-
-    def cast_group(group: list[Array]) -> Result:
-        origins, cells = (field.repeat(count, axis=0) for field in group[:2])
-        directions = turn_beams(beams, *group[2:]).reshape(-1, 3)
-        found = cast(
-            Rays(
-                origins=origins,
-                origin_cells=cells,
-                directions=directions,
-                ranges=jnp.full(1, max_distance, "f4"),
-            )
-        )
-        return jax.tree.map(lambda field: field.reshape(-1, count, *field.shape[1:]), found)
-
-    found = map_over_groups(cast_group, rows, group_size(1 << 17, 1 << 23) // count or 1)
-    return jax.tree.map(lambda f: f.reshape(batch + beams.shape[:-1] + f.shape[2:]), found)
-
-
-def sense(
-    grid: Grid,
-    sensor: Sensor,
-    positions: ArrayLike,
-    yaw: ArrayLike = 0.0,
-    pitch: ArrayLike = 0.0,
-    roll: ArrayLike = 0.0,
-    *,
-    max_distance: ArrayLike | None = None,
-    stops: Stops = None,
-    shapes: ArrayLike = True,
-    origin_cell: ArrayLike | None = None,
-    through_unloaded: bool = False,
-    backend: str | None = None,
-) -> Readings:
-    """Reads a sensor in each pose, making the rays of only a few poses at a time.
-
-    `distance` is differentiable in the whole pose, and in an array of beams.
-
-    Args:
-        grid: The world, from `World.grid` or `make_grid`.
-        sensor: A `Lidar`, a `DepthCamera`, or `[..., 3]` beams of any length in the sensor's own
-            frame, which looks along -z with y up.
-        positions: `[..., 3]`. The leading axes of all parts of the pose broadcast.
-        yaw: `[...]`, in radians. 0 faces -z, and a quarter turn faces -x.
-        pitch: `[...]`, in radians above the horizon.
-        roll: `[...]`, in radians, by which the sensor's right side rises.
-        max_distance: One range for all beams. The default is the sensor's own, or none.
-        stops: What stops a ray, as for `cast_rays`.
-        shapes: Whether blocks have their own shapes, or a flag for that per block id.
-        origin_cell: `[..., 3]` integers to which the positions are relative, for precision far from
-            0.
-        through_unloaded: Treats unloaded space as air, where it would otherwise end a ray.
-        backend: One of `available_backends()`. The default is the fastest on the device.
-
-    Returns:
-        Distances and blocks, with the axes of the poses and then those of the beams.
-    """
-    sensor, poses = as_sensor(sensor), Poses.of(positions, origin_cell, yaw, pitch, roll)
-    reach = None if max_distance is None else narrowed(range_of(sensor, max_distance))
-    options = MarchOptions(through_unloaded, backend=backend)
-    return _sense(*as_stops(grid, stops, shapes), sensor, reach, poses, options)
-
-
-@functools.partial(jax.jit, static_argnames="options")
-def _sense(
-    grid: Grid,
-    stops: Array,
-    sensor: Lidar | DepthCamera | Array,
-    max_distance: Array | None,
-    poses: Poses,
-    options: MarchOptions,
-) -> Readings:
-    def read(rays: Rays) -> Readings:
-        hits = march(grid, stops, rays, options)
-        return Readings(hits.distance, hits.block)
-
-    return map_beams(read, beams_of(sensor), range_of(sensor, max_distance), poses)

@@ -41,10 +41,13 @@ def search_for(grid: Grid, stops: UInt8[AnyArray, " state"], options: MarchOptio
     return Search(grid, namespace_of(layer).asarray(layer), stops, options)
 
 
+def traced_search(grid: Grid, stops: UInt8[Array, " state"], options: MarchOptions) -> Search:
+    """Does `search_for` with stops that a caller may have given for air too."""
+    return search_for(grid, stops.at[0].set(0), options)  # a march leaps over air without asking
+
+
 def _march_on_backend(options: MarchOptions, world: tuple[Grid, Array], rays: Rays) -> Hits:
-    grid, stops = world
-    stops = stops.at[0].set(0)  # the march leaps over air without asking
-    return CAST_RAYS(options.backend, search=search_for(grid, stops, options), rays=rays)
+    return CAST_RAYS(options.backend, search=traced_search(*world, options), rays=rays)
 
 
 @functools.cache

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jaxcore import DepthCamera, look_direction
+from jaxcore.sensors import beams_of
 from pipelines.device.inputs import require, require_vectors
 
 Points = NDArray[np.float64]
@@ -60,7 +61,7 @@ class Camera:
 
     def directions(self, rows: slice = slice(None)) -> NDArray[np.float32]:
         """Returns `[row, column, 3]` unit directions, top row first."""
-        return self.lens._beams(rows) @ self.axes.astype(np.float32)
+        return np.asarray(beams_of(self.lens))[rows] @ self.axes.astype(np.float32)
 
     def bands(self) -> Iterator[slice]:
         """Yields the rows in groups whose rays fit a cache."""

@@ -33,7 +33,7 @@ def sense(
     pitch: ArrayLike,
     roll: ArrayLike,
     max_distance: float | None,
-) -> Readings:
+) -> Readings | Hits:
     sensor = as_sensor(sensor)
     reach = _one_number(range_of(sensor, max_distance), "max_distance", 0, math.inf)
     points = require_vectors(positions, "positions")

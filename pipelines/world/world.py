@@ -1271,7 +1271,7 @@ class World:
         shapes: bool = True,
         through_unloaded: bool = False,
         backend: str | None = None,
-    ) -> Readings:
+    ) -> Readings | Hits:
         """Reads a lidar, a depth camera or any array of beams in each pose.
 
         Args:

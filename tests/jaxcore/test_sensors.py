@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxcore
-from jaxcore import DepthCamera, Lidar, sensors
+from jaxcore import DepthCamera, Lidar
 from pipelines import World
 from tests.reference.sensors import camera_beams, lidar_beams, turned
 
@@ -103,7 +103,9 @@ def test_stops_and_an_origin_cell():
 
 
 def test_poses_in_several_groups_with_a_range(monkeypatch):
-    monkeypatch.setattr(sensors, "group_size", lambda *_: 24)  # the last group is half padding
+    monkeypatch.setattr(
+        "jaxcore.rays.poses.group_size", lambda *_: 24
+    )  # the last group is half padding
     camera = DepthCamera(4, 3, max_distance=4, field_of_view=1)
     readings = jaxcore.sense(grid(), camera, POSITIONS, *ANGLES)
     distance, block = to_the_walls(POSITIONS, *ANGLES)

@@ -7,6 +7,7 @@
 
 #include "call.h"
 #include "rays/runs.h"
+#include "rays/sensor.h"
 #include "rays/tallies.h"
 
 namespace voxjax {
@@ -76,6 +77,8 @@ class NotedCounts {
 }  // namespace
 
 void cast_rays(const Call& call) { cast_all<declared::CastRays, Job>(call); }
+
+void sense(const Call& call) { cast_all<declared::Sense, SensorJob>(call); }
 
 void sum_along_rays(const Call& call) {
   const int64_t rays = SumJob(declared::SumAlongRays::of(call)).rays();
