@@ -1,7 +1,7 @@
 """Joins a kernel's declaration, its portable body and its native twins in one callable."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from types import SimpleNamespace
 from typing import Generic, TypeVar
 
@@ -82,6 +82,10 @@ class Kernel(Generic[Result]):
 
         return run
 
+    def empty_results(self, **arguments: object) -> Result:
+        """Returns NumPy arrays with room for what these arguments would give."""
+        return self._as_result([np.empty(*form) for form in self.signature.forms(arguments)])
+
     @property
     def _has_cuda_twin(self) -> bool:
         return "cuda" in self.signature.declaration.twins
@@ -110,7 +114,14 @@ class Kernel(Generic[Result]):
         else:
             backends.check_placement(backend)
             target = library.target_of(self.name, backend)
-            results = [*library.call_traced(self.signature, target, arguments)]
+            results = [
+                *library.call_traced(
+                    self.signature, target, arguments, with_scratch=backend == "cuda"
+                )
+            ]
+        return self._as_result(results)
+
+    def _as_result(self, results: Sequence[AnyArray]) -> Result:
         if self._result is None:
             return results[0]  # type: ignore[return-value]
         return self._result(**dict(zip(self._result_names, results, strict=True)))

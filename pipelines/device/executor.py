@@ -139,15 +139,58 @@ class Executor:
         """Gives a kernel all its arguments but the one that `rows` names."""
         return functools.partial(self._plan, kernel, rows, devices.map_arrays(resident, shared))
 
+    def fill(
+        self,
+        kernel: Kernel[Result],
+        rows: dict[str, object],
+        rays_each: int,
+        **shared: object,
+    ) -> Result:
+        """Runs a kernel over NumPy rows that each stand for many rays, and answers in NumPy.
+
+        Args:
+            kernel: The first axis of each of its results is the row, or is empty.
+            rows: The one argument that has a row for each result, by its name.
+            rays_each: How many rays a row stands for.
+            shared: The other arguments.
+        """
+        ((name, given),), count = rows.items(), count_rows(rows)
+        results = kernel.empty_results(**rows, **shared)
+        run, batcher = self._run_heavy_rows(kernel, name, shared, count, rays_each)
+
+        def run_chunk(chunk: slice) -> None:
+            own = jax.tree.map(lambda field: contiguous(field[chunk]), given)
+            run(own, jax.tree.map(lambda field: field[chunk], results))
+
+        batcher.run(run_chunk, list(batcher.slices(count)) if count else [])
+        return results
+
     def answer(self, results: Tree) -> Tree:
         """Returns NumPy's results as the kind of array that the arguments were."""
         return results if self.is_strict else upload(jax.tree.map(_narrow, results))
 
+    def _run_heavy_rows(
+        self,
+        kernel: Kernel[Result],
+        name: str,
+        shared: dict[str, object],
+        count: int,
+        rays_each: int,
+    ) -> tuple[Callable[[object, Result], None], Batcher]:
+        arguments = devices.map_arrays(resident, shared)
+        plan: RowPlan[object, Result] = self._plan(kernel, name, arguments, count, rays_each)
+        return plan.run, plan.batcher
+
     def _plan(
-        self, kernel: Kernel[Result], name: str, arguments: dict[str, object], count: int
+        self,
+        kernel: Kernel[Result],
+        name: str,
+        arguments: dict[str, object],
+        count: int,
+        rays_each: int = 1,
     ) -> RowPlan[Rows, Result]:
-        mesh = devices.local_mesh() if count >= _WORTH_SHARING else None
-        batcher = _padding_batcher(count, mesh, taken=devices.bytes_of(arguments))
+        mesh = devices.local_mesh() if count > 1 and count * rays_each >= _WORTH_SHARING else None
+        batcher = _padding_batcher(count, rays_each, mesh, taken=devices.bytes_of(arguments))
         shared = kernel, self.backend, devices.replicated(arguments, mesh)
 
         def run_padded(rows: Rows) -> Result:
@@ -209,6 +252,17 @@ class _NativeExecutor(Executor):
             return RowPlan(alone.run, batcher, plain, tile_size)
 
         return plan
+
+    def _run_heavy_rows(
+        self,
+        kernel: Kernel[Result],
+        name: str,
+        shared: dict[str, object],
+        count: int,
+        rays_each: int,
+    ) -> tuple[Callable[[object, Result], None], Batcher]:
+        run = kernel.bind(self.backend, name, **shared)
+        return run, Batcher(_LARGEST_PLAIN_CHUNK // rays_each or 1)
 
 
 def executor_for(backend: str | None, *arguments: object) -> Executor:
@@ -296,15 +350,15 @@ def _call_kernel(
     return kernel(backend, **arguments, **rows)
 
 
-def _padding_batcher(count: int, mesh: Mesh | None, taken: int) -> Batcher:
+def _padding_batcher(count: int, rays_each: int, mesh: Mesh | None, taken: int) -> Batcher:
     """Returns a batcher whose padding at most doubles the work, given the bytes that are taken."""
     shards = mesh.size if mesh else 1
-    most = min(2 * count / shards, (devices.memory_limit() - taken) / _ROW_BYTES)
+    most = min(2 * count * rays_each / shards, (devices.memory_limit() - taken) / _ROW_BYTES)
     # A CPU needs several chunks to keep its threads busy.
     most = min(most, _LARGEST_PADDED_ON_CPU if shares_memory() else _LARGEST_PADDED)
     size = capacity(int(most // _GROWTH) + 1, _SMALLEST_PADDED, _GROWTH)
     # With two threads, one chunk travels to or from a GPU while the other runs.
-    return Batcher(shards * size, thread_count() if is_on_cpu() else 2)
+    return Batcher(shards * (size // rays_each or 1), thread_count() if is_on_cpu() else 2)
 
 
 def _narrow(field: np.ndarray) -> np.ndarray:

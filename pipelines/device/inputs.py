@@ -130,6 +130,13 @@ def require(
     return numbers
 
 
+def one_number(value: ArrayLike, name: str, least: float, most: float) -> float:
+    number = np.asarray(value)
+    if number.ndim or number.dtype.kind not in "iuf" or not least <= number <= most:
+        raise ValueError(f"{name} must be one number from {least:g} to {most:g}, not {value!r}")
+    return float(number)
+
+
 def require_vectors(values: ArrayLike, name: str) -> AnyArray:
     """Checks `[..., 3]` positions or steps, which no world has room for beyond a limit."""
     vectors = check_vectors(require(values, name), name)

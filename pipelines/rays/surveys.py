@@ -1,4 +1,4 @@
-"""Rays in bulk, made a tile at a time: sensors, visibility, sun and sky. See `World` for each."""
+"""Rays in bulk, made a tile at a time: visibility, sun and sky. See `World` for each."""
 
 import math
 from collections.abc import Callable
@@ -7,49 +7,25 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-import jaxcore
-from jaxcore import DepthCamera, Frames, Hits, Readings
-from jaxcore.arrays import AnyArray
-from jaxcore.batching import as_count, check_size, device_arrays_in, leading_axes
-from jaxcore.melee.projections import orientation
+from jaxcore import DepthCamera, Frames, Hits
+from jaxcore.batching import as_count, check_size, device_arrays_in
 from jaxcore.rays.cast import JUST_SHORT, LONGEST_SEGMENT, is_clear
 from jaxcore.rays.types import Rays
-from jaxcore.sensors import MOST_READINGS, Sensor, as_sensor, beams_of, range_of
-from pipelines.device.inputs import Positions, host_vectors, require, require_vectors, split_origins
+from pipelines.device.inputs import (
+    Positions,
+    host_vectors,
+    one_number,
+    require,
+    require_vectors,
+    split_origins,
+)
 from pipelines.rays import sky
 from pipelines.rays.caster import Caster
 from pipelines.rays.surface import Survey
 from pipelines.rays.tiles import RayTile, cast_table
 from pipelines.voxels.boxes import EVERYWHERE
 
-_MOST_SAMPLES, _MOST_PAIRS = 1 << 20, 1 << 33
-
-
-def sense(
-    caster: Caster,
-    sensor: Sensor,
-    positions: ArrayLike,
-    yaw: ArrayLike,
-    pitch: ArrayLike,
-    roll: ArrayLike,
-    max_distance: float | None,
-) -> Readings | Hits:
-    sensor = as_sensor(sensor)
-    reach = _one_number(range_of(sensor, max_distance), "max_distance", 0, math.inf)
-    points = require_vectors(positions, "positions")
-    angles = [require(yaw, "yaw"), require(pitch, "pitch"), require(roll, "roll")]
-    if caster.executor.takes_numpy:
-        return _read_sensor(caster, np.asarray(beams_of(sensor)), reach, points, angles)
-    offsets, cells, _ = Positions.of(points, "positions")
-    return caster.calling(jaxcore.sense)(
-        sensor=sensor,
-        positions=offsets,
-        **dict(zip(("yaw", "pitch", "roll"), angles, strict=True)),
-        max_distance=max_distance,
-        origin_cell=cells,
-        through_unloaded=caster.options.through_unloaded,
-        backend=caster.options.backend,
-    )
+MOST_SAMPLES, _MOST_PAIRS = 1 << 20, 1 << 33
 
 
 def render(
@@ -77,7 +53,7 @@ def visibility(
 ) -> NDArray[np.bool_]:
     starts = host_vectors(eyes, "eyes")
     ends = starts if targets is None else host_vectors(targets, "targets")
-    reach = _one_number(max_distance, "max_distance", 0, math.inf)
+    reach = one_number(max_distance, "max_distance", 0, math.inf)
     # Unloaded space ends a ray that comes into it, but not one that starts in it.
     is_mutual = targets is None and (caster.options.through_unloaded or are_loaded(starts))
     others = None if is_mutual else ends.reshape(-1, 3)
@@ -89,8 +65,8 @@ def viewshed(
     caster: Caster, eyes: ArrayLike, cells: NDArray[np.int32], max_distance: float, height: float
 ) -> Survey:
     starts = host_vectors(eyes, "eyes")
-    reach = _one_number(max_distance, "max_distance", 0, math.inf)
-    lift = 0.5, 1 + _one_number(height, "height", 0, EVERYWHERE.high[1]), 0.5
+    reach = one_number(max_distance, "max_distance", 0, math.inf)
+    lift = 0.5, 1 + one_number(height, "height", 0, EVERYWHERE.high[1]), 0.5
     seen = _sight_table(caster, starts.reshape(-1, 3), cells, reach, lift)
     return Survey(cells, seen.reshape(*starts.shape[:-1], len(cells)))
 
@@ -98,14 +74,14 @@ def viewshed(
 def sun_hours(
     caster: Caster, cells: NDArray[np.int32], latitude: float, day: float | None, samples: int
 ) -> Survey:
-    north = math.radians(_one_number(latitude, "latitude", -90, 90))
-    date = None if day is None else _one_number(day, "day", 1, 366)
-    directions, hours = sky.sun_path(north, date, as_count(samples, "samples", most=_MOST_SAMPLES))
+    north = math.radians(one_number(latitude, "latitude", -90, 90))
+    date = None if day is None else one_number(day, "day", 1, 366)
+    directions, hours = sky.sun_path(north, date, as_count(samples, "samples", most=MOST_SAMPLES))
     return Survey(cells, hours * sky.open_share(caster, cells, directions))
 
 
 def open_sky(caster: Caster, cells: NDArray[np.int32], samples: int) -> Survey:
-    directions = sky.sky_directions(as_count(samples, "samples", most=_MOST_SAMPLES))
+    directions = sky.sky_directions(as_count(samples, "samples", most=MOST_SAMPLES))
     return Survey(cells, sky.open_share(caster, cells, directions))
 
 
@@ -114,13 +90,6 @@ def as_surveyed_cells(given: ArrayLike) -> NDArray[np.int32]:
     if cells.dtype.kind not in "iu" or cells.ndim > 2:
         raise ValueError(f"cells must be [cell, 3] integers, not {cells.dtype} {cells.shape}")
     return host_vectors(cells, "cells").reshape(-1, 3).astype(np.int32)
-
-
-def _one_number(value: ArrayLike, name: str, least: float, most: float) -> float:
-    number = np.asarray(value)
-    if number.ndim or number.dtype.kind not in "iuf" or not least <= number <= most:
-        raise ValueError(f"{name} must be one number from {least:g} to {most:g}, not {value!r}")
-    return float(number)
 
 
 def _sight_table(
@@ -178,29 +147,3 @@ def _check_sight_table(eyes: np.ndarray, ends: np.ndarray, max_distance: float) 
 def _longest_span(starts: np.ndarray, ends: np.ndarray) -> float:
     """Returns the greatest distance from a start to an end, along one axis."""
     return max(float(starts.max()) - float(ends.min()), float(ends.max()) - float(starts.min()))
-
-
-def _read_sensor(
-    caster: Caster, given: np.ndarray, reach: float, positions: AnyArray, angles: list[AnyArray]
-) -> Readings:
-    batch, beams = leading_axes(positions, angles), require_vectors(given, "beams").reshape(-1, 3)
-    if not beams.any(axis=1).all():
-        raise ValueError(f"beam {beams.any(axis=1).argmin()} has a zero direction")
-    offsets, cells = split_origins(np.broadcast_to(positions, (*batch, 3)).reshape(-1, 3))
-    turns = orientation(*(np.broadcast_to(angle, batch).ravel() for angle in angles))
-    axes = np.ascontiguousarray(turns.mT, np.float32)
-    ranges = np.full(1, reach, np.float32)
-    shape = len(offsets), len(beams)
-    check_size(math.prod(shape), "readings", MOST_READINGS)
-    distance, block = np.empty(shape, np.float32), np.empty(shape, np.int32)
-
-    def rays_of(tile: RayTile) -> Rays:
-        directions = (beams[tile.columns] @ axes[tile.rows]).reshape(-1, 3)
-        return tile.rays_from(offsets, cells, directions=directions, ranges=ranges)
-
-    def keep(tile: RayTile, hits: Hits) -> None:
-        distance[tile] = hits.distance.reshape(tile.shape)
-        block[tile] = hits.block.reshape(tile.shape)
-
-    cast_table(caster, shape, rays_of, keep)
-    return Readings(*(f.reshape(batch + given.shape[:-1]) for f in (distance, block)))

@@ -52,7 +52,7 @@ from pipelines.lighting.calculations import Calculation, Seamless, is_built_in
 from pipelines.lighting.check import NO_STORED_LIGHT, LightReport, compare_light
 from pipelines.queries import aiming, movers
 from pipelines.queries import projectiles as projectile_queries
-from pipelines.rays import along, casts, surveys
+from pipelines.rays import along, casts, sensors, surveys
 from pipelines.rays.caster import Caster
 from pipelines.rays.stops import Stops, meets_colliders, stop_mask
 from pipelines.rays.surface import Survey
@@ -1267,6 +1267,7 @@ class World:
         roll: ArrayLike = 0.0,
         *,
         max_distance: float | None = None,
+        details: bool = False,
         stops: Stops = None,
         shapes: bool = True,
         through_unloaded: bool = False,
@@ -1282,10 +1283,11 @@ class World:
             pitch: `[...]`, in radians above the horizon.
             roll: `[...]`, in radians, by which the right side rises.
             max_distance: One range for all beams. The default is the sensor's own, or none.
+            details: Gives whole `Hits`, with each beam's cell, normal and point.
 
         Returns:
-            Distances and blocks, with the axes of the poses and then those of the beams, in the
-            kind of array that the pose was.
+            Distances and blocks, or else the hits, with the axes of the poses and then those of
+            the beams, in the kind of array that the pose was.
 
         Examples:
             >>> floor.sense(vx.Lidar(columns=90, rows=4), (4, 2, 4)).distance.shape
@@ -1295,7 +1297,9 @@ class World:
         given = sensor, positions, yaw, pitch, roll
         executor = device_executor(backend) if device_arrays_in(given) else executor_for(backend)
         caster = self._state.caster(executor, options, stops, shapes)
-        return surveys.sense(caster, *given, max_distance)
+        poses = sensors.CheckedPoses.of(positions, yaw, pitch, roll)
+        readings = sensors.sense(caster, sensor, poses, max_distance, bool(details))
+        return self._named(readings) if isinstance(readings, Hits) else readings
 
     def render(
         self,

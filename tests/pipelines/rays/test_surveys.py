@@ -306,3 +306,18 @@ def test_bad_input(world, query, message):
 def test_only_a_sensor_can_be_read(world):
     with pytest.raises(TypeError, match="a Lidar, a DepthCamera or an array of beams, not str"):
         world.sense("lidar", EYE)
+
+
+@pytest.mark.parametrize("on_device", [False, True])
+def test_a_scan_can_give_the_cells_that_its_points_lie_on(backend, on_device):
+    """A point on a face that looks up an axis floors into the air in front of it."""
+    ids = np.pad(np.zeros((6, 3, 6), int), 1, constant_values=1)
+    room, eye = World.from_array(ids, ["air", "stone"]), np.float32([3.3, 2.2, 4.1])
+    given = jax.numpy.asarray(eye) if on_device else eye
+    scan = room.sense(Lidar(24, 5, pitches=(-1, 1)), given, details=True, backend=backend)
+    cells, normals, points = map(np.asarray, (scan.cell, scan.normal, scan.point))
+    assert cells.shape == (5, 24, 3) and np.all(room.blocks_at(cells) == 1)
+    assert np.all(room.blocks_at(cells + normals.astype(int)) == 0)
+    assert np.all(((points - cells - 0.5) * normals).sum(axis=-1) == 0.5)
+    assert np.allclose(np.linalg.norm(points - eye, axis=-1), scan.distance, rtol=1e-5)
+    assert set(scan.columns("name")["name"]) == {"stone"}
