@@ -17,7 +17,12 @@ from jaxtyping import Array, Bool, Int32, UInt16
 from jaxcore.arrays import AnyArray, Numbers
 from jaxcore.batching import as_array, as_cells, as_int32
 from jaxcore.grid.pages import BUILD_PAGES, LAYERS, OCTANTS, PAGE_SHAPE, portable_pages
-from jaxcore.grid.section_map import CHILDREN, SECTION_BITS, MapForm, SectionMap, join_bits
+from jaxcore.grid.section_map import (
+    CHILDREN,
+    MapForm,
+    SectionMap,
+    index_in_section,
+)
 from jaxcore.grid.types import BlockTable, Grid, check_grid, id_at
 from jaxcore.kernel import Kernel
 from jaxcore.sections import COORDINATE_LIMIT, SECTION_SHAPE, SIDE, UNLOADED, Sections
@@ -68,7 +73,7 @@ def set_blocks(grid: Grid, cells: Numbers, ids: Numbers, *, backend: str | None 
     """Returns a grid in which some cells hold other blocks.
 
     Within `jit` or `scan` it changes the grid in place if the former one is not used again, and
-    then costs only the sections that it touches.
+    then costs only the cells that it touches.
 
     Args:
         grid: From `make_grid`.
@@ -196,35 +201,38 @@ def _set_blocks(grid: Grid, cells: Array, ids: Array, backend: str | None) -> tu
     return _SET_BLOCKS(
         backend,
         cells=grid.blocks.cells,
+        sides=grid.blocks.sides,
         bricks=grid.bricks,
         candidates=grid.table.candidates,
         insides=jnp.asarray(_insides(grid.map.form.shape or ())),
         sections=sections,
-        indices=join_bits(cell, shift=0, bits=SECTION_BITS),
+        places=jnp.stack(cell, axis=1),
         ids=new,
     )
 
 
 def _portable_edit(
     cells: Array,
+    sides: tuple[int, ...],
     bricks: Array,
     candidates: Array,
     insides: Array,
     sections: Int32[Array, " edit"],
-    indices: Int32[Array, " edit"],
+    places: Int32[Array, "edit 3"],
     ids: UInt16[Array, " edit"],
 ) -> tuple[Array, Array]:
     nowhere = len(cells)  # as an index, this is dropped
     sections = jnp.where(sections < 0, nowhere, sections)
+    indices = index_in_section([*places.T], sides)
     # A scatter writes in any order, so only the last edit of each cell may take part.
     sections, indices, ids = jax.lax.sort((sections, indices, ids), num_keys=2, is_stable=True)
     holds = _is_last_of_run(sections) | _is_last_of_run(indices)
-    place = jnp.where(holds, sections, nowhere), *jnp.unravel_index(indices, SECTION_SHAPE)
+    place = jnp.where(holds, sections, nowhere), *jnp.unravel_index(indices, sides)
     cells = cells.at[place].set(ids, mode="drop")
 
     touched = jnp.unique(sections, size=min(len(ids), len(cells)), fill_value=nowhere)
     pages = portable_pages(Sections(touched, cells), insides[touched], candidates).pages
-    by_section = bricks.reshape(-1, LAYERS, *PAGE_SHAPE).at[touched].set(pages, mode="drop")
+    by_section = bricks.reshape(-1, *pages.shape[1:]).at[touched].set(pages, mode="drop")
     return cells, by_section.reshape(bricks.shape)
 
 

@@ -5,7 +5,8 @@ Vocabulary:
         the bounds there need be none.
     layer: A set of candidates. Layer 0 has the blocks that stop rays by default. Layer 1 has
         every block and fluid.
-    brick: 4 x 4 x 4 cells. A *page* is the 8 x 8 x 8 bricks of a section, in x, y, z order.
+    brick: 4 x 4 x 4 cells. A *page* is the 8 x 8 x 8 bricks of a section, in x, y, z order, or as
+        many of them as a short section has.
     octet: 2 x 2 x 2 cells.
     octant: The signs of a ray's direction: 4 if it falls in x, plus 2 if in y, plus 1 if in z.
     group: 8 x 8 x 8 sections, counted from the map's corner.
@@ -29,7 +30,7 @@ from jaxtyping import Array, Bool, Int32, UInt8, UInt16
 from jaxcore.arrays import AnyArray
 from jaxcore.batching import map_in_turn
 from jaxcore.kernel import Kernel
-from jaxcore.sections import SIDE, Sections
+from jaxcore.sections import BRICK, SIDE, Sections, lengthened
 
 LAYERS, OCTANTS = 2, 8
 IN_BOTH_LAYERS = 3
@@ -48,7 +49,7 @@ class PageKind(enum.IntEnum):
 
 
 class Pages(NamedTuple):
-    pages: UInt8[AnyArray, "section 2 512 16"]  # one for each layer
+    pages: UInt8[AnyArray, "section 2 brick 16"]  # one for each layer
     kinds: Int32[AnyArray, "section 2"]  # each page's `PageKind`
 
 
@@ -65,8 +66,9 @@ def portable_pages(
     """
 
     def octets_of(section: tuple[AnyArray, Array]) -> Array:
-        return _octets(sections.cells[section[0]], section[1], candidates)
+        return _octets(cells[section[0]], section[1], candidates)
 
+    cells = lengthened(sections).cells
     octets = map_in_turn(octets_of, (sections.slots, insides))
     empty = jnp.max(octets, axis=-1) == 0
     reaches = _portable_reaches(empty.reshape(-1, UNITS, UNITS, UNITS)).reshape(octets.shape)
@@ -77,7 +79,9 @@ def portable_pages(
     )
     is_same = jnp.all(octets[:, 0] == octets[:, 1], axis=(1, 2))
     kinds = kinds.at[:, 1].set(jnp.where(is_same, np.int32(PageKind.SAME_AS_LOWER), kinds[:, 1]))
-    return Pages(pages=jnp.concatenate([octets, reaches], axis=-1), kinds=kinds)
+    whole = jnp.concatenate([octets, reaches], axis=-1).reshape(-1, LAYERS, *[UNITS] * 3, 16)
+    x, y, z = (side // BRICK for side in sections.sides)
+    return Pages(pages=whole[:, :, :x, :y, :z].reshape(-1, LAYERS, x * y * z, 16), kinds=kinds)
 
 
 def _octets(

@@ -42,7 +42,7 @@ class Grid(NamedTuple):
     directory: Int32[
         AnyArray, "entry 2 8"
     ]  # per layer and octant, a page, or ~reach if it is clear
-    bricks: UInt8[AnyArray, "page 512 16"]
+    bricks: UInt8[AnyArray, "page brick 16"]
     table: BlockTable
 
     @property

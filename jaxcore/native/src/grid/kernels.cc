@@ -3,18 +3,13 @@
 #include <cstring>
 #include <vector>
 
+#include "blocks.h"
+#include "buffer_rows.h"
 #include "call.h"
 #include "grid/cutting.h"
 #include "grid/pages.h"
 
 namespace voxjax {
-namespace {
-
-Box box_at(const int32_t* corners) {
-  return {{corners[0], corners[1], corners[2]}, {corners[3], corners[4], corners[5]}};
-}
-
-}  // namespace
 
 // Cuts an array whose first cell is `low` into sections, and gives each its slot and its highest
 // id. The dense ones take the first slots, in any order.
@@ -80,18 +75,17 @@ void count_ids(const Call& call) {
 }
 
 void build_pages(const Call& call) {
-  const int64_t count = declared::BuildPages::of(call).out.pages.rows(kLayers * kPageBytes);
+  const int64_t count = count_sections(declared::BuildPages::of(call));
   call.for_each_run(count, 8, [&](int64_t world, int64_t first, int64_t end) {
     const auto given = declared::BuildPages::of(call, world);
     const Sections sections(given.sections);
     const Span<int32_t> insides = given.insides, kinds = given.out.kinds;
     const Span<uint8_t> pages = given.out.pages;
-    PageBuilder builder(given.candidates);
-    require(sections.count == count && insides.size == 6 * count && kinds.size == kLayers * count,
-            "a slot, a box and two kinds for each section");
+    const int64_t both_pages = kLayers * page_bytes(sections.sides);
+    PageBuilder builder(given.candidates, sections.sides);
     for (int64_t n = first; n < end; ++n) {
       const auto found = builder.build(sections.dense(n), box_at(insides.data + 6 * n),
-                                       pages.data + n * kLayers * kPageBytes);
+                                       pages.data + n * both_pages);
       std::copy(found.begin(), found.end(), kinds.data + n * kLayers);
     }
   });
@@ -115,33 +109,22 @@ void find_reaches(const Call& call) {
 void set_blocks(const Call& call) {
   call.for_each_world([&](int64_t world, const Workers& workers) {
     const auto given = declared::SetBlocks::of(call, world);
-    const Span<uint16_t> cells = given.out.cells, ids = given.ids;
-    const Span<uint8_t> pages = given.out.bricks, candidates = given.candidates;
-    const Span<int32_t> insides = given.insides, sections = given.sections, indices = given.indices;
-    const int64_t count = cells.rows(kSectionCells);
-    require(given.cells.data == cells.data && given.bricks.data == pages.data, "to work in place");
-    require(pages.size == count * kLayers * kPageBytes && insides.size == 6 * count,
-            "two pages and a box for each section");
-    require(sections.size == ids.size && indices.size == ids.size, "a cell for each id");
-
-    const PageBuilder table(candidates);
-    std::vector<int32_t> changed;
-    for (int64_t edit = 0; edit < ids.size; ++edit) {
-      const int32_t section = sections.data[edit];
-      if (section < 0 || section >= count) continue;
-      uint16_t& id =
-          cells.data[int64_t{section} * kSectionCells + (indices.data[edit] & (kSectionCells - 1))];
-      if (table.layers_of(id) != table.layers_of(ids.data[edit])) changed.push_back(section);
-      id = ids.data[edit];
+    const BlockEdits edits(given);
+    const Sides sides = edits.sides;
+    std::vector<uint8_t*> outdated;  // pages in which a brick has become empty, or ceased to be
+    for (int64_t edit = 0; edit < edits.count; ++edit) {
+      const int64_t cell = edits.cell_of(edit);
+      if (cell < 0) continue;
+      const uint16_t id = given.out.cells.data[cell] = given.ids.data[edit];
+      for (int layer = 0; layer < kLayers; ++layer) {
+        uint8_t* const page = edits.page(edits.page_of(edit, layer));
+        const bool is_candidate = layers_of(given.candidates, id) >> layer & 1;
+        if (set_candidate(page, sides, edits.places[edit], is_candidate)) outdated.push_back(page);
+      }
     }
-    std::sort(changed.begin(), changed.end());
-    changed.erase(std::unique(changed.begin(), changed.end()), changed.end());
-    workers.for_each(changed.size(), [&](int64_t task, int) {
-      const int64_t section = changed[task];
-      PageBuilder(candidates)
-          .build(cells.data + section * kSectionCells, box_at(insides.data + 6 * section),
-                 pages.data + section * kLayers * kPageBytes);
-    });
+    std::sort(outdated.begin(), outdated.end());
+    outdated.erase(std::unique(outdated.begin(), outdated.end()), outdated.end());
+    workers.for_each(outdated.size(), [&](int64_t n, int) { renew_reaches(outdated[n], sides); });
   });
 }
 

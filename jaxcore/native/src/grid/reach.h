@@ -1,12 +1,10 @@
 // Finds how far a ray may leap from each of 8 x 8 x 8 units. jaxcore/grid/pages.py is its twin.
 #pragma once
 
+#include "grid/terms.h"
 #include "light/planes.h"
-#include "rays/step.h"
 
 namespace voxjax {
-
-constexpr int kPageUnits = 512, kLongestReach = 8;
 
 // The 64 boxes that a reach can name, in the order of their mean chords.
 struct BoxRanks {
@@ -14,14 +12,9 @@ struct BoxRanks {
   std::array<uint8_t, 1 + 64> reach{};                        // by rank; 0 is no box
 
   constexpr BoxRanks() {
-    // A box's mean chord is proportional to its volume over its surface.
-    const auto key = [](int code) {
-      const int across = 1 + (code & 7), upright = 1 + (code >> 3);
-      return 64 * across * upright / (2 * upright + across) << 8 | code;
-    };
     for (int code = 0; code < 64; ++code) {
       int own = 1;
-      for (int other = 0; other < 64; ++other) own += key(other) < key(code);
+      for (int other = 0; other < 64; ++other) own += merit_of_box(other) < merit_of_box(code);
       rank[code & 7][1 + (code >> 3)] = own;
       reach[own] = code | kReachIsEmpty;
     }
