@@ -6,7 +6,6 @@
 
 namespace voxjax {
 
-constexpr int kNeighbourhood = 27;
 using Offset = std::array<int, 3>;
 
 constexpr Offset offset_of(int face) {

@@ -5,12 +5,6 @@
 
 namespace voxjax {
 
-constexpr int32_t kNoHeight = -(1 << 30);
-constexpr int kColumnCells = kSide * kSide;
-
-// The values of jaxcore.Sky.
-enum class Sky : int32_t { kNone, kFromTopBlock, kAboveTopBlock };
-
 struct Skyline {
   const int32_t* heights;  // [column, x, z]
   int64_t column_count;    // at least 1

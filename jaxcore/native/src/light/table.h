@@ -5,19 +5,9 @@
 #include <vector>
 
 #include "light/rows.h"
+#include "light/terms.h"
 
 namespace voxjax {
-
-constexpr int kChannels = 4, kSkyChannel = 3;
-constexpr int kFullLevel = 15;
-constexpr int kImpassable = 15;  // a cost that no light can pay
-constexpr int kOpacities = 4, kSolid = 0, kTransparent = 3;
-
-// Faces are numbered -x, +x, -y, +y, -z, +z.
-constexpr int kFaces = 6, kBottomFace = 2, kTopFace = 3;
-constexpr int opposite(int face) { return face ^ 1; }
-
-constexpr int level_in(uint16_t light, int channel) { return light >> 4 * channel & 15; }
 
 // The distinct costs, up to one per opacity, that light can pay to leave cells or to enter them.
 struct Costs {
