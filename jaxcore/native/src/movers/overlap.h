@@ -29,14 +29,14 @@ struct Extent {
   bool is_valid;
 };
 
-inline FourInts whole_below(Four values) {
-  constexpr Four kFurthest = Four{} + 0x1p30f;
-  values = lesser(greater(-kFurthest, values), kFurthest);
-  const FourInts truncated = __builtin_convertvector(values, FourInts);
-  return truncated + (floats_of(truncated) > values);
+VOXJAX_ANYWHERE inline FourInts whole_below(Four values) {
+  const Four furthest = Four{} + 0x1p30f;
+  values = lesser(greater(-furthest, values), furthest);
+  const FourInts whole = truncated(values);
+  return whole + (floats_of(whole) > values);
 }
 
-inline Extent extent_of(const Body& body) {
+VOXJAX_ANYWHERE inline Extent extent_of(const Body& body) {
   constexpr float kLimit = kCoordinateLimit, kBelowOne = 1 - 0x1p-24f;
   const FourInts whole = whole_below(body.end);
   const Four within = lesser(body.end - floats_of(whole), Four{} + kBelowOne);
@@ -47,8 +47,8 @@ inline Extent extent_of(const Body& body) {
   const FourInts is_valid = (magnitudes(body.end) <= kLimit) &
                             (magnitudes(body.end + floats_of(body.origin_cell)) <= kLimit) &
                             (body.size >= 0) & (leapt >= 0);
-  return {body.origin_cell + whole, back < 0 ? low - leapt : low, back > 0 ? high + leapt : high,
-          axes_of(is_valid) == kAllAxes};
+  return {body.origin_cell + whole, where(back < 0, low - leapt, low),
+          where(back > 0, high + leapt, high), axes_of(is_valid) == kAllAxes};
 }
 
 struct Overlap {
@@ -64,12 +64,21 @@ class Obstacles {
     look_above_ = four_of(overhang[0]) & 1, look_below_ = four_of(overhang[1]) & 1;
   }
 
-  int32_t bottom() const { return world_low_[1]; }
+  // Looks at sizes only, so the buffers may be on a GPU.
+  static void check(const declared::MoverGrid& grid) {
+    SectionMap::check(grid.map, Sections(grid.blocks).count);
+    Shapes{grid.shapes}, CellRows(grid.overhang, 2);
+  }
 
-  uint16_t id_of(FourInts cell) const { return id_at(blocks_, map_, three_of(cell - corner_)); }
+  VOXJAX_ANYWHERE int32_t bottom() const { return world_low_[1]; }
+
+  VOXJAX_ANYWHERE uint16_t id_of(FourInts cell) const {
+    return id_at(blocks_, map_, three_of(cell - corner_));
+  }
 
   // Goes through the cells in layers from the bottom up. A tick has a dozen calls, which share it.
-  VOXJAX_FLATTEN __attribute__((noinline)) Overlap first_overlap(const Body& body) const {
+  VOXJAX_FLATTEN VOXJAX_ANYWHERE __attribute__((noinline)) Overlap
+  first_overlap(const Body& body) const {
     const Overlap wall = {body.stopped_by & kWall ? kUnloaded : 0, FourInts{}};
     const Extent box = extent_of(body);
     const FourInts low = box.base + whole_below(box.low),
@@ -94,13 +103,13 @@ class Obstacles {
     return found;
   }
 
-  const Shapes& shapes() const { return shapes_; }
-  FourInts world_low() const { return world_low_; }
-  FourInts world_high() const { return world_high_; }
+  VOXJAX_ANYWHERE const Shapes& shapes() const { return shapes_; }
+  VOXJAX_ANYWHERE FourInts world_low() const { return world_low_; }
+  VOXJAX_ANYWHERE FourInts world_high() const { return world_high_; }
 
   // Calls `visit(cell, id)` for every loaded block that may reach into the cells up to `high`.
   template <typename Visit>
-  void for_each_near(FourInts low, FourInts high, Visit&& visit) const {
+  VOXJAX_ANYWHERE void for_each_near(FourInts low, FourInts high, Visit&& visit) const {
     const FourInts first = greater(low - look_below_, world_low_) - corner_;
     const FourInts end = lesser(high + look_above_, world_high_) - corner_;
     if (axes_of(first >= end)) return;
@@ -118,7 +127,7 @@ class Obstacles {
     for (int32_t x = first[0]; x < end[0]; ++x) {
       const uint16_t* section = blocks_.dense(map_.entry_of(Cell{x, first[1], first[2]}));
       for (int32_t y = first[1]; y < end[1]; ++y) {
-        __builtin_prefetch(section + cell_index(x & 31, y & 31, 0));
+        __builtin_prefetch(section + blocks_.sides.index_of(Cell{x, y, 0}));
       }
     }
   }
@@ -126,29 +135,29 @@ class Obstacles {
  private:
   // Calls `visit(cell, id)` for the cells that are not air, until it returns true.
   template <typename Visit>
-  void for_each_block(FourInts first, FourInts end, Visit&& visit) const {
+  VOXJAX_ANYWHERE void for_each_block(FourInts first, FourInts end, Visit&& visit) const {
     const auto [x0, y0, z0] = three_of(first);
     const auto [x1, y1, z1] = three_of(end);
     const int32_t entry = map_.entry_of(Cell{x0, y0, z0});
     const bool is_in_one = !axes_of((first ^ (end - 1)) >> 5 != 0) && !blocks_.is_uniform(entry);
     const uint16_t* const section = blocks_.dense(entry);
     const auto id_in = [&](int32_t x, int32_t y, int32_t z) {
-      const int cell = cell_index(x & 31, y & 31, z & 31);
-      return is_in_one ? section[cell] : blocks_.at(map_.entry_of(Cell{x, y, z}), cell);
+      const int cell = blocks_.sides.index_of(Cell{x, y, z});
+      return is_in_one ? read_only(section + cell) : blocks_.at(map_.entry_of(Cell{x, y, z}), cell);
     };
     // A small body is in a cell or two along each axis, and a loop over so few is not predicted.
     if (is_in_one && !axes_of(end - first > 2)) {
-      const uint16_t* const lowest = section + cell_index(x0 & 31, y0 & 31, z0 & 31);
+      const uint16_t* const lowest = section + blocks_.sides.index_of(Cell{x0, y0, z0});
       const auto [dx, dy, dz] = three_of(end - first - 1);
       const auto id_of_corner = [&](int n) {
-        return lowest[cell_index(n >> 1 & dx, n >> 2 & dy, n & dz)];
+        return read_only(lowest + blocks_.sides.index_of(Cell{n >> 1 & dx, n >> 2 & dy, n & dz}));
       };
       uint32_t filled = 0;
-#pragma GCC unroll 8
+      VOXJAX_UNROLL
       for (int n = 0; n < 8; ++n) filled |= (id_of_corner(n) != 0) << n;
       filled &= (dy ? 0xFF : 0x0F) & (dx ? 0xFF : 0x33) & (dz ? 0xFF : 0x55);
       for (; filled; filled &= filled - 1) {
-        const int n = std::countr_zero(filled);
+        const int n = lowest_set_bit(filled);
         if (visit(first + FourInts{n >> 1 & 1, n >> 2, n & 1}, id_of_corner(n))) return;
       }
       return;
@@ -162,8 +171,8 @@ class Obstacles {
     }
   }
 
-  bool overlaps(const Body& body, const Extent& box, uint16_t id, FourInts cell,
-                bool is_entered) const {
+  VOXJAX_ANYWHERE bool overlaps(const Body& body, const Extent& box, uint16_t id, FourInts cell,
+                                bool is_entered) const {
     const int32_t traits = shapes_.traits_of(id);
     if (!(traits & body.stopped_by) || !(is_entered || traits & kOverhangs)) return false;
     if (!(traits & kShapedHull)) return true;
@@ -179,7 +188,8 @@ class Obstacles {
     });
   }
 
-  static Mask keeps_out(const Planes& planes, const Vector& low, const Vector& high) {
+  VOXJAX_ANYWHERE static Mask keeps_out(const Planes& planes, const Vector& low,
+                                        const Vector& high) {
     Float deepest{};
     for (int axis = 0; axis < 3; ++axis) {
       deepest += min(planes.normal[axis] * low[axis], planes.normal[axis] * high[axis]);

@@ -16,10 +16,10 @@ struct Sweep {
   Four middle, half, move;
   float skin;  // how deep it may lie in a face and still only touch it
 
-  Four at(float time) const { return middle + move * time; }
+  VOXJAX_ANYWHERE Four at(float time) const { return middle + move * time; }
 
   // Returns the lowest cell that it touches between two times, and the corner opposite.
-  std::array<FourInts, 2> cells_between(float start, float end, Four reach) const {
+  VOXJAX_ANYWHERE std::array<FourInts, 2> cells_between(float start, float end, Four reach) const {
     const Four from = at(start), to = at(end);
     return {base + whole_below(lesser(from, to) - reach),
             base + whole_below(greater(from, to) + reach) + 1};
@@ -32,7 +32,7 @@ struct Passage {
   Four normal{};  // of the entry; zero if it starts within
 
   // `height` is how far the box is from touching the plane, and `climb` how that changes.
-  void narrow(Four plane_normal, float height, float climb, float skin) {
+  VOXJAX_ANYWHERE void narrow(Four plane_normal, float height, float climb, float skin) {
     if (height >= -skin) {
       const float time = climb < 0 ? std::max(height, 0.f) / -climb : kNever;
       if (time > entry) entry = time, normal = plane_normal;
@@ -42,8 +42,10 @@ struct Passage {
   }
 
   // Takes a box's corners, measured from the sweep's start and grown by its half size.
-  void narrow_to_box(Four low, Four high, Four move, float skin) {
-    for (const int axis : {1, 0, 2}) {  // at an edge a floor wins
+  VOXJAX_ANYWHERE void narrow_to_box(Four low, Four high, Four move, float skin) {
+    VOXJAX_UNROLL
+    for (int turn = 0; turn < 3; ++turn) {
+      const int axis = turn < 2 ? 1 - turn : turn;  // y comes first: at an edge a floor wins
       Four unit{};
       unit[axis] = 1;
       narrow(unit, -high[axis], move[axis], skin);
@@ -51,28 +53,30 @@ struct Passage {
     }
   }
 
-  float time() const { return entry <= exit && entry <= 1 ? std::max(entry, 0.f) : kNever; }
+  VOXJAX_ANYWHERE float time() const {
+    return entry <= exit && entry <= 1 ? std::max(entry, 0.f) : kNever;
+  }
 };
 
-inline float sum_of(Four parts) { return parts[0] + parts[1] + parts[2]; }
-inline float longest_of(Four parts) {
+VOXJAX_ANYWHERE inline float sum_of(Four parts) { return parts[0] + parts[1] + parts[2]; }
+VOXJAX_ANYWHERE inline float longest_of(Four parts) {
   const Four sizes = magnitudes(parts);
-  return std::max({sizes[0], sizes[1], sizes[2]});
+  return std::max(std::max(sizes[0], sizes[1]), sizes[2]);
 }
 
 // The part of a sweep in which its middle is within a box, cut into equal stretches.
 struct Stretches {
-  Stretches(const Sweep& sweep, Four low, Four high, float longest_stretch) {
+  VOXJAX_ANYWHERE Stretches(const Sweep& sweep, Four low, Four high, float longest_stretch) {
     Passage within;
     within.narrow_to_box(low - sweep.middle, high - sweep.middle, sweep.move, 0);
     start = within.time();
     if (start == kNever) return;
     end = std::min(within.exit, 1.f);
     const float stretches = longest_of(sweep.move) * (end - start) / longest_stretch;
-    count = 1 + int32_t(stretches < 0x1p30f ? stretches : 0x1p30f);
+    count = 1 + int32_t(stretches < 0x1p30f ? std::max(stretches, 0.f) : 0x1p30f);
   }
 
-  float time(int32_t number) const {
+  VOXJAX_ANYWHERE float time(int32_t number) const {
     return number == count ? end : start + (end - start) * (float(number) / count);
   }
 
@@ -86,8 +90,8 @@ struct BlockContact {
   FourInts cell{};
 };
 
-inline void meet_block(const Shapes& shapes, const Sweep& sweep, FourInts cell, uint16_t id,
-                       BlockContact& first) {
+VOXJAX_ANYWHERE inline void meet_block(const Shapes& shapes, const Sweep& sweep, FourInts cell,
+                                       uint16_t id, BlockContact& first) {
   const int32_t traits = shapes.traits_of(id);
   if (!(traits & kProjectiles)) return;
   const Four origin = sweep.middle - floats_of(cell - sweep.base);
@@ -113,7 +117,7 @@ inline void meet_block(const Shapes& shapes, const Sweep& sweep, FourInts cell, 
   });
 }
 
-inline BlockContact first_block(const Obstacles& obstacles, const Sweep& sweep) {
+VOXJAX_ANYWHERE inline BlockContact first_block(const Obstacles& obstacles, const Sweep& sweep) {
   const Four reach = sweep.half + sweep.skin;
   const Stretches stretches(sweep, floats_of(obstacles.world_low() - sweep.base) - reach - 2,
                             floats_of(obstacles.world_high() - sweep.base) + reach + 2, 1);
