@@ -15,10 +15,12 @@ from jaxcore.batching import as_array, as_cells
 from jaxcore.grid.editing import sections_along
 from jaxcore.grid.section_map import SectionMap
 from jaxcore.grid.types import Grid, check_grid
+from jaxcore.kernel import Kernel
+from jaxcore.light import heights, portable
 from jaxcore.light.kernels import column_heights, seamless_light
-from jaxcore.light.types import NO_HEIGHT, SectionBatch, Skyline
+from jaxcore.light.types import NO_HEIGHT, LightTable, SectionBatch, Skyline
 from jaxcore.reprs import readable
-from jaxcore.sections import SIDE, UNLOADED, Sections
+from jaxcore.sections import SIDE, UNLOADED, Sections, lengthened
 
 
 @readable()
@@ -82,34 +84,60 @@ def _light_at(grid: LightGrid, cells: Array) -> Array:
 
 @functools.partial(jax.jit, static_argnames="backend")
 def _relight(grid: Grid, backend: str | None) -> LightGrid:
-    keys = grid.map.keys(len(grid.blocks.slots))
-    batch = SectionBatch(keys, _neighbours(grid, keys), grid.blocks)
-    light = seamless_light(batch, grid.table.light, _skyline(grid, batch, backend), backend)
+    light = relight_sections(grid.map, grid.blocks, grid.table.light, backend)
     return LightGrid(jax.tree.map(jnp.copy, grid.map), light)  # so that either may be donated
 
 
-def _neighbours(grid: Grid, keys: Int32[Array, "entry 3"]) -> Int32[Array, "entry 3 3 3"]:
+def relight_sections(
+    section_map: SectionMap, blocks: Sections, table: LightTable, backend: str | None
+) -> Sections:
+    """Returns the light of each entry of a map."""
+    keys = section_map.keys(len(blocks.slots))
+    batch = SectionBatch(keys, _neighbours(section_map, blocks, keys), blocks)
+    if section_map.form.shape is None:
+        return seamless_light(batch, table, _skyline(batch, table, backend), backend)
+    x, y, z = sections_along(section_map.form.shape)
+    top_first = np.arange(len(keys), dtype=np.int32).reshape(x, y, z)[:, ::-1]
+    stacks = jnp.asarray(top_first.swapaxes(1, 2).reshape(-1, y))
+    return _RELIGHT_GRID(backend, batch=batch, table=table, stacks=stacks, columns=x * z)
+
+
+def _portable_relight(
+    batch: SectionBatch, table: LightTable, stacks: Int32[Array, "column depth"], columns: int
+) -> Sections:
+    """Lights a grid from `make_grid`. Each section's light is in the slot of its own number."""
+    (x, y, z), entries = batch.blocks.sides, jnp.arange(stacks.size, dtype=jnp.int32)
+    whole = batch._replace(blocks=lengthened(batch.blocks))
+    own_columns = (
+        jnp.zeros_like(entries).at[stacks.ravel()].set(entries // (stacks.size // columns))
+    )
+    skyline = Skyline(heights.column_heights(whole, table, stacks), own_columns)
+    light = portable.seamless_light(whole, table, skyline)
+    return light._replace(cells=light.cells[:, :x, :y, :z])
+
+
+_RELIGHT_GRID = Kernel("relight_grid", _portable_relight, Sections)
+
+
+def _neighbours(
+    section_map: SectionMap, blocks: Sections, keys: Int32[Array, "entry 3"]
+) -> Int32[Array, "entry 3 3 3"]:
     around = (
         keys[:, None, None, None] + np.moveaxis(np.indices((3, 3, 3), np.int32) - 1, 0, -1)[None]
     )
-    low, high = grid.map.box[:, None, None, None, None]
+    low, high = section_map.box[:, None, None, None, None]
     is_inside = jnp.all((around >= low // SIDE) & (around * SIDE < high), axis=-1)
-    entries = grid.map.entry_of(list(jnp.moveaxis(around * SIDE, -1, 0)))
-    is_loaded = grid.blocks.slots != ~UNLOADED
+    entries = section_map.entry_of(list(jnp.moveaxis(around * SIDE, -1, 0)))
+    is_loaded = blocks.slots != ~UNLOADED
     return jnp.where(is_inside & is_loaded[entries] & is_loaded[:, None, None, None], entries, -1)
 
 
-def _skyline(grid: Grid, batch: SectionBatch, backend: str | None) -> Skyline:
+def _skyline(batch: SectionBatch, table: LightTable, backend: str | None) -> Skyline:
     entries = jnp.arange(len(batch.keys), dtype=jnp.int32)
-    if shape := grid.map.form.shape:
-        x, y, z = sections_along(shape)
-        stacks = entries.reshape(x, y, z)[:, ::-1].swapaxes(1, 2).reshape(-1, y)
-        heights = column_heights(batch, grid.table.light, stacks, backend)
-        return Skyline(heights, batch.keys[:, 0] * z + batch.keys[:, 2])
     # A World's columns have any depth. So each section is taken with just the one above it, whose
     # lowest blocks may seal its top, and the columns' heights are the greatest of those.
     pairs = jnp.stack([batch.neighbours[:, 1, 2, 1], entries], axis=1)
     _, columns = jnp.unique(batch.keys[:, ::2], return_inverse=True, axis=0, size=len(entries))
     columns = columns.ravel().astype(jnp.int32)
-    own = column_heights(batch, grid.table.light, pairs, backend)
+    own = column_heights(batch, table, pairs, backend)
     return Skyline(jnp.full_like(own, NO_HEIGHT).at[columns].max(own), columns)

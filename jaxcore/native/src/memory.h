@@ -23,22 +23,24 @@ inline void prefer_huge_pages([[maybe_unused]] void* buffer, [[maybe_unused]] si
 #endif
 }
 
-// Working memory that is not initialised. One buffer of moderate size is kept for the next call.
+// Working memory that is not initialised. One buffer of moderate size is kept for the next call,
+// and a small one by each thread, since threads light many small worlds side by side.
 template <typename Item>
 class Scratch {
  public:
   explicit Scratch(int64_t count) {
     {
       const std::lock_guard lock(mutex_);
-      if (spare_.count >= count) buffer_ = std::exchange(spare_, {});
+      if (spare_for(count).count >= count) buffer_ = std::exchange(spare_for(count), {});
     }
     if (!buffer_.items) buffer_ = {std::unique_ptr<Item[]>(new Item[count]), count};
   }
 
   ~Scratch() {
     const std::lock_guard lock(mutex_);
-    if (buffer_.count > spare_.count && buffer_.count * sizeof(Item) <= kMostKept) {
-      std::swap(buffer_, spare_);
+    Buffer& spare = spare_for(buffer_.count);
+    if (buffer_.count > spare.count && buffer_.count * sizeof(Item) <= kMostKept) {
+      std::swap(buffer_, spare);
     }
   }
 
@@ -50,9 +52,14 @@ class Scratch {
     int64_t count;
   };
 
-  static constexpr size_t kMostKept = 32 << 20;
+  static Buffer& spare_for(int64_t count) {
+    thread_local Buffer own{};
+    return count * sizeof(Item) <= kSmall ? own : shared_;
+  }
+
+  static constexpr size_t kSmall = 1 << 20, kMostKept = 32 << 20;
   static inline std::mutex mutex_;
-  static inline Buffer spare_{};
+  static inline Buffer shared_{};
   Buffer buffer_{};
 };
 

@@ -18,7 +18,8 @@ struct Batch {
   Sections blocks;
   const int32_t* keys;        // [section, 3]
   const int32_t* neighbours;  // [section, 3, 3, 3]
-  LightTable table;
+  const LightTable& table;
+  Sides kept = blocks.sides;  // beyond these, all of a section is unloaded
 
   bool is_unloaded(int64_t section) const { return blocks.slots[section] == ~int32_t{kUnloaded}; }
   int64_t floor_of(int64_t section) const { return int64_t{keys[section * 3 + 1]} * kSide; }

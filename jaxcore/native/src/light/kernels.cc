@@ -4,6 +4,7 @@
 
 #include "light/phases.h"
 #include "light/seamless.h"
+#include "light/short.h"
 
 namespace voxjax {
 namespace {
@@ -49,12 +50,42 @@ LightTable read_table(const declared::LightTable& given) {
   return table;
 }
 
-Batch read_batch(const declared::SectionBatch& given, const declared::LightTable& table) {
+// The table of a call's worlds. One that they share is read once, however large it is.
+class Tables {
+ public:
+  explicit Tables(const declared::LightTable& first) : first_(first), shared_(read_table(first)) {}
+
+  // `own` takes the table of a world that has one to itself.
+  const LightTable& of(const declared::LightTable& given, LightTable& own) const {
+    const bool is_shared =
+        given.opacity.data == first_.opacity.data && given.emission.data == first_.emission.data &&
+        given.faces.data == first_.faces.data && given.sealed.data == first_.sealed.data;
+    return is_shared ? shared_ : own = read_table(given);
+  }
+
+ private:
+  const declared::LightTable first_;
+  const LightTable shared_;
+};
+
+// Calls `run(given, table, workers)` for each world.
+template <typename Given, typename Run>
+void for_each_world(const Call& call, Run&& run) {
+  const Tables tables(Given::of(call).table);
+  call.for_each_world([&](int64_t world, const Workers& workers) {
+    const auto given = Given::of(call, world);
+    LightTable own;
+    run(given, tables.of(given.table, own), workers);
+  });
+}
+
+Batch read_batch(const declared::SectionBatch& given, const LightTable& table) {
   const Sections blocks(given.blocks);
+  require(blocks.sides.are_whole(), "whole sections");
   require(
       given.keys.rows(3) == blocks.count && given.neighbours.rows(kNeighbourhood) == blocks.count,
       "a key and 27 neighbours for each section");
-  return {blocks, given.keys.data, given.neighbours.data, read_table(table)};
+  return {blocks, given.keys.data, given.neighbours.data, table};
 }
 
 template <typename Given>
@@ -67,15 +98,15 @@ Skyline read_skyline(const Given& given, bool is_local = false) {
 
 Sections read_light(const declared::Sections& light, const declared::SectionBatch& batch) {
   require(light.slots.size == batch.blocks.slots.size, "light for each section");
+  require(Sides(light.sides).are_whole(), "whole sections of light");
   return Sections(light);
 }
 
 // Calls `light(given, lighter)` for each world, with a lighter that writes the world's results.
 template <typename Given, typename Lighter, typename Light>
 void light_each_world(const Call& call, Light&& light) {
-  call.for_each_world([&](int64_t world, const Workers& workers) {
-    const auto given = Given::of(call, world);
-    const Batch batch = read_batch(given.batch, given.table);
+  for_each_world<Given>(call, [&](const Given& given, auto& table, const Workers& workers) {
+    const Batch batch = read_batch(given.batch, table);
     const Span<int32_t> slots = given.out.slots;
     const Span<uint16_t> cells = given.out.cells;
     require(slots.size == batch.blocks.count && cells.rows(kSectionCells) >= slots.size &&
@@ -83,6 +114,58 @@ void light_each_world(const Call& call, Light&& light) {
             "aligned room for the light of each section");
     light(given, Lighter(workers, batch, slots.data, cells.data));
   });
+}
+
+void find_all_heights(const Batch& batch, Span<int32_t> stacks, Span<int32_t> heights,
+                      const Workers& workers) {
+  const int64_t columns = heights.rows(kColumnCells), depth = stacks.rows(columns);
+  workers.for_each(columns, [&](int64_t column, int) {
+    find_heights(batch, stacks.data + column * depth, depth, heights.data + column * kColumnCells);
+  });
+}
+
+// Lights a grid of whole sections, which `stacks` lists by `columns` columns.
+void light_whole_grid(const declared::RelightGrid& given, const LightTable& table,
+                      const Workers& workers, Sides kept) {
+  Batch batch = read_batch(given.batch, table);
+  batch.kept = kept;
+  const int64_t count = batch.blocks.count, depth = given.stacks.rows(given.columns);
+  require(given.stacks.size == count && given.out.slots.size == count &&
+              given.out.cells.size == count * kSectionCells &&
+              reinterpret_cast<uintptr_t>(given.out.cells.data) % alignof(Channels) == 0,
+          "a place in a stack, and aligned room for light, for each section");
+  std::vector<int32_t> heights(given.columns * kColumnCells), columns(count);
+  find_all_heights(batch, given.stacks, {heights.data(), int64_t(heights.size())}, workers);
+  for (int64_t place = 0; place < count; ++place) {
+    columns[std::clamp<int64_t>(given.stacks.data[place], 0, count - 1)] = place / depth;
+  }
+  SeamlessLighter lighter(workers, batch, given.out.slots.data, given.out.cells.data);
+  lighter.reserve_own_slots(given.out.cells.data);
+  lighter.light_seamlessly(
+      {heights.data(), given.columns, columns.data(), Sky{given.table.sky}, false}, std::nullopt);
+}
+
+// The flood works on whole sections. A short grid has those only for as long as it is being lit.
+void light_short_grid(const declared::RelightGrid& given, const LightTable& table,
+                      const Workers& workers) {
+  const Sections blocks(given.batch.blocks);
+  const Sides sides = blocks.sides;
+  require(given.out.cells.size == blocks.count * sides.cells() && blocks.capacity == blocks.count,
+          "a slot of blocks and one of light for each section");
+  const Scratch<Channels> scratch(2 * blocks.count);
+  const int64_t size = blocks.count * kSectionCells;
+  uint16_t *const ids = reinterpret_cast<uint16_t*>(scratch.items()), *const light = ids + size;
+  for (int64_t slot = 0; slot < blocks.count; ++slot) {
+    lengthen(blocks.cells + slot * sides.cells(), sides, ids + slot * kSectionCells);
+  }
+  declared::RelightGrid whole = given;
+  whole.batch.blocks.cells = {ids, size}, whole.batch.blocks.sides = {kSide, kSide, kSide};
+  whole.out.cells = {light, size};
+  light_whole_grid(whole, table, workers, sides);
+  for (int64_t slot = 0; slot < blocks.count; ++slot) {
+    if (given.out.slots.data[slot] < 0) continue;
+    shorten(light + slot * kSectionCells, sides, given.out.cells.data + slot * sides.cells());
+  }
 }
 
 }  // namespace
@@ -100,9 +183,8 @@ void global_light(const Call& call) {
 }
 
 void seamless_light(const Call& call) {
-  light_each_world<declared::SeamlessLight, SeamlessLighter>(call, [](auto& given, auto&& lighter) {
-    lighter.light_seamlessly(read_skyline(given), std::nullopt);
-  });
+  light_each_world<declared::SeamlessLight, SeamlessLighter>(
+      call, [](auto& given, auto&& lighter) { lighter.light_seamlessly(read_skyline(given), std::nullopt); });
 }
 
 void light_within_rim(const Call& call) {
@@ -113,15 +195,16 @@ void light_within_rim(const Call& call) {
 }
 
 void column_heights(const Call& call) {
-  call.for_each_world([&](int64_t world, const Workers& workers) {
-    const auto given = declared::ColumnHeights::of(call, world);
-    const Batch batch = read_batch(given.batch, given.table);
-    const Span<int32_t> stacks = given.stacks, heights = given.out.heights;
-    const int64_t columns = heights.rows(kColumnCells), depth = stacks.rows(columns);
-    workers.for_each(columns, [&](int64_t column, int) {
-      find_heights(batch, stacks.data + column * depth, depth,
-                   heights.data + column * kColumnCells);
-    });
+  for_each_world<declared::ColumnHeights>(call, [](auto& given, auto& table, auto& workers) {
+    find_all_heights(read_batch(given.batch, table), given.stacks, given.out.heights, workers);
+  });
+}
+
+void relight_grid(const Call& call) {
+  for_each_world<declared::RelightGrid>(call, [](auto& given, auto& table, auto& workers) {
+    const Sides sides(given.batch.blocks.sides);
+    if (sides.are_whole()) return light_whole_grid(given, table, workers, sides);
+    light_short_grid(given, table, workers);
   });
 }
 

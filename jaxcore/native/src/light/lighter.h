@@ -15,6 +15,13 @@ class Lighter {
         pool_(reinterpret_cast<Channels*>(cells), batch.blocks.count),
         states_(batch.blocks.count) {}
 
+  // Keeps each section's light in the slot of its own number, so that it can be changed in place.
+  void reserve_own_slots(uint16_t* cells) {
+    for (size_t section = 0; section < states_.size(); ++section) {
+      states_[section].light.reserve(reinterpret_cast<Channels*>(cells) + section);
+    }
+  }
+
  protected:
   template <typename Run>
   void for_each(int64_t tasks, Run&& run) {

@@ -17,7 +17,7 @@ struct Skyline {
 inline void find_heights(const Batch& batch, const int32_t* stack, int64_t size, int32_t* heights) {
   std::fill_n(heights, kColumnCells, kNoHeight);
   std::array<Row, kSide> unshaded, under_shape{};
-  unshaded.fill(kFullRow);
+  unshaded.fill(kFullRow >> (kSide - batch.kept.z));
   std::array<uint16_t, kColumnCells> shape_above;
   int64_t floor_above = 0;
   for (const int32_t* section = stack; section < stack + size; ++section) {
@@ -26,8 +26,8 @@ inline void find_heights(const Batch& batch, const int32_t* stack, int64_t size,
     const int64_t floor = batch.floor_of(*section);
     if (std::exchange(floor_above, floor) != floor + kSide) under_shape.fill(0);
     const bool is_air = batch.blocks.slots[*section] == ~0;
-    for (int x = 0; x < kSide; ++x) {
-      for (int y = kSide - 1; y >= 0 && unshaded[x] && (!is_air || under_shape[x]); --y) {
+    for (int x = 0; x < batch.kept.x; ++x) {
+      for (int y = batch.kept.y - 1; y >= 0 && unshaded[x] && (!is_air || under_shape[x]); --y) {
         const uint16_t* row = blocks.row(x, y);
         __builtin_prefetch(
             blocks.row(std::min(x + 1, kSide - 1), y));  // a processor expects no descent

@@ -17,6 +17,7 @@ using SlotPool = Arena<Channels>;
 // The light of one section. Each channel is one level throughout until it is opened.
 class SectionLight {
  public:
+  void reserve(Channels* slot) { reserved_ = slot; }  // in place of one from the pool
   void set_uniform(uint16_t light) { uniform_ = light; }
   int uniform_level(int channel) const { return level_in(uniform_, channel); }
   bool is_open(int channel) const { return open_ >> channel & 1; }
@@ -27,7 +28,7 @@ class SectionLight {
   }
 
   Levels& open(int channel, SlotPool& pool) {
-    if (!slot_) slot_ = pool.claim();
+    if (!slot_) slot_ = reserved_ ? reserved_ : pool.claim();
     if (!is_open(channel)) (*slot_)[channel].fill(uniform_level(channel));
     open_ |= 1 << channel;
     return (*slot_)[channel];
@@ -101,7 +102,7 @@ class SectionLight {
     }
   }
 
-  Channels* slot_ = nullptr;
+  Channels *slot_ = nullptr, *reserved_ = nullptr;
   uint16_t uniform_ = 0;
   uint8_t open_ = 0;
 };
