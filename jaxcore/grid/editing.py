@@ -1,7 +1,8 @@
 """Makes, edits and reads grids, as pure functions.
 
 A grid from `make_grid` has a dense map whose corner is its origin. Each section has the slot of its
-own number and two pages of its own, so no edit has to find room.
+own number and two pages of its own, so no edit has to find room. On an axis along which the grid is
+shorter than a section, so are its sections.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from jaxtyping import Array, Bool, Int32, UInt16
 
 from jaxcore.arrays import AnyArray, Numbers
 from jaxcore.batching import as_array, as_cells, as_int32
-from jaxcore.grid.pages import BUILD_PAGES, LAYERS, OCTANTS, PAGE_SHAPE, portable_pages
+from jaxcore.grid.pages import BUILD_PAGES, LAYERS, OCTANTS, portable_pages
 from jaxcore.grid.section_map import (
     CHILDREN,
     MapForm,
@@ -25,7 +26,7 @@ from jaxcore.grid.section_map import (
 )
 from jaxcore.grid.types import BlockTable, Grid, check_grid, id_at
 from jaxcore.kernel import Kernel
-from jaxcore.sections import COORDINATE_LIMIT, SECTION_SHAPE, SIDE, UNLOADED, Sections
+from jaxcore.sections import BRICK, COORDINATE_LIMIT, SIDE, UNLOADED, Sections
 
 NO_BLOCK = -1
 _MOST_SECTIONS = 1 << 17  # whose pages a 32-bit index can still reach
@@ -36,7 +37,7 @@ def make_grid(
 ) -> Grid:
     """Makes a world that `set_blocks` can edit, and that every kernel takes.
 
-    A grid is rounded up to whole 32 x 32 x 32 sections, of 80 kB each.
+    A cell takes 2.5 bytes. Each side is rounded up to a multiple of 4, or of 32 if it is longer.
 
     Args:
         ids: `[x, y, z]` integers of any type. -1 makes an unloaded cell. So does any other
@@ -166,10 +167,11 @@ def _insides(shape: tuple[int, ...]) -> np.ndarray:
 @functools.partial(jax.jit, static_argnames="backend")
 def _make_grid(ids: Array, table: BlockTable, corner: Array, backend: str | None) -> Grid:
     x, y, z = counts = sections_along(ids.shape)
-    margins = [(0, -size % SIDE) for size in ids.shape]
+    sides = [min(size + -size % BRICK, SIDE) for size in ids.shape]
+    margins = [(0, -size % side) for size, side in zip(ids.shape, sides, strict=True)]
     whole = jnp.pad(_stored(ids, table.stored_ids), margins, constant_values=UNLOADED)
-    cells = whole.reshape(x, SIDE, y, SIDE, z, SIDE).transpose(0, 2, 4, 1, 3, 5)
-    blocks = Sections(jnp.arange(x * y * z, dtype=jnp.int32), cells.reshape(-1, *SECTION_SHAPE))
+    cells = whole.reshape(x, sides[0], y, sides[1], z, sides[2]).transpose(0, 2, 4, 1, 3, 5)
+    blocks = Sections(jnp.arange(x * y * z, dtype=jnp.int32), cells.reshape(-1, *sides))
     insides = jnp.asarray(_insides(ids.shape))
     pages = BUILD_PAGES(
         backend, sections=blocks, insides=insides, candidates=table.candidates
@@ -187,7 +189,7 @@ def _make_grid(ids: Array, table: BlockTable, corner: Array, backend: str | None
         map=section_map,
         blocks=blocks,
         directory=directory,
-        bricks=pages.reshape(-1, *PAGE_SHAPE),
+        bricks=pages.reshape(-1, *pages.shape[2:]),
         table=jax.tree.map(jnp.copy, table),  # so that donating the grid leaves the table whole
     )
 
