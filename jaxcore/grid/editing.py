@@ -190,7 +190,7 @@ def _make_grid(ids: Array, table: BlockTable, corner: Array, backend: str | None
         blocks=blocks,
         directory=directory,
         bricks=pages.reshape(-1, *pages.shape[2:]),
-        table=jax.tree.map(jnp.copy, table),  # so that donating the grid leaves the table whole
+        table=table,
     )
 
 

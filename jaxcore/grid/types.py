@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import functools
+import hashlib
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Int32, UInt8, UInt16
 
 from jaxcore.arrays import AnyArray
 from jaxcore.grid.section_map import SectionMap
-from jaxcore.light.types import LightTable
+from jaxcore.light.types import LightRules, LightTable
 from jaxcore.reprs import readable
 from jaxcore.sections import UNLOADED, Sections
 from jaxcore.shapes import ShapeTable
@@ -19,7 +23,8 @@ from jaxcore.shapes import ShapeTable
 class BlockTable(NamedTuple):
     """What each block id does to rays, movers, light and cameras. `block_table` makes one.
 
-    Pass it to jitted functions as an argument. Its fields are not part of the public interface.
+    Jitted functions can take it as an argument or close over it. Its fields are not part of the
+    public interface.
     """
 
     stored_ids: UInt16[AnyArray, " state"]  # 0 for every kind of air, and `UNLOADED` for padding
@@ -28,6 +33,33 @@ class BlockTable(NamedTuple):
     colours: UInt8[AnyArray, "state 3"]  # in sRGB
     shapes: ShapeTable
     light: LightTable
+
+
+@jax.tree_util.register_static
+class SharedTable(BlockTable):
+    """A table that JAX takes for a constant, so that a batch of grids holds it only once.
+
+    A function is compiled for each table that it is given. Tables with equal rows count as one.
+    """
+
+    def __hash__(self) -> int:
+        return hash(self._digest)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, SharedTable) and self._digest == other._digest
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def _replace(self, **fields: object) -> BlockTable:  # type: ignore[override]
+        return BlockTable(*self)._replace(**fields)  # type: ignore[arg-type]
+
+    @functools.cached_property
+    def _digest(self) -> tuple[LightRules, bytes]:
+        digest = hashlib.sha256()
+        for column in map(np.asarray, jax.tree.leaves(tuple(self))):
+            digest.update(repr(column.shape).encode() + column.tobytes())
+        return self.light.rules, digest.digest()
 
 
 @readable()

@@ -7,9 +7,11 @@ import numpy as np
 
 from jaxcore import BlockTable, LightTable
 from jaxcore.grid.pages import IN_BOTH_LAYERS
+from jaxcore.grid.types import SharedTable
 from jaxcore.rays.types import encode_stops
 from jaxcore.sections import UNLOADED
 from jaxcore.shapes import Trait
+from pipelines.device.arrays import upload
 from pipelines.device.leases import SharedArray
 from pipelines.voxels.block import Block
 from pipelines.voxels.colours import srgb_colours
@@ -48,17 +50,18 @@ class TablePacker:
         )
 
 
-def without_padding(table: BlockTable, states: int) -> BlockTable:
-    """Cuts a table down to the rows that are in use, since `vmap` may copy it for each world."""
+def as_shared(table: BlockTable, states: int) -> SharedTable:
+    """Returns a copy on the device of the rows that are in use, for `make_grid`."""
     shapes, light = table.shapes, table.light
     rows, parts = (
         int(max(shapes.spans.max(), shapes.collider_spans.max())),
         int(light.faces.max()) + 1,
     )
     cut: BlockTable = jax.tree.map(lambda column: column[:states], table)
-    return cut._replace(
+    cut = cut._replace(
         shapes=cut.shapes._replace(
             planes=shapes.planes[:rows], closes=shapes.closes[:rows], overhang=shapes.overhang
         ),
         light=cut.light._replace(sealed=light.sealed[:parts, :parts]),
     )
+    return SharedTable(*upload(jax.tree.map(np.array, cut)))

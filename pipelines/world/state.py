@@ -14,7 +14,6 @@ from jaxcore.rays.types import MarchOptions
 from jaxcore.sections import SIDE, UNLOADED
 from pipelines.device.arrays import was_donated
 from pipelines.device.executor import Executor, executor_for
-from pipelines.device.mirror import TreeMirror
 from pipelines.device.snapshot import Snapshot
 from pipelines.formats.arrays import checked_array, checked_ids, define_block, spellings_of
 from pipelines.formats.drafts import Edited
@@ -31,6 +30,7 @@ from pipelines.support.interrupts import run_or_clean_up
 from pipelines.support.work import silent
 from pipelines.support.world_locks import WorldLocks
 from pipelines.voxels.block import Block
+from pipelines.voxels.block_table import as_shared
 from pipelines.voxels.boxes import (
     NOWHERE,
     Cell,
@@ -73,7 +73,7 @@ class WorldState:
         self.locks = WorldLocks()
         self.provenance: Provenance | None = None
         self._grid = Snapshot[GridBuilder, Key, Grids](GridBuilder)
-        self._table = Snapshot[TreeMirror, int, BlockTable](TreeMirror)
+        self._table = Snapshot[object, int, BlockTable](object)
         self._unknown: dict[str, int] | None = None
         self._surface: dict[tuple[CellBox, bool, bytes], NDArray[np.int32]] = {}
 
@@ -141,7 +141,7 @@ class WorldState:
 
     def device_table(self) -> BlockTable:
         with self.locks.lock:
-            return self._table.get_on_device(lambda mirror, _: mirror.follow(self.palette.table))
+            return self._table.get(lambda *_: as_shared(self.palette.table, len(self.palette)))
 
     def surface(self, box: CellBox, covered: bool, stops: Stops) -> NDArray[np.int32]:
         """Returns the floors in a box. That costs more than a viewshed, so the last is kept."""

@@ -5,15 +5,11 @@ from __future__ import annotations
 import warnings
 from collections.abc import Sequence
 
-import jax
-import numpy as np
-
 from jaxcore import BlockTable, LightRules
-from pipelines.device.arrays import upload
 from pipelines.formats.arrays import define_blocks
 from pipelines.support.errors import UnknownBlocksWarning
 from pipelines.voxels.block import Block
-from pipelines.voxels.block_table import without_padding
+from pipelines.voxels.block_table import as_shared
 from pipelines.voxels.palette import Palette, warn_of_dark_lamps
 from pipelines.voxels.rules import as_rules
 
@@ -26,7 +22,7 @@ def block_table(blocks: Sequence[Block | str], rules: str | LightRules = "hytale
         rules: `"hytale"`, `"minecraft"` or a `LightRules`.
 
     Returns:
-        A pytree on the device.
+        A pytree that JAX takes for a constant, so that any number of grids share it.
 
     Examples:
         >>> table = vx.block_table(["air", "oak_slab[type=bottom]"], rules="minecraft")
@@ -41,5 +37,4 @@ def block_table(blocks: Sequence[Block | str], rules: str | LightRules = "hytale
         message = f"no definition for {names}; an unknown block is solid and dark"
         warnings.warn(message, UnknownBlocksWarning, stacklevel=2)
     warn_of_dark_lamps(blocks, light_rules, stacklevel=2)
-    table = without_padding(Palette(defined, unknown, light_rules).table, len(defined))
-    return upload(jax.tree.map(np.array, table))
+    return as_shared(Palette(defined, unknown, light_rules).table, len(defined))

@@ -289,3 +289,36 @@ def test_a_sensor_may_be_any_array_of_beams():
     assert_array_equal(flat.block, expected.block.reshape(5, -1))
     with pytest.raises(ValueError, match="beam 1 has a zero direction"):
         world.sense([(1, 0, 0), (0, 0, 0)], eyes)
+
+
+def test_small_worlds_pay_for_their_own_cells_and_share_the_table(backend):
+    random, shape = np.random.default_rng(0), (7, 40, 18)
+    ids = random.integers(1, 7, (3, *shape)) * (random.random((3, *shape)) < 0.1)
+    make = functools.partial(jaxcore.make_grid, backend=backend)
+    grids = jax.jit(jax.vmap(make, (0, None)))(ids, table("minecraft"))
+    lights = jax.vmap(functools.partial(jaxcore.relight, backend=backend))(grids)
+    cells = 8 * 64 * 20
+    assert sum(leaf.nbytes for leaf in jax.tree.leaves((grids, lights))) < 3 * (4.5 * cells + 400)
+
+    grid, light = jax.tree.map(lambda field: field[2], (grids, lights))
+    world = World.from_array(ids[2], TABLES["minecraft"], rules="minecraft")
+    world.relight()
+    everywhere = np.moveaxis(np.indices(shape), 0, -1)
+    assert_array_equal(jaxcore.light_at(light, everywhere), world.light(*world.bounds))
+    rays = np.float32([random.uniform(0, shape, (300, 3)), random.normal(size=(300, 3))])
+    hits = jaxcore.cast_rays(grid, *rays, backend=backend)
+    assert_array_equal(hits.cell, world.raycast(*rays).cell)
+    bodies = jaxcore.collide_players(grid, rays[0], backend=backend)
+    assert_array_equal(bodies.block, world.collide_players(rays[0]).block)
+
+
+def test_equal_tables_share_a_compiled_function_and_others_do_not():
+    traces = []
+
+    @jax.jit
+    def is_stopped(table):
+        traces.append(table)
+        return jaxcore.cast_rays(jaxcore.make_grid([[[1]]], table), (0.5, 2, 0.5), (0, -1, 0)).hit
+
+    tables = [block_table(["air", name], "minecraft") for name in ("stone", "stone", "water")]
+    assert [bool(is_stopped(each)) for each in tables] == [True, True, False] and len(traces) == 2
