@@ -8,6 +8,7 @@ from jaxcore.backends import available_backends
 from jaxcore.camera import Frames, render
 from jaxcore.grid.editing import blocks_at, make_grid, set_blocks
 from jaxcore.grid.light import LightGrid, light_at, relight
+from jaxcore.grid.repair import update_light
 from jaxcore.grid.types import BlockTable, Grid
 from jaxcore.light.kernels import column_heights, global_light, local_light, seamless_light
 from jaxcore.light.packing import pack_light, unpack_light
@@ -170,6 +171,7 @@ __all__ = [
     "target_in_set",
     "throw_velocity",
     "unpack_light",
+    "update_light",
     "volumes_at",
     "walk_cells",
 ]

@@ -98,6 +98,7 @@ def arguments():
         "target_in_set": (*rays, NUMBERS, np.ones(4, bool)),
         "throw_velocity": (NUMBERS, NUMBERS),
         "unpack_light": (NUMBERS.astype(np.uint16),),
+        "update_light": (jaxcore.relight(own), own, cells),
         "volumes_at": (VolumeIndex().grid, VECTORS),
         "walk_cells": (VECTORS, VECTORS, NUMBERS),
     }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "light/phases.h"
+#include "light/repair.h"
 #include "light/seamless.h"
 #include "light/short.h"
 
@@ -185,6 +186,18 @@ void global_light(const Call& call) {
 void seamless_light(const Call& call) {
   light_each_world<declared::SeamlessLight, SeamlessLighter>(
       call, [](auto& given, auto&& lighter) { lighter.light_seamlessly(read_skyline(given), std::nullopt); });
+}
+
+void update_light(const Call& call) {
+  constexpr int64_t kTaskWorlds = 4;
+  call.workers.for_each((call.worlds + kTaskWorlds - 1) / kTaskWorlds, [&](int64_t task, int) {
+    LightRepair::Queue suspects, darkened, shining;
+    const int64_t end = std::min((task + 1) * kTaskWorlds, call.worlds);
+    for (int64_t world = task * kTaskWorlds; world < end; ++world) {
+      const auto given = declared::UpdateLight::of(call, world);
+      LightRepair(given, suspects, darkened, shining).run();
+    }
+  });
 }
 
 void light_within_rim(const Call& call) {
