@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Collection, Iterable, Sequence
 
 from pipelines.lighting.calculations import Calculation
-from pipelines.voxels.boxes import CellBox, Column, Key, Section, columns_around
+from pipelines.voxels.boxes import Cell, CellBox, Column, Key, Section, columns_around
 from pipelines.voxels.store import BlockStore
 
 Part = tuple[int, ...]
@@ -17,6 +17,8 @@ Part = tuple[int, ...]
 WHOLE: Part = (0, 0, 0)
 PARTS: list[Part] = list(itertools.product((-1, 0, 1), repeat=3))
 CHANGE_IDS = 1 << 16
+
+MOST_CHANGED_CELLS = 4096  # beyond which flooding their sections is quicker than a repair
 
 _MOST_CHANGES = 64  # boxes
 _FEW = 16  # changed sections, up to which their neighbours' parts are worth working out
@@ -33,6 +35,7 @@ class DirtySections:
         parts: Sections without global light, and the part of each.
         changes: Boxes around all the cells whose blocks or sky have changed, so that no light is
             out of date but within their reach. None if that is not known.
+        changed_cells: The cells whose blocks have changed, while `changes` is known.
         lacking_local: Those of them that lack local light too.
         local: The local light that a manager has computed, if its calculation has that phase.
         queue: First in, first out. It is a dict so that it holds a section once.
@@ -46,6 +49,7 @@ class DirtySections:
         self.calculation: Calculation | None = None
         self.parts: dict[Key, Part] = {}
         self.changes: list[CellBox] | None = None
+        self.changed_cells: list[Cell] = []
         self.lacking_local: set[Key] = set()
         self.local: dict[Key, Section] = {}
         self.queue: dict[Key, None] = {}
@@ -63,17 +67,25 @@ class DirtySections:
         """Queues sections as the server does: by x, then z, then from the top down."""
         self.queue.update(dict.fromkeys(sorted(keys, key=lambda key: (key[0], key[2], -key[1]))))
 
-    def invalidate(self, changed: Collection[Key], within: Sequence[CellBox] | None = None) -> None:
+    def invalidate(
+        self,
+        changed: Collection[Key],
+        within: Sequence[CellBox] | None = None,
+        cells: Sequence[Cell] = (),
+    ) -> None:
         """Takes all light from these sections, and the global light from those around them.
 
         Args:
             changed: The sections.
             within: Boxes around the cells that have changed, if they are known.
+            cells: With those boxes, the cells whose blocks have changed.
         """
         if self.calculation is None:
             return
         earlier = None if self.overridden else self.changes if self.parts else []
+        self.changed_cells = [*(self.changed_cells if earlier else ()), *cells]
         is_known = earlier is not None and within is not None and len(earlier) < _MOST_CHANGES
+        is_known &= len(self.changed_cells) <= MOST_CHANGED_CELLS
         self.changes = [*(earlier or ()), *(within or ())] if is_known else None
         loaded = self._store.slots
         parts = (
@@ -84,7 +96,7 @@ class DirtySections:
         touched = [key for key in parts if key in loaded]
         for key in touched:
             former = WHOLE if key in self.overridden else self.parts.get(key)
-            self.parts[key] = _both(former, parts[key])
+            self.parts[key] = parts[key] if former is None else _both(former, parts[key])
             self._advance(key)
         self.overridden.difference_update(touched)
         self.lacking_local.update(key for key in changed if key in loaded)
@@ -166,9 +178,9 @@ def _both(first: Part | None, second: Part) -> Part:
 
 def _near_parts(changed: Iterable[Key]) -> dict[Key, Part]:
     parts: dict[Key, Part] = {}
-    for (x, y, z), part in itertools.product(changed, PARTS):
-        key = (x - part[0], y - part[1], z - part[2])
-        parts[key] = _both(parts.get(key), part)
+    for x, y, z in changed:
+        own = {(x - part[0], y - part[1], z - part[2]): part for part in PARTS}
+        parts |= own | {key: _both(parts[key], own[key]) for key in own.keys() & parts.keys()}
     return parts
 
 

@@ -17,7 +17,7 @@ from pipelines.lighting.calculations import (
     innermost,
     is_built_in,
 )
-from pipelines.lighting.dirty import WHOLE, DirtySections
+from pipelines.lighting.dirty import MOST_CHANGED_CELLS, WHOLE, DirtySections
 from pipelines.lighting.grid import LightGridBuilder
 from pipelines.lighting.heights import Heightmap, Heights
 from pipelines.lighting.relight import relight
@@ -147,8 +147,11 @@ class LightState:
         self.heights.after_edits(former, cells, ids)
         if self.dirty.calculation is not None:
             skies = list(self.heights.boxes_between(former))
-            within = [*cells.boxes(), *skies] if len(cells.keys) <= _FEW_SECTIONS else None
-            self.dirty.invalidate({*cells.keys, *self._sections_in(skies)}, within)
+            changed = {*cells.keys, *self._sections_in(skies)}
+            if len(cells.keys) <= _FEW_SECTIONS and len(ids) <= MOST_CHANGED_CELLS:
+                self.dirty.invalidate(changed, [*cells.boxes(), *skies], cells.as_list())
+            else:
+                self.dirty.invalidate(changed)
 
     def after_load(self, former: dict[Column, Heights], keys: Collection[Key]) -> None:
         self._is_edited = True

@@ -12,7 +12,6 @@ import jax
 import numpy as np
 
 from jaxcore import Sections, Sky, Skyline
-from jaxcore.light.kernels import LIGHT_WITHIN_RIM
 from jaxcore.sections import SECTION_SHAPE, SIDE
 from pipelines.device.arrays import aligned_zeros, padded
 from pipelines.device.executor import Executor
@@ -20,8 +19,8 @@ from pipelines.lighting.batches import make_batch, take_sections
 from pipelines.lighting.calculations import Calculation, LightBatch, Seamless, run_phases
 from pipelines.lighting.dirty import PARTS, WHOLE, Part
 from pipelines.lighting.placement import NATIVE_BATCH, PORTABLE_BATCH
+from pipelines.lighting.repairs import find_windows, repair_windows
 from pipelines.lighting.state import LightState
-from pipelines.lighting.windows import find_windows, light_windows
 from pipelines.support.interrupts import run_or_clean_up, run_whole
 from pipelines.support.world_locks import WorldLocks
 from pipelines.voxels.boxes import Key, Section, as_section
@@ -85,6 +84,29 @@ class Stepper:
         self._locks.calling_back(attempt, allow_edits=True)
         return turn.results
 
+    def repair(self) -> list[Key]:
+        """Lights the whole queue at once, if all that is out of date lies near a few cells.
+
+        It needs the world's lock, and returns the sections that it has taken from the queue.
+        """
+        dirty = self._dirty
+        if self._executor.compiles or self._waits or type(dirty.calculation) is not Seamless:
+            return []
+        if not dirty.changes or dirty.in_flight or dirty.queue.keys() != dirty.parts.keys():
+            return []
+        if (windows := find_windows(dirty.changes)) is None:
+            return []
+        light, taken = repair_windows(self._light, windows, self._executor.backend), [*dirty.queue]
+
+        def publish() -> None:
+            for key, section in light.items():
+                self._light.publish(key, section)
+            dirty.all_lit(Seamless())
+            self._locks.changed.send()
+
+        run_whole(publish)
+        return taken
+
     def local_light(self, key: Key, change_id: int) -> Section | None:
         """Computes a section's local light, unless it has changed, and does not publish it."""
 
@@ -111,7 +133,8 @@ class Stepper:
 
     def _run(self, turn: _TakenSections, most: int | None) -> None:
         with self._locks.lock:
-            if most is None and self._light_windows(turn):
+            if most is None and (repaired := self.repair()):
+                turn.results.update(dict.fromkeys(repaired, SectionResult.DONE))
                 return
             self._take(turn, most)
             if not turn.members:
@@ -121,30 +144,6 @@ class Stepper:
         local, light = _calculate(calculation, batch, index, turn, sections)
         with self._locks.lock:
             run_whole(lambda: self._publish(turn, local, light))
-
-    def _light_windows(self, turn: _TakenSections) -> bool:
-        """Lights the whole queue at once, if all that is out of date lies near a few cells."""
-        dirty = self._dirty
-        can_do = self._executor.can_run(LIGHT_WITHIN_RIM) and type(dirty.calculation) is Seamless
-        if (
-            not can_do
-            or self._waits
-            or not dirty.changes
-            or dirty.queue.keys() != dirty.parts.keys()
-        ):
-            return False
-        if (windows := find_windows(dirty.changes)) is None:
-            return False
-        light = light_windows(self._light, windows, self._executor)
-        turn.results.update(dict.fromkeys(dirty.queue, SectionResult.DONE))
-
-        def publish() -> None:
-            for key, section in light.items():
-                self._light.publish(key, section)
-            dirty.all_lit(Seamless())
-
-        run_whole(publish)
-        return True
 
     def _end(self, requeued: Collection[Key]) -> None:
         with self._locks.lock:

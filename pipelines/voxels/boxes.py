@@ -276,18 +276,20 @@ class ScatteredCells:
     def boxes(self) -> list[CellBox]:
         """Returns for each section a box around its cells."""
         if len(self.inner) == 1:
-            (x, y, z), inner = self.keys[0], self.inner.item()
-            cell = (
-                x * SIDE + inner // SIDE**2,
-                y * SIDE + inner // SIDE % SIDE,
-                z * SIDE + inner % SIDE,
-            )
-            return [box_at(cell, (1, 1, 1))]
+            return [box_at(self.as_list()[0], (1, 1, 1))]
         inner = np.stack(np.unravel_index(self.inner, (SIDE,) * 3), axis=1)
         corners = np.array(self.keys) * SIDE
         lows = (corners + np.minimum.reduceat(inner, self.starts)).tolist()
         highs = (corners + np.maximum.reduceat(inner, self.starts) + 1).tolist()
         return [CellBox(tuple(low), tuple(high)) for low, high in zip(lows, highs, strict=True)]
+
+    def as_list(self) -> list[Cell]:
+        """Returns the cells in the order of `inner`."""
+        keys = [self.keys[section] for section in self._sections.tolist()]
+        return [
+            (x * SIDE + inner // SIDE**2, y * SIDE + inner // SIDE % SIDE, z * SIDE + inner % SIDE)
+            for (x, y, z), inner in zip(keys, self.inner.tolist(), strict=True)
+        ]
 
     def last_mentions(self) -> NDArray[np.intp]:
         """Returns, in order, the indices in `inner` at which a cell is named for the last time."""

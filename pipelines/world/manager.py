@@ -26,6 +26,7 @@ from pipelines.voxels.boxes import Column, Key, as_cell, as_numbers, columns_aro
 from pipelines.voxels.rules import CALCULATIONS
 from pipelines.world.world import World
 
+_PATIENCE = 0.002  # seconds after an edit, in which more may come, or its caller may wait for it
 _USAGE = (
     f"lighting calculation {'|'.join(CALCULATIONS)}, lighting invalidate [--one X Y Z] "
     "or lighting info [--detail]"
@@ -199,6 +200,8 @@ class LightingManager:
                 if is_settled or left <= 0:
                     return is_settled
                 self._refuse_forked_child()
+                if self._stepper.repair():  # which is quicker than waking the thread
+                    return True
                 is_anothers_work = self._thread is not None or self._dirty.in_flight
                 sleep = self._locks.changed.listen() if is_anothers_work else None
             if sleep:
@@ -418,6 +421,7 @@ class LightingManager:
                     sleep = None if self._dirty.queue else self._locks.changed.listen()
                 if sleep:
                     sleep(None)
+                    time.sleep(_PATIENCE)
                 else:
                     self._stepper.step(None)
         except BaseException as error:

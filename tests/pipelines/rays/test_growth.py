@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 import jaxcore
 from pipelines import Block, LightingManager, World
-from pipelines.lighting import windows
+from pipelines.lighting import repairs
 from pipelines.voxels import section_map
 from tests.builders.worlds import BLOCKS, LAMP, STONE, random_cells
 
@@ -136,8 +136,8 @@ def test_any_history_of_loads_and_unloads_gives_a_fresh_worlds_answers(small_box
 @pytest.mark.skipif("native" not in jaxcore.available_backends(), reason="windows are native")
 @pytest.mark.parametrize("rules", ["hytale", "minecraft"])
 def test_a_few_edits_are_lit_in_windows_as_a_relight_would(rules, monkeypatch):
-    floods, flood, random = [], windows._flood, np.random.default_rng(0)
-    monkeypatch.setattr(windows, "_flood", lambda *given: floods.append(given[1]) or flood(*given))
+    windows, map_of, random = [], repairs._map_of, np.random.default_rng(0)
+    monkeypatch.setattr(repairs, "_map_of", lambda window: windows.append(window) or map_of(window))
     world = World.from_array(random_cells(3, (110, 70, 90)), BLOCKS, (-40, -9, 5), rules)
     slab = world.id_of(
         Block("slab", jaxcore.Opacity.TRANSPARENT, occlusion=((0, 0, 0, 16, 8, 16),))
@@ -156,4 +156,4 @@ def test_a_few_edits_are_lit_in_windows_as_a_relight_would(rules, monkeypatch):
             np.moveaxis(np.mgrid[-40:70, -9:61, 5:95], 0, -1),
         )
         assert_array_equal(world.light(*world.bounds), expected)
-    assert len(floods) > 50 and (31, 31, 31) in {window.shape for window in floods}
+    assert len(windows) > 50 and [2, 2, 2] in [list(map(len, window)) for window in windows]
