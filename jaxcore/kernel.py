@@ -57,10 +57,6 @@ class Kernel(Generic[Result]):
         """Whether there is a native twin for the CPU."""
         return library.instruction_set() is not None
 
-    @property
-    def has_portable_body(self) -> bool:
-        return self._portable is not None
-
     def bind(self, backend: str, rows: str, **shared: object) -> Callable[[object, Result], None]:
         """Returns `run(rows, into)` for NumPy's arrays, with all else looked up beforehand.
 

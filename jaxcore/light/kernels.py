@@ -28,10 +28,6 @@ LOCAL_LIGHT = Kernel("local_light", portable.local_light, _as_light)
 GLOBAL_LIGHT = Kernel("global_light", portable.global_light, _as_light)
 SEAMLESS_LIGHT = Kernel("seamless_light", portable.seamless_light, _as_light)
 
-LIGHT_WITHIN_RIM = Kernel("light_within_rim", result=_as_light)
-"""Floods a window of a larger world. The cells of its `former` light that lie on its open faces
-stand for all that comes from outside."""
-
 _kernel = functools.partial(jax.jit, static_argnames="backend")
 
 

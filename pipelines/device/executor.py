@@ -108,9 +108,6 @@ class Executor:
         """Picks the tuning for a native kernel, or for a compiled one on either kind of device."""
         return cpu if is_on_cpu() else accelerator
 
-    def can_run(self, kernel: Kernel[Result]) -> bool:
-        return kernel.has_portable_body
-
     def memory_limit(self) -> float:
         """Returns the bytes that a call may use."""
         return devices.memory_limit()
@@ -217,9 +214,6 @@ class _NativeExecutor(Executor):
 
     def choose(self, *, native: Choice, cpu: Choice, accelerator: Choice) -> Choice:
         return native
-
-    def can_run(self, kernel: Kernel[Result]) -> bool:
-        return True
 
     def memory_limit(self) -> float:
         return math.inf

@@ -143,7 +143,7 @@ void light_whole_grid(const declared::RelightGrid& given, const LightTable& tabl
   SeamlessLighter lighter(workers, batch, given.out.slots.data, given.out.cells.data);
   lighter.reserve_own_slots(given.out.cells.data);
   lighter.light_seamlessly(
-      {heights.data(), given.columns, columns.data(), Sky{given.table.sky}, false}, std::nullopt);
+      {heights.data(), given.columns, columns.data(), Sky{given.table.sky}, false});
 }
 
 // The flood works on whole sections. A short grid has those only for as long as it is being lit.
@@ -185,7 +185,7 @@ void global_light(const Call& call) {
 
 void seamless_light(const Call& call) {
   light_each_world<declared::SeamlessLight, SeamlessLighter>(
-      call, [](auto& given, auto&& lighter) { lighter.light_seamlessly(read_skyline(given), std::nullopt); });
+      call, [](auto& given, auto&& lighter) { lighter.light_seamlessly(read_skyline(given)); });
 }
 
 void update_light(const Call& call) {
@@ -197,13 +197,6 @@ void update_light(const Call& call) {
       const auto given = declared::UpdateLight::of(call, world);
       LightRepair(given, suspects, darkened, shining).run();
     }
-  });
-}
-
-void light_within_rim(const Call& call) {
-  using Given = declared::LightWithinRim;
-  light_each_world<Given, SeamlessLighter>(call, [](auto& given, auto&& lighter) {
-    lighter.light_seamlessly(read_skyline(given), read_light(given.former, given.batch));
   });
 }
 

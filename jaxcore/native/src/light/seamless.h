@@ -5,10 +5,8 @@
 // rest, and each flood stays within the processor's nearest caches.
 #pragma once
 
-#include <optional>
-
+#include "light/borders.h"
 #include "light/lighter.h"
-#include "light/rim.h"
 
 namespace voxjax {
 
@@ -16,15 +14,13 @@ class SeamlessLighter : public Lighter {
  public:
   using Lighter::Lighter;
 
-  // With `former` light, the batch is a window in a larger world. The cells on its open faces then
-  // start with their former light, which stands for all that comes from outside.
-  void light_seamlessly(const Skyline& skyline, const std::optional<Sections>& former) {
+  void light_seamlessly(const Skyline& skyline) {
     for (int turn = 0;; ++turn) {
       const bool first_visit = turn < 2;
       const std::vector<int64_t> due = start_turn(turn % 2, first_visit);
       if (due.empty() && !first_visit) break;
       for_each(due.size(), [&](int64_t task, Workspace& workspace) {
-        if (first_visit) light_from_within(skyline, former, due[task], workspace);
+        if (first_visit) light_from_within(skyline, due[task], workspace);
         light_from_sides(due[task], workspace);
       });
     }
@@ -34,21 +30,15 @@ class SeamlessLighter : public Lighter {
   }
 
  private:
-  void light_from_within(const Skyline& skyline, const std::optional<Sections>& former,
-                         int64_t section, Workspace& workspace) {
-    survey_blocks(
-        section, [&] { return planes_.claim(); }, workspace);
+  void light_from_within(const Skyline& skyline, int64_t section, Workspace& workspace) {
+    survey_blocks(section, [&] { return planes_.claim(); }, workspace);
     Border& border = *(borders_[section] = border_arena_.claim());
     border.start(workspace.contents, states_[section].medium);
-    Rim rim;
-    if (former) rim.read(batch_, section, *former);
     for (int channel = 0; channel < kChannels; ++channel) {
       if (is_copy_of_red(channel)) continue;
       seed(skyline, section, channel, workspace);
       const int level = states_[section].light.uniform_level(channel);
       if (level) border.publish_uniform(channel, level);
-      if (level < kFullLevel)
-        rim.seed(batch_.table, channel, border, states_[section].light, pool_, workspace.flood);
       spread_and_publish(section, channel, workspace);
     }
   }
