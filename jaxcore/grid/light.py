@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int32, UInt16
 
-from jaxcore.arrays import Numbers
+from jaxcore.arrays import AnyArray, Numbers
 from jaxcore.batching import as_array, as_cells
 from jaxcore.grid.editing import sections_along
 from jaxcore.grid.section_map import SectionMap
@@ -79,7 +79,16 @@ def check_light_grid(light: object) -> None:
 
 @jax.jit
 def _light_at(grid: LightGrid, cells: Array) -> Array:
-    return grid.map.read(grid.light, grid.map.from_corner(cells), outside=0).astype(jnp.uint16)
+    return jnp.reshape(_READ_LIGHT(None, grid=grid, cells=cells.reshape(-1, 3)), cells.shape[:-1])
+
+
+def portable_light_at(grid: LightGrid, cells: AnyArray) -> Array:
+    places = grid.map.from_corner(jnp.asarray(cells))
+    return grid.map.read(grid.light, places, outside=0).astype(jnp.uint16)
+
+
+# On a CPU, XLA fuses this gather into what follows, and then runs it with branches on one thread.
+_READ_LIGHT = Kernel("read_light", portable_light_at)
 
 
 @functools.partial(jax.jit, static_argnames="backend")

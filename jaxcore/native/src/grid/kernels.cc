@@ -1,4 +1,4 @@
-// The kernels that build and edit grids.
+// The kernels that build, edit and read grids.
 
 #include <cstring>
 #include <vector>
@@ -125,6 +125,25 @@ void set_blocks(const Call& call) {
     std::sort(outdated.begin(), outdated.end());
     outdated.erase(std::unique(outdated.begin(), outdated.end()), outdated.end());
     workers.for_each(outdated.size(), [&](int64_t n, int) { renew_reaches(outdated[n], sides); });
+  });
+}
+
+void read_light(const Call& call) {
+  const int64_t rows = declared::ReadLight::of(call).out.light.size;
+  call.for_each_run(rows, 1 << 13, [&](int64_t world, int64_t first, int64_t end) {
+    const auto given = declared::ReadLight::of(call, world);
+    require(given.cells.size == 3 * rows, "a result for each cell");
+    const Sections light(given.grid.light);
+    const SectionMap map(given.grid.map, light);
+    for (; first < end; first += kLanes) {
+      const int count = std::min<int64_t>(end - first, kLanes);
+      float cells[3 * kLanes] = {};  // as bits, since that is what `load_triples` takes
+      std::memcpy(cells, given.cells.data + 3 * first, 3 * count * sizeof(int32_t));
+      const Int found =
+          values_at(light, map, bits_of(load_triples(cells)), lane_numbers() < count, 0);
+      const auto packed = std::bit_cast<std::array<int32_t, kLanes>>(found);
+      std::copy_n(packed.begin(), count, given.out.light.data + first);
+    }
   });
 }
 
