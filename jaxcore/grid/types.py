@@ -30,7 +30,8 @@ class BlockTable(NamedTuple):
     stored_ids: UInt16[AnyArray, " state"]  # 0 for every kind of air, and `UNLOADED` for padding
     stops: UInt8[AnyArray, " state"]  # its `Stop` by default
     candidates: UInt8[AnyArray, " state"]  # a bit for each layer in which it is one
-    colours: UInt8[AnyArray, "state 3"]  # in sRGB
+    seen_stops: UInt8[AnyArray, " state"]  # its `Stop` for cameras
+    looks: Int32[AnyArray, " state"]  # as `jaxcore.shading` sets out
     shapes: ShapeTable
     light: LightTable
 
@@ -111,7 +112,7 @@ def id_at(grid: Grid, cells: Int32[AnyArray, "*cell 3"]) -> Int32[Array, "*cell"
     return grid.map.read(grid.blocks, grid.map.from_corner(jnp.asarray(cells)), outside=UNLOADED)
 
 
-def of_state(table: AnyArray, block: Int32[AnyArray, ""]) -> Array:
+def of_state(table: AnyArray, block: Int32[AnyArray, "*cell"]) -> Array:
     """Returns a block's row of a table; zero if it has none, or is `UNLOADED`."""
     row = jnp.asarray(table).at[block].get(mode="fill", fill_value=0)
     return jnp.where(block == UNLOADED, jnp.zeros_like(row), row)

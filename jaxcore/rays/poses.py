@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float, Int32
+from jaxtyping import Float, Int32
 
 from jaxcore.arrays import AnyArray, Numbers
 from jaxcore.batching import (
@@ -24,7 +24,7 @@ from jaxcore.batching import (
 from jaxcore.melee.projections import orientation
 from jaxcore.platforms import per_platform
 from jaxcore.rays.types import Rays
-from jaxcore.sensors import MOST_READINGS, along_axes, turn_beams
+from jaxcore.sensors import MOST_READINGS, along_axes
 
 Rows = TypeVar("Rows")
 Result = TypeVar("Result")
@@ -112,33 +112,3 @@ def map_over_poses(look: Callable[[Rows], Result], poses: Rows, beams: Beams) ->
 def unflattened(field: AnyArray, batch: tuple[int, ...], beam_axes: tuple[int, ...]) -> AnyArray:
     """Gives a `[pose, row, column, ...]` result the axes of the poses and of the beams."""
     return field.reshape(batch + beam_axes + field.shape[3:])
-
-
-@per_platform
-def map_beams(
-    cast: Callable[[Rays], Result], beams: AnyArray, max_distance: ArrayLike, poses: Poses
-) -> Result:
-    """Gives `cast` the rays of a few poses at a time, as a flat batch.
-
-    Its results come back with the axes of the poses, and then those of the beams.
-    """
-    batch, count = leading_axes(*poses), beams.size // 3
-    check_size(math.prod(batch) * count, "readings", MOST_READINGS)
-    rows = [jnp.broadcast_to(field, (*batch, 3)).reshape(-1, 3) for field in poses.vectors]
-    rows += [jnp.broadcast_to(field, batch).ravel() for field in poses.angles]
-
-    def cast_group(group: list[Array]) -> Result:
-        origins, cells = (field.repeat(count, axis=0) for field in group[:2])
-        directions = turn_beams(beams, *group[2:]).reshape(-1, 3)
-        found = cast(
-            Rays(
-                origins=origins,
-                origin_cells=cells,
-                directions=directions,
-                ranges=jnp.full(1, max_distance, "f4"),
-            )
-        )
-        return jax.tree.map(lambda field: field.reshape(-1, count, *field.shape[1:]), found)
-
-    found = map_over_groups(cast_group, rows, group_size(1 << 17, 1 << 23) // count or 1)
-    return jax.tree.map(lambda f: f.reshape(batch + beams.shape[:-1] + f.shape[2:]), found)

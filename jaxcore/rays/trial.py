@@ -65,7 +65,8 @@ def _air_cube_and_slab() -> BlockTable:
         stored_ids=np.arange(3, dtype=np.uint16),
         stops=np.array([Stop.NOTHING, Stop.CUBE, Stop.SHAPE], np.uint8),
         candidates=np.array([0, IN_BOTH_LAYERS, IN_BOTH_LAYERS], np.uint8),
-        colours=np.zeros((3, 3), np.uint8),
+        seen_stops=np.zeros(3, np.uint8),
+        looks=np.zeros(3, np.int32),
         shapes=shapes,
         light=None,  # type: ignore[arg-type]  # rays read none
     )

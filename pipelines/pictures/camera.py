@@ -23,7 +23,7 @@ LONGEST_SIDE = 16384  # pixels
 _YAW, _PITCH = -2.33, -0.546  # down from above the corner with the lowest x and z
 _FILLED_SHARE = 0.92  # of the picture
 _NEAREST = 3  # blocks to what is framed
-_PIXELS_AT_ONCE = 1 << 16
+_PIXELS_AT_ONCE = 1 << 19
 
 
 class View(TypedDict, total=False):
@@ -64,7 +64,7 @@ class Camera:
         return np.asarray(beams_of(self.lens))[rows] @ self.axes.astype(np.float32)
 
     def bands(self) -> Iterator[slice]:
-        """Yields the rows in groups whose rays fit a cache."""
+        """Yields the rows in groups, between which progress is told and Ctrl-C is heard."""
         step = max(_PIXELS_AT_ONCE // self.lens.columns, 1)
         for top in range(0, self.lens.rows, step):
             yield slice(top, min(top + step, self.lens.rows))

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from jaxcore.shading import TO_SUN
 from pipelines.combat.melee.bodies import counted
 from pipelines.pictures.camera import Camera, Points
 from pipelines.pictures.picture import Picture
-from pipelines.pictures.render import TO_SUN, Rendering
+from pipelines.pictures.render import Rendering
 from pipelines.voxels.block import Triple
 
 _HIDDEN_OPACITY = 0.22  # of what lies behind a block, so that nothing is lost in a cave

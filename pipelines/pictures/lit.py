@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from jaxcore import LightGrid
 from pipelines.lighting.calculations import Seamless, is_built_in
+from pipelines.lighting.grid import LightGridBuilder
 from pipelines.lighting.relight import relight
 from pipelines.voxels.boxes import EVERYWHERE, CellBox, Key, Section
 from pipelines.voxels.pasting import paste_into
@@ -18,11 +20,12 @@ class Lit(NamedTuple):
 
     ids: Callable[[Key], Section]
     light: Callable[[Key], Section]
+    grid: Callable[[], LightGrid]  # makes the same light as the kernels take it
 
 
 def own_light(world: World) -> Lit:
     view = view_of(world)
-    return Lit(view.ids, view.light)
+    return Lit(view.ids, view.light, lambda: world.light_grid)
 
 
 def has_light(world: World) -> bool:
@@ -41,9 +44,11 @@ def fresh_light(world: World, backend: str | None = None) -> Lit:
             return own_light(world)
         calculation = view.calculation if can_repeat else Seamless()
         if not is_build:
-            return Lit(view.ids, view.fresh_light(calculation, backend).section)
+            light = view.fresh_light(calculation, backend).section
+            return Lit(view.ids, light, lambda: view.light_grid_of(light))
         store = _in_open_air(world)
-        return Lit(store.section, relight(store, view.light_table, calculation, backend).section)
+        light = relight(store, view.light_table, calculation, backend).section
+        return Lit(store.section, light, lambda: LightGridBuilder().build(store, light, changed=()))
 
 
 def _in_open_air(build: World) -> BlockStore:

@@ -102,7 +102,7 @@ def light_slice(
     axis, layer = _layer(part_of(world, box), (x, y, z))
     lit = own_light(world) if has_light(world) else fresh_light(world)
     with view_of(world).lock:
-        ids, light = (read_box(layer, source).squeeze(axis) for source in lit)
+        ids, light = (read_box(layer, source).squeeze(axis) for source in (lit.ids, lit.light))
     levels = np.stack(unpack_light(light), axis=-1)
     walls = [block.opacity == Opacity.SOLID and not any(block.light) for block in world.blocks]
     is_solid = np.isin(ids, np.flatnonzero(walls))

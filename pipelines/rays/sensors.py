@@ -4,12 +4,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 import jaxcore
-from jaxcore import Hits, Readings
-from jaxcore.arrays import AnyArray
-from jaxcore.batching import as_cells
+from jaxcore import DepthCamera, Frames, Hits, LightGrid, Readings
+from jaxcore.arrays import AnyArray, Numbers
+from jaxcore.batching import as_array, as_cells, check_vectors, narrowed
+from jaxcore.camera import BoxCorners, DrawnBoxes, as_frames, check_corners, check_style
+from jaxcore.painting import NO_SKIPS, RENDER, Scenery
 from jaxcore.rays.poses import Beams, Poses
 from jaxcore.rays.sensing import SENSE, as_readings
 from jaxcore.sensors import Sensor, as_sensor, beams_of, range_of
@@ -19,6 +21,7 @@ from pipelines.device.inputs import (
     one_number,
     require,
     require_vectors,
+    sum_of,
 )
 from pipelines.rays.caster import Caster
 
@@ -48,6 +51,17 @@ class CheckedPoses(NamedTuple):
         offsets, cells, _ = self.positions
         return {"positions": offsets, "origin_cell": cells, **self.angles}
 
+    def relative(self, boxes: BoxCorners | None) -> BoxCorners | None:
+        """Measures `[..., box, 3]` corners from each pose's cell."""
+        if boxes is None:
+            return None
+        cells = self.positions.cells[..., None, :]
+        low, high = (
+            sum_of(check_vectors(as_array(corner), "boxes"), -cells)
+            for corner in check_corners(boxes)
+        )
+        return low, high
+
 
 def sense(
     caster: Caster, sensor: Sensor, poses: CheckedPoses, max_distance: float | None, details: bool
@@ -73,6 +87,46 @@ def sense(
     cells = poses.positions.cells
     cells = cells.reshape(*cells.shape[:-1], *[1] * (directions.ndim - 1), 3)
     return readings._replace(point=poses.positions._replace(cells=cells).absolute(readings.point))
+
+
+def render(
+    caster: Caster,
+    camera: DepthCamera,
+    poses: CheckedPoses,
+    *,
+    light: LightGrid | None,
+    boxes: BoxCorners | None,
+    box_colours: Numbers | None,
+    daylight: float,
+    shadows: bool,
+    dtype: DTypeLike,
+) -> Frames:
+    style = check_style(camera, light, daylight, shadows, dtype)
+    boxes = poses.relative(boxes)
+    if not caster.executor.takes_numpy:
+        return caster.calling(jaxcore.render, backend=caster.options.backend)(
+            camera=camera,
+            **poses.as_arguments,
+            light=light,
+            boxes=boxes,
+            box_colours=box_colours,
+            daylight=daylight,
+            shadows=shadows,
+            dtype=dtype,
+        )
+    beams = Beams.of(beams_of(camera, poses.on_host.batch), camera.max_distance)
+    shots, batch = DrawnBoxes.of(boxes, box_colours).seen_from(poses.on_host, beams)
+    scenery = Scenery.of(caster.search, light, narrowed(daylight))
+    painting = caster.executor.fill(
+        RENDER,
+        {"shots": shots},
+        beams.size,
+        scenery=scenery,
+        beams=beams,
+        skips=NO_SKIPS,
+        style=style,
+    )
+    return as_frames(painting, batch, style)
 
 
 def _check_beams(given: np.ndarray) -> None:

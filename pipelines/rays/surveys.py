@@ -3,20 +3,16 @@
 import math
 from collections.abc import Callable
 
-import jax
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from jaxcore import DepthCamera, Frames, Hits
-from jaxcore.batching import as_count, check_size, device_arrays_in
+from jaxcore import Hits
+from jaxcore.batching import as_count, check_size
 from jaxcore.rays.cast import JUST_SHORT, LONGEST_SEGMENT, is_clear
 from jaxcore.rays.types import Rays
 from pipelines.device.inputs import (
-    Positions,
     host_vectors,
     one_number,
-    require,
-    require_vectors,
     split_origins,
 )
 from pipelines.rays import sky
@@ -26,22 +22,6 @@ from pipelines.rays.tiles import RayTile, cast_table
 from pipelines.voxels.boxes import EVERYWHERE
 
 MOST_SAMPLES, _MOST_PAIRS = 1 << 20, 1 << 33
-
-
-def render(
-    kernel: Callable[..., Frames],
-    camera: DepthCamera,
-    positions: ArrayLike,
-    yaw: ArrayLike,
-    pitch: ArrayLike,
-    roll: ArrayLike,
-) -> Frames:
-    """Calls `jaxcore.render`, which has been given all but the camera and the pose."""
-    offsets, cells, _ = Positions.of(require_vectors(positions, "positions"), "positions")
-    angles = {"yaw": yaw, "pitch": pitch, "roll": roll}
-    checked = {name: require(angle, name) for name, angle in angles.items()}
-    frames = kernel(camera=camera, positions=offsets, origin_cell=cells, **checked)
-    return frames if device_arrays_in((positions, checked)) else jax.device_get(frames)
 
 
 def visibility(

@@ -14,8 +14,8 @@ from jaxcore.shapes import Trait
 from pipelines.device.arrays import upload
 from pipelines.device.leases import SharedArray
 from pipelines.voxels.block import Block
-from pipelines.voxels.colours import srgb_colours
 from pipelines.voxels.light_table import FEWEST_STATES
+from pipelines.voxels.materials import is_visible, looks_of
 from pipelines.voxels.shape_table import ShapePacker
 
 
@@ -27,7 +27,8 @@ class TablePacker:
         self._stored_ids = SharedArray((), np.uint16, UNLOADED, FEWEST_STATES)
         self._stops = SharedArray((), np.uint8, least=FEWEST_STATES)
         self._candidates = SharedArray((), np.uint8, IN_BOTH_LAYERS, FEWEST_STATES)
-        self._colours = SharedArray((3,), np.uint8, least=FEWEST_STATES)
+        self._seen_stops = SharedArray((), np.uint8, least=FEWEST_STATES)
+        self._looks = SharedArray((), np.int32, least=FEWEST_STATES)
 
     def pack(self, blocks: Sequence[Block], light: LightTable) -> BlockTable:
         """Returns a padded table of NumPy arrays."""
@@ -38,13 +39,16 @@ class TablePacker:
         self._stored_ids.write(start, np.arange(start, len(blocks)) * is_there)
         self._stops.write(start, encode_stops(stops, is_shaped))
         self._candidates.write(start, stops + 2 * is_there)
-        self._colours.write(start, srgb_colours(new))
+        is_seen = is_there & np.array(list(map(is_visible, new)), bool)
+        self._seen_stops.write(start, encode_stops(is_seen, is_shaped))
+        self._looks.write(start, looks_of(new))
         self._count = len(blocks)
         return BlockTable(
             stored_ids=self._stored_ids.lend(),
             stops=self._stops.lend(),
             candidates=self._candidates.lend(),
-            colours=self._colours.lend(),
+            seen_stops=self._seen_stops.lend(),
+            looks=self._looks.lend(),
             shapes=shapes,
             light=light,
         )

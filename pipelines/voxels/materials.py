@@ -1,8 +1,14 @@
-"""Says which blocks a picture shows, and which it sees through."""
+"""Says which blocks a camera shows, and how."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
 
 from jaxcore import Opacity
+from jaxcore.shading import GLOW_SHIFT, LookFlag, pack_colours
 from pipelines.voxels.block import Block
-from pipelines.voxels.colours import words_of
+from pipelines.voxels.colours import srgb_colours, words_of
 
 BARRIER = "SPECIAL.barrier."  # how the names of LegacyShell's invisible walls begin
 
@@ -20,3 +26,15 @@ def is_glass(block: Block) -> bool:
 
 def is_clear(block: Block) -> bool:
     return is_glass(block) or (block.empty and not any(block.light))
+
+
+def looks_of(blocks: Sequence[Block]) -> NDArray[np.int32]:
+    """Packs how each block is drawn, as `jaxcore.shading` sets out."""
+    colours = pack_colours(srgb_colours(blocks).reshape(-1, 3))
+    return colours | np.array(list(map(_traits_of_look, blocks)), np.int32)
+
+
+def _traits_of_look(block: Block) -> int:
+    clearness = LookFlag.GLASS if is_glass(block) else LookFlag.CLEAR_FLUID * is_clear(block)
+    keeps_light_out = LookFlag.KEEPS_LIGHT_OUT * (block.opacity == Opacity.SOLID)
+    return max(block.light) << GLOW_SHIFT | clearness | keeps_light_out

@@ -1,6 +1,7 @@
 """All that changes in a world, and the one transaction through which every edit goes."""
 
 import copy
+import dataclasses
 import functools
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
@@ -123,6 +124,18 @@ class WorldState:
             if is_usual:
                 grids.casters[executor, options] = caster
             return caster
+
+    def camera_caster(
+        self, executor: Executor, backend: str | None, stops: Stops, shapes: bool
+    ) -> Caster:
+        """Does `caster` with a camera's defaults."""
+        options = MarchOptions(through_unloaded=True, backend=backend)
+        with self.locks.lock:
+            caster = self.caster(executor, options, stops, shapes)
+            if stops is not None:
+                return caster
+            seen = np.asarray(self.palette.table.seen_stops)
+            return dataclasses.replace(caster, stops=seen if shapes else np.minimum(seen, 1))
 
     def refresh_light(self) -> None:
         """Lights what edits have put out of date, unless that is a manager's task."""

@@ -3,12 +3,17 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from jaxcore import Grid, LightTable
+from jaxcore import Grid, LightGrid, LightTable
+from jaxcore.rays.types import MarchOptions
+from pipelines.device.executor import Executor
 from pipelines.formats.build import Build
 from pipelines.formats.exports import export
 from pipelines.formats.zarr.writer import StoreWriter
 from pipelines.lighting.calculations import Calculation
+from pipelines.lighting.grid import LightGridBuilder
 from pipelines.lighting.relight import relight
+from pipelines.rays.caster import Caster
+from pipelines.rays.stops import Stops
 from pipelines.support.work import Progress
 from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import Cell, CellBox, Column, Key, Section
@@ -100,6 +105,17 @@ class WorldView:
         with self.lock:
             store, roof = self._state.store, self._state.light.heights.roof
             return relight(store, self.light_table, calculation, backend, roof=roof)
+
+    def light_grid_of(self, light: Callable[[Key], Section]) -> LightGrid:
+        """Returns a grid of some light for each of the world's sections."""
+        with self.lock:
+            return LightGridBuilder().build(self._state.store, light, changed=())
+
+    def caster(self, executor: Executor, options: MarchOptions, stops: Stops) -> Caster:
+        return self._state.caster(executor, options, stops)
+
+    def camera_caster(self, executor: Executor, backend: str | None) -> Caster:
+        return self._state.camera_caster(executor, backend, stops=None, shapes=True)
 
     def write(self, writer: StoreWriter, progress: Progress) -> None:
         """Hands the blocks and the light to the writer of a store."""

@@ -9,9 +9,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-import jaxcore
 from jaxcore import (
     BlockTable,
     Box,
@@ -34,8 +33,9 @@ from jaxcore import (
 from jaxcore.aiming.blocks import SetTargets
 from jaxcore.aiming.entities import EntityTargets
 from jaxcore.aiming.reach import MINECRAFT_REACH, Reaches
-from jaxcore.arrays import AnyArray
+from jaxcore.arrays import AnyArray, Numbers
 from jaxcore.batching import device_arrays_in
+from jaxcore.camera import BoxCorners
 from jaxcore.movers.collide import Collisions
 from jaxcore.movers.grenades import Blasts
 from jaxcore.rays.types import MarchOptions
@@ -1309,8 +1309,11 @@ class World:
         pitch: ArrayLike = 0.0,
         roll: ArrayLike = 0.0,
         *,
+        boxes: BoxCorners | None = None,
+        box_colours: Numbers | None = None,
         daylight: float = 1.0,
         shadows: bool = False,
+        dtype: DTypeLike = np.float32,
         stops: Stops = None,
         shapes: bool = True,
         backend: str | None = None,
@@ -1322,9 +1325,13 @@ class World:
         Args:
             camera: Its size, range and field of view.
             positions: `[..., 3]`. The pose is as for `sense`.
+            boxes: Entities to draw, as for `vx.kernels.render`.
+            box_colours: `[..., box, 3]`, or one for all: integers to 255, or floats to 1.
             daylight: From 0 at night to 1 at noon.
             shadows: Whether blocks shade each other from the sun, which takes a second ray a pixel.
-            stops: What is seen, as for `raycast`.
+            dtype: Of the colours: `float32`, or `uint8` for bytes.
+            stops: What is seen, as for `raycast`. By default that is every block and fluid but
+                those that a game never draws, such as barriers.
 
         Returns:
             A frame for each pose, in the kind of array that the pose was.
@@ -1336,11 +1343,19 @@ class World:
         """
         self._state.refresh_light()
         light = self.light_grid if self._view.has_been_lit or self.stored is not None else None
-        caster = self._state.caster(device_executor(backend), MarchOptions(), stops, shapes)
-        render = caster.calling(
-            jaxcore.render, light=light, daylight=daylight, shadows=shadows, backend=backend
+        given = positions, yaw, pitch, roll, boxes, box_colours, daylight
+        executor = device_executor(backend) if device_arrays_in(given) else executor_for(backend)
+        return sensors.render(
+            self._state.camera_caster(executor, backend, stops, shapes),
+            camera,
+            sensors.CheckedPoses.of(positions, yaw, pitch, roll),
+            light=light,
+            boxes=boxes,
+            box_colours=box_colours,
+            daylight=daylight,
+            shadows=shadows,
+            dtype=dtype,
         )
-        return surveys.render(render, camera, positions, yaw, pitch, roll)
 
     def visibility(
         self,
