@@ -70,7 +70,8 @@ def rays(
     reach = np.where(hits.hit, hits.distance, ranges).ravel()[drawn].clip(0, across)
     ends = starts[drawn] + aims[drawn] * (reach / lengths(aims[drawn].astype(float)))[:, None]
     lines, opacity = np.stack([starts[drawn], ends], axis=1), _opacity(len(drawn))
-    canvas = _canvas(world, view, np.concatenate([starts, points if len(points) else ends]))
+    subject = np.concatenate([starts, points if len(points) else ends])
+    canvas = _canvas(world, view, subject, sensors=starts.astype(float))
     canvas.lines(lines[~is_hit[drawn]], _WHITE, opacity / 2)
     canvas.lines(lines[is_hit[drawn]], _YELLOW, opacity)
     canvas.dots(np.asarray(points), _RED, 2.5 if len(points) <= _MOST_LINES else 1)
@@ -151,18 +152,28 @@ def swing(
     return canvas.picture()
 
 
-def _canvas(world: World | None, view: View, subject: Points, floor: float | None = None) -> Canvas:
+def _canvas(
+    world: World | None,
+    view: View,
+    subject: Points,
+    floor: float | None = None,
+    sensors: Points | None = None,
+) -> Canvas:
     """Returns the canvas that an overlay is drawn on.
 
-    Without a world, a grid at the floor gives the scale.
+    Without a world, a grid at the floor gives the scale. If the subject has sensors, a cut goes
+    down to those, since their rays may end on the very roof that hides them.
     """
     if not len(subject):
         raise ValueError("there is nothing to draw: the batch is empty")
     camera = place_camera(view, lambda: subject)
     if world is not None:
         check_world(world)
-        is_cut_open = view.get("eye") is None and _is_hidden(world, camera, subject)
-        cut = _cut_down_to(camera, subject) if is_cut_open else None
+        focus = subject if sensors is None else sensors
+        is_cut_open = view.get("eye") is None and any(
+            _is_hidden(world, camera, points) for points in (focus, subject)
+        )
+        cut = _cut_down_to(camera, subject, top=focus[:, 1].max()) if is_cut_open else None
         return Canvas(camera, render(world, camera, cut=cut))
     canvas = Canvas(camera, empty_sky(camera))
     canvas.lines(solids.ground(subject, subject[:, 1].min() if floor is None else floor), _INK, 0.4)
@@ -174,10 +185,10 @@ def _is_hidden(world: World, camera: Camera, subject: Points) -> bool:
     return bool(seen.mean() < _LEAST_SEEN)
 
 
-def _cut_down_to(camera: Camera, subject: Points) -> Cut:
-    """Leaves out all that is above the subject or in front of it, such as a roof and a wall."""
+def _cut_down_to(camera: Camera, subject: Points, top: float) -> Cut:
+    """Leaves out all that is above a height or in front of the subject, such as a roof."""
     ahead, nearest = -camera.axes[2], camera.project(subject)[:, 2].min()
-    drop = camera.eye[1] - subject[:, 1].max() - _HEADROOM
+    drop = camera.eye[1] - top - _HEADROOM
 
     def skipped(directions: Any) -> Any:
         to_the_top = drop / np.maximum(-directions[:, 1], _LEAST_FALL)

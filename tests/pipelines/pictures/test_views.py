@@ -17,6 +17,7 @@ from pipelines import (
     Block,
     Bodies,
     Horizontal,
+    Lidar,
     Opacity,
     Raycast,
     Stab,
@@ -25,6 +26,8 @@ from pipelines import (
     draw,
     generate_world,
 )
+from pipelines.pictures.camera import looking
+from pipelines.pictures.render import render
 from pipelines.voxels.colours import srgb_colours
 from tests.pipelines.pictures.tints import BLUE, GREEN, RED, tints
 
@@ -265,3 +268,35 @@ def test_well_known_blocks_have_their_hues(names, hues):
     for colour in srgb_colours(list(map(Block, names.split()))):
         degrees = (colorsys.rgb_to_hsv(*colour / 255)[0] * 360 + 30) % 360 - 30
         assert hues[0] <= degrees <= hues[1]
+
+
+def test_the_roof_is_cut_away_above_a_lidar_indoors():
+    ids = np.pad(np.zeros((12, 5, 12), int), 1, constant_values=1)
+    ids[:, -1], ids[:, 0] = 2, 3
+
+    def picture(roof):
+        blocks = ["air", "stone", Block("roof", colour=roof), Block("rug", colour=(0, 255, 0))]
+        beams = Lidar(12, 5, pitches=(-0.6, 1.2)).directions()
+        return draw.rays(World.from_array(ids, blocks), (7, 3, 7), beams, size=(200, 120)).pixels
+
+    assert np.array_equal(picture((255, 0, 0)), picture((0, 0, 255)))
+    red, green, blue = picture((255, 0, 0)).astype(int).T
+    assert np.mean((green > red + 100) & (green > blue + 100)) > 0.05
+
+
+@pytest.mark.parametrize(
+    ("block", "rules", "is_thin"),
+    [
+        ("short_grass", "minecraft", True),
+        ("lilac[half=upper]", "minecraft", True),
+        ("Plant_Grass_Sharp", "hytale", True),
+        ("grass_block", "minecraft", False),
+        ("Soil_Grass", "hytale", False),
+    ],
+)
+def test_plants_are_drawn_thin(block, rules, is_thin):
+    world = World.from_array([[[1]]], ["air", block], rules=rules)
+    camera = looking((0.5, 0.3, 9), (0.5, 0.3, 0.5), (60, 60), 10)
+    drawn = np.isfinite(render(world, camera).distance).sum()
+    aimed_at = world.raycast(camera.eye, camera.directions()).hit.sum()
+    assert 0 < drawn < 0.8 * aimed_at if is_thin else drawn == aimed_at
