@@ -1,13 +1,15 @@
 """The native kernels on arrays that make no sense. Under the sanitizers, any stray read fails."""
 
+import functools
+
 import jax
 import numpy as np
 import pytest
 
 import jaxcore
-from jaxcore import LightTable, SectionBatch, Sections, Skyline
+from jaxcore import BlockTable, LightTable, SectionBatch, Sections, Skyline
 from jaxcore.backends import CPU_BACKENDS
-from pipelines import HYTALE_RULES, MINECRAFT_RULES, Block, Shape
+from pipelines import HYTALE_RULES, MINECRAFT_RULES, Block, Shape, block_table
 from tests.builders.worlds import random_cells, world_with_holes
 
 
@@ -92,6 +94,44 @@ def test_a_garbled_frame_leads_no_read_astray(grid, native, seed):
     players = jaxcore.Players.at(garbage(random, (500, 3), np.float32), directions)
     after = jaxcore.step_players(garbled, players, jaxcore.Controls(forward=1, jump=True), **given)
     assert np.asarray(after.position).shape == (500, 3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_camera_in_a_garbled_grid_ends(grid, native, seed):
+    random = np.random.default_rng(seed)
+    garbled, lit = garble(random, grid), garble(random, grid)
+    eyes = np.concatenate([garbage(random, (3, 3), np.float32), np.float32([[20, 50, 20]])])
+    frames = jaxcore.render(
+        garbled,
+        jaxcore.DepthCamera(37, 35, field_of_view=0.1),
+        eyes,
+        pitch=-1.2,
+        light=jaxcore.LightGrid(lit.map, lit.blocks),
+        boxes=tuple(garbage(random, (2, 5, 3), np.float32)),
+        shadows=True,
+        dtype=np.uint8,
+        backend=native,
+    )
+    assert np.asarray(frames.block).min() >= -5
+
+
+@pytest.mark.parametrize("shape", [(9, 6, 13), (40, 8, 35)])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_garbled_short_grid_is_edited_lit_and_seen(native, shape, seed):
+    random = np.random.default_rng(seed)
+    table = BlockTable(*block_table(["air", "stone", "torch", "oak_slab"], "minecraft"))
+    sound = jaxcore.make_grid(random.integers(0, 4, shape), table)
+    grid, cells = garble(random, sound), garbage(random, (50, 3), np.int32)
+    grid = grid._replace(map=sound.map._replace(bounds=np.int32([(0, 0, 0), (64, 64, 64)])))
+    light = jaxcore.relight(grid, backend=native)
+    light = light._replace(light=light.light._replace(cells=grid.blocks.cells))
+    edit = jax.jit(functools.partial(jaxcore.set_blocks, backend=native))
+    grid = edit(grid, cells, garbage(random, (50,), np.int32))
+    light = jaxcore.update_light(light, grid, cells, backend=native)
+    points = random.uniform(0, 60, (40, 3))
+    jaxcore.collide_players(grid, points, backend=native).hit.block_until_ready()
+    frames = jaxcore.render(grid, jaxcore.DepthCamera(5, 5), points, light=light, backend=native)
+    assert np.asarray(frames.colour).shape == (40, 5, 5, 3)
 
 
 def test_garbled_volumes_are_clipped(native):
