@@ -42,13 +42,8 @@ from jaxcore.movers.grenades import (
     step_grenades,
     throw_velocity,
 )
-from jaxcore.movers.players import (
-    MINECRAFT_PHYSICS,
-    Controls,
-    PlayerPhysics,
-    Players,
-    step_players,
-)
+from jaxcore.movers.player_types import MINECRAFT_PHYSICS, Controls, PlayerPhysics, Players
+from jaxcore.movers.players import step_players
 from jaxcore.movers.projectiles import (
     FlightStatus,
     ProjectilePhysics,

@@ -37,7 +37,7 @@ from jaxcore import (
     Walk,
 )
 from jaxcore.movers.collide import MINECRAFT_PLAYER_SIZE
-from jaxcore.movers.players import MINECRAFT_PHYSICS
+from jaxcore.movers.player_types import MINECRAFT_PHYSICS
 from pipelines.combat.arena.arena import Arena
 from pipelines.combat.arena.balance import WeaponUse, try_weapons
 from pipelines.combat.arena.entity import Entity
