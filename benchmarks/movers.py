@@ -38,7 +38,8 @@ def make_match(world: World) -> Match:
     feet[:, 1] -= 0.299
     yaw = random.uniform(-np.pi, np.pi, COUNT) + random.normal(0, 0.05, (TICKS, COUNT)).cumsum(0)
     right = np.tile(random.integers(-1, 2, COUNT) * 1.0, (TICKS, 1))
-    controls = Controls(yaw, np.ones_like(yaw), right, random.random(yaw.shape) < 0.02)
+    jump = random.random(yaw.shape) < 0.02
+    controls = Controls(yaw, np.ones_like(yaw), right, jump, sprint=np.zeros_like(jump))
     throws = jaxcore.throw_velocity(yaw[0], random.uniform(-1, 1, COUNT), random.random(COUNT))
     return Match(feet, controls, np.asarray(throws))
 
@@ -46,7 +47,7 @@ def make_match(world: World) -> Match:
 def scalar_loop(movers: ScalarMovers, match: Match) -> tuple[Any, Any]:
     feet, speeds, ladders = match.feet.copy(), np.zeros((COUNT, 3)), movers.no_ladders(COUNT)
     grenades, throws = match.hands, match.throws.copy()
-    for yaw, forward, right, jump in zip(*map(np.asarray, match.controls), strict=True):
+    for yaw, forward, right, jump, _ in zip(*map(np.asarray, match.controls), strict=True):
         movers.step_players(feet, speeds, ladders, forward, right, jump, yaw)
         movers.step_grenades(grenades, throws)
     return feet, grenades

@@ -41,6 +41,10 @@ class Trait(enum.IntEnum):
     FLUID = 128
     SHAPED_HULL = 256  # its collider is not simply a cube
     OVERHANGS = 512  # its hull reaches into the cells around
+    LAVA = 1024  # its fluid is lava
+    CLIMBED = 2048  # Minecraft's player climbs while its feet are in it
+    OPEN_TRAPDOOR = 4096
+    FACING = 7 << 13  # of a ladder or a trapdoor: a number from 1 to 4
 
 
 class ShapeTable(NamedTuple):

@@ -20,7 +20,7 @@ from jaxcore.results import by_rows
 
 
 class PlayerPhysics(NamedTuple):
-    """LegacyShell's constants, in blocks and ticks of 1/60 s. They may be traced."""
+    """Constants in blocks and ticks, by default LegacyShell's at 1/60 s. They may be traced."""
 
     acceleration: float = 0.007
     drag: float = 0.8
@@ -47,6 +47,9 @@ class PlayerPhysics(NamedTuple):
     step_height: float = 0.0
     """How high a ledge a standing player walks up. Above 0 this takes the place of `ramp_lift`, and
     a player who lands comes to rest at once, to a 64th of a block."""
+    follows_minecraft: bool = False
+    """Takes that game's tick, with its sprinting, swimming and climbing. That has no use for the
+    constants of ramps, climbing and ladders. Its `acceleration` and `drag` are the ground's."""
 
     def __repr__(self) -> str:
         """Leaves out the defaults."""
@@ -56,19 +59,17 @@ class PlayerPhysics(NamedTuple):
 
 
 MINECRAFT_PHYSICS = PlayerPhysics(
-    acceleration=0.1268,
+    acceleration=0.098,
     drag=0.546,
     gravity=0.08,
     terminal_speed=3.92,
-    jump_speed=0.4487,
+    jump_speed=0.42,
     jump_reach=1 / 64,
     ramp_drag=1.0,
     impact_drag=0.0,
-    climb_acceleration=0.0784,
-    climb_jump_speed=0.1,
-    ladder_reach=0.5,
     deadly_depth=64.0,
     step_height=0.6,
+    follows_minecraft=True,
 )
 """Constants for ticks of 1/20 s that give Minecraft's walk of 4.317 blocks a second, its jump of
 1.252 blocks and its step of 0.6."""
@@ -82,9 +83,12 @@ class Players(NamedTuple):
     Attributes:
         position: `[..., 3]`, of the feet.
         velocity: `[..., 3]`, in blocks per tick.
-        climbing: `[...]`, whether it is on a ladder.
+        climbing: `[...]`, whether it is on a ladder, or in Minecraft's vines and the like.
         ladder: `[..., 3]`, the cell of the ladder that it is on, or was on last.
         dead: `[...]`, whether it fell out of the world. It then stays as it is.
+        on_ground: `[...]`, whether it stands on a block.
+        impact_speed: `[...]`, in blocks per tick, at which it landed in this tick. Otherwise 0.
+        fluid: `[...]`, the id of the block with fluid that its feet are in, or else its head, or 0.
     """
 
     position: Float[AnyArray, "*batch 3"]
@@ -92,6 +96,9 @@ class Players(NamedTuple):
     climbing: Bool[AnyArray, "*batch"]
     ladder: Int32[AnyArray, "*batch 3"]
     dead: Bool[AnyArray, "*batch"]
+    on_ground: Bool[AnyArray, "*batch"] | bool = False
+    impact_speed: Float[AnyArray, "*batch"] | float = 0.0
+    fluid: Int32[AnyArray, "*batch"] | int = 0
 
     @classmethod
     def at(cls, feet: Numbers, velocity: Numbers = (0, 0, 0)) -> Players:
@@ -103,7 +110,7 @@ class Players(NamedTuple):
             velocity: `[..., 3]`, in blocks per tick.
 
         Returns:
-            Players who are alive and on no ladder.
+            Players who are alive and on no ladder. Their first tick finds the ground and fluids.
         """
         xp = namespace_of(feet, velocity)
         position, speeds = as_floats(xp, feet, "feet"), as_floats(xp, velocity, "velocity")
@@ -113,8 +120,16 @@ class Players(NamedTuple):
         position, speeds = (
             xp.broadcast_to(part, (*batch, 3)).copy() for part in (position, speeds)
         )
-        flags = xp.zeros(batch, bool)
-        return cls(position, speeds, flags, xp.zeros((*batch, 3), np.int32), flags.copy())
+        return cls(
+            position=position,
+            velocity=speeds,
+            climbing=xp.zeros(batch, bool),
+            ladder=xp.zeros((*batch, 3), np.int32),
+            dead=xp.zeros(batch, bool),
+            on_ground=xp.zeros(batch, bool),
+            impact_speed=xp.zeros(batch, np.float32),
+            fluid=xp.zeros(batch, np.int32),
+        )
 
 
 class Controls(NamedTuple):
@@ -122,12 +137,14 @@ class Controls(NamedTuple):
 
     Attributes:
         yaw: Where it looks, in radians. 0 faces -z, and a quarter turn faces -x.
-        forward: From -1 to 1. On a ladder it climbs up or down.
+        forward: From -1 to 1. On LegacyShell's ladders it climbs up or down.
         right: From -1 to 1. Both together are no faster than one.
-        jump: Whether it tries to jump.
+        jump: Whether it tries to jump. Minecraft's player also swims up and climbs by it.
+        sprint: Whether Minecraft's player sprints, which it does only forwards.
     """
 
     yaw: AnyArray | float = 0.0
     forward: AnyArray | float = 0.0
     right: AnyArray | float = 0.0
     jump: AnyArray | bool = False
+    sprint: AnyArray | bool = False

@@ -1,4 +1,4 @@
-"""A player's movement, a tick at a time: walking, ramps, jumps and ladders."""
+"""Moves players, a tick at a time: walking, ramps, jumps, ladders and swimming."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int32
 
-from jaxcore.arrays import Numbers
+from jaxcore.arrays import AnyArray, Numbers
 from jaxcore.batching import (
     as_cells,
     as_vectors,
@@ -26,6 +26,7 @@ from jaxcore.batching import (
 from jaxcore.grid.types import Grid, check_grid
 from jaxcore.kernel import Kernel
 from jaxcore.movers.collide import Collider, is_minecrafts, size_in
+from jaxcore.movers.minecraft import MOTION
 from jaxcore.movers.player_tick import PlayerTick
 from jaxcore.movers.player_types import MINECRAFT_PHYSICS, Controls, PlayerPhysics, Players
 from jaxcore.movers.ticks import check_physics, check_ticks, run_ticks
@@ -66,19 +67,22 @@ def step_players(
     check_grid(grid)
     physics = _physics_in(grid, physics)
     check_physics(physics, PlayerPhysics)
-    position, velocity, climbing, ladder, dead = players
     state = Players(
-        as_vectors(position, "position"),
-        as_vectors(velocity, "velocity"),
-        narrowed(climbing, bool),
-        as_cells(ladder, "ladder"),
-        narrowed(dead, bool),
+        position=as_vectors(players.position, "position"),
+        velocity=as_vectors(players.velocity, "velocity"),
+        climbing=narrowed(players.climbing, bool),
+        ladder=as_cells(players.ladder, "ladder"),
+        dead=narrowed(players.dead, bool),
+        on_ground=narrowed(players.on_ground, bool),
+        impact_speed=narrowed(players.impact_speed),
+        fluid=narrowed(players.fluid, np.int32),
     )
     given = Controls(
         yaw=narrowed(controls.yaw),
         forward=narrowed(controls.forward),
         right=narrowed(controls.right),
         jump=narrowed(controls.jump, bool),
+        sprint=narrowed(controls.sprint, bool),
     )
     bodies = size_in(grid, size), as_cells(origin_cell), narrowed(scale)
     return _step_players(grid, state, given, bodies, physics, check_ticks(ticks), backend)
@@ -100,9 +104,9 @@ def _step_players(
     ticks: int | None,
     backend: str | None,
 ) -> Players:
-    vectors = players.position, players.velocity, players.ladder, *bodies[:2]
-    scalars = players.climbing, players.dead, bodies[2]
-    batch = leading_axes(vectors, (scalars, () if ticks is not None else controls))
+    vectors, scalars = by_rank(players)
+    untimed = controls if ticks is None else ()
+    batch = leading_axes((vectors, bodies[:2]), (scalars, bodies[2], untimed))
     spread_controls(jnp, controls, ticks, batch)  # it says so if they do not fit
 
     def rows_of(field: Array, row_axes: int = 0) -> Array:
@@ -118,16 +122,19 @@ def _step_players(
             state, jax.tree.map(rows_of, given), rows_of(sizes, 1), rows_of(origin_cell, 1)
         )
         after = _tick(backend, world, rows)
-        return Players(*(f[: math.prod(batch)].reshape(batch + f.shape[1:]) for f in after))
+        return jax.tree.map(lambda f: f[: math.prod(batch)].reshape(batch + f.shape[1:]), after)
 
-    position, velocity, ladder = spread(
-        (players.position, players.velocity, players.ladder), (*batch, 3)
-    )
-    climbing, dead = spread((players.climbing, players.dead), batch)
+    first = Players(**spread(vectors, (*batch, 3)), **spread(scalars, batch))
     if ticks is not None:  # what all players share stays single
         timed = (jax.lax.broadcast_to_rank(field, len(batch) + 1) for field in controls)
         controls = Controls(*(jnp.broadcast_to(f, (ticks, *f.shape[1:])) for f in timed))
-    return run_ticks(step, Players(position, velocity, climbing, ladder, dead), controls, ticks)
+    return run_ticks(step, first, controls, ticks)
+
+
+def by_rank(players: Players) -> tuple[dict[str, AnyArray], dict[str, AnyArray]]:
+    """Returns the fields that have three numbers for each player, and those that have one."""
+    scalars = players._asdict()
+    return {name: scalars.pop(name) for name in ("position", "velocity", "ladder")}, scalars
 
 
 class _Rows(NamedTuple):
@@ -175,12 +182,14 @@ def _declared_tick(world: _World, rows: _Rows) -> dict[str, object]:
         "grid": grid,
         "ladders": grid.shapes.ladders,
         "physics": jnp.stack([constants[name] for name in RECORDS["PlayerPhysics"]]),
+        "motion": np.array([getattr(MOTION, name) for name in RECORDS["MinecraftMotion"]], "f4"),
         "players": rows.players,
         "sines": jnp.sin(controls.yaw),
         "cosines": jnp.cos(controls.yaw),
         "forward": controls.forward,
         "right": controls.right,
         "jump": controls.jump,
+        "sprint": controls.sprint,
         "sizes": rows.sizes,
         "origin_cells": rows.origin_cells,
     }

@@ -15,10 +15,11 @@ from jaxcore import (
     PlayerPhysics,
     Players,
 )
+from jaxcore.arrays import AnyArray
 from jaxcore.batching import as_array, leading_axes, namespace_of
 from jaxcore.movers.collide import PLAYER_SIZE, Collisions
 from jaxcore.movers.grenades import Blasts
-from jaxcore.movers.players import spread_controls
+from jaxcore.movers.players import by_rank, spread_controls
 from jaxcore.movers.ticks import check_physics, check_ticks
 from pipelines.device.inputs import Positions, as_vectors, call_on_rows, require, require_vectors
 from pipelines.device.mirror import resident
@@ -81,19 +82,21 @@ def step_players(
         raise TypeError("players must be Players; make the first with Players.at(feet)")
     ticks, constants = check_ticks(ticks), _constants(physics, PlayerPhysics)
     feet = Positions.of(require_vectors(players.position, "position"), "position")
-    velocity = require_vectors(players.velocity, "velocity")
-    vectors = feet.offsets, feet.cells, velocity, as_array(players.ladder), _sizes(size)
-    scalars = _flags(players.climbing), _flags(players.dead), require(scale, "scale", 0)
+    own_vectors, own_scalars = by_rank(players._replace(position=feet.offsets))
+    require_vectors(players.velocity, "velocity")
+    vectors = [feet.cells, _sizes(size), *map(as_array, own_vectors.values())]
+    scalars = [*map(as_array, own_scalars.values()), require(scale, "scale", 0)]
     given = Controls(
         yaw=require(controls.yaw, "yaw"),
         forward=require(controls.forward, "forward"),
         right=require(controls.right, "right"),
         jump=_flags(controls.jump),
+        sprint=_flags(controls.sprint),
     )
 
-    def kernel(position: Any, cells: Any, velocity: Any, ladder: Any, size: Any, *rest: Any) -> Any:
-        climbing, dead, scale, *given = rest
-        state = Players(position, velocity, climbing, ladder, dead)
+    def kernel(cells: AnyArray, size: AnyArray, *rest: AnyArray) -> Players:
+        names = [*own_vectors, *own_scalars]
+        state, (scale, *given) = Players(**dict(zip(names, rest, strict=False))), rest[len(names) :]
         options: Any = {"physics": constants, "ticks": ticks, "backend": backend}
         return jaxcore.step_players(
             grid, state, Controls(*given), scale, size=size, origin_cell=cells, **options

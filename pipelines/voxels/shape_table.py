@@ -18,6 +18,8 @@ from pipelines.voxels.shape import Part, Shape, rotation_matrix
 _RAMPS = {"wedge": (0.0, 1.0, -1.0, 0.0), "iwedge": (0.0, -1.0, 1.0, 0.0)}
 _EVERYWHERE = np.array([0, 0, 0, 1], np.float32)
 _FEWEST_ROWS = 2048
+_CLIMBED = {"vine", "scaffolding", "weeping_vines", "twisting_vines", "cave_vines"}
+_FACINGS = {side: n << 13 for n, side in enumerate(["north", "east", "south", "west"], start=1)}
 _CELL = np.array([(0.0, 0, 0), (1, 1, 1)])
 
 # A face that a model's rounding leaves this close to the cell's own would open a crack there.
@@ -107,12 +109,11 @@ def _placing(block: Block, shape: Shape) -> tuple[Shape, int, Triple]:
 
 def _traits_of(block: Block) -> int:
     if block.empty:
-        return Trait.FLUID * (block.fluid is not None)
+        return _traits_of_fluid(block)
     collider = collider_of(block)
     stops_points = stops_players(block) and {block.shape.kind, collider.kind} != {"ladder"}
     traits = {
         Trait.BLOCK: True,
-        Trait.FLUID: block.fluid is not None,
         Trait.SHAPED: _is_shaped(block, block.shape),
         Trait.SHAPED_HULL: _is_shaped(block, collider),
         Trait.OVERHANGS: _overhangs(block),
@@ -121,7 +122,23 @@ def _traits_of(block: Block) -> int:
         Trait.HARD_POINTS: stops_points and collider.softness is None,
         Trait.PROJECTILES: stops_projectiles(block),
     }
-    return sum(trait for trait, holds in traits.items() if holds)
+    own = sum(trait for trait, holds in traits.items() if holds)
+    return own | _traits_of_fluid(block) | _traits_of_climbing(block)
+
+
+def _traits_of_fluid(block: Block) -> int:
+    if block.fluid is None:
+        return 0
+    return Trait.FLUID | Trait.LAVA * ("lava" in block.fluid.lower())
+
+
+def _traits_of_climbing(block: Block) -> int:
+    facing = _FACINGS.get(block.properties.get("facing", ""), 0)
+    if block.name.endswith("_trapdoor") and block.properties.get("open") == "true":
+        return Trait.OPEN_TRAPDOOR | facing
+    if block.name == "ladder" or collider_of(block).kind == "ladder":
+        return Trait.CLIMBED | facing
+    return Trait.CLIMBED * (block.name.removesuffix("_plant") in _CLIMBED)
 
 
 def _extent_of(block: Block) -> Floats:

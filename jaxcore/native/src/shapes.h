@@ -18,8 +18,13 @@ enum Trait : int32_t {
   kWall = 2,
   kPlayers = 16,
   kProjectiles = 32,
+  kFluid = 128,
   kShapedHull = 256,
-  kOverhangs = 512
+  kOverhangs = 512,
+  kLava = 1024,
+  kClimbed = 2048,
+  kOpenTrapdoor = 4096,
+  kFacing = 7 << 13
 };
 enum Outline { kSurface, kHull };
 

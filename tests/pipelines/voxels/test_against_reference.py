@@ -133,7 +133,8 @@ def walks(count=24, ticks=130):
         random.random(shape) < 0.01,
     )
     history = [[Player(position) for position in feet]]
-    for yaws, forward, right, jump in zip(*controls, strict=True):
+    *inputs, _ = controls  # LegacyShell's player does not sprint
+    for yaws, forward, right, jump in zip(*inputs, strict=True):
         history.append(list(map(LEVEL.step_player, history[-1], forward, right, jump, yaws)))
     return feet, controls, history[1:]
 

@@ -40,38 +40,53 @@ class OverlapJob {
 
 // The buffers of jaxcore.Players.
 struct PlayerRows {
-  PlayerRows(const declared::Players& players, int64_t count)
+  VOXJAX_ANYWHERE PlayerRows(const declared::Players& players, int64_t count)
       : positions(players.position, count),
         velocities(players.velocity, count),
         climbing(players.climbing, count),
         ladders(players.ladder, count),
-        dead(players.dead, count) {}
+        dead(players.dead, count),
+        on_ground(players.on_ground, count),
+        impact_speeds(players.impact_speed, count),
+        fluids(players.fluid, count) {}
 
-  Player operator[](int64_t row) const {
-    return {four_of(positions[row]), four_of(velocities[row]), climbing[row], four_of(ladders[row]),
-            dead[row]};
+  VOXJAX_ANYWHERE Player operator[](int64_t row) const {
+    return {four_of(positions[row]),
+            four_of(velocities[row]),
+            climbing[row],
+            four_of(ladders[row]),
+            dead[row],
+            on_ground[row],
+            impact_speeds[row],
+            fluids[row]};
   }
 
-  void set(int64_t row, const Player& player) const {
+  VOXJAX_ANYWHERE void set(int64_t row, const Player& player) const {
     positions.set(row, three_of(player.position));
     velocities.set(row, three_of(player.velocity));
     climbing.set(row, player.climbing);
     ladders.set(row, three_of(player.ladder));
     dead.set(row, player.dead);
+    on_ground.set(row, player.on_ground);
+    impact_speeds.set(row, player.impact_speed);
+    fluids.set(row, player.fluid);
   }
 
   VectorRows positions, velocities;
   Rows<bool> climbing;
   CellRows ladders;
-  Rows<bool> dead;
+  Rows<bool> dead, on_ground;
+  Rows<float> impact_speeds;
+  Rows<int32_t> fluids;
 };
 
 class PlayerJob {
  public:
-  explicit PlayerJob(const declared::StepPlayers& given)
+  VOXJAX_ANYWHERE explicit PlayerJob(const declared::StepPlayers& given)
       : rows_(given.out.position.rows(3)),
         ladders_(given.ladders),
         physics_(given.physics, 1),
+        motion_(given.motion, 1),
         before_(given.players, rows_),
         after_(given.out, rows_),
         sines_(given.sines, rows_),
@@ -79,20 +94,22 @@ class PlayerJob {
         forwards_(given.forward, rows_),
         rights_(given.right, rows_),
         jumps_(given.jump, rows_),
+        sprints_(given.sprint, rows_),
         sizes_(given.sizes, rows_),
         origin_cells_(given.origin_cells, rows_) {
     require(ladders_.size % 2 == 0, "an x and a z for each ladder");
   }
 
-  int64_t rows() const { return rows_; }
+  VOXJAX_ANYWHERE int64_t rows() const { return rows_; }
 
-  void run(const Obstacles& obstacles, int64_t row) const {
+  VOXJAX_ANYWHERE void run(const Obstacles& obstacles, int64_t row) const {
     Player player = before_[row];
     const Controls controls = {sines_[row],  cosines_[row], forwards_[row],
-                               rights_[row], jumps_[row]};
+                               rights_[row], jumps_[row],   sprints_[row]};
     Tick{obstacles,
          ladders_,
          physics_.shared(),
+         motion_.shared(),
          four_of(origin_cells_[row]),
          four_of(sizes_[row]),
          controls,
@@ -105,9 +122,10 @@ class PlayerJob {
   int64_t rows_;
   Span<int32_t> ladders_;
   Rows<float, PlayerPhysics> physics_;
+  Rows<float, MinecraftMotion> motion_;
   PlayerRows before_, after_;
   Rows<float> sines_, cosines_, forwards_, rights_;
-  Rows<bool> jumps_;
+  Rows<bool> jumps_, sprints_;
   VectorRows sizes_;
   CellRows origin_cells_;
 };
