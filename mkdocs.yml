@@ -13,7 +13,7 @@ nav:
   - Light: [light.md, relighting.md, saves.md]
   - Combat: [melee.md, volumes.md, interactions.md, arena.md, projectiles.md]
   - Running it: [command-line.md, gpu.md, workers.md, performance.md, differences.md]
-  - Reference: [reference/vx.md, reference/draw.md, reference/kernels.md]
+  - Reference: [reference/vx.md, reference/draw.md, reference/envs.md, reference/kernels.md]
   - Developing: [architecture.md, development.md]
 plugins:
   - search

@@ -1,6 +1,7 @@
 """Every public name of the host. `pipelines` and `voxjax` hand these on."""
 
 import pipelines.draw as draw
+import pipelines.envs as envs
 from jaxcore import (
     CHARGE_CANCELLED,
     CHARGE_HELD,
@@ -186,6 +187,7 @@ __all__ = [
     "check_world",
     "describe_world",
     "draw",
+    "envs",
     "find_blocks",
     "generate_world",
     "learn_blocks",

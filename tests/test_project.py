@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[1]
 
 STACK = [
     *("support", "device", "voxels", "formats", "rays", "lighting", "queries", "saves", "world"),
-    *("combat", "pictures", "draw", "bench", "cli", "public"),
+    *("combat", "envs", "pictures", "draw", "bench", "cli", "public"),
 ]
 COMBAT_STACK = ["melee", "volumes", "interactions", "arena"]
 
