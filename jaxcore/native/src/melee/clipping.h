@@ -10,15 +10,15 @@ namespace voxjax {
 
 constexpr int kVolumePlanes = 6;
 
-inline Floats difference(const Floats& a, const Floats& b) {
+VOXJAX_ANYWHERE inline Floats difference(const Floats& a, const Floats& b) {
   return {a[0] - b[0], a[1] - b[1], a[2] - b[2]};
 }
 
-inline Floats cross(const Floats& a, const Floats& b) {
+VOXJAX_ANYWHERE inline Floats cross(const Floats& a, const Floats& b) {
   return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
 }
 
-inline void set_where(Mask mask, Floats& point, const Floats& value) {
+VOXJAX_ANYWHERE inline void set_where(Mask mask, Floats& point, const Floats& value) {
   for (int axis = 0; axis < 3; ++axis) point[axis] = mask ? value[axis] : point[axis];
 }
 
@@ -26,17 +26,17 @@ struct Plane {
   Floats normal;  // points inwards
   Float offset;
 
-  Float height_of(const Floats& point) const { return dot(point, normal) + offset; }
+  VOXJAX_ANYWHERE Float height_of(const Floats& point) const { return dot(point, normal) + offset; }
 };
 
 class Polygon {
  public:
-  explicit Polygon(const std::array<Floats, 4>& quad) {
+  VOXJAX_ANYWHERE explicit Polygon(const std::array<Floats, 4>& quad) {
     for (int n = 0; n < 4; ++n) edges_[n] = {quad[n], quad[(n + 1) % 4], Int{} == 0};
   }
 
   // Keeps what lies on a plane's inner side, or on it. It may be called `kVolumePlanes` times.
-  void clip(const Plane& plane) {
+  VOXJAX_ANYWHERE void clip(const Plane& plane) {
     Floats exit{}, entry{};
     Mask has_exit{}, has_entry{};
     for (int n = 0; n < count_; ++n) {
@@ -54,14 +54,14 @@ class Polygon {
     edges_[count_++] = {exit, entry, Mask(has_exit & has_entry)};
   }
 
-  Mask exists() const {
+  VOXJAX_ANYWHERE Mask exists() const {
     Mask any{};
     for (int n = 0; n < count_; ++n) any |= edges_[n].exists;
     return any;
   }
 
   // A coordinate that all corners share comes back exactly, so the point stays on its face.
-  Floats centroid() const {
+  VOXJAX_ANYWHERE Floats centroid() const {
     constexpr float kLeastArea = 1e-20f;  // a polygon may be a line or a point
     Floats apex{}, moment{};
     Float total{};
@@ -85,7 +85,7 @@ class Polygon {
     Floats start, end;
     Mask exists;
 
-    Floats at(Float share) const {
+    VOXJAX_ANYWHERE Floats at(Float share) const {
       const auto along = [&](int axis) { return start[axis] + (end[axis] - start[axis]) * share; };
       return {along(0), along(1), along(2)};
     }

@@ -15,8 +15,6 @@
 namespace voxjax {
 namespace {
 
-constexpr int32_t kNoFace = -1, kInside = -2;
-
 using Face = std::array<int32_t, 4>;  // its corners' places in the model
 
 // The distinct corners of a model's faces, as shares of a box.
@@ -67,14 +65,14 @@ class BoxClipper {
   void find_held_volumes(Visit&& visit) const {
     for (int vector = 0; vector < pairs_.vectors(); ++vector) {
       if (!lane_bits(is_near_[vector])) continue;
-      const Floats middle = pairs_.middle(vector);
+      const Floats middle = middle_of(pairs_.volume(vector));
       const Mask is_held = is_near_[vector] & pairs_.hitbox(vector).holds(middle);
       visit_lanes(is_held, vector * kLanes + lane_numbers(), middle, visit);
     }
   }
 
  private:
-  static constexpr int32_t kAllPlanes = (1 << kVolumePlanes) - 1, kPairShift = 8;
+  static constexpr int32_t kPairShift = 8;
 
   // A bit for each plane that has the corner on its outer side.
   int32_t* outside(int corner, int vector) {
@@ -83,14 +81,10 @@ class BoxClipper {
 
   void mark_corners(int vector) {
     const Hitbox hitbox = pairs_.hitbox(vector);
+    const Volume volume = pairs_.volume(vector);
     Int beyond_all = splat(kAllPlanes);
     for (size_t corner = 0; corner < model_.corners.size(); ++corner) {
-      const Floats point = hitbox.at(model_.corners[corner]);
-      Int planes{};
-#pragma GCC unroll 6
-      for (int n = 0; n < kVolumePlanes; ++n) {
-        planes = pairs_.plane(vector, n).height_of(point) >= 0.0f ? planes : planes | 1 << n;
-      }
+      const Int planes = planes_outside(volume, hitbox.at(model_.corners[corner]));
       store(outside(corner, vector), planes);
       beyond_all &= planes;
     }
@@ -141,52 +135,19 @@ class BoxClipper {
   int32_t open_[kBundlePairs + kLanes];  // a pair, and below `kPairShift` the planes that cut
 };
 
-// The results of a bundle. Each pair has a slot for each face, or just one for the nearest.
-class Slots {
- public:
-  Slots(const declared::ClipFacesResults& out, int64_t pairs, int64_t slots)
-      : faces_(out.faces, pairs * slots), points_(out.points, pairs * slots), slots_(slots) {}
-
-  void start(int64_t first, int count) {
-    first_ = first;
-    std::fill_n(nearest_, count, INFINITY);
-    for (int64_t slot = 0; slot < count * slots_; ++slot) put(slot, kNoFace, Vector{});
-  }
-
-  void add_face(int pair, int32_t face, const Vector& point) {
-    const float distance = point[0] * point[0] + point[1] * point[1] + point[2] * point[2];
-    if (distance < (slots_ == 1 ? nearest_[pair] : INFINITY)) {
-      put(pair * slots_ + (slots_ == 1 ? 0 : face), face, point);
-      nearest_[pair] = distance;
-    }
-  }
-
-  void add_held_volume(int pair, const Vector& middle) {
-    if (nearest_[pair] == INFINITY) put(pair * slots_, kInside, middle);
-  }
-
- private:
-  void put(int64_t slot, int32_t face, const Vector& point) {
-    faces_.set(first_ * slots_ + slot, face);
-    points_.set(first_ * slots_ + slot, point);
-  }
-
-  const Rows<int32_t> faces_;
-  const VectorRows points_;
-  const int64_t slots_;
-  int64_t first_ = 0;
-  float nearest_[kBundlePairs];
-};
-
 VOXJAX_FLATTEN void clip_bundle(BoxClipper& clipper, const Model& model, bool is_solid,
-                                Slots& slots) {
+                                const Slots& slots, int64_t first, int count) {
+  float nearest[kBundlePairs];
+  for (int pair = 0; pair < count; ++pair) slots.start(first + pair, nearest[pair]);
   for (size_t face = 0; face < model.faces.size(); ++face) {
-    clipper.clip(model.faces[face],
-                 [&](int pair, const Vector& point) { slots.add_face(pair, face, point); });
+    clipper.clip(model.faces[face], [&](int pair, const Vector& point) {
+      slots.add_face(first + pair, face, point, nearest[pair]);
+    });
   }
   if (!is_solid) return;
-  clipper.find_held_volumes(
-      [&](int pair, const Vector& middle) { slots.add_held_volume(pair, middle); });
+  clipper.find_held_volumes([&](int pair, const Vector& middle) {
+    slots.add_held_volume(first + pair, middle, nearest[pair]);
+  });
 }
 
 }  // namespace
@@ -194,20 +155,17 @@ VOXJAX_FLATTEN void clip_bundle(BoxClipper& clipper, const Model& model, bool is
 // Gives each pair some slots for a point and its face, of which -1 is none. With one slot, it holds
 // the nearest. Otherwise there is one for each face. A volume within a solid box gets the face -2.
 void clip_faces(const Call& call) {
-  const auto any_world = declared::ClipFaces::of(call);
-  const int64_t width = any_world.slots, count = any_world.out.faces.rows(width);
+  const int64_t count = Slots(declared::ClipFaces::of(call)).pairs();
   call.for_each_run(count, 4 * kBundlePairs, [&](int64_t world, int64_t first, int64_t end) {
     const auto given = declared::ClipFaces::of(call, world);
     const Model model(given.model);
     const PairRows rows(given.pairs, count);
-    Slots slots(given.out, count, width);
-    require(width == 1 || width == int64_t(model.faces.size()), "one slot, or one for each face");
+    const Slots slots(given);
     const auto clipper = std::make_unique<BoxClipper>(model);  // too large for a worker's stack
     for (; first < end; first += kBundlePairs) {
       const int pairs = std::min<int64_t>(kBundlePairs, end - first);
       clipper->load(rows, first, pairs);
-      slots.start(first, pairs);
-      clip_bundle(*clipper, model, given.is_solid, slots);
+      clip_bundle(*clipper, model, given.is_solid, slots, first, pairs);
     }
   });
 }
