@@ -16,6 +16,7 @@ from jaxtyping import Array, ArrayLike, Bool, Int32
 
 from jaxcore.arrays import AnyArray
 from jaxcore.batching import as_cells, as_count, as_vectors, leading_axes, map_in_groups, spread
+from jaxcore.kernel import Kernel
 from jaxcore.reprs import readable
 from jaxcore.results import by_rows
 from jaxcore.sections import split_point
@@ -79,9 +80,21 @@ def volumes_at(
 @functools.partial(jax.jit, static_argnames="room")
 def _volumes_at(grid: VolumeGrid, vectors: tuple[Array, Array], room: int) -> Occupancy:
     batch = leading_axes(vectors)
-    places = split_point(*(part.reshape(-1, 3) for part in spread(vectors, (*batch, 3))))
-    found = map_in_groups(lambda place: _search(grid, room, *place), places)
+    flat = jax.lax.stop_gradient([part.reshape(-1, 3) for part in spread(vectors, (*batch, 3))])
+    cells, withins, are_valid = split_point(*flat)
+    found = _VOLUMES_AT(
+        None, grid=grid, cells=cells, withins=withins, are_valid=are_valid, room=room
+    )
     return Occupancy(found.count.reshape(batch), found.slots.reshape(*batch, room))
+
+
+def _search_all(
+    grid: VolumeGrid, cells: Array, withins: Array, are_valid: Array, room: int
+) -> Occupancy:
+    return map_in_groups(lambda place: _search(grid, room, *place), (cells, withins, are_valid))
+
+
+_VOLUMES_AT = Kernel("volumes_at", _search_all, Occupancy)
 
 
 def _search(grid: VolumeGrid, room: int, cell: Array, within: Array, is_valid: Array) -> Occupancy:

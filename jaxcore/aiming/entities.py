@@ -24,6 +24,7 @@ from jaxcore.batching import (
     spread,
 )
 from jaxcore.grid.types import Grid
+from jaxcore.kernel import Kernel
 from jaxcore.rays.cast import Stops, as_stops
 from jaxcore.rays.march import march
 from jaxcore.rays.types import MarchOptions, Rays
@@ -61,7 +62,8 @@ class _Place(NamedTuple):
 
 
 class _Looker(NamedTuple):
-    feet: _Place
+    feet: _Place  # not valid if it looks for nothing
+    eye_cell: Int32[Array, "3"]
     eye: Float[Array, "3"]  # from the feet
     direction: Float[Array, "3"]
     radius: Float[Array, ""]
@@ -163,9 +165,12 @@ def _target_entity(
     positions, entity_cells, low, high = spread(entities, entities[0].shape)
     others = _Place(*split_point(positions, entity_cells))
     neighbours = Neighbours.of(others.cell, jnp.nanmax(jax.lax.stop_gradient(radius)))
-    lookers, hitboxes = _Looker(places, eyes, directions, radius, own, clear), Box(low, high)
-    fixed = jax.lax.stop_gradient((others, hitboxes, lookers))  # a loop has no reverse gradient
-    chosen = map_in_groups(functools.partial(_choose, neighbours, *fixed[:2]), fixed[2]).entity
+    eye_cells, _, has_eye = split_point(places.within + eyes, places.cell)
+    looking = places._replace(is_valid=places.is_valid & has_eye & (radius >= 0))
+    lookers = _Looker(looking, eye_cells, eyes, directions, radius, own, clear)
+    hitboxes = Box(low, high)
+    given = {"neighbours": neighbours, "others": others, "hitboxes": hitboxes, "lookers": lookers}
+    chosen = _CHOOSE_ENTITIES(backend, **jax.lax.stop_gradient(given))
     index = jnp.where(chosen == _NOBODY, -1, chosen)
     entry = _look_at(others, hitboxes, index, places, eyes, directions)[1].entry
     distance = jnp.where(index < 0, jnp.inf, entry)
@@ -182,6 +187,17 @@ def _look_at(
     return gaps, box_interval(eye, direction, boxes)
 
 
+def _choose_all(neighbours: Neighbours, others: _Place, hitboxes: Box, lookers: _Looker) -> Array:
+    return map_in_groups(functools.partial(_choose, neighbours, others, hitboxes), lookers).entity
+
+
+def _declared_choice(neighbours: Neighbours, **rest: object) -> dict[str, object]:
+    return {"neighbours": neighbours._replace(keys=neighbours.keys.view(jnp.int32)), **rest}
+
+
+_CHOOSE_ENTITIES = Kernel("choose_entities", _choose_all, prepare=_declared_choice)
+
+
 def _choose(neighbours: Neighbours, others: _Place, hitboxes: Box, looker: _Looker) -> _Choice:
     feet = looker.feet
 
@@ -196,8 +212,5 @@ def _choose(neighbours: Neighbours, others: _Place, hitboxes: Box, looker: _Look
         wins_tie = (nearest == best.squared_gap) & (entity < best.entity)
         return select((nearest < best.squared_gap) | wins_tie, _Choice(nearest, entity), best)
 
-    eye_cell, _, is_valid = split_point(feet.within + looker.eye, feet.cell)
     nobody = _Choice(jnp.float32(jnp.inf), jnp.int32(_NOBODY))
-    return neighbours.fold(
-        eye_cell, feet.is_valid & is_valid & (looker.radius >= 0), improve, nobody
-    )
+    return neighbours.fold(looker.eye_cell, feet.is_valid, improve, nobody)

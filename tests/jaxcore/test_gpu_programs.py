@@ -56,7 +56,7 @@ def arguments():
         "relight": (grid,),
         "render": (grid, jaxcore.DepthCamera(4, 3), VECTORS),
         "set_blocks": (own, cells, 1),
-        "sum_along_rays": (*rays, NUMBERS),
+        "sum_along_rays": (*rays, NUMBERS[:4]),
         "blast_players": rays,
         "box_interval": (VECTORS, VECTORS, BOXES),
         "cast_rays": rays,
@@ -81,7 +81,7 @@ def arguments():
         "perspective": (NUMBERS,) * 6,
         "seamless_light": (batch, table, skyline),
         "segment_meets_box": (VECTORS, VECTORS, BOXES),
-        "select_tier": (NUMBERS, NUMBERS),
+        "select_tier": (NUMBERS, NUMBERS[:4].cumsum()),
         "sense": (grid, jaxcore.Lidar(8, 2), *looks),
         "solid_sight": (grid,),
         "explosion_damage": (grid, VECTORS, VECTORS, BOXES),
@@ -186,12 +186,11 @@ def test_a_gpus_forms_of_the_kernels_give_the_cpus_answers(monkeypatch):
         assert_array_equal(*(each if given is stacks else expand(each) for each in results))
 
 
-@pytest.mark.parametrize("name", ["cast_rays", "relight", "volumes_at"])
+@pytest.mark.parametrize("name", ["cast_rays", "relight"])
 @pytest.mark.parametrize(("platform", "forms"), [("cuda", ACCELERATOR), ("cpu", CPU)])
 def test_the_platform_that_is_compiled_for_picks_the_portable_forms(name, platform, forms):
     def shapes_in_loops():
-        kernel = getattr(jaxcore, name)
-        kernel = kernel if name == "volumes_at" else functools.partial(kernel, backend="portable")
+        kernel = functools.partial(getattr(jaxcore, name), backend="portable")
         many = [
             np.resize(a, (9000, *a.shape[1:])) if a is VECTORS else a for a in arguments()[name]
         ]
