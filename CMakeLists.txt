@@ -2,7 +2,9 @@ cmake_minimum_required(VERSION 3.22)
 project(voxjax LANGUAGES NONE)
 
 option(VOXJAX_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
-option(VOXJAX_CUDA "Build the CUDA kernel if nvcc is found" ON)
+if(NOT DEFINED VOXJAX_CUDA OR DEFINED ENV{VOXJAX_CUDA})  # ON, OFF, or empty for where there is a card
+  set(VOXJAX_CUDA "$ENV{VOXJAX_CUDA}")
+endif()
 
 include(CheckLanguage)
 check_language(CXX)
@@ -108,28 +110,46 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
               -mtune=skylake-avx512 -Wno-maybe-uninitialized -Wno-uninitialized)
 endif()
 
-if(VOXJAX_CUDA AND NOT VOXJAX_SANITIZE)
-  check_language(CUDA)
+# The CUDA twins take minutes to build, so unless they are asked for they need a card.
+execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+                OUTPUT_VARIABLE cards ERROR_QUIET)
+string(REGEX MATCHALL "[0-9]+\\.[0-9]\n" cards "${cards}")
+if(VOXJAX_SANITIZE OR NOT (VOXJAX_CUDA OR (cards AND VOXJAX_CUDA STREQUAL "")))
+  return()
 endif()
+check_language(CUDA)
 if(CMAKE_CUDA_COMPILER)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    # Machine code for each generation from Turing on, since a driver that is older than the
-    # compiler refuses PTX. The PTX is for cards that are newer than the compiler.
+    # Machine code, since a driver that is older than the compiler refuses PTX. A build for any
+    # machine has each generation from Turing on. PTX serves cards that are newer than the compiler.
     execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known)
-    string(REGEX MATCHALL "(75|80|90|100|120)\n" CMAKE_CUDA_ARCHITECTURES "${known}")
-    list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "\n" "-real")
-    list(APPEND CMAKE_CUDA_ARCHITECTURES 75-virtual)
+    set(wanted "75|80|90|100|120")
+    if(NOT VOXJAX_CUDA)
+      string(REGEX REPLACE "[.\n]" "" wanted "${cards}")
+      string(REPLACE ";" "|" wanted "${wanted}")
+    endif()
+    string(REGEX MATCHALL "sm_(${wanted})\n" CMAKE_CUDA_ARCHITECTURES "${known}")
+    list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "sm_([0-9]+)\n" "\\1-real")
+    if(VOXJAX_CUDA OR NOT CMAKE_CUDA_ARCHITECTURES)
+      list(APPEND CMAKE_CUDA_ARCHITECTURES 75-virtual)
+    endif()
   endif()
   enable_language(CUDA)
   # Otherwise CMake puts the C++ compiler's default standard after ours, where the two differ.
   set(CMAKE_CUDA_STANDARD_DEFAULT "")
 endif()
-if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12)  # the first with C++20
-  add_handlers(voxjax_cuda jaxcore/native ${source}/cuda/handlers.cc ${source}/cuda/launch.cu)
-  add_handlers(voxjax_baselines_cuda pipelines/bench ${baselines}/cuda.cc ${baselines}/launch.cu)
-  # Unfused arithmetic gives the CPU's bits. A call into host code must not be a mere warning.
-  set(flags --fmad=false --expt-relaxed-constexpr --Werror=cross-execution-space-call)
-  foreach(target voxjax_cuda voxjax_baselines_cuda)
-    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${flags}>")
-  endforeach()
+if(NOT CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12)  # the first with C++20
+  if(VOXJAX_CUDA)
+    message(FATAL_ERROR "VOXJAX_CUDA=ON needs nvcc 12 or later on the PATH.")
+  endif()
+  message(WARNING "nvcc 12 or later was not found: the GPU will use the portable kernels.")
+  return()
 endif()
+file(GLOB twins ${source}/cuda/*.cu)
+add_handlers(voxjax_cuda jaxcore/native ${source}/cuda/handlers.cc ${twins})
+add_handlers(voxjax_baselines_cuda pipelines/bench ${baselines}/cuda.cc ${baselines}/launch.cu)
+# Unfused arithmetic gives the CPU's bits. A call into host code must not be a mere warning.
+set(flags --fmad=false --expt-relaxed-constexpr --Werror=cross-execution-space-call)
+foreach(target voxjax_cuda voxjax_baselines_cuda)
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${flags}>")
+endforeach()

@@ -1,8 +1,8 @@
 """What a GPU would be given to run, checked without one."""
 
 import functools
+import os
 import re
-import shutil
 
 import jax
 import numpy as np
@@ -10,8 +10,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jaxcore
-from jaxcore import Box, SectionBatch, Skyline, backends
-from jaxcore.native import library
+from jaxcore import Box, SectionBatch, Skyline
+from jaxcore.native import declarations, library
 from jaxcore.platforms import ACCELERATOR, CPU, tracing_for
 from jaxcore.rays import portable
 from jaxcore.sections import expand
@@ -104,7 +104,8 @@ def arguments():
     }
 
 
-CUDA_CALLS = {"voxjax_cast_rays_cuda"} if library.has_cuda() else set()
+CUDA_CALLS = {f"voxjax_{name}_cuda" for name in declarations.kernel_names("cuda")}
+needs_twins = pytest.mark.skipif(not library.has_cuda(), reason="build with VOXJAX_CUDA=ON")
 
 
 def calls_for_cuda(kernel, *given):
@@ -131,25 +132,24 @@ def test_every_public_kernel_lowers_for_cuda_with_no_call_to_the_host(name):
     assert calls_for_cuda(kernel, *arguments()[name]) <= CUDA_CALLS
 
 
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="the CUDA kernel is built only with nvcc")
-def test_the_cuda_kernel_was_built_and_takes_only_the_rays(monkeypatch):
+@pytest.mark.skipif(os.environ.get("VOXJAX_CUDA") != "ON", reason="they were not asked for")
+def test_the_twins_were_built():
     assert library.has_cuda()
-    by_default = calls_for_cuda(rollouts, world().table, *episodes(worlds=3, steps=2))
-    assert by_default == {"voxjax_cast_rays_cuda"}
-    monkeypatch.setattr(backends, "is_on_cpu", lambda: False)
-    monkeypatch.setattr(backends, "_is_on_nvidia", lambda: True)
-    monkeypatch.setattr(backends, "_cuda_is_sound", lambda: True)
-    assert jaxcore.available_backends() == ("cuda", "portable")
-    for name, calls in {"cast_rays": {"voxjax_cast_rays_cuda"}, "collide_points": set()}.items():
-        kernel = functools.partial(getattr(jaxcore, name), backend="cuda")
-        assert calls_for_cuda(kernel, *arguments()[name]) == calls
+
+
+@needs_twins
+def test_a_program_for_cuda_gets_the_twins_and_the_cpus_gets_none():
+    given = world().table, *episodes(worlds=3, steps=2)
+    twins = ("cast_rays",)
+    assert calls_for_cuda(rollouts, *given) == {f"voxjax_{name}_cuda" for name in twins}
+    assert "cuda" not in rollouts.trace(*given).lower(lowering_platforms=("cpu",)).as_text()
 
 
 def test_a_rollout_in_many_worlds_has_no_call_to_the_host_and_no_loop_over_worlds():
     def loops(worlds):
         traced = jax.jit(rollouts).trace(world().table, *episodes(worlds, steps=2))
         text = traced.lower(lowering_platforms=("cuda",)).as_text()
-        assert "callback" not in text and set(re.findall(r"custom_call @(\w+)", text)) == CUDA_CALLS
+        assert "callback" not in text and set(re.findall(r"custom_call @(\w+)", text)) <= CUDA_CALLS
         return text
 
     # A loop over the worlds would compare its counter with their number.

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "call.h"
+#include "cuda/stream.h"
 #include "memory.h"
 #include "xla/ffi/api/ffi.h"
-
-struct CUstream_st;
 
 namespace voxjax {
 
@@ -91,23 +90,29 @@ ffi::Error run_on_cpu(ffi::ThreadPool pool, ffi::RemainingArgs operands, ffi::Re
   });
 }
 
-template <void (*launch)(CUstream_st*, const Call&)>
+template <void (*launch)(const Stream&)>
 ffi::Error run_on_gpu(CUstream_st* stream, ffi::RemainingArgs operands, ffi::RemainingRets results,
                       int32_t rank, Settings settings) {
   return report_errors([&] {
-    Call call;
+    Stream call;
+    call.stream = stream;
     read_buffers(operands, results, rank, settings, call);
-    if (call.worlds > 0) launch(stream, call);
+    if (call.worlds > 0) launch(call);
   });
 }
 
 }  // namespace voxjax
 
-// Exports `run` as the handler `voxjax_<name>`.
+// Exports `run` as the handler `voxjax_<name>`. Any further argument is its traits.
 // clang-format off
-#define VOXJAX_HANDLER(name, run, Context)                                        \
+#define VOXJAX_HANDLER(name, run, Context, ...)                                   \
   VOXJAX_EXPORT XLA_FFI_Error* voxjax_##name(XLA_FFI_CallFrame*);                 \
   XLA_FFI_DEFINE_HANDLER_SYMBOL(voxjax_##name, run, xla::ffi::Ffi::Bind()         \
       .Ctx<Context>().RemainingArgs().RemainingRets()                             \
-      .Attr<int32_t>("rank").Attr<voxjax::Settings>("settings"))
+      .Attr<int32_t>("rank").Attr<voxjax::Settings>("settings"), {__VA_ARGS__})
 // clang-format on
+
+// A GPU's handler only puts work on its stream, so XLA may record it in a CUDA graph.
+#define VOXJAX_GPU_HANDLER(name, launch)                                                   \
+  VOXJAX_HANDLER(name, voxjax::run_on_gpu<launch>, xla::ffi::PlatformStream<CUstream_st*>, \
+                 xla::ffi::Traits::kCmdBufferCompatible)

@@ -1,16 +1,9 @@
 // The entry point of the baseline walk on an NVIDIA GPU.
 
-#include "plain.h"
 #include "xla.h"
 
-namespace voxjax {
-
-void launch(CUstream_st* stream, const PlainWalk& walk);  // in launch.cu
-
-static void walk_plainly(CUstream_st* stream, const Call& call) {
-  launch(stream, PlainWalk::of(call));
+namespace voxjax::cuda {
+void walk_plainly(const Stream&);  // in launch.cu
 }
 
-VOXJAX_HANDLER(walk_plainly, run_on_gpu<walk_plainly>, ffi::PlatformStream<CUstream_st*>);
-
-}  // namespace voxjax
+VOXJAX_GPU_HANDLER(walk_plainly, voxjax::cuda::walk_plainly);

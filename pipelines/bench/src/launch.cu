@@ -1,16 +1,17 @@
 // The baseline walk, with a GPU thread for each ray.
 
-#include "cuda/each_ray.h"
+#include "cuda/launch.h"
 #include "plain.h"
 
-namespace voxjax {
+namespace voxjax::cuda {
 
-static __global__ void walk_plainly(const __grid_constant__ PlainWalk walk) {
-  if (own_ray() < walk.rays()) walk.cast(own_ray());
+static __global__ void walk(Buffers, const __grid_constant__ PlainWalk rays) {
+  if (own_row() < rays.rays()) rays.cast(own_row());
 }
 
-void launch(cudaStream_t stream, const PlainWalk& walk) {
-  launch_for_each_ray(walk_plainly, stream, walk);
+void walk_plainly(const Stream& call) {
+  const auto rays = PlainWalk::of(call);
+  launch(walk, call, thread_for_each(rays.rays()), rays);
 }
 
-}  // namespace voxjax
+}  // namespace voxjax::cuda

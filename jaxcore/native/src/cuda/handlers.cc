@@ -1,12 +1,11 @@
-// The entry point of the CUDA kernel. It takes what `cast_rays` in rays/kernels.cc takes.
+// Exports each CUDA twin as a handler for XLA.
 
-#include "cuda/launch.h"
 #include "xla.h"
 
-namespace voxjax {
+#define VOXJAX_TWIN(name)   \
+  namespace voxjax::cuda {  \
+  void name(const Stream&); \
+  }                         \
+  VOXJAX_GPU_HANDLER(name, voxjax::cuda::name)
 
-static void launch_rays(CUstream_st* stream, const Call& call) { launch(stream, call); }
-
-VOXJAX_HANDLER(cast_rays, run_on_gpu<launch_rays>, ffi::PlatformStream<CUstream_st*>);
-
-}  // namespace voxjax
+VOXJAX_CUDA_KERNELS(VOXJAX_TWIN)
