@@ -54,7 +54,7 @@ def declaration_of(name: str) -> Declaration:
         settings=tuple(field for field in taken if field.is_setting),
         results=tuple(_flattened(_results_of(name))),
         scratch=tuple(_flattened(entry.get("scratch", {}))),
-        twins=tuple(entry.get("twins", ["cpu"])),
+        twins=tuple(entry.get("twins", ["cpu", "cuda"])),
         in_place=tuple(entry.get("in_place", ())),
     )
 

@@ -140,7 +140,7 @@ def test_the_twins_were_built():
 @needs_twins
 def test_a_program_for_cuda_gets_the_twins_and_the_cpus_gets_none():
     given = world().table, *episodes(worlds=3, steps=2)
-    twins = ("build_pages", "set_blocks", "cast_rays")
+    twins = ("build_pages", "set_blocks", "cast_rays", "relight_grid")
     assert calls_for_cuda(rollouts, *given) == {f"voxjax_{name}_cuda" for name in twins}
     assert "cuda" not in rollouts.trace(*given).lower(lowering_platforms=("cpu",)).as_text()
 
