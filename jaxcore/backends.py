@@ -20,17 +20,15 @@ def available_backends() -> tuple[str, ...]:
 
     `portable` is the `jax.numpy` definition, which runs on any device. On the CPU, `native` is the
     C++ kernel with the best SIMD that the processor has, and `scalar` is its twin for any
-    processor. On an NVIDIA GPU, `cuda` is that twin for rays, and `portable` for all else. It is
-    the default there once it has given the same hits as `portable` in a short trial.
+    processor. On an NVIDIA GPU, `cuda` is the same C++ with a thread for each row. Each of its
+    kernels is compared with `scalar` on first use, and gives way to `portable` if it differs.
 
     Returns:
         Their names, the default first.
     """
     if is_on_cpu():
         return (*CPU_BACKENDS, "portable") if library.instruction_set() else ("portable",)
-    if _cuda_is_sound():
-        return "cuda", "portable"
-    return ("portable", "cuda") if _is_on_nvidia() and library.has_cuda() else ("portable",)
+    return ("cuda", "portable") if has_card() and library.has_cuda() else ("portable",)
 
 
 def is_on_cpu() -> bool:
@@ -39,7 +37,8 @@ def is_on_cpu() -> bool:
     return (getattr(chosen, "platform", chosen) or jax.default_backend()) == "cpu"
 
 
-def _is_on_nvidia() -> bool:
+def has_card() -> bool:
+    """Returns whether JAX runs on an NVIDIA GPU."""
     return "cuda" in jax.devices()[0].client.platform_version.lower()
 
 
@@ -50,10 +49,12 @@ def choose_backend(backend: str | None) -> str:
     check_backend_name(backend)
     if backend in CPU_BACKENDS and not library.instruction_set():
         raise ValueError(f"the {backend} backend was not built; reinstall with a C++ compiler")
-    if backend == "cuda" and not _is_on_nvidia():
+    if backend == "cuda" and not has_card():
         raise ValueError("the cuda backend needs an NVIDIA GPU and the cuda extra; JAX found none")
     if backend == "cuda" and not library.has_cuda():
-        raise ValueError("the cuda backend was not built; reinstall with nvcc 12 or later present")
+        raise ValueError(
+            "the cuda backend was not built; reinstall with nvcc 12 or later and VOXJAX_CUDA=ON"
+        )
     return backend
 
 
@@ -70,24 +71,6 @@ def check_placement(backend: str) -> None:
             f"the {backend} backend runs on the CPU, and JAX's default device is another; call "
             "this within `with jax.default_device(jax.devices('cpu')[0]):`, or name no backend"
         )
-
-
-def cuda_is_usable() -> bool:
-    """Returns whether a program for CUDA gets the native twins. A card that is here tries them."""
-    return library.has_cuda() and (not _is_on_nvidia() or _cuda_is_sound())
-
-
-@functools.cache
-def _cuda_is_sound() -> bool:
-    """Returns whether the CUDA kernel is there, and gives the portable one's hits on this card."""
-    if not (_is_on_nvidia() and library.has_cuda()):
-        return False
-    from jaxcore.rays.trial import fault_of  # which is made of kernels that come through here
-
-    if fault := fault_of("cuda"):
-        message = f"voxjax casts rays with its portable kernel, since the CUDA kernel {fault}"
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
-    return not fault
 
 
 @functools.cache

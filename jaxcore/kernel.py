@@ -10,9 +10,10 @@ import numpy as np
 
 from jaxcore import backends
 from jaxcore.arrays import AnyArray
-from jaxcore.native import library
+from jaxcore.deferring import deferred
+from jaxcore.native import library, trial
 from jaxcore.native.signatures import Arguments, Signature, reader_of
-from jaxcore.platforms import is_for_cpu, per_platform
+from jaxcore.platforms import ACCELERATOR, CPU, per_platform, tracing_for
 
 Result = TypeVar("Result")
 
@@ -48,7 +49,7 @@ class Kernel(Generic[Result]):
         if backend is None:
             return self._run_fastest(arguments)
         backends.choose_backend(backend)
-        if backend == "portable" or (backend == "cuda" and not self._has_cuda_twin):
+        if backend == "portable" or (backend == "cuda" and not self._may_use_cuda()):
             return self._run_portable(arguments)
         return self._run_native(backend, arguments)
 
@@ -82,19 +83,46 @@ class Kernel(Generic[Result]):
         """Returns NumPy arrays with room for what these arguments would give."""
         return self._as_result([np.empty(*form) for form in self.signature.forms(arguments)])
 
-    @property
-    def _has_cuda_twin(self) -> bool:
-        return "cuda" in self.signature.declaration.twins
+    def _may_use_cuda(self) -> bool:
+        """Returns whether a program for CUDA gets the twin. A card that is here tries it first."""
+        is_built = library.has_cuda() and "cuda" in self.signature.declaration.twins
+        return is_built and (not backends.has_card() or trial.passes(self.name))
 
-    @per_platform
     def _run_fastest(self, arguments: Arguments) -> Result:
-        if is_for_cpu():
+        """Traces the twin of the default device now, and the others if they are ever lowered."""
+        if tracing_for.value == CPU:
+            return self._run_for_cpu(arguments)
+        twins = {"cuda": self._run_for_cuda, "default": self._run_for_other_accelerator}
+        if tracing_for.value is None:
+            twins["cpu"] = self._run_for_cpu
+        first = "cpu" if "cpu" in twins and backends.is_on_cpu() else "cuda"
+        # Under a mesh, results have types that only tracing the body can tell.
+        can_defer = self.is_built and jax.sharding.get_abstract_mesh().empty
+        traced: list[Result] = []
+
+        def run(platform: str) -> Result:
+            if traced and can_defer:
+                return deferred(twins[platform], arguments, like=traced[0])
+            traced.append(twins[platform](arguments))
+            return traced[-1]
+
+        in_order = sorted(twins, key=lambda platform: platform != first)
+        return jax.lax.platform_dependent(
+            **{name: functools.partial(run, name) for name in in_order}
+        )
+
+    def _run_for_cpu(self, arguments: Arguments) -> Result:
+        with tracing_for(CPU):
             return self(backends.fastest_on_cpu(), **arguments)
-        portable = functools.partial(self._run_portable, arguments)
-        if not (self._has_cuda_twin and backends.cuda_is_usable()):
-            return portable()
-        cuda = functools.partial(self._run_native, "cuda", arguments)
-        return jax.lax.platform_dependent(cuda=cuda, default=portable)
+
+    def _run_for_cuda(self, arguments: Arguments) -> Result:
+        if self._may_use_cuda():
+            return self._run_native("cuda", arguments)
+        return self._run_for_other_accelerator(arguments)
+
+    def _run_for_other_accelerator(self, arguments: Arguments) -> Result:
+        with tracing_for(ACCELERATOR):
+            return self._run_portable(arguments)
 
     @per_platform
     def _run_portable(self, arguments: Arguments) -> Result:

@@ -1,14 +1,11 @@
-import functools
 import subprocess
 import sys
 
-import jax
 import numpy as np
 import pytest
 
 from jaxcore import backends
 from jaxcore.native import library
-from jaxcore.rays import trial
 from pipelines import Block, Shape
 from tests.builders.worlds import STONE, random_cells, world_with_holes
 
@@ -48,35 +45,6 @@ assert not {"bson", "lz4", "PIL", "typer"} & set(sys.modules)
 def test_the_cuda_back_end_says_what_it_needs():
     with pytest.raises(ValueError, match="needs an NVIDIA GPU and the cuda extra"):
         world_with_holes([[[STONE]]]).raycast((0.5, 3, 0.5), (0, -1, 0), backend="cuda")
-
-
-def test_a_sound_kernel_passes_the_trial_even_in_the_middle_of_a_trace(backend):
-    faults = []
-    jax.jit(lambda: faults.append(trial.fault_of(backend)))()
-    assert faults == [None]
-
-
-def wrong_cells(hits):
-    return hits._replace(cell=hits.cell + (np.arange(len(hits.cell)) % 50 == 0)[:, None])
-
-
-def refusal(hits):
-    raise jax.errors.JaxRuntimeError("no kernel image is available")
-
-
-@pytest.mark.parametrize(("fault", "words"), [(wrong_cells, "82 of 4,096"), (refusal, "no kernel")])
-def test_a_cuda_kernel_that_fails_the_trial_is_not_the_default(monkeypatch, fault, words):
-    hits = trial._cast("portable")
-    monkeypatch.setattr(trial, "_cast", lambda name: fault(hits) if name == "cuda" else hits)
-    monkeypatch.setattr(
-        backends, "_cuda_is_sound", functools.cache(backends._cuda_is_sound.__wrapped__)
-    )
-    monkeypatch.setattr(backends, "_is_on_nvidia", lambda: True)
-    monkeypatch.setattr(backends, "is_on_cpu", lambda: False)
-    monkeypatch.setattr(library, "has_cuda", lambda: True)
-    with pytest.warns(RuntimeWarning, match=f"with its portable kernel.*{words}"):
-        assert backends.choose_backend(None) == "portable"
-    assert backends.available_backends() == ("portable", "cuda")  # it warns once
 
 
 @pytest.mark.parametrize("instructions", library.INSTRUCTION_SETS)
