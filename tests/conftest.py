@@ -2,6 +2,7 @@
 
 import gc
 import os
+import shutil
 from pathlib import Path
 
 import jax
@@ -9,9 +10,12 @@ import pytest
 from hypothesis import settings
 
 from jaxcore import available_backends
-from tests import shapes
+from jaxcore.backends import has_card
+from jaxcore.native import library
+from tests import cuda_on_host, shapes
 
 DATA = Path(os.environ.get("VOXJAX_DATA", Path(__file__).parents[2] / "shared" / "data"))
+ONLY_CUDA = bool(os.environ.get("VOXJAX_TEST_CUDA"))  # the tests of back ends then take that alone
 
 
 def compile_quickly():
@@ -46,7 +50,18 @@ def short_collections():
     gc.freeze()
 
 
-@pytest.fixture(params=available_backends(), scope="session")
+@pytest.fixture(scope="module", autouse=ONLY_CUDA)
+def cuda():
+    """The back end `cuda`. Without a card, its sources run on the host."""
+    if not (library.instruction_set() and shutil.which("g++")):
+        pytest.skip("needs the native kernels and GCC")
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        if not has_card():
+            cuda_on_host.stand_in(monkeypatch)
+        yield "cuda"
+
+
+@pytest.fixture(params=["cuda"] if ONLY_CUDA else available_backends(), scope="session")
 def backend(request):
     return request.param
 

@@ -8,6 +8,7 @@ from jaxcore import backends
 from jaxcore.native import library
 from pipelines import Block, Shape
 from tests.builders.worlds import STONE, random_cells, world_with_holes
+from tests.conftest import ONLY_CUDA
 
 
 @pytest.fixture
@@ -41,7 +42,7 @@ assert not {"bson", "lz4", "PIL", "typer"} & set(sys.modules)
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
 
 
-@pytest.mark.skipif(not backends.is_on_cpu(), reason="there may be a GPU")
+@pytest.mark.skipif(ONLY_CUDA or not backends.is_on_cpu(), reason="there is a GPU, or its stand-in")
 def test_the_cuda_back_end_says_what_it_needs():
     with pytest.raises(ValueError, match="needs an NVIDIA GPU and the cuda extra"):
         world_with_holes([[[STONE]]]).raycast((0.5, 3, 0.5), (0, -1, 0), backend="cuda")

@@ -18,6 +18,7 @@ from jaxcore.sections import expand
 from pipelines import VolumeIndex, World
 from pipelines.bench.worlds import episodes, rollouts
 from pipelines.lighting.batches import make_batch
+from tests.cuda_on_host import joins_graphs
 
 VECTORS, NUMBERS = np.ones((5, 3), np.float32), np.ones(5, np.float32)
 BOXES, MATRIX = Box(VECTORS, VECTORS), np.eye(4, dtype=np.float32)
@@ -143,6 +144,13 @@ def test_a_program_for_cuda_gets_the_twins_and_the_cpus_gets_none():
     twins = ("build_pages", "set_blocks", "cast_rays", "relight_grid")
     assert calls_for_cuda(rollouts, *given) == {f"voxjax_{name}_cuda" for name in twins}
     assert "cuda" not in rollouts.trace(*given).lower(lowering_platforms=("cpu",)).as_text()
+
+
+@needs_twins
+def test_every_handler_can_join_a_cuda_graph():
+    for kernel in declarations.kernel_names("cuda"):
+        assert joins_graphs(getattr(library._load("cuda"), f"voxjax_{kernel}"))
+    assert not joins_graphs(library._load("scalar").voxjax_cast_rays)
 
 
 def test_a_rollout_in_many_worlds_has_no_call_to_the_host_and_no_loop_over_worlds():

@@ -13,9 +13,9 @@ from pipelines import HYTALE_RULES, MINECRAFT_RULES, Block, Shape, block_table
 from tests.builders.worlds import random_cells, world_with_holes
 
 
-@pytest.fixture(params=[name for name in jaxcore.available_backends() if name in CPU_BACKENDS])
+@pytest.fixture(params=[*sorted({*jaxcore.available_backends()} & {*CPU_BACKENDS}), "cuda"])
 def native(request):
-    return request.param
+    return request.getfixturevalue("cuda") if request.param == "cuda" else request.param
 
 
 def garbage(random, shape, dtype):
