@@ -136,10 +136,7 @@ def light_contests(world: World, backends: Sequence[str], baselines: bool) -> It
         return np.array_equal(world.light((0, 0, 0), expected.shape), expected)
 
     for backend in backends:
-        if backend != "cuda":  # which has no light kernel of its own
-            yield Contest(
-                "light cells", backend, ids.size, functools.partial(relight, backend), check
-            )
+        yield Contest("light cells", backend, ids.size, functools.partial(relight, backend), check)
     if baselines:
         dense = upload((ids, columns))
         for name, run, answer in (
@@ -185,11 +182,8 @@ def clip_contests(count: int, backends: Sequence[str]) -> Iterator[Contest]:
 
     on_device = upload((projections, np.zeros(3), *pose))
     for backend in backends:
-        if backend != "cuda":  # which has no kernel of its own for this
-            kernel = jax.jit(functools.partial(jaxcore.hit_boxes, backend=backend))
-            yield Contest(
-                "clip tests", backend, count, functools.partial(kernel, *on_device), check
-            )
+        kernel = jax.jit(functools.partial(jaxcore.hit_boxes, backend=backend))
+        yield Contest("clip tests", backend, count, functools.partial(kernel, *on_device), check)
 
 
 class Timing(NamedTuple):

@@ -17,6 +17,7 @@ from pipelines.bench.contests import (
     tie_contests,
     time_contests,
 )
+from pipelines.bench.twins import twin_contests
 from pipelines.cli.common import JsonOption
 from pipelines.cli.terminal import print_table, progress_bar
 from pipelines.world import terrain
@@ -43,7 +44,7 @@ def bench(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Check every back end against a reference, and time rays, light, clips and rollouts."""
+    """Check the kernels against references, and time them."""
     size = size or (_TILE if is_on_cpu() else 4 * _TILE)
     baselines, backends = not is_on_cpu() if baselines is None else baselines, available_backends()
     with progress_bar("Timing") as progress:
@@ -60,6 +61,7 @@ def bench(
             *tie_contests(world, size**2, backends),
             *light_contests(world, backends, baselines),
             *clip_contests(min(size**2, _MOST_CLIP_TESTS), backends),
+            *(twin_contests(world, size**2, backends[0]) if len(backends) > 1 else ()),
             rollout_contest(size),
         ]
         timings = time_contests(contests, rounds, progress)

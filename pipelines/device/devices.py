@@ -5,6 +5,7 @@ import math
 import os
 import weakref
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import TypeVar
 
 import jax
@@ -193,3 +194,8 @@ def _over_single_rows(
 
 def _shard_of(field: jax.Array, device: object) -> jax.Array:
     return next(shard.data for shard in field.addressable_shards if shard.device == device)[0]
+
+
+def on_host_device() -> AbstractContextManager[object]:
+    """Returns a context in which JAX's default device is the CPU."""
+    return jax.default_device(jax.devices("cpu")[0])
