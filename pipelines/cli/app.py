@@ -12,6 +12,7 @@ import typer
 
 from pipelines.cli.terminal import complain
 from pipelines.support.errors import AssetWarning, DamageWarning, LossWarning, UnknownBlocksWarning
+from pipelines.support.extras import MissingExtraError
 from pipelines.support.version import __version__
 
 BAD_INPUT = 2
@@ -85,7 +86,7 @@ def main(arguments: list[str] | None = None) -> None:
         warnings.showwarning = _show_warning
         try:
             make_app(arguments)(arguments, prog_name="voxjax")
-        except (ValueError, OSError, MemoryError) as error:
+        except (ValueError, OSError, MemoryError, MissingExtraError) as error:
             complain("error", _describe(error))
             sys.exit(BAD_INPUT)
 

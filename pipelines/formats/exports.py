@@ -7,6 +7,7 @@ from typing import BinaryIO
 from pipelines.formats.build import Build
 from pipelines.formats.hytale.prefab_writer import write_prefab
 from pipelines.formats.losses import Losses
+from pipelines.formats.mesh_writer import MESH_ENDINGS
 from pipelines.formats.minecraft.schematic_writer import write_schematic
 from pipelines.formats.vox.writer import write_vox
 from pipelines.support.files import check_destination, replacing
@@ -23,7 +24,8 @@ def export(path: Path, take_build: Callable[[], Build], allow_loss: bool, stackl
     name = path.name.lower()
     write = next((writer for ending, writer in _WRITERS.items() if name.endswith(ending)), None)
     if write is None:
-        raise ValueError(f"{path}: a build's name must end in one of {', '.join(_WRITERS)}")
+        endings = ", ".join([*_WRITERS, *MESH_ENDINGS])
+        raise ValueError(f"{path}: a build's name must end in one of {endings}")
     check_destination(path, (path.suffix.lower(),))
     build, losses = take_build(), Losses()
     try:

@@ -8,6 +8,7 @@ from jaxcore.rays.types import MarchOptions
 from pipelines.device.executor import Executor
 from pipelines.formats.build import Build
 from pipelines.formats.exports import export
+from pipelines.formats.mesh_writer import is_mesh_name, write_mesh
 from pipelines.formats.zarr.writer import StoreWriter
 from pipelines.lighting.calculations import Calculation
 from pipelines.lighting.grid import LightGridBuilder
@@ -17,6 +18,7 @@ from pipelines.rays.stops import Stops
 from pipelines.support.work import Progress
 from pipelines.voxels.block import Block
 from pipelines.voxels.boxes import Cell, CellBox, Column, Key, Section
+from pipelines.voxels.faces import Quads, find_faces
 from pipelines.voxels.format import Format
 from pipelines.voxels.pasting import Clipping, clip
 from pipelines.voxels.payloads import Parsed, Payloads
@@ -98,7 +100,15 @@ class WorldView:
             with self.lock:
                 return Build.of(self._state.contents, box)
 
-        export(path, take_build, allow_loss, stacklevel=3)
+        if is_mesh_name(path):
+            write_mesh(path, lambda: self.faces(box))
+        else:
+            export(path, take_build, allow_loss, stacklevel=3)
+
+    def faces(self, box: CellBox) -> Quads:
+        """Returns the faces that can be seen of the blocks in a box."""
+        with self.lock:
+            return find_faces(self._state.contents, box)
 
     def fresh_light(self, calculation: Calculation, backend: str | None) -> WorldLight:
         """Returns what a relight would give, without publishing it."""

@@ -231,13 +231,14 @@ class World:
         *,
         allow_loss: bool = False,
     ) -> None:
-        """Writes the blocks and their contents as a build for WorldEdit, Hytale or MagicaVoxel.
+        """Writes the blocks as a build for WorldEdit, Hytale or MagicaVoxel, or as a mesh.
 
         A file that is there is replaced once the new one is whole. Cells that are not loaded are no
         part of the build, so a paste of it leaves them as they are.
 
         Args:
             path: Its name ends in `.schem`, `.prefab.json` or `.vox`, which chooses the format.
+                With `.glb`, `.gltf` or `.ply` it is a mesh of merged, coloured faces.
             box: `(low, high)`, to write only these cells. The default is `bounds`.
             allow_loss: Leaves out contents that the format cannot carry, with a `LossWarning`.
 
