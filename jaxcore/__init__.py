@@ -55,6 +55,7 @@ from jaxcore.rays.cast import cast_rays, cast_segments, line_of_sight
 from jaxcore.rays.sensing import Readings, sense
 from jaxcore.rays.types import CellCounts, Hits, RayStatus
 from jaxcore.rays.walk import Walk, walk_cells
+from jaxcore.scans import insert_scan
 from jaxcore.sections import Sections
 from jaxcore.sensors import DepthCamera, Lidar
 from jaxcore.solids import (
@@ -139,6 +140,7 @@ __all__ = [
     "guard_hits",
     "hit_boxes",
     "hit_points",
+    "insert_scan",
     "light_at",
     "line_of_sight",
     "local_light",

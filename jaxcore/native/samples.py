@@ -95,6 +95,16 @@ class _Samples:
     def count_cells(self) -> Arguments:
         return {**self.cast_rays(), "low": np.full(3, 9, np.int32), "shape": (40, 30, 20)}
 
+    def trace_beams(self) -> Arguments:
+        ends = self._places()
+        beams = Group(
+            origin_cell=ends.cell[0],
+            origin_offset=ends.within[0],
+            cells=ends.cell,
+            offsets=ends.within,
+        )
+        return {"beams": beams, "shape": (48, 56, 61)}
+
     def sense(self) -> Arguments:
         return {
             "search": self._search(_STOPS),

@@ -72,6 +72,7 @@ def arguments():
         "guard_hits": (jaxcore.Guard(), NUMBERS, VECTORS, VECTORS, NUMBERS),
         "hit_boxes": (MATRIX, VECTORS, NUMBERS, NUMBERS, BOXES),
         "hit_points": (MATRIX, VECTORS, NUMBERS, NUMBERS, VECTORS),
+        "insert_scan": (np.zeros((40, 50, 60), np.float32), VECTORS, 9 * VECTORS[0]),
         "light_at": (world().light_grid, VECTORS.astype(np.int32)),
         "line_of_sight": rays,
         "local_light": (batch, table, skyline),

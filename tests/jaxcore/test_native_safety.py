@@ -9,6 +9,7 @@ import pytest
 import jaxcore
 from jaxcore import BlockTable, LightTable, SectionBatch, Sections, Skyline
 from jaxcore.backends import CPU_BACKENDS
+from jaxcore.scans import TRACE_BEAMS, ScanBeams
 from pipelines import HYTALE_RULES, MINECRAFT_RULES, Block, Shape, block_table
 from tests.builders.worlds import random_cells, world_with_holes
 
@@ -196,3 +197,14 @@ def test_light_in_a_garbled_batch_ends(native, seed):
         jaxcore.global_light(batch, table, sections(), native),
     ):
         assert (np.asarray(light.slots) < 8).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_garbled_scans_stay_in_their_grid(native, seed):
+    random = np.random.default_rng(seed)
+    cells, offsets = garbage(random, (3001, 3), np.int32), garbage(random, (3001, 3), np.float32)
+    offsets[::2] = random.random((1501, 3))
+    beams = ScanBeams(cells[seed], offsets[0], cells, offsets)
+    counts = jax.jit(lambda beams: TRACE_BEAMS(native, beams=beams, shape=(9, 8, 7)))(beams)
+    assert -1 <= counts.ends.min() <= counts.ends.max() < 9 * 8 * 7
+    assert 0 <= counts.passed.min() <= counts.passed.max() <= len(cells)
