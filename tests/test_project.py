@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[1]
 
 STACK = [
     *("support", "device", "voxels", "formats", "rays", "lighting", "queries", "saves", "world"),
-    *("combat", "envs", "pictures", "draw", "bench", "cli", "public"),
+    *("combat", "scenes", "envs", "pictures", "draw", "bench", "cli", "public"),
 ]
 COMBAT_STACK = ["melee", "volumes", "interactions", "arena"]
 

@@ -1,0 +1,1 @@
+"""Worlds in real coordinates: meshes, point clouds, height rasters and occupancy maps."""
