@@ -11,6 +11,12 @@ _BEDROCK = (
 ROCKSDB = "this Hytale world is kept in RocksDB, and voxjax reads only worlds in region files"
 
 
+MESH_SUFFIXES = (".obj", ".stl", ".off", ".glb", ".gltf", ".ply")
+POINT_SUFFIXES = (".las", ".laz")
+RASTER_SUFFIXES = (".tif", ".tiff", ".asc")
+SCENE_SUFFIXES = (*MESH_SUFFIXES, *POINT_SUFFIXES, *RASTER_SUFFIXES)
+
+
 def why_not_a_world(path: Path) -> str | None:
     """Returns what a path holds and what to do about it, if it is of a kind that is known."""
     name = path.name.lower()
@@ -20,6 +26,8 @@ def why_not_a_world(path: Path) -> str | None:
         return _BEDROCK
     if name.endswith(".mcr") or any(path.glob("region/*.mcr")):
         return "it is in the McRegion format of Minecraft 1.1; open it in a newer game first"
+    if name.endswith(SCENE_SUFFIXES):
+        return "it is a mesh, a point cloud or a raster; open it as a vx.Scene"
     if name == "level.dat":
         return "it holds no blocks; give the folder that it lies in"
     return ROCKSDB if rocksdb_worlds(path) else None
