@@ -39,6 +39,10 @@ class RayTile(NamedTuple):
         own = values if len(values) == 1 else values[self.rows]
         return own if len(own) == 1 else own.repeat(self.shape[1], axis=0)
 
+    def by_column(self, values: NDArray[np.generic]) -> NDArray[np.generic]:
+        """Gives each ray its column's value. A single value serves all."""
+        return values if len(values) == 1 else np.tile(values[self.columns], (self.shape[0], 1))
+
 
 def cast_table(
     caster: Caster,
