@@ -71,6 +71,7 @@ from pipelines.saves.find import find_blocks
 from pipelines.saves.learn import learn_blocks
 from pipelines.saves.relight import relight_world
 from pipelines.saves.write_back import WriteReport
+from pipelines.scenes.scene import Scene
 from pipelines.support.errors import (
     AssetWarning,
     DamageWarning,
@@ -159,6 +160,7 @@ __all__ = [
     "Reaches",
     "Readings",
     "RelightReport",
+    "Scene",
     "Seamless",
     "SectionLight",
     "SectionLightBuilder",
