@@ -71,6 +71,7 @@ from pipelines.saves.find import find_blocks
 from pipelines.saves.learn import learn_blocks
 from pipelines.saves.relight import relight_world
 from pipelines.saves.write_back import WriteReport
+from pipelines.scenes.occupancy import MapCells, OccupancyMap
 from pipelines.scenes.scene import Scene
 from pipelines.support.errors import (
     AssetWarning,
@@ -145,7 +146,9 @@ __all__ = [
     "LightingInfo",
     "LightingManager",
     "LossWarning",
+    "MapCells",
     "Matches",
+    "OccupancyMap",
     "Opacity",
     "Part",
     "Picks",
