@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,15 +13,26 @@ from numpy.typing import ArrayLike, NDArray
 from jaxcore import Opacity, unpack_light
 from jaxcore.sections import UNLOADED
 from jaxcore.shading import to_linear, to_pixels
+from pipelines.device.inputs import host_vectors
 from pipelines.pictures.lit import fresh_light, has_light, own_light
 from pipelines.pictures.picture import Picture
 from pipelines.pictures.subject import check_world, look_through
-from pipelines.rays.surface import Survey, checked_survey
+from pipelines.pictures.surveys import as_survey, cells_to_draw
+from pipelines.rays.surface import Survey
+from pipelines.scenes.frame import Frame
+from pipelines.scenes.rasters import level_axes
+from pipelines.scenes.scene import Scene, frame_of
 from pipelines.voxels.boxes import CellBox, as_corners, read_box
 from pipelines.voxels.colours import srgb_colours
 from pipelines.world.world import World, view_of
 
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.transforms import Affine2D
+
 Corners = tuple[ArrayLike, ArrayLike]
+Extent = tuple[float, float, float, float]  # left, right, bottom and top
 
 _CHANNELS = ("red", "green", "blue", "sky")
 _MOST_MAPPED = 1024  # columns along a side; a wider map leaves some out
@@ -30,29 +43,48 @@ _SKY = np.array([0.55, 0.68, 0.9])
 _SHORT_LABEL = 9999
 _INCHES, _LEAST_INCHES, _DOTS_PER_INCH = 7.0, 3.0, 110
 _SIDES = range(64, 4097)  # pixels
+_FLAG_SWATCHES, _NO_FLAG_SWATCH = {"yes": "#68a044", "no": "#283c1a"}, {"not surveyed": "#8c8c8c"}
+_DOT_COLOURS = ("#ff2a2a", "#ffd21e", "#28c8ff", "#ff50ff")
+
+
+class _Legend(NamedTuple):
+    """What a map's colours and dots stand for."""
+
+    swatches: Mapping[str, str]
+    dots: Mapping[str, np.ndarray]  # [dot, 2], along the two axes shown
 
 
 def top_down(
-    world: World,
-    survey: Survey | None = None,
+    world: World | Scene,
+    survey: Survey | ArrayLike | None = None,
     *,
     box: Corners | None = None,
     label: str = "",
+    marks: Mapping[str, ArrayLike] | None = None,
     size: tuple[int, int] | None = None,
 ) -> Picture:
     """Draws a map with north, which is -z, at the top.
 
     Args:
-        world: Its highest blocks are drawn, shaded by their slope.
+        world: Its highest blocks are drawn, shaded by their slope. A scene's axes, `box` and
+            `marks` are in its own coordinates.
         survey: One value for each cell. Numbers get a scale, and what is false is darkened. Around
-            flags, what was not surveyed is grey.
+            flags, what was not surveyed is grey. A scene takes `[row, column]`, for its pixels.
         box: `(low, high)`, to draw only these cells. A low top takes off roofs.
         label: Says what the survey's values are.
+        marks: `[..., 3]` points or cells to draw as dots, by their name in the legend.
         size: The picture's width and height in pixels. By default it suits a notebook.
 
     Returns:
         The picture.
     """
+    if not isinstance(marks, Mapping | None):
+        raise TypeError('marks must be points by their names, such as {"eyes": points}')
+    dots = {name: _as_dots(name, points, world) for name, points in (marks or {}).items()}
+    frame = frame_of(world) if isinstance(world, Scene) else None
+    survey = None if survey is None else as_survey(world, survey)
+    if isinstance(world, Scene):
+        box, world = cells_to_draw(world, box), world.world
     within = part_of(world, box)
     size = None if size is None else _checked_size(size)
     step = math.ceil(max(within.shape[::2]) / max((_MOST_MAPPED, *(size or ()))))
@@ -60,16 +92,18 @@ def top_down(
     colours = to_linear(srgb_colours(world.blocks))[tops.block] * relief(
         np.divide(tops.point[..., 1], step), np.asarray(tops.hit)
     )
-    values = None
+    values, swatches = None, {}
     if survey is not None:
-        survey = checked_survey(survey)
         values = _sampled(survey, within, step)
         if survey.value.dtype == bool:  # flags shade the map itself, and need no scale
             colours[values == 0] *= _UNSEEN_BRIGHTNESS
             colours[np.isnan(values)] = colours[np.isnan(values)].mean(axis=-1, keepdims=True)
+            swatches = _FLAG_SWATCHES | (
+                _NO_FLAG_SWATCH if np.isnan(values[tops.hit]).any() else {}
+            )
             values = None
     pixels = np.where(tops.hit[..., None], to_pixels(colours), np.array(NOTHING, np.uint8))
-    return _plot(within, (0, 2), pixels, values, label, size)
+    return _plot(within, (0, 2), pixels, values, label, size, _Legend(swatches, dots), frame)
 
 
 def light_slice(
@@ -136,6 +170,14 @@ def _checked_size(size: tuple[int, int]) -> tuple[int, int]:
     return int(size[0]), int(size[1])
 
 
+def _as_dots(name: str, given: ArrayLike, subject: World | Scene) -> np.ndarray:
+    """Returns the level coordinates of some points. A cell's dot lies in its middle."""
+    points = host_vectors(given, f"marks[{name!r}]").reshape(-1, 3)
+    if isinstance(subject, Scene):
+        return points[:, level_axes(frame_of(subject))]
+    return points[:, ::2] + 0.5 * (points.dtype.kind != "f")
+
+
 def _layer(box: CellBox, places: tuple[int | None, ...]) -> tuple[int, CellBox]:
     given = [(axis, place) for axis, place in enumerate(places) if place is not None]
     if len(given) != 1:
@@ -182,6 +224,8 @@ def _plot(
     values: np.ndarray | None = None,
     label: str = "",
     size: tuple[int, int] | None = None,
+    legend: _Legend | None = None,
+    frame: Frame | None = None,
     **scale: Any,
 ) -> Picture:
     """Takes arrays that are indexed by the two axes shown. Values cover the pixels, but for NaN."""
@@ -195,17 +239,63 @@ def _plot(
     inches = ((size[0] + 0.5) / dots, (size[1] + 0.5) / dots) if size else (_INCHES, height)
     figure = Figure(inches, dots, layout="compressed")
     panel = figure.add_subplot(xlabel="xyz"[across], ylabel="xyz"[up])
-    extent = box.low[across], box.high[across], box.low[up], box.high[up]
+    extent: Extent = box.low[across], box.high[across], box.low[up], box.high[up]
     placed: Any = {"origin": "lower", "extent": extent}
+    if frame:
+        placed["transform"] = _in_scene(frame) + panel.transData
     panel.imshow(pixels.swapaxes(0, 1), **placed)
     if values is not None:
         bar = figure.colorbar(panel.imshow(values.T, cmap="inferno", **placed, **scale))
         bar.set_label(label, parse_math=False)
     else:
         panel.set_title(label, parse_math=False)
-    panel.locator_params(integer=True, nbins=4 if max(map(abs, extent)) > _SHORT_LABEL else "auto")
-    panel.yaxis.set_inverted(up == 2)
+    if frame:
+        extent = _lay_out_axes(panel, frame, extent)
+    if legend and any(legend):
+        _draw_legend(panel, legend)
+    panel.locator_params(
+        integer=not frame, nbins=4 if max(map(abs, extent)) > _SHORT_LABEL else "auto"
+    )
+    panel.yaxis.set_inverted(frame.up[1] == 1 if frame else up == 2)
     panel.ticklabel_format(style="plain", useOffset=False)
     canvas: Any = FigureCanvasAgg(figure)
     canvas.draw()
     return Picture(np.array(canvas.buffer_rgba())[..., :3].copy())
+
+
+def _in_scene(frame: Frame) -> Affine2D:
+    """Returns what takes a world's x and z to a scene's two level coordinates."""
+    from matplotlib.transforms import Affine2D
+
+    return Affine2D(frame.matrix[[*level_axes(frame), 3]][:, [0, 2, 3]])
+
+
+def _lay_out_axes(panel: Axes, frame: Frame, extent: Extent) -> Extent:
+    """Gives a map a scene's coordinates and unit, and returns its extent in those."""
+    corners = _in_scene(frame).transform(list(itertools.product(extent[:2], extent[2:])))
+    (left, bottom), (right, top) = corners.min(axis=0), corners.max(axis=0)
+    across, up = (
+        "xyz"[axis] + (f" ({frame.unit})" if frame.unit else "") for axis in level_axes(frame)
+    )
+    panel.set(xlim=(left, right), ylim=(bottom, top))
+    panel.set_xlabel(across, parse_math=False)
+    panel.set_ylabel(up, parse_math=False)
+    return left, right, bottom, top
+
+
+def _draw_legend(panel: Axes, legend: _Legend) -> None:
+    """Draws the dots, and beside the map what they and its colours stand for."""
+    from matplotlib.patches import Patch
+
+    panel.set_autoscale_on(False)
+    handles: list[Artist] = [Patch(color=colour) for colour in legend.swatches.values()]
+    for dots, colour in zip(legend.dots.values(), itertools.cycle(_DOT_COLOURS)):
+        area = float(np.clip(20_000 / max(len(dots), 1), 2, 40))  # so that many hide no map
+        edge = 0.6 * (area > 10)
+        handles.append(
+            panel.scatter(dots[:, 0], dots[:, 1], area, colour, edgecolors="k", linewidths=edge)
+        )
+    names = list(map(str, [*legend.swatches, *legend.dots]))
+    box = panel.legend(handles, [""] * len(names), loc="upper left", bbox_to_anchor=(1, 1))
+    for text, name in zip(box.get_texts(), names, strict=True):
+        text.set(text=name, parse_math=False)

@@ -73,4 +73,4 @@ def _has_block(ids: Section) -> bool:
 def check_world(world: World) -> None:
     if not isinstance(world, World):
         kind = type(world).__name__
-        raise TypeError(f"a picture needs a World, not {kind}; see World.open and World.from_array")
+        raise TypeError(f"a picture needs a World, not {kind}; see World.open and Scene.world")

@@ -8,11 +8,15 @@ from collections.abc import Callable
 from typing import Any, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pipelines.pictures.camera import Camera, Points, View, place_camera
 from pipelines.pictures.picture import Picture
 from pipelines.pictures.render import render
 from pipelines.pictures.subject import check_world, outline
+from pipelines.pictures.surveys import as_survey, draped, view_in_world
+from pipelines.rays.surface import Survey
+from pipelines.scenes.scene import Scene
 from pipelines.voxels.materials import is_clear, is_visible
 from pipelines.world.world import World, view_of
 
@@ -20,13 +24,22 @@ _GLANCE = (96, 96)
 _PREFERENCES = (1.5, 1, 1, 1)  # another corner must be clearly better than the usual one
 
 
-def scene(world: World, *, daylight: float = 1.0, **view: Unpack[View]) -> Picture:
+def scene(
+    world: World | Scene,
+    survey: Survey | ArrayLike | None = None,
+    *,
+    label: str = "",
+    daylight: float = 1.0,
+    **view: Unpack[View],
+) -> Picture:
     """Draws a world in perspective, by its own light.
 
     Unless all its light is fresh, it is lit anew for the picture.
 
     Args:
-        world: It is not changed.
+        world: It is not changed. For a scene, `eye` and `target` are in its own coordinates.
+        survey: Values to drape over it, as for `top_down`. They colour the faces that look up.
+        label: Says what those values are.
         daylight: From 0 for night to 1 for noon.
         **view: `eye`, `target`, `turn`, `size` and `field_of_view`. See `View`.
 
@@ -38,7 +51,12 @@ def scene(world: World, *, daylight: float = 1.0, **view: Unpack[View]) -> Pictu
     """
     if not 0 <= daylight <= 1:
         raise ValueError(f"daylight must be from 0 to 1, not {daylight!r}")
-    return Picture(render(world, camera_for(world, view), daylight).pixels)
+    survey = None if survey is None else as_survey(world, survey)
+    if isinstance(world, Scene):
+        view, world = view_in_world(world, view), world.world
+    camera = camera_for(world, view)
+    pixels = render(world, camera, daylight).pixels
+    return Picture(pixels) if survey is None else draped(pixels, world, camera, survey, label)
 
 
 def depth(world: World, **view: Unpack[View]) -> Picture:

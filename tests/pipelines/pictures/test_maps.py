@@ -139,3 +139,15 @@ def test_blocks_of_a_family_can_be_told_apart(names):
     colours = srgb_colours([Block(name) for name in names.split()]).astype(float)
     distances = np.linalg.norm(colours[:, None] - colours, axis=-1)
     assert distances[~np.eye(len(colours), dtype=bool)].min() > 25
+
+
+def test_marks_are_drawn_where_they_are_and_their_names_stay_text():
+    world = World.from_array(np.ones((40, 1, 40), int), ["air", "stone"])
+
+    def middle_of_red(cell):
+        picture = draw.top_down(world, marks={"_$\\frac$": [cell]}, size=(500, 300))
+        red, green, _ = picture.pixels[:, :340].astype(int).T  # left of the legend
+        return np.argwhere(red > green + 150).mean(axis=0)
+
+    west, east, south = map(middle_of_red, [(5, 0, 5), (30, 0, 5), (5, 0, 30)])
+    assert east[0] - west[0] == pytest.approx(south[1] - west[1], abs=1) and east[0] > west[0] + 100
