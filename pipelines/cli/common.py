@@ -31,7 +31,7 @@ Corners = tuple[int, int, int, int, int, int]
 
 WORLD_HELP = (
     "A Hytale or Minecraft world or region, a .vox, schematic, structure or prefab file, "
-    "a LegacyShell map or a store."
+    "a LegacyShell map or a store. Most commands also take a mesh, a point cloud or a raster."
 )
 WorldArgument = Annotated[Path, typer.Argument(metavar="WORLD", help=WORLD_HELP)]
 BlocksOption = Annotated[

@@ -9,6 +9,7 @@ import typer
 from jaxcore import available_backends
 from jaxcore.backends import choose_backend
 from jaxcore.native.library import instruction_set
+from pipelines.cli import scenes
 from pipelines.cli.common import (
     WORLD_HELP,
     BlocksOption,
@@ -33,11 +34,17 @@ def info(
     skip_damaged: SkipDamagedOption = False,
     workers: WorkersOption = 1,
     scheduler: SchedulerOption = None,
+    voxel_size: scenes.VoxelSizeOption = None,
+    up: scenes.UpOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Describe a world, and the back ends that are installed."""
     result: dict[str, Any] = {}
-    if path:
+    lines: dict[str, object] = {}
+    if path and (scene := scenes.open_scene(path, voxel_size, up, blocks=blocks, box=box)):
+        result = scenes.describe_scene(scene)
+        lines = _scene_for_people(result)
+    elif path:
         with progress_bar("Reading") as progress:
             summary = describe_world(
                 path,
@@ -49,7 +56,7 @@ def info(
                 progress=progress,
             )
         result = dict(vars(summary))
-    lines = _for_people(result) if path else {}
+        lines = _for_people(result)
     result |= {
         "version": __version__,
         "device": jax.devices()[0].device_kind,
@@ -65,6 +72,15 @@ def info(
         "back ends": f"{', '.join(named)}; the default is {result['default_backend']}",
     }
     report(result, lines, as_json)
+
+
+def _scene_for_people(scene: dict[str, Any]) -> dict[str, object]:
+    corners = (" ".join(f"{number:.10g}" for number in corner) for corner in scene["bounds"])
+    return {
+        "cells": f"{scene['block_cells']:,} of {scene['voxel_size']:g} {scene['unit'] or 'units'}",
+        "bounds": " to ".join(corners),
+        "commonest": [f"{count:>13,}  {name}" for name, count in scene["blocks"].items()],
+    }
 
 
 def _for_people(world: dict[str, Any]) -> dict[str, object]:

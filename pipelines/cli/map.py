@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from pipelines.cli import common
+from pipelines.cli import common, scenes
 from pipelines.cli.terminal import progress_bar, report
 from pipelines.pictures.atlas import map_world
+from pipelines.pictures.maps import top_down
 
 
 def map_command(
@@ -22,9 +23,16 @@ def map_command(
     skip_damaged: common.SkipDamagedOption = False,
     workers: common.WorkersOption = 1,
     scheduler: common.SchedulerOption = None,
+    voxel_size: scenes.VoxelSizeOption = None,
+    up: scenes.UpOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
     """Draw a world from above by its stored light, with a pixel for each block. North is up."""
+    for_worlds = {"blocks": blocks, "box": box, "night": night, "scale": scale != 1}
+    if scene := scenes.open_scene(path, voxel_size, up, out, **for_worlds):
+        top_down(scene).save(out)
+        report({"out": str(out)}, {"picture": out}, as_json)
+        return
     with progress_bar("Drawing") as progress:
         picture, bounds = map_world(
             path,

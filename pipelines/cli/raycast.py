@@ -9,7 +9,7 @@ import typer
 
 from jaxcore import RayStatus
 from jaxcore.rays.types import MarchOptions
-from pipelines.cli import common
+from pipelines.cli import common, scenes
 from pipelines.cli.terminal import progress_bar, report
 from pipelines.saves.raycast.job import cast_file
 from pipelines.saves.raycast.region import Query, RowKind
@@ -59,6 +59,8 @@ def raycast(
     workers: common.WorkersOption = 1,
     scheduler: common.SchedulerOption = None,
     backend: common.BackendOption = None,
+    voxel_size: scenes.VoxelSizeOption = None,
+    up: scenes.UpOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
     """Cast a file of rays or segments, and write a row for what each one hits."""
@@ -67,19 +69,29 @@ def raycast(
     )
     kinds = ("blocks", "fluids") if stops is StopsChoice.both else stops.value
     kind = RowKind.SIGHT if sight else RowKind.SEGMENTS if segments else RowKind.RAYS
+    query = Query(common.box_of(box), kinds, options, shapes, kind)
+    for_worlds = {
+        "blocks": blocks,
+        "box": box,
+        "seal_diagonals": seal_diagonals,
+        "scheduler": scheduler,
+    }
     with progress_bar("Casting") as progress:
-        summary = cast_file(
-            path,
-            rays,
-            out,
-            blocks=blocks,
-            skip_damaged=skip_damaged,
-            query=Query(common.box_of(box), kinds, options, shapes, kind),
-            max_distance=max_distance,
-            workers=workers,
-            scheduler=scheduler,
-            progress=progress,
-        )
+        if scene := scenes.open_scene(path, voxel_size, up, out, **for_worlds):
+            summary = scenes.cast_in_scene(scene, rays, out, query, max_distance)
+        else:
+            summary = cast_file(
+                path,
+                rays,
+                out,
+                blocks=blocks,
+                skip_damaged=skip_damaged,
+                query=query,
+                max_distance=max_distance,
+                workers=workers,
+                scheduler=scheduler,
+                progress=progress,
+            )
     counts = summary.counts
     outcomes = {
         status.name.lower(): counts[status] for status in counts if status != RayStatus.INVALID
