@@ -10,6 +10,7 @@ nav:
   - Conventions: conventions.md
   - Worlds: [worlds.md, editing.md, worlds-in-jit.md, shapes.md, pictures.md, formats.md, contents.md, writing.md, store.md]
   - Rays and bodies: [rays.md, sensors.md, movers.md, aiming.md]
+  - Measured data: [scenes.md, occupancy.md]
   - Light: [light.md, relighting.md, saves.md]
   - Combat: [melee.md, volumes.md, interactions.md, arena.md, projectiles.md]
   - Running it: [command-line.md, gpu.md, workers.md, performance.md, differences.md]
