@@ -8,6 +8,8 @@ import jax
 import matplotlib.pyplot as plt
 import pytest
 
+import voxjax as vx
+
 NOTEBOOKS = sorted(Path(__file__).parents[1].glob("notebooks/*.ipynb"))
 
 
@@ -45,3 +47,24 @@ def test_a_notebook_runs_and_shows_what_was_saved_with_it(path):
         assert kinds_shown(value) == set(saved.get("execute_result", {}).get("data", ()))
         assert bool(plt.get_fignums()) == ("display_data" in saved)
         plt.close("all")
+
+
+def test_the_dark_spots_of_an_old_save_get_torches_in_air_alone(data):
+    """The box is a stretch of the village's mine, with rails on its floors."""
+    world = vx.World.open(data / "minecraft/1.16.5-village", box=((16, 24, -64), (48, 40, -40)))
+    before, names = world.block_ids(*world.bounds), {}
+    assert len(world.find("rail")) > 10 and world.data_version == 2586
+    imports, _, *cells, _, _ = code_of(NOTEBOOKS[1])
+    with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+        run_cell(imports, names)
+        names["world"] = world
+        for cell in cells:
+            run_cell(cell, names)
+    changed = world.block_ids(*world.bounds) != before
+    assert changed.any() and not before[changed].any()
+    assert (world.light_at(names["dark_at_first"]) & 15).min() == 8
+
+
+def code_of(path):
+    cells = json.loads(path.read_bytes())["cells"]
+    return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
