@@ -58,6 +58,11 @@ class Grids:
         return self._device
 
 
+def _most_pages(sections: int) -> int:
+    """Counts a page for each layer of each section, and the solid one that they share."""
+    return LAYERS * sections + 1
+
+
 class GridBuilder:
     """Builds grids. It keeps all their arrays, so that a change costs only its own sections."""
 
@@ -91,7 +96,7 @@ class GridBuilder:
 
         sections = len(store.slots)
         blocks = Sections(slots=self._slots.lend(), cells=store.pool.lend(sections))
-        bricks = self._bricks.lend(LAYERS * sections)
+        bricks = self._bricks.lend(_most_pages(sections))
         host = Grid(
             map=self._map.lend(),
             blocks=blocks,
@@ -107,7 +112,7 @@ class GridBuilder:
     def _upload(self, host: Grid) -> Grid:
         sections = len(self._store.slots)
         blocks = host.blocks._replace(cells=self._store.pool.snapshot(sections))
-        bricks = self._bricks.snapshot(LAYERS * sections)
+        bricks = self._bricks.snapshot(_most_pages(sections))
         return self._mirror.follow(host._replace(blocks=blocks, bricks=bricks))
 
     def _uncovered(self, bounds: CellBox) -> list[Key]:

@@ -45,10 +45,20 @@ def test_edits_and_new_arguments_do_not_trace_again(name):
     chex.clear_trace_counter()
     edited = World.from_array(random_cells(0, (40, 20, 20)), BLOCKS)
     kernel = jax.jit(chex.assert_max_traces(lambda *given: KERNELS[name](*given), n=1))
+    held = []  # XLA may let go of a snapshot some time after its call, so take the worst case
     for seed in range(4):
         edited.set_blocks(vectors(seed)[0].astype(int), STONE)
-        # A call in flight holds its snapshot, and several held at once make the grid grow.
-        jax.block_until_ready(kernel(edited.grid, *vectors(seed)))
+        held.append(edited.grid)
+        kernel(held[-1], *vectors(seed))
+
+
+def test_a_grid_keeps_its_shape_when_an_edit_replaces_all_its_pages():
+    blocks = ["air", "stone", "water"]  # with a fluid, a section has a page for each layer
+    cells = np.random.default_rng(0).integers(0, 3, (64, 32, 32))
+    edited = World.from_array(cells, blocks, rules="minecraft")
+    before = jax.tree.map(np.shape, edited.grid)
+    edited.set_blocks([(0, 0, 0), (32, 0, 0)], (cells[::32, 0, 0] + 1) % 3)
+    assert jax.tree.map(np.shape, edited.grid) == before
 
 
 def test_the_annotated_shapes_are_checked():
