@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from pipelines.formats.opening import Location, existing
 from pipelines.scenes.frame import Floats
-from pipelines.scenes.polygons import with_concave_fans_cut_anew
+from pipelines.scenes.polygons import with_concave_faces_cut_anew
 from pipelines.support.errors import FormatError
 from pipelines.support.extras import reading_with, scenes_library
 
@@ -50,7 +50,7 @@ def read_mesh(location: Location) -> MeshData:
         mesh = flattened(loaded)
         if suffix in _GLTF_SUFFIXES:
             return mesh._replace(up="y")
-        return mesh._replace(faces=with_concave_fans_cut_anew(mesh.vertices, mesh.faces))
+        return mesh._replace(faces=with_concave_faces_cut_anew(mesh.vertices, mesh.faces))
 
 
 def flattened(loaded: trimesh.Geometry) -> MeshData:

@@ -1,4 +1,4 @@
-"""Cuts concave polygons into triangles. trimesh makes a fan of each, which covers its notches."""
+"""Cuts concave polygons into triangles anew, since those that trimesh makes cover their notches."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,43 @@ from pipelines.scenes.frame import Floats
 _FLAT = 0.999  # the cosine between two triangles of one polygon, at least
 
 
-def with_concave_fans_cut_anew(vertices: Floats, faces: NDArray[np.int64]) -> NDArray[np.int64]:
+def with_concave_faces_cut_anew(vertices: Floats, faces: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Returns a file's triangles, with none that lies outside the polygon that it came from."""
+    return _with_quads_cut_anew(vertices, _with_fans_cut_anew(vertices, faces))
+
+
+def _with_quads_cut_anew(vertices: Floats, faces: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Gives a quad its other diagonal, if its halves `a b c` and `c d a` are folded together."""
+    ones, others = _pairs_on_one_diagonal(faces, len(vertices))
+    corners = np.vstack([faces[ones].T, faces[others, 1]])
+    a, b, c, d = vertices[corners]
+    is_folded = _face_alike(np.cross(b - a, c - a), -np.cross(d - c, a - c))
+    is_concave = is_folded & _face_alike(np.cross(c - b, d - b), np.cross(a - d, b - d))
+    quads, faces = corners.T[is_concave], faces.copy()
+    faces[ones[is_concave]], faces[others[is_concave]] = quads[:, [1, 2, 3]], quads[:, [3, 0, 1]]
+    return faces
+
+
+def _pairs_on_one_diagonal(
+    faces: NDArray[np.int64], vertices: int
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Lists the pairs of triangles of which each begins at the corner where the other ends."""
+    first, _, third = faces.T
+    forwards, backwards = first * vertices + third, third * vertices + first
+    order = np.argsort(backwards)
+    # A sheet with two sides has two quads on one diagonal.
+    places = np.searchsorted(backwards[order], forwards)[:, None] + np.arange(2)
+    ones, others = np.arange(len(faces)).repeat(2), order.take(places.ravel(), mode="clip")
+    is_pair = (forwards[ones] == backwards[others]) & (ones < others)
+    return ones[is_pair], others[is_pair]
+
+
+def _face_alike(normals: Floats, others: Floats) -> NDArray[np.bool_]:
+    sizes = np.linalg.norm(normals, axis=1) * np.linalg.norm(others, axis=1)
+    return np.einsum("ta,ta->t", normals, others) > _FLAT * sizes
+
+
+def _with_fans_cut_anew(vertices: Floats, faces: NDArray[np.int64]) -> NDArray[np.int64]:
     """Finds the flat fans in which some triangle faces backwards, and replaces their triangles."""
     first, second, third = faces.T
     goes_on = np.append(False, (first[1:] == first[:-1]) & (second[1:] == third[:-1]))

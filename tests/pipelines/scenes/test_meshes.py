@@ -212,6 +212,33 @@ def test_a_concave_face_keeps_its_notch(tmp_path, first, other_face):
     assert cells_of(vx.Scene.from_mesh(path, 1)) == expected
 
 
+def write_polygons(path, vertices, faces):
+    counted = [[len(face), *face] for face in faces]
+    if path.suffix == ".obj":
+        rows = [["v", *point] for point in vertices] + [["f", *np.add(face, 1)] for face in faces]
+    elif path.suffix == ".off":
+        rows = [["OFF"], [len(vertices), len(faces), 0], *vertices, *counted]
+    else:
+        header = ["ply", "format ascii 1.0", f"element vertex {len(vertices)}"]
+        header += [f"property double {axis}" for axis in "xyz"]
+        header += [f"element face {len(faces)}", "property list uchar int vertex_indices"]
+        rows = [*([line] for line in header), ["end_header"], *vertices, *counted]
+    path.write_text("".join(" ".join(map(str, row)) + "\n" for row in rows))
+
+
+@pytest.mark.parametrize("suffix", [".obj", ".off", ".ply"])
+@pytest.mark.parametrize("first", range(4))
+@pytest.mark.parametrize("back", [None, (0, 3, 2, 1), (2, 1, 0, 3), (3, 2, 1, 0)])
+def test_a_concave_quad_keeps_its_notch(tmp_path, suffix, first, back):
+    dart = [(0.3, 0.4, 0.5), (9.6, 4.7, 0.5), (0.2, 9.3, 0.5), (7.1, 4.6, 0.5)]
+    front = np.roll(range(4), first)
+    faces = [front] if back is None else [front, front[list(back)]]
+    write_polygons(path := tmp_path / f"a{suffix}", dart, faces)
+    by_its_inner_diagonal = vx.Scene.from_mesh((dart, [(0, 1, 3), (1, 2, 3)]), 1)
+    assert cells_of(vx.Scene.from_mesh(path, 1)) == cells_of(by_its_inner_diagonal)
+    assert (2, 4, 0) not in cells_of(by_its_inner_diagonal)
+
+
 def test_a_binary_stl_file_may_be_padded(tmp_path):
     (path := tmp_path / "a.stl").write_bytes(box((1, 1, 1)).export(file_type="stl") + b"\r\n")
     assert len(cells_of(vx.Scene.from_mesh(path, 1))) == 8
