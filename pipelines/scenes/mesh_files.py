@@ -38,8 +38,9 @@ def read_mesh(location: Location) -> MeshData:
         content = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
         if suffix in _GLTF_SUFFIXES:
             _refuse_unread_gltf(content)
+        prepare = {".obj": _plain_obj, ".stl": _unpadded_stl, ".ply": _exact_ply}.get(suffix, bytes)
         loaded = trimesh.load_scene(
-            io.BytesIO({".obj": _plain_obj, ".stl": _unpadded_stl}.get(suffix, bytes)(content)),
+            io.BytesIO(prepare(content)),
             file_type=suffix[1:],
             resolver=_FilesBeside(path),
             process=False,
@@ -102,6 +103,14 @@ def _unpadded_stl(content: bytes) -> bytes:
     """Drops what follows a binary file's triangles. A text's count would lie far beyond its end."""
     count = int.from_bytes(content[80:84], "little")
     return content[: 84 + 50 * count] if count else content
+
+
+def _exact_ply(content: bytes) -> bytes:
+    """Declares a text file's numbers doubles, since trimesh would round their digits to float32."""
+    end = content.find(b"end_header")
+    if not re.search(rb"format\s+ascii", header := content[:end]):
+        return content
+    return re.sub(rb"property\s+float(32)?\b", b"property double", header) + content[end:]
 
 
 def _refuse_unread_gltf(content: bytes) -> None:

@@ -101,6 +101,19 @@ def test_a_sweep_in_ply_has_no_cell_for_its_zeros(measured):
     assert scene.world.block_counts()[1] == len(np.unique(np.floor(points / 0.2), axis=0))
 
 
+@pytest.mark.parametrize("kind", ["float", "float32"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_ply_file_in_text_keeps_all_its_digits(tmp_path, kind, newline):
+    """At this northing, float32 has steps of half a metre."""
+    lines = ["ply", "format ascii 1.0", "element vertex 1"]
+    lines += [*(f"property {kind} {axis}" for axis in "xyz"), "end_header"]
+    (path := tmp_path / "a.ply").write_text(
+        "\n".join([*lines, "476800.13 5274500.23 800.33", ""]), newline=newline
+    )
+    low, _ = vx.Scene.from_points(path, 0.1).bounds
+    assert_allclose(low, (476_800.1, 5_274_500.2, 800.3), rtol=0, atol=1e-6)
+
+
 @pytest.mark.parametrize("up", "xyz")
 def test_cells_are_half_open_along_the_sources_axes(up):
     scene = vx.Scene.from_points([(1, -2, 3), (np.nan, 0, 0)], 0.5, up)
