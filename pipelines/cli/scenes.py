@@ -13,11 +13,12 @@ from pipelines.formats.opening import existing
 from pipelines.formats.rays.arrays import RAYS, SEGMENTS, RayBatch
 from pipelines.formats.rays.hits import SUFFIXES, as_records, block_names, write_hits, write_sight
 from pipelines.formats.rays.opening import open_rays
-from pipelines.formats.refusals import SCENE_SUFFIXES
+from pipelines.formats.refusals import RASTER_SUFFIXES, SCENE_SUFFIXES
 from pipelines.rays.inputs import InvalidRayError
 from pipelines.saves.raycast.job import Summary
 from pipelines.saves.raycast.region import Query, RowKind
-from pipelines.scenes.files import SourceKind, kind_of
+from pipelines.scenes import voxelising
+from pipelines.scenes.frame import as_voxel_size
 from pipelines.scenes.scene import Scene
 from pipelines.support.errors import FormatError
 from pipelines.support.files import check_destination, overlap, replacing
@@ -58,15 +59,13 @@ def open_scene(
         raise ValueError(f"{path}: --{option} is for worlds, and this is a scene")
     if out and overlap(existing(path), out.expanduser()):
         raise ValueError(f"{out}: it would replace its own source; choose another")
-    kind = kind_of(path)
-    if kind is SourceKind.RASTER:
+    if path.suffix.lower() in RASTER_SUFFIXES:
         if up not in (None, UpAxis.z):
             raise ValueError(f"{path}: a raster has z up")
         return Scene.from_heights(path, voxel_size=size)
     if size is None:
         raise ValueError(f"{path}: give --voxel-size, the side of a cell in the file's unit")
-    make = Scene.from_mesh if kind is SourceKind.MESH else Scene.from_points
-    return make(path, size, up=up and up.value)
+    return Scene(voxelising.of_file(path, as_voxel_size(size), up and up.value))
 
 
 def describe_scene(scene: Scene) -> dict[str, object]:

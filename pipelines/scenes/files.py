@@ -1,16 +1,14 @@
-"""Reads point clouds and rasters with laspy and rasterio, and tells what a file holds."""
+"""Reads point clouds and rasters with laspy and rasterio."""
 
 from __future__ import annotations
 
-import enum
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pipelines.formats.opening import Location, existing
-from pipelines.formats.refusals import MESH_SUFFIXES, POINT_SUFFIXES, RASTER_SUFFIXES
+from pipelines.formats.refusals import POINT_SUFFIXES
 from pipelines.scenes.frame import REPROJECT, Floats, checked_crs
 from pipelines.scenes.las_crs import las_crs
 from pipelines.scenes.mesh_files import read_mesh
@@ -33,12 +31,6 @@ _METRES_BY_NAME = {
 }
 
 
-class SourceKind(enum.Enum):
-    MESH = enum.auto()
-    POINTS = enum.auto()
-    RASTER = enum.auto()
-
-
 class PointData(NamedTuple):
     points: Floats
     classes: NDArray[np.uint8] | None = None
@@ -53,22 +45,11 @@ class RasterData(NamedTuple):
     crs: CRS | None = None
 
 
-def kind_of(path: Path) -> SourceKind | None:
-    """Returns what a file holds, by its name. Only its content tells which kind a PLY file is."""
-    suffix = path.suffix.lower()
-    if suffix == ".ply":
-        return SourceKind.MESH if len(read_mesh(path).faces) else SourceKind.POINTS
-    by_kind = zip(SourceKind, (MESH_SUFFIXES, POINT_SUFFIXES, RASTER_SUFFIXES), strict=True)
-    return next((kind for kind, suffixes in by_kind if suffix in suffixes), None)
-
-
 def read_points(location: Location) -> PointData:
     """Leaves out what is no measurement: noise, withheld points, and a scanner's zeros."""
     path = existing(location)
     if path.suffix.lower() not in POINT_SUFFIXES:
-        points = only_finite(read_mesh(path).vertices)
-        is_zero = ~points.any(axis=1)
-        return PointData(points[~is_zero] if is_zero.sum() > 1 else points)
+        return cloud_of(read_mesh(path).vertices)
     laspy, _ = scenes_library("laspy"), scenes_library("pyproj")
     parts, classes, count = [np.zeros((0, 3))], [np.zeros(0, np.uint8)], 0
     with reading_with("laspy", path), laspy.open(path) as file:
@@ -85,6 +66,13 @@ def read_points(location: Location) -> PointData:
                 f"it is cut short: it has {count:,} of its {header.point_count:,} points"
             )
     return PointData(np.concatenate(parts), np.concatenate(classes), crs)
+
+
+def cloud_of(vertices: Floats) -> PointData:
+    """Returns a file's vertices as points, without the zeros that stand for no return."""
+    points = only_finite(vertices)
+    is_zero = ~points.any(axis=1)
+    return PointData(points[~is_zero] if is_zero.sum() > 1 else points)
 
 
 def only_finite(points: Floats) -> Floats:

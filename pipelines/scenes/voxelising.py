@@ -5,12 +5,14 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pipelines.device.inputs import as_numbers
+from pipelines.formats.refusals import POINT_SUFFIXES
 from pipelines.scenes import files, rasters, solids, triangles
 from pipelines.scenes.cells import Lattice, SceneCells
 from pipelines.scenes.files import PointData, RasterData
@@ -38,10 +40,26 @@ class Voxelised(NamedTuple):
         return rasters.tops_of(self.world) if self.raster is None else self.raster
 
 
+def of_file(path: Path, voxel_size: float, up: str | None) -> Voxelised:
+    """Voxelises a file's surface or its points. Only its content tells which a PLY file has."""
+    if (suffix := path.suffix.lower()) in POINT_SUFFIXES:
+        return of_points(path, voxel_size, up)
+    mesh = read_mesh(path)
+    if suffix == ".ply" and len(mesh.faces) == 0:
+        return _of_cloud(files.cloud_of(mesh.vertices), path, voxel_size, up)
+    return _of_triangles(_checked_mesh(mesh, path), voxel_size, solid=False, corner=None, up=up)
+
+
 def of_mesh(
     source: object, voxel_size: float, solid: bool, corner: ArrayLike | None, up: str | None
 ) -> Voxelised:
-    vertices, faces, own_up = _without_spare_vertices(_as_mesh(source))
+    return _of_triangles(_checked_mesh(_as_mesh(source), source), voxel_size, solid, corner, up)
+
+
+def _of_triangles(
+    given: MeshData, voxel_size: float, solid: bool, corner: ArrayLike | None, up: str | None
+) -> Voxelised:
+    vertices, faces, own_up = _without_spare_vertices(given)
     if not np.isfinite(vertices).all():
         raise ValueError("a corner of one of the mesh's triangles is not finite")
     lattice = Lattice(vertices, voxel_size, up or own_up, corner)
@@ -60,6 +78,10 @@ def of_mesh(
 
 def of_points(source: object, voxel_size: float, up: str | None) -> Voxelised:
     cloud = files.read_points(source) if isinstance(source, Location) else _as_cloud(source)
+    return _of_cloud(cloud, source, voxel_size, up)
+
+
+def _of_cloud(cloud: PointData, source: object, voxel_size: float, up: str | None) -> Voxelised:
     points, classes, crs = cloud
     if len(points) == 0:
         raise _bad_source(source, "there is no point to make a scene of")
@@ -102,14 +124,16 @@ def of_heights(
 
 def _as_mesh(source: object) -> MeshData:
     if isinstance(source, Location):
-        mesh = read_mesh(source)
-    elif isinstance(source, Sequence) and len(source) == 2:
-        mesh = MeshData(as_points(source[0], "vertices").reshape(-1, 3), np.asarray(source[1]))
-    elif hasattr(source, "graph") or hasattr(source, "faces"):
-        mesh = flattened(source)
-    else:
-        kind = type(source).__name__
-        raise TypeError(f"a mesh is a path, a trimesh, or a pair of vertices and faces, not {kind}")
+        return read_mesh(source)
+    if isinstance(source, Sequence) and len(source) == 2:
+        return MeshData(as_points(source[0], "vertices").reshape(-1, 3), np.asarray(source[1]))
+    if hasattr(source, "graph") or hasattr(source, "faces"):
+        return flattened(source)
+    kind = type(source).__name__
+    raise TypeError(f"a mesh is a path, a trimesh, or a pair of vertices and faces, not {kind}")
+
+
+def _checked_mesh(mesh: MeshData, source: object) -> MeshData:
     vertices, faces, _ = mesh
     if faces.size == 0:
         raise _bad_source(source, "no triangle can be read from it; for points, use from_points")

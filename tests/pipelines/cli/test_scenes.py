@@ -60,6 +60,12 @@ def test_render_map_and_convert_take_a_mesh(voxjax, crate, tmp_path):
     )
 
 
+def test_a_ply_file_without_faces_is_a_point_cloud(voxjax, tmp_path):
+    trimesh.PointCloud([(0, 0, 0), (0, 0, 0), (3.5, 0.5, 0.5)]).export(path := tmp_path / "a.ply")
+    info = voxjax("info", path, "--voxel-size", 1, "--json").json
+    assert info["bounds"] == [[3, 0, 0], [4, 1, 1]]
+
+
 def test_a_raster_and_a_tile_open_with_their_units(voxjax, data, tmp_path):
     tile = voxjax(
         "info", data / "measured/aerial/nebraska_feet.las", "--voxel-size", 2, "--json"
