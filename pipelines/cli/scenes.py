@@ -11,11 +11,11 @@ import typer
 from jaxcore import RayStatus
 from pipelines.formats.opening import existing
 from pipelines.formats.rays.arrays import RAYS, SEGMENTS, RayBatch
-from pipelines.formats.rays.hits import SUFFIXES, as_records, block_names, write_hits, write_sight
+from pipelines.formats.rays.hits import as_records, block_names, write_hits, write_sight
 from pipelines.formats.rays.opening import open_rays
 from pipelines.formats.refusals import RASTER_SUFFIXES, SCENE_SUFFIXES
 from pipelines.rays.inputs import InvalidRayError
-from pipelines.saves.raycast.job import Summary
+from pipelines.saves.raycast.job import Summary, check_hits_file
 from pipelines.saves.raycast.region import Query, RowKind
 from pipelines.scenes import voxelising
 from pipelines.scenes.frame import as_voxel_size
@@ -110,9 +110,7 @@ def cast_in_scene(
     scene: Scene, rays: Path, out: Path, query: Query, max_distance: float
 ) -> Summary:
     """Does `cast_file` for a scene."""
-    check_destination(out, SUFFIXES)
-    if out.exists() and out.samefile(rays):
-        raise ValueError(f"{out}: the hits would overwrite the rays; choose another --out")
+    check_hits_file(out, rays)
     counts = np.zeros(len(RayStatus), np.int64)
 
     def batches() -> Iterator[np.ndarray]:

@@ -20,7 +20,6 @@ from pipelines.pictures.subject import check_world, look_through
 from pipelines.pictures.surveys import as_survey, cells_to_draw
 from pipelines.rays.surface import Survey
 from pipelines.scenes.frame import Frame
-from pipelines.scenes.rasters import level_axes
 from pipelines.scenes.scene import Scene, frame_of
 from pipelines.voxels.boxes import CellBox, as_corners, read_box
 from pipelines.voxels.colours import srgb_colours
@@ -174,7 +173,7 @@ def _as_dots(name: str, given: ArrayLike, subject: World | Scene) -> np.ndarray:
     """Returns the level coordinates of some points. A cell's dot lies in its middle."""
     points = host_vectors(given, f"marks[{name!r}]").reshape(-1, 3)
     if isinstance(subject, Scene):
-        return points[:, level_axes(frame_of(subject))]
+        return points[:, frame_of(subject).level_axes]
     return points[:, ::2] + 0.5 * (points.dtype.kind != "f")
 
 
@@ -267,7 +266,7 @@ def _in_scene(frame: Frame) -> Affine2D:
     """Returns what takes a world's x and z to a scene's two level coordinates."""
     from matplotlib.transforms import Affine2D
 
-    return Affine2D(frame.matrix[[*level_axes(frame), 3]][:, [0, 2, 3]])
+    return Affine2D(frame.level_matrix)
 
 
 def _lay_out_axes(panel: Axes, frame: Frame, extent: Extent) -> Extent:
@@ -275,7 +274,7 @@ def _lay_out_axes(panel: Axes, frame: Frame, extent: Extent) -> Extent:
     corners = _in_scene(frame).transform(list(itertools.product(extent[:2], extent[2:])))
     (left, bottom), (right, top) = corners.min(axis=0), corners.max(axis=0)
     across, up = (
-        "xyz"[axis] + (f" ({frame.unit})" if frame.unit else "") for axis in level_axes(frame)
+        "xyz"[axis] + (f" ({frame.unit})" if frame.unit else "") for axis in frame.level_axes
     )
     panel.set(xlim=(left, right), ylim=(bottom, top))
     panel.set_xlabel(across, parse_math=False)

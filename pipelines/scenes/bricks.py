@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from jaxcore.kernel import Kernel
 from jaxcore.scans import OCTOMAP_RULE
 from pipelines.device.arrays import capacity
+from pipelines.scenes.rows import distinct_rows
 from pipelines.scenes.tracing import BRICK_SHAPE, BRICK_SIDE, Keys, TracedScan, check_bricks
 from pipelines.support.interrupts import run_whole
 
@@ -16,11 +17,16 @@ _MOST_COUNT = np.iinfo(np.int32).max
 
 
 class BrickFields(NamedTuple):
-    """Each is `[brick, 8, 8, 8]`. A cell that was neither passed nor hit is unknown."""
+    """The log-odds and counts of a map's cells, each as `[brick, 8, 8, 8]`."""
 
     log_odds: NDArray[np.float32]
     passes: NDArray[np.int32]
     hits: NDArray[np.int32]
+
+    @property
+    def is_known(self) -> NDArray[np.bool_]:
+        """Whether some beam has passed or hit each cell."""
+        return (self.passes | self.hits) != 0
 
     def at(self, index: slice | NDArray[np.bool_]) -> "BrickFields":
         return BrickFields(self.log_odds[index], self.passes[index], self.hits[index])
@@ -78,11 +84,9 @@ class BrickStore:
     def read(self, cells: NDArray[np.int64]) -> BrickFields:
         """Returns what `[..., 3]` cells hold."""
         keys, inner = np.divmod(cells.reshape(-1, 3), BRICK_SIDE)
-        order = np.lexsort(keys.T)
-        is_new = np.append(True, np.diff(keys[order], axis=0).any(axis=1))[: len(keys)]
-        found = [self._rows.get(key, -1) for key in map(tuple, keys[order[is_new]].tolist())]
-        rows = np.empty(len(keys), np.intp)
-        rows[order] = np.array(found, np.intp)[np.cumsum(is_new) - 1]
+        firsts, kinds = distinct_rows(keys)
+        found = [self._rows.get(key, -1) for key in map(tuple, keys[firsts].tolist())]
+        rows = np.array(found, np.intp)[kinds]
         held = (np.where(rows < 0, 0, field[rows, *inner.T]) for field in self._fields)
         return BrickFields(*(values.reshape(cells.shape[:-1]) for values in held))
 

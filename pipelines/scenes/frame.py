@@ -97,6 +97,16 @@ class Frame:
         return self.axes[:, 1]
 
     @property
+    def level_axes(self) -> list[int]:
+        """The scene's two axes that are not up."""
+        return [axis for axis in range(3) if axis != self.up.argmax()]
+
+    @property
+    def level_matrix(self) -> Floats:
+        """The 3 x 3 matrix from a world's x, z and 1 to the scene's two level coordinates."""
+        return self.matrix[[*self.level_axes, 3]][:, [0, 2, 3]]
+
+    @property
     def upright(self) -> Floats:
         """Its columns are east, up and south in the scene's axes."""
         return axes_for("xyz"[self.up.argmax()])

@@ -61,7 +61,7 @@ class OccupancyMap:
         self._voxel_size, self._bricks = as_voxel_size(voxel_size), BrickStore()
 
     def __repr__(self) -> str:
-        known = np.count_nonzero(self._is_known())
+        known = np.count_nonzero(self._bricks.fields.is_known)
         return f"<OccupancyMap of {known:,} known cells of {self.voxel_size:g}>"
 
     @property
@@ -84,8 +84,8 @@ class OccupancyMap:
 
     def log_odds(self, points: ArrayLike) -> NDArray[np.float32]:
         """Returns the log-odds of the cells that hold `[..., 3]` points, with NaN where unknown."""
-        log_odds, passes, hits = self._read(points)
-        return np.where((passes | hits) != 0, log_odds, np.float32(np.nan))
+        found = self._read(points)
+        return np.where(found.is_known, found.log_odds, np.float32(np.nan))
 
     def counts(self, points: ArrayLike) -> CellCounts:
         """Returns how many beams passed the cells at `[..., 3]` points, and ended in them."""
@@ -94,11 +94,11 @@ class OccupancyMap:
 
     def cells(self) -> MapCells:
         """Lists all the cells that are known, in no order."""
-        return self._list(self._is_known())
+        return self._list(self._bricks.fields.is_known)
 
     def scene(self, up: str | None = None) -> Scene:
         """Returns the occupied cells as a scene. `up` is as for `Scene.from_points`."""
-        occupied = self._list(self._is_known() & (self._bricks.fields.log_odds >= 0))
+        occupied = self._list(self._bricks.fields.is_known & (self._bricks.fields.log_odds >= 0))
         if len(occupied.centre) == 0:
             raise ValueError("no cell of this map is occupied yet")
         made = voxelising.of_points(occupied.centre, self._voxel_size, up)
@@ -142,10 +142,6 @@ class OccupancyMap:
         places = tracing.in_cells(given, self._voxel_size)
         places = np.nan_to_num(places, nan=beyond).clip(-beyond, beyond)
         return self._bricks.read(np.floor(places).astype(np.int64))
-
-    def _is_known(self) -> NDArray[np.bool_]:
-        _, passes, hits = self._bricks.fields
-        return (passes | hits) != 0
 
     def _list(self, chosen: NDArray[np.bool_]) -> MapCells:
         rows, *within = np.nonzero(chosen)

@@ -225,7 +225,7 @@ def write_geotiff(path: Path, values: np.ndarray, field: HeightField, frame: Fra
     bands = np.ma.filled(values.astype(np.result_type(values, np.float32)), np.nan)
     bands = bands.reshape(-1, *shape)
     bands[:, np.isnan(field.heights)] = np.nan
-    affine = affine_in_scene(field, frame)
+    affine = (frame.level_matrix @ np.vstack([field.affine, (0, 0, 1)]))[:2]
     profile = {
         "driver": "GTiff",
         "count": len(bands),
@@ -240,13 +240,3 @@ def write_geotiff(path: Path, values: np.ndarray, field: HeightField, frame: Fra
     }
     with replacing(path) as file, rasterio.open(file, "w", **profile) as raster:
         raster.write(bands)
-
-
-def level_axes(frame: Frame) -> list[int]:
-    """Returns the scene's two axes that are not up."""
-    return [axis for axis in range(3) if axis != frame.up.argmax()]
-
-
-def affine_in_scene(field: HeightField, frame: Frame) -> Floats:
-    """Returns what takes a column, a row and 1 to the scene's two level coordinates."""
-    return frame.matrix[level_axes(frame)][:, [0, 2, 3]] @ np.vstack([field.affine, (0, 0, 1)])

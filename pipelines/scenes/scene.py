@@ -382,8 +382,9 @@ class Scene:
         target, frame = Path(path).expanduser(), self._frame
         check_destination(target, (*MESH_ENDINGS, *TIFF_ENDINGS))
         if values is not None or target.suffix.lower() in TIFF_ENDINGS:
-            bands = self.surface() @ frame.up if values is None else np.ma.asarray(values)
-            write_geotiff(target, bands, field_of(self), frame)
+            field = field_of(self)
+            bands = frame.to_scene(field.centres()) @ frame.up if values is None else values
+            write_geotiff(target, np.ma.asarray(bands), field, frame)
             return
         is_gltf = target.suffix.lower() != ".ply"
         turn = frame.upright * frame.metres_per_unit if is_gltf else np.eye(3)

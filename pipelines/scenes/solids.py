@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from jaxcore.sections import SECTION_SHAPE, SIDE
 from pipelines.scenes.frame import Floats
 from pipelines.scenes.ranges import expand
+from pipelines.scenes.rows import distinct_rows
 from pipelines.voxels.boxes import Key, ScatteredCells
 
 Integers = NDArray[np.integer]
@@ -54,13 +55,9 @@ def closed_mesh(vertices: Floats, faces: Integers) -> ClosedMesh:
     return ClosedMesh(vertices[faces], shells * (not surplus.any()))
 
 
-def _first_of_equals(vertices: Floats) -> NDArray[np.int64]:
-    places = np.rint(vertices / _WELD).astype(np.int64)
-    order = np.lexsort(places.T)
-    is_new = np.append(True, np.diff(places[order], axis=0).any(axis=1))
-    firsts = np.empty(len(vertices), np.int64)
-    firsts[order] = order[is_new][np.cumsum(is_new) - 1]
-    return firsts
+def _first_of_equals(vertices: Floats) -> NDArray[np.intp]:
+    firsts, kinds = distinct_rows(np.rint(vertices / _WELD).astype(np.int64))
+    return firsts[kinds]
 
 
 def inside_sections(mesh: ClosedMesh) -> Iterator[tuple[Key, NDArray[np.bool_] | bool]]:

@@ -63,6 +63,13 @@ class Summary(NamedTuple):
     regions_read_for_ids: int
 
 
+def check_hits_file(out: Path, rays: Path) -> None:
+    """Refuses a destination for hits that cannot be written, or that is the file of the rays."""
+    check_destination(out, SUFFIXES)
+    if out.exists() and out.samefile(rays):
+        raise ValueError(f"{out}: the hits would overwrite the rays; choose another --out")
+
+
 def cast_file(
     path: Path,
     rays: Path,
@@ -77,12 +84,10 @@ def cast_file(
     progress: Progress,
 ) -> Summary:
     """Writes the hits that the whole world would give."""
-    check_destination(out, SUFFIXES)
+    check_hits_file(out, rays)
     check_workers(workers, scheduler)
     if not (is_alone := workers == 1 and scheduler is None):
         share_gpu()  # this process casts too, to see how each ray ends if nothing stops it
-    if out.exists() and out.samefile(rays):
-        raise ValueError(f"{out}: the hits would overwrite the rays; choose another --out")
     batches = open_rays(rays, RAYS if query.kind is RowKind.RAYS else SEGMENTS)
     # Workers may have another working folder.
     definitions = [source.absolute() for source in definition_paths(blocks)]
