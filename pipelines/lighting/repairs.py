@@ -13,12 +13,12 @@ import numpy as np
 from jaxcore import Sections, Sky
 from jaxcore.grid.repair import UPDATE_LIGHT, ChangedCells, Repaired
 from jaxcore.grid.section_map import CHILDREN, MapForm, SectionMap
-from jaxcore.light.types import NO_HEIGHT
+from jaxcore.light.types import FULL_LEVEL, NO_HEIGHT
 from jaxcore.sections import SECTION_SHAPE, SIDE, UNLOADED
 from pipelines.lighting.state import LightState
 from pipelines.voxels.boxes import Cell, CellBox, Key, Section, as_section
 
-_REACH = 14  # cells
+_REACH = FULL_LEVEL - 1  # cells
 _MOST_SECTIONS = 96  # in all windows; the world is locked while they are lit
 _NO_TREE = np.zeros((0, CHILDREN), np.int32)
 _DENSE = MapForm()

@@ -188,8 +188,7 @@ __global__ void __launch_bounds__(kSectionRows) pack_under_skyline(VOXJAX_BUFFER
       [&](int place) { return kIsLocal ? -1 : layout.neighbour(blockIdx.x, place); });
 }
 
-// Returns a cell's local light, raised by the hops of Hytale's second phase. `light/hops.h` has the
-// rule.
+// Returns a cell's local light, raised by the hops of Hytale's second phase.
 __device__ uint16_t light_after_hops(const declared::GlobalLight& given, const LightTraits& traits,
                                      const Cell& cell) {
   const Sections blocks = blocks_of(given), local(given.local);
@@ -198,19 +197,20 @@ __device__ uint16_t light_after_hops(const declared::GlobalLight& given, const L
   const int on_rim = (outwards(0) & 1) | (outwards(1) & 1) << 1 | (outwards(2) & 1) << 2;
   for (int axes = on_rim; axes; axes = (axes - 1) & on_rim) {
     Cell beyond = cell;
-    int place = kOwnPlace, face = 0, diagonal = -1;
+    int place = kOwnPlace, face = 0, axes_crossed = 0;
     for (int axis = 0; axis < 3; ++axis) {
       if (!(axes >> axis & 1)) continue;
       beyond[axis] += outwards(axis), place += outwards(axis) * place_step(axis);
-      face = 2 * axis + (outwards(axis) > 0), ++diagonal;
+      face = 2 * axis + (outwards(axis) > 0), ++axes_crossed;
     }
     const int32_t neighbour = BatchLayout{given.batch}.neighbour(blockIdx.x, place);
     if (neighbour < 0) continue;
     const int index = blocks.sides.index_of(beyond);
     const uint16_t from = blocks.at(neighbour, index),
                    to = blocks.at(blockIdx.x, blocks.sides.index_of(cell));
-    const int cost = traits.leave(from) + traits.enter(to) + diagonal;
-    if (cost >= kImpassable || (diagonal == 0 && traits.seals(to, face, from))) continue;
+    const int cost = cost_of_hop(traits.leave(from), traits.enter(to), axes_crossed,
+                                 traits.seals(to, face, from));
+    if (cost >= kImpassable) continue;
     glow = brighter_of(glow, dimmed(glow_of(local.at(neighbour, index)), cost));
   }
   return packed_light(glow);
@@ -253,14 +253,6 @@ void pack_and_flood(const Stream& call, void (*pack)(Buffers)) {
   launch(pack, call, sections);
   if (traits.has_shapes()) launch(find_seals<Given>, call, sections);
   launch(flood_section, call, sections, blocks.sides, Costs(given.table));
-}
-
-void check_batch(const declared::SectionBatch& batch, bool may_be_short = false) {
-  const Sections blocks(batch.blocks);
-  require(may_be_short || blocks.sides.are_whole(), "whole sections");
-  require(
-      batch.keys.rows(3) == blocks.count && batch.neighbours.rows(kNeighbourhood) == blocks.count,
-      "a key and 27 neighbours for each section");
 }
 
 template <typename Given, bool kIsLocal>

@@ -13,19 +13,18 @@ struct Hop {
   int cost;
 };
 
-// Lists the Hytale server's hops from one neighbour. A hop over an edge costs one level more than a
-// step, and one over a corner two, whatever lies between.
+// Lists the Hytale server's hops from one neighbour.
 inline void list_hops(const Batch& batch, const Sections& local, int64_t section,
                       const Offset& offset, std::vector<Hop>& hops) {
   const int64_t neighbour = batch.neighbour(section, offset);
   if (neighbour < 0 || local.slots[neighbour] == ~0) return;
   if (local.is_uniform(section) && local.slots[neighbour] == local.slots[section]) return;
   Offset first, last;
-  int diagonal = -1, face = 0;
+  int axes_crossed = 0, face = 0;
   for (int axis = 0; axis < 3; ++axis) {
     first[axis] = offset[axis] > 0 ? kSide - 1 : 0;
     last[axis] = offset[axis] < 0 ? 0 : kSide - 1;
-    diagonal += offset[axis] != 0;
+    axes_crossed += offset[axis] != 0;
     if (offset[axis]) face = 2 * axis + (offset[axis] > 0);
   }
   for (int x = first[0]; x <= last[0]; ++x) {
@@ -36,8 +35,9 @@ inline void list_hops(const Batch& batch, const Sections& local, int64_t section
         if (light == 0 || light == local.at(section, cell_index(x, y, z))) continue;
         const Material& from = batch.material(neighbour, beyond);
         const Material& to = batch.material(section, {x, y, z});
-        const int cost = from.leave + to.enter + diagonal;
-        if (cost >= kImpassable || (diagonal == 0 && batch.table.seals(to, face, from))) continue;
+        const int cost =
+            cost_of_hop(from.leave, to.enter, axes_crossed, batch.table.seals(to, face, from));
+        if (cost >= kImpassable) continue;
         hops.push_back({{x, y, z}, to.leave, light, cost});
       }
     }

@@ -6,6 +6,7 @@
 #include "light/repair.h"
 #include "light/seamless.h"
 #include "light/short.h"
+#include "light/traits.h"
 
 namespace voxjax {
 namespace {
@@ -81,12 +82,8 @@ void for_each_world(const Call& call, Run&& run) {
 }
 
 Batch read_batch(const declared::SectionBatch& given, const LightTable& table) {
-  const Sections blocks(given.blocks);
-  require(blocks.sides.are_whole(), "whole sections");
-  require(
-      given.keys.rows(3) == blocks.count && given.neighbours.rows(kNeighbourhood) == blocks.count,
-      "a key and 27 neighbours for each section");
-  return {blocks, given.keys.data, given.neighbours.data, table};
+  check_batch(given);
+  return {Sections(given.blocks), given.keys.data, given.neighbours.data, table};
 }
 
 template <typename Given>

@@ -19,6 +19,12 @@ constexpr int opposite(int face) { return face ^ 1; }
 
 constexpr int level_in(uint16_t light, int channel) { return light >> 4 * channel & 15; }
 
+// Returns what a hop of Hytale's second phase costs, of which `kImpassable` is too much. One over
+// an edge costs a level more than a step, and one over a corner two. Only a step can be sealed.
+constexpr int cost_of_hop(int leave, int enter, int axes_crossed, bool is_face_sealed) {
+  return axes_crossed == 1 && is_face_sealed ? kImpassable : leave + enter + axes_crossed - 1;
+}
+
 // The values of jaxcore.Sky.
 enum class Sky : int32_t { kNone, kFromTopBlock, kAboveTopBlock };
 

@@ -1,4 +1,4 @@
-// A view of jaxcore.LightTable that needs no memory of its own.
+// The arguments of light as the CPU and a GPU both take them, with no memory of their own.
 #pragma once
 
 #include <cmath>
@@ -7,6 +7,15 @@
 #include "sections.h"
 
 namespace voxjax {
+
+// Checks a batch's sizes and reads no buffer, for those may be on a GPU.
+inline void check_batch(const declared::SectionBatch& batch, bool may_be_short = false) {
+  const Sections blocks(batch.blocks);
+  require(may_be_short || blocks.sides.are_whole(), "whole sections");
+  require(
+      batch.keys.rows(3) == blocks.count && batch.neighbours.rows(kNeighbourhood) == blocks.count,
+      "a key and 27 neighbours for each section");
+}
 
 // What each block does to light, read straight from the table's buffers.
 class LightTraits {
