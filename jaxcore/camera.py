@@ -128,7 +128,7 @@ def render(
 
 
 def seen_stops(grid: Grid, stops: Stops, shapes: ArrayLike) -> tuple[Grid, AnyArray]:
-    """Does `as_stops` with a camera's default."""
+    """Returns a grid and what stops its camera's rays: by default, all that a game draws."""
     check_grid(grid)
     if stops is None and shapes is True:
         return grid, grid.table.seen_stops

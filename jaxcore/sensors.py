@@ -189,7 +189,7 @@ def turn_beams(beams: AnyArray, yaw: Numbers, pitch: Numbers, roll: Numbers) -> 
 
 
 def along_axes(beams: AnyArray, axes: Float[AnyArray, "*pose 3 3"]) -> AnyArray:
-    """Does `turn_beams` for rotation matrices, with the same bits on every back end."""
+    """Turns beams by rotation matrices, with the same bits on every back end."""
     xp = namespace_of(beams, axes)
     axes = axes.reshape(*axes.shape[:-2], *[1] * (beams.ndim - 1), 3, 3)
     # A matrix product would drop digits on a GPU.

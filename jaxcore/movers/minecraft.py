@@ -62,7 +62,7 @@ class Immersion(NamedTuple):
 
     @classmethod
     def of(cls, grid: Grid, feet: AnyArray, head: AnyArray) -> "Immersion":
-        """Takes the cells of the feet and of the head."""
+        """Finds the fluid and the ladder that a player is in, from its feet's and head's cells."""
         ids = id_at(grid, jnp.stack([feet, head, feet - UP.astype(np.int32)]))
         own, above, below = of_state(grid.shapes.traits, ids)
 

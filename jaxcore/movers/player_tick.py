@@ -32,7 +32,7 @@ class PlayerTick(NamedTuple):
     physics: PlayerPhysics
 
     def run(self, before: Players) -> Players:
-        """Takes either game's tick. Both share the tests of the body, which compile slowly."""
+        """Moves a player by either game's rules. They share the tests, which compile slowly."""
         is_minecrafts = jnp.asarray(self.physics.follows_minecraft > 0)
         wants_ground = (self.controls.jump | is_minecrafts) & (before.velocity[1] <= 0)
         stands = self._is_near_ground(before.position, wants_ground)

@@ -45,7 +45,7 @@ def _run(kernel: str, arguments: Arguments) -> list[np.ndarray]:
 
 
 class _Samples:
-    """Has a public method for each kernel."""
+    """Makes a kernel's sample arguments, in the method that has that kernel's name."""
 
     def __init__(self, seed: int, has_shapes: bool) -> None:
         self._random, self._has_shapes = np.random.default_rng(seed), has_shapes

@@ -42,7 +42,7 @@ def search_for(grid: Grid, stops: UInt8[AnyArray, " state"], options: MarchOptio
 
 
 def traced_search(grid: Grid, stops: UInt8[Array, " state"], options: MarchOptions) -> Search:
-    """Does `search_for` with stops that a caller may have given for air too."""
+    """Prepares a grid's search for hits, with stops that a caller may have given for air too."""
     return search_for(grid, stops.at[0].set(0), options)  # a march leaps over air without asking
 
 

@@ -38,7 +38,7 @@ class Beams(NamedTuple):
 
     @classmethod
     def of(cls, directions: AnyArray, max_distance: Numbers) -> Beams:
-        """Takes `[..., 3]` directions."""
+        """Lays `[..., 3]` directions out in rows, along the last of their leading axes."""
         columns = directions.shape[-2] if directions.ndim > 1 else 1
         return cls(narrowed(directions).reshape(-1, columns, 3), narrowed(max_distance))
 

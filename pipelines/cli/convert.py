@@ -77,7 +77,7 @@ def convert(
 
 
 def _write_from_memory(subject: Scene | World, out: Path) -> None:
-    """Only a mesh or a raster keeps a scene's coordinates. A store or a build has its cells."""
+    """Writes a world or a scene. Only a mesh or a raster keeps a scene's coordinates."""
     if isinstance(subject, World) or out.suffix.lower() in SCENE_SUFFIXES:
         subject.export(out)
     elif is_named_as_a_file(out):

@@ -109,7 +109,7 @@ def find_in_scene(scene: Scene, wanted: Sequence[str], out: Path | None) -> dict
 def cast_in_scene(
     scene: Scene, rays: Path, out: Path, query: Query, max_distance: float
 ) -> Summary:
-    """Does `cast_file` for a scene."""
+    """Casts a file of rays in a scene, and writes their hits."""
     check_hits_file(out, rays)
     counts = np.zeros(len(RayStatus), np.int64)
 

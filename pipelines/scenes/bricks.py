@@ -107,7 +107,7 @@ def _empty_fields(rows: int) -> BrickFields:
 
 
 def add_scan_in_numpy(fields: BrickFields, passed: NDArray[np.int32], scan: _ScanRows) -> None:
-    """Takes a scan in which each brick has one slot."""
+    """Adds a scan to a map's log-odds and counts. Each of its bricks must have one slot."""
     hit, miss, least, most = scan.rule
     ended = np.bincount(scan.ends[scan.ends >= 0], minlength=passed.size).reshape(passed.shape)
     change = np.where(ended > 0, hit, np.where(passed > 0, miss, np.float32(0)))

@@ -46,7 +46,7 @@ class RasterData(NamedTuple):
 
 
 def read_points(location: Location) -> PointData:
-    """Leaves out what is no measurement: noise, withheld points, and a scanner's zeros."""
+    """Reads a file's points, without noise, withheld points and a scanner's zeros."""
     path = existing(location)
     if path.suffix.lower() not in POINT_SUFFIXES:
         return cloud_of(read_mesh(path).vertices)

@@ -51,7 +51,7 @@ def as_points(given: ArrayLike, name: str) -> Floats:
 
 
 def as_cells(places: Floats) -> NDArray[np.int32]:
-    """Takes whole numbers. One that is too far out stays beyond every world."""
+    """Turns whole floats into cells. One that is too far out stays beyond every world."""
     return places.clip(-2 * COORDINATE_LIMIT, 2 * COORDINATE_LIMIT).astype(np.int32)
 
 
@@ -121,7 +121,7 @@ class Frame:
         return self.crs.axis_info[0].unit_conversion_factor if self.crs else 1.0
 
     def to_blocks(self, points: ArrayLike, name: str = "points") -> Floats:
-        """Takes points of the scene. One that was on a face stays on it, whatever was rounded."""
+        """Returns points of the scene in blocks. One on a face stays on it, however it rounds."""
         with np.errstate(invalid="ignore"):  # the world names a point that is not finite
             blocks = (as_points(points, name) - self.origin) @ (self.axes / self.voxel_size)
             whole = np.rint(blocks)

@@ -27,7 +27,7 @@ class _Key(enum.IntEnum):
 
 
 def las_crs(header: laspy.LasHeader) -> tuple[CRS | None, float]:
-    """Does `checked_crs` for a file's WKT, or else for its keys."""
+    """Returns a file's horizontal system and its scale of height, from its WKT or else its keys."""
     middle, records = (header.mins + header.maxs) / 2, [*header.vlrs, *(header.evlrs or ())]
     if crs := _first_crs([record for record in records if hasattr(record, "string")]):
         return checked_crs(crs, middle)

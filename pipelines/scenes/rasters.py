@@ -152,7 +152,10 @@ def crowns_of(
 
 
 def _seems_above_ground(tops: Floats, ground: Floats) -> bool:
-    """A top that counts from 0 may lie under a roof, but hardly under all the ground with trees."""
+    """Returns whether a canopy seems to count from the ground.
+
+    A top that counts from 0 may lie under a roof, but hardly under all the ground with trees.
+    """
     is_under_own, is_under_all = tops < ground, tops < ground.min(initial=math.inf)
     return bool(is_under_own.sum() > len(tops) / 2 or is_under_all.sum() > len(tops) / 100)
 

@@ -176,7 +176,7 @@ class Scene:
         *,
         backend: str | None = None,
     ) -> Hits:
-        """Does `World.raycast`. Of the hits, only `cell` is in the world's terms."""
+        """Finds the first block on each ray. Of the hits, only `cell` is in the world's terms."""
         rays = self._frame.to_blocks(origins, "origins"), self._frame.turned(directions)
         hits = self.world.raycast(
             *rays, self._in_blocks(max_distance), stops, through_unloaded=True, backend=backend
@@ -186,7 +186,7 @@ class Scene:
     def cast_segments(
         self, starts: ArrayLike, ends: ArrayLike, stops: Stops = None, *, backend: str | None = None
     ) -> Hits:
-        """Does `World.cast_segments`, with hits as from `raycast`."""
+        """Finds the first block between each pair of points, with hits as from `raycast`."""
         lines = self._frame.to_blocks(starts, "starts"), self._frame.to_blocks(ends, "ends")
         return self._in_scene(
             self.world.cast_segments(*lines, stops, through_unloaded=True, backend=backend)
@@ -195,7 +195,7 @@ class Scene:
     def line_of_sight(
         self, starts: ArrayLike, ends: ArrayLike, stops: Stops = None, *, backend: str | None = None
     ) -> NDArray[np.bool_]:
-        """Does `World.line_of_sight` between points of the scene."""
+        """Returns whether no block lies between each pair of the scene's points."""
         lines = self._frame.to_blocks(starts, "starts"), self._frame.to_blocks(ends, "ends")
         return np.asarray(
             self.world.line_of_sight(*lines, stops, through_unloaded=True, backend=backend)
@@ -210,7 +210,7 @@ class Scene:
         stops: Stops = None,
         backend: str | None = None,
     ) -> NDArray[np.bool_]:
-        """Does `World.visibility` between points of the scene."""
+        """Finds which targets each eye sees, as `World.visibility` does, in the scene's terms."""
         ends = None if targets is None else self._frame.to_blocks(targets, "targets")
         starts, reach = self._frame.to_blocks(eyes, "eyes"), self._one_length(max_distance)
         return self.world.visibility(
@@ -226,7 +226,7 @@ class Scene:
         *,
         backend: str | None = None,
     ) -> Floats:
-        """Does `World.sum_along_rays`, with lengths in the scene's unit."""
+        """Sums along each ray the blocks' weights times the length in them, in the scene's unit."""
         rays = self._frame.to_blocks(origins, "origins"), self._frame.turned(directions)
         sums = self.world.sum_along_rays(
             *rays, weights, self._in_blocks(max_distance), backend=backend
@@ -243,7 +243,7 @@ class Scene:
         stops: Stops = None,
         backend: str | None = None,
     ) -> Readings | Hits:
-        """Does `World.sense` for poses that are matrices, in ROS's frames.
+        """Reads a lidar, a depth camera or any beams in poses that are matrices, in ROS's frames.
 
         Args:
             sensor: A `Lidar`, or `[..., 3]` beams, with x forward, y to the left and z up. Or a

@@ -74,7 +74,7 @@ def _edge_slabs(given: Floats, wanted: Floats) -> Floats:
 
 
 def _plane_slab(corners: Floats, normals: Floats) -> Floats:
-    """Does the same for the triangle's plane, with a slope in x and one in y."""
+    """Returns the slopes in x and y of a triangle's plane, and the range of a cell's z above it."""
     slopes = -normals[:2] / np.where(normals[2] == 0, np.inf, normals[2])
     heights = corners[2] - slopes[0] * corners[0] - slopes[1] * corners[1]
     least = heights.min(axis=0) - 1 + np.minimum(slopes, 0).sum(axis=0) - _TOUCH

@@ -128,7 +128,7 @@ class WorldState:
     def camera_caster(
         self, executor: Executor, backend: str | None, stops: Stops, shapes: bool
     ) -> Caster:
-        """Does `caster` with a camera's defaults."""
+        """Returns a camera's caster, whose rays cross unloaded space and stop at what is drawn."""
         options = MarchOptions(through_unloaded=True, backend=backend)
         with self.locks.lock:
             caster = self.caster(executor, options, stops, shapes)
